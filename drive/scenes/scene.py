@@ -1,0 +1,161 @@
+"""`Scene`: roads and logged traffic as plain arrays, whatever format they came from.
+
+Units are metres, seconds and radians, in the source's right-handed frame with z up. Logs run at
+10 Hz. Headings turn counter-clockwise from +x, and positions are box centres.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+RoadKind = Literal[
+    "lane", "road_line", "road_edge", "stop_sign", "crosswalk", "speed_bump", "driveway"
+]
+LOG_DT = 0.1
+BIKE_LANE = 3  # the one lane subtype that cars keep off
+
+
+class ObjectType(IntEnum):
+    OTHER = 0
+    VEHICLE = 1
+    PEDESTRIAN = 2
+    CYCLIST = 3
+
+
+class Light(IntEnum):
+    UNKNOWN = 0
+    RED = 1
+    YELLOW = 2
+    GREEN = 3
+
+
+@dataclass(eq=False)
+class Tracks:
+    """The objects of a scene and their logs. Where `valid` is false, values mean nothing."""
+
+    x: Floats  # [objects, steps], as are the next six
+    y: Floats
+    z: Floats
+    heading: Floats
+    vx: Floats
+    vy: Floats
+    valid: NDArray[np.bool_]
+    type: NDArray[np.uint8]  # [objects], ObjectType
+    length: Floats  # [objects]; a size of 0 is simulated as the usual size of the type
+    width: Floats
+    height: Floats
+    goal: Floats  # [objects, 3]
+    source_id: NDArray[np.int64]  # [objects], the id in the source, else the index
+    expert: NDArray[np.bool_] | None = None  # [objects], replay only; None derives the marks
+
+    def __len__(self) -> int:
+        return len(self.valid)
+
+    @property
+    def steps(self) -> int:
+        return int(self.valid.shape[1])
+
+    @classmethod
+    def from_poses(
+        cls,
+        x: ArrayLike = (),
+        y: ArrayLike = 0.0,
+        heading: ArrayLike = 0.0,
+        *,
+        z: ArrayLike = 0.0,
+        speed: ArrayLike = 0.0,
+        goal: ArrayLike | None = None,
+        length: ArrayLike = 4.5,
+        width: ArrayLike = 1.9,
+        height: ArrayLike = 1.6,
+        type: ArrayLike = ObjectType.VEHICLE,
+    ) -> Tracks:
+        """Objects with a start and no further log. One whose goal is its start is parked.
+
+        `x` has an entry per object; the others may be single values. Goals are (x, y) or
+        (x, y, z), and default to the starts.
+        """
+        count = np.size(x)
+
+        def column(values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
+            return np.broadcast_to(np.asarray(values, dtype), (count,)).copy()
+
+        goals = np.stack([column(x), column(y), column(z)], axis=1)
+        if goal is not None:
+            given = np.atleast_2d(np.asarray(goal, np.float64))
+            goals[:, : given.shape[1]] = given
+        return cls(
+            x=column(x)[:, None],
+            y=column(y)[:, None],
+            z=column(z)[:, None],
+            heading=column(heading)[:, None],
+            vx=(column(speed) * np.cos(column(heading)))[:, None],
+            vy=(column(speed) * np.sin(column(heading)))[:, None],
+            valid=np.ones((count, 1), bool),
+            type=column(type, np.uint8),
+            length=column(length),
+            width=column(width),
+            height=column(height),
+            goal=goals,
+            source_id=np.arange(count, dtype=np.int64),
+        )
+
+
+@dataclass(eq=False)
+class Road:
+    """One map feature: a polyline, a polygon left open, or a stop sign's single point.
+
+    A lane is its centre line in driving direction. The road lies to the left of an edge.
+    """
+
+    kind: RoadKind
+    points: Floats  # [n, 3]; (x, y) pairs are given z = 0
+    id: int = -1  # what `links` and signals refer to; -1 for none
+    subtype: int = -1  # Waymo's map element code: lane type, or a line's colour and pattern
+    speed_limit: float = 0.0  # lanes, in m/s; 0 for unknown
+    width: float = 0.0  # lanes; 0 for unknown
+    # Ids of the lanes that a lane leads to, or that a stop sign governs. None infers them.
+    links: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        points = np.asarray(self.points, np.float64)
+        if points.ndim == 2 and points.shape[1] == 2:
+            points = np.column_stack([points, np.zeros(len(points))])
+        self.points = points
+
+
+@dataclass(eq=False)
+class Signal:
+    """The traffic light of one lane."""
+
+    stop_point: Floats  # [3], where the stop line crosses the lane
+    states: NDArray[np.uint8]  # [steps], Light, at 10 Hz
+    lane_id: int = -1  # a lane's `Road.id`; otherwise the lane at the stop point is taken
+    cyclic: bool = False  # the states repeat; otherwise the light is unknown after them
+
+
+@dataclass(eq=False)
+class Scene:
+    """A map with its traffic. Edit it freely: it is checked when it is saved or simulated."""
+
+    id: str
+    roads: list[Road] = field(default_factory=list)
+    tracks: Tracks = field(default_factory=Tracks.from_poses)
+    signals: list[Signal] = field(default_factory=list)
+    ego_index: int | None = None
+    tracks_to_predict: tuple[int, ...] = ()
+    # Drivers are spawned on the lanes, among the parked tracks. Implied when there are no tracks.
+    spawn_drivers: bool = False
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write this scene as a pack."""
+        from drive.scenes.pack import write_pack  # packs are built on scenes
+
+        write_pack(path, [self])

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of real, licensed sample scenes."""
+    folder = os.environ.get("DRIVE_TEST_DATA")
+    if not folder:
+        pytest.skip("DRIVE_TEST_DATA is not set")
+    return Path(folder).resolve()
