@@ -1,0 +1,160 @@
+"""Finding and reading the scenes in a file, a folder or a pack."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from drive.errors import SceneError
+from drive.scenes.check import check_scene
+from drive.scenes.formats import Format, format_by_name, identify
+from drive.scenes.pufferdrive import read_pufferdrive
+from drive.scenes.scene import Scene
+from drive.scenes.tfrecord import read_record, record_offsets
+from drive.scenes.waymo_json import read_waymo_json
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one scene is stored. It is small, so it can be sent to the process that reads it."""
+
+    path: Path
+    format: Format
+    index: int = 0  # among the scenes of a TFRecord or a pack
+    offset: int = 0  # of its record in a TFRecord
+
+    def __str__(self) -> str:
+        return f"{self.path}, record {self.index}" if self.offset else str(self.path)
+
+    def read(self) -> Scene:
+        with naming(self):
+            scene = self._parse()
+        check_scene(scene, str(self))
+        return scene
+
+    def _parse(self) -> Scene:
+        # Readers with optional or slow imports are loaded when their format is met.
+        match self.format:
+            case Format.WAYMO_JSON:
+                return read_waymo_json(self.path)
+            case Format.PUFFERDRIVE:
+                return read_pufferdrive(self.path)
+            case Format.TFRECORD:
+                from drive.scenes.waymo_scenario import read_scenario
+
+                return read_scenario(read_record(self.path, self.offset))
+            case Format.ARGOVERSE:
+                from drive.scenes.argoverse import read_argoverse
+
+                return read_argoverse(self.path)
+            case Format.OPENDRIVE:
+                from drive.scenes.opendrive import read_opendrive
+
+                return read_opendrive(self.path)
+            case Format.PACK:
+                raise NotImplementedError
+
+
+def load_scenes(path: PathLike) -> Sequence[Scene]:
+    """The scenes of a file, a folder or a pack, in any supported format.
+
+    A pack is read as its scenes are asked for; anything else is read at once.
+    """
+    return list(iter_scenes(path))
+
+
+def iter_scenes(path: PathLike) -> Iterator[Scene]:
+    """As `load_scenes`, but each scene is read only when it is reached."""
+    for file, kind in _identified(path):
+        for source in sources_in(file, kind):
+            yield source.read()
+
+
+def scene_files(path: PathLike) -> list[Path]:
+    """The files at `path` that hold scenes, in the order in which they are loaded."""
+    return [file for file, _ in _identified(path)]
+
+
+def sources_in(file: Path, kind: Format) -> Iterator[Source]:
+    """The scenes of one file, without reading them."""
+    with naming(file):
+        if kind is Format.TFRECORD:
+            for index, offset in enumerate(record_offsets(file)):
+                yield Source(file, kind, index, offset)
+        else:
+            yield Source(file, kind)
+
+
+def files_at(path: PathLike) -> Iterator[Path]:
+    """The file at `path`, or all files below it, in an order that is the same on every system."""
+    if not os.fspath(path):
+        raise SceneError("the path of the scenes is empty")
+    root = Path(path).expanduser()
+    with naming(root):
+        if root.is_dir():
+            yield from _walk(root, set())
+        elif root.is_file():
+            yield root
+        else:
+            raise SceneError("is not a regular file" if root.exists() else "no such file or folder")
+
+
+def no_scenes_error(path: PathLike, strays: Sequence[tuple[Path, str]]) -> SceneError:
+    """The refusal of a file or folder in which only `strays`, with their descriptions, lie."""
+    if not strays:
+        return SceneError(f"{path}: the folder is empty, so it holds no scenes")
+    file, description = strays[0]
+    if file == Path(path).expanduser():
+        return SceneError(f"{path}: is {description}, not a scene")
+    others = f", and {len(strays) - 1:,} more files are no scenes either" if strays[1:] else ""
+    return SceneError(f"{path}: the folder holds no scenes: {file.name} is {description}{others}")
+
+
+@contextmanager
+def naming(source: Source | Path) -> Iterator[None]:
+    """Make the errors raised inside name the file."""
+    try:
+        yield
+    except OSError as error:
+        name = error.filename or source
+        raise SceneError(f"{name}: cannot be read: {error.strerror or error}") from None
+    except SceneError as error:
+        if str(error).startswith(str(source)):
+            raise
+        raise SceneError(f"{source}: {error}") from None
+
+
+def _identified(path: PathLike) -> Iterator[tuple[Path, Format]]:
+    strays = []
+    found = False
+    for file in files_at(path):
+        with naming(file):
+            kind = identify(file)
+        if isinstance(kind, Format):
+            found = True
+            yield file, kind
+        else:
+            strays.append((file, kind))
+    if not found:
+        raise no_scenes_error(path, strays)
+
+
+def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
+    """Links are followed, except back up the tree. Hidden entries are passed over."""
+    real = folder.resolve()
+    if real in above:
+        return
+    # macOS stores accents decomposed, which would sort differently.
+    for entry in sorted(folder.iterdir(), key=lambda p: (unicodedata.normalize("NFC", p.name), p)):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.is_dir():
+            yield from _walk(entry, above | {real})
+        elif entry.is_file() or (not entry.exists() and format_by_name(entry)):
+            yield entry  # a broken link to a scene is reported when it is opened

@@ -1,0 +1,134 @@
+"""What the readers share: bounded file access, JSON decoding and the conventions for logs."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import re
+import zlib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drive.errors import SceneError
+from drive.scenes import limits
+from drive.scenes.check import check_count
+from drive.scenes.scene import Floats, Light, Tracks
+
+T = TypeVar("T")
+
+GZIP_MAGIC = b"\x1f\x8b"
+# Waymo's signal states, in the order of their codes.
+WAYMO_LIGHTS = {
+    "unknown": Light.UNKNOWN,
+    "arrow_stop": Light.RED,
+    "arrow_caution": Light.YELLOW,
+    "arrow_go": Light.GREEN,
+    "stop": Light.RED,
+    "caution": Light.YELLOW,
+    "go": Light.GREEN,
+    "flashing_stop": Light.YELLOW,  # stop and go on: as red it would hold traffic for ever
+    "flashing_caution": Light.YELLOW,
+}
+_GZIP_PIECE = 16 * 2**20
+_NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=[\s,\]}])")
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if it is gzipped. One past the size limit is never held."""
+    check_count(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+    with path.open("rb") as file:
+        packed = file.read(2) == GZIP_MAGIC
+    if not packed:
+        return path.read_bytes()
+    try:
+        with gzip.open(path) as stream:
+            content = stream.read(_GZIP_PIECE)
+            size = len(content)
+            while piece := len(stream.read(2**20)):  # measure a large one before keeping it
+                size += piece
+                if size > limits.MAX_FILE_BYTES:
+                    raise SceneError(
+                        f"unpacks to more than the limit of {limits.MAX_FILE_BYTES:,} bytes"
+                    )
+            if size > len(content):
+                stream.seek(0)
+                content = stream.read(size)
+            return content
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise SceneError(f"the gzip data is cut or damaged ({error})") from None
+
+
+def to_utf8(text: bytes) -> bytes:
+    """Text without a byte order mark, also from UTF-16, which Windows shells write."""
+    encoding = json.detect_encoding(text)
+    return text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
+
+
+def decode_json(content: bytes, schema: type[T]) -> T:
+    """Parse and validate JSON. NaN and Infinity, which Python writes, are read as null."""
+    content = to_utf8(content)
+    if len(content) > limits.MAX_JSON_VALUES:
+        check_count(content.count(b","), limits.MAX_JSON_VALUES, "JSON values")
+    try:
+        try:
+            return msgspec.json.decode(content, type=schema, strict=False)
+        except msgspec.DecodeError:
+            if b"NaN" not in content and b"Infinity" not in content:
+                raise
+            return msgspec.json.decode(_NOT_FINITE.sub(b"null", content), type=schema, strict=False)
+    except msgspec.ValidationError as error:
+        raise SceneError(f"unexpected JSON content: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SceneError(f"cut or malformed JSON: {error}") from None
+
+
+def id_from_name(path: Path) -> str:
+    """The id of a scene whose file gives none: the file's name without extensions."""
+    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return "".join(letter if letter.isprintable() else "_" for letter in stem)
+
+
+def logged_tracks(logs: Floats, valid: NDArray[np.bool_], **columns: Any) -> Tracks:
+    """Tracks from `logs`, [6, objects, steps] of x, y, z, heading, vx and vy.
+
+    Filler values are zeroed and headings wrapped. `columns` holds the per-object fields;
+    the goal defaults to the last valid position.
+    """
+    x, y, z, heading, vx, vy = logs = np.where(valid, logs, 0.0)
+    turned = np.isfinite(heading) & (np.abs(heading) > np.pi)
+    heading[turned] = (heading[turned] + np.pi) % (2 * np.pi) - np.pi
+    if "goal" not in columns:
+        columns["goal"] = last_valid(logs[:3], valid)
+    return Tracks(x=x, y=y, z=z, heading=heading, vx=vx, vy=vy, valid=valid, **columns)
+
+
+def last_valid(logs: Floats, valid: NDArray[np.bool_]) -> Floats:
+    """From [k, objects, steps], each object's values at its last valid step, as [objects, k]."""
+    last = (valid * np.arange(valid.shape[1])).max(axis=1, initial=0)
+    values = logs[:, np.arange(len(valid)), last].T
+    return np.where(valid.any(axis=1)[:, None], values, 0.0)
+
+
+def radians(logs: Floats, valid: ArrayLike, *, usually_degrees: bool) -> Floats:
+    """The headings of `logs` in radians, for formats that do not state their unit.
+
+    The dialect's usual unit holds unless the directions of travel clearly contradict it.
+    """
+    heading, vx, vy = logs[3:]
+    known = np.isfinite(logs[3:]).all(axis=0) & np.asarray(valid)
+    if not usually_degrees and np.abs(heading[known]).max(initial=0) <= 2 * np.pi:
+        return heading
+    usual, other = np.radians(heading), heading
+    if not usually_degrees:
+        usual, other = other, usual
+    moving = known & ((np.abs(vx) > 1) | (np.abs(vy) > 1))
+    if not moving.any():
+        return usual
+    course = np.arctan2(vy[moving], vx[moving])
+    # The sine, so that a reversing car counts as aligned.
+    usual_slip, other_slip = (np.abs(np.sin(h[moving] - course)).mean() for h in (usual, other))
+    return other if 3 * other_slip + 0.02 < usual_slip else usual
