@@ -1,0 +1,67 @@
+"""Seeded towns, so that the simulator runs without any download.
+
+A town is the same to the last bit on every platform. To keep it so, this package computes with
++ - * / and sqrt only: no `math` or NumPy trigonometry, no complex numbers (their products may be
+fused), and no `sum` of floats (Python 3.12 changed its rounding).
+"""
+
+from __future__ import annotations
+
+from numbers import Integral
+
+from drive.errors import ConfigError
+from drive.scenes.scene import Scene
+from drive.scenes.towns.crossings import pave_crossing
+from drive.scenes.towns.draws import Draws
+from drive.scenes.towns.highway import pave_highway
+from drive.scenes.towns.layout import draw_plan
+from drive.scenes.towns.network import Network
+from drive.scenes.towns.plan import Control, NoRoomError
+from drive.scenes.towns.roundabouts import pave_roundabout
+from drive.scenes.towns.streets import pave_street
+
+__all__ = ["generate_town", "town_id"]
+
+MAX_SIZE = 12
+MIN_HIGHWAY_SIZE = 3
+HIGHWAY_SHARE = 0.4
+MIN_LANE_LENGTH = 6000.0  # from the default size up, so that a hundred cars have room
+
+
+def town_id(map_seed: int, index: int) -> str:
+    """The `Scene.id` of a town, without building it."""
+    return f"town-{map_seed}-{index}"
+
+
+def generate_town(map_seed: int, index: int, size: int = 3) -> Scene:
+    """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12)."""
+    for name, value in (("map_seed", map_seed), ("index", index)):
+        if not isinstance(value, Integral) or value < 0:
+            raise ConfigError(f"a town's {name} must be a whole number from 0 up, not {value!r}")
+    if not isinstance(size, Integral) or not 1 <= size <= MAX_SIZE:
+        raise ConfigError(
+            f"a town's size must be a whole number from 1 to {MAX_SIZE}, not {size!r}"
+        )
+    draws = Draws(int(map_seed), int(index))
+    with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
+    while True:
+        try:
+            return _pave(draws, int(size), with_highway).finish(town_id(map_seed, index))
+        except NoRoomError:
+            continue
+
+
+def _pave(draws: Draws, size: int, with_highway: bool) -> Network:
+    plan, highway = draw_plan(draws, size, with_highway)
+    network = Network()
+    for junction in plan.junctions:  # first, because their size says where the streets begin
+        pave = pave_roundabout if junction.control is Control.ROUNDABOUT else pave_crossing
+        pave(network, draws, junction)
+    for street in plan.streets:
+        pave_street(network, draws, street)
+    if highway:
+        pave_highway(network, highway)
+    sparse = size >= 3 and network.lane_length < MIN_LANE_LENGTH
+    if sparse or not network.strongly_connected():
+        raise NoRoomError
+    return network

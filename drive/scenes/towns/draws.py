@@ -1,0 +1,32 @@
+"""Random draws that are the same under every NumPy version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+class Draws:
+    """Built on PCG64's raw output, which NumPy keeps fixed; its distributions may change."""
+
+    def __init__(self, map_seed: int, index: int) -> None:
+        self._bits = np.random.PCG64(np.random.SeedSequence(map_seed, spawn_key=(index,)))
+
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        return low + (high - low) * ((int(self._bits.random_raw()) >> 11) / (1 << 53))
+
+    def within(self, bound: float) -> float:
+        return self.uniform(-bound, bound)
+
+    def below(self, count: int) -> int:
+        return int(self.uniform(0, count))
+
+    def chance(self, probability: float) -> bool:
+        return self.uniform() < probability
+
+    def shuffled(self, items: Iterable[T]) -> list[T]:
+        return sorted(items, key=lambda _: self.uniform())

@@ -1,0 +1,130 @@
+"""Collects what is paved and joins it up: lanes into a graph, kerbs into closed outlines."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from drive.scenes.scene import Road, RoadKind, Scene, Signal, Tracks
+from drive.scenes.towns.geometry import Point3, Pose, distance
+from drive.scenes.towns.plan import LANE_WIDTH
+
+
+class Code(IntEnum):
+    """Waymo's map element codes."""
+
+    FREEWAY = 1
+    SURFACE_STREET = 2
+    BROKEN_WHITE = 6
+    SOLID_WHITE = 7
+    BROKEN_YELLOW = 9
+    SOLID_YELLOW = 11
+    DOUBLE_YELLOW = 12
+    BOUNDARY = 15
+    MEDIAN = 16
+    STOP_SIGN = 17
+    CROSSWALK = 18
+
+
+class ParkedCar(NamedTuple):
+    pose: Pose
+    length: float
+    width: float
+    height: float
+
+
+class Network:
+    """Parts are added in any order. Whatever starts where something else ends follows it."""
+
+    def __init__(self) -> None:
+        self.signals: list[Signal] = []
+        self.parked: list[ParkedCar] = []
+        self.lane_length = 0.0
+        self._roads: list[Road] = []
+        self._joints: dict[tuple[int, int], Point3] = {}
+        self._lanes: list[tuple[Road, Point3, Point3]] = []
+        self._starting: dict[Point3, list[int]] = defaultdict(list)
+        self._ending: dict[Point3, list[int]] = defaultdict(list)
+        self._kerbs: dict[Point3, tuple[list[Point3], Code]] = {}
+        self._stop_signs: list[tuple[Road, list[Point3]]] = []
+
+    def lane(
+        self, points: list[Point3], speed_limit: float, code: Code = Code.SURFACE_STREET
+    ) -> Road:
+        points = self._welded(points)
+        lane = self._add("lane", points, code)
+        lane.speed_limit, lane.width = speed_limit, LANE_WIDTH
+        self._lanes.append((lane, points[0], points[-1]))
+        self._starting[points[0]].append(lane.id)
+        self._ending[points[-1]].append(lane.id)
+        for a, b in pairwise(points):
+            self.lane_length += distance(a, b)
+        return lane
+
+    def kerb(self, points: list[Point3], code: Code = Code.BOUNDARY) -> None:
+        """A piece of road edge, with the road on its left."""
+        points = self._welded(points)
+        self._kerbs[points[0]] = points, code
+
+    def line(self, points: list[Point3], code: Code) -> None:
+        self._add("road_line", points, code)
+
+    def crosswalk(self, corners: list[Point3]) -> None:
+        self._add("crosswalk", corners, Code.CROSSWALK)
+
+    def stop_sign(self, point: Point3, lane_ends: list[Point3]) -> None:
+        sign = self._add("stop_sign", [point], Code.STOP_SIGN)
+        self._stop_signs.append((sign, [self._joint(end) for end in lane_ends]))
+
+    def strongly_connected(self) -> bool:
+        """Whether every lane can be reached from every other."""
+        successors = {lane.id: self._starting[end] for lane, _, end in self._lanes}
+        predecessors = {lane.id: self._ending[start] for lane, start, _ in self._lanes}
+        return _reaches_all(successors) and _reaches_all(predecessors)
+
+    def finish(self, scene_id: str) -> Scene:
+        for lane, _, end in self._lanes:
+            lane.links = tuple(self._starting[end])
+        for sign, ends in self._stop_signs:
+            sign.links = tuple(lane for end in ends for lane in self._ending[end])
+        while self._kerbs:
+            outline, code = self._kerbs.popitem()[1]
+            while outline[-1] != outline[0]:
+                outline += self._kerbs.pop(outline[-1])[0][1:]
+            self._add("road_edge", outline, code)
+        tracks = Tracks.from_poses(
+            x=[car.pose.x for car in self.parked],
+            y=[car.pose.y for car in self.parked],
+            heading=[car.pose.heading for car in self.parked],
+            z=[car.height / 2 for car in self.parked],
+            length=[car.length for car in self.parked],
+            width=[car.width for car in self.parked],
+            height=[car.height for car in self.parked],
+        )
+        return Scene(scene_id, self._roads, tracks, self.signals, spawn_drivers=True)
+
+    def _add(self, kind: RoadKind, points: list[Point3], code: Code) -> Road:
+        self._roads.append(Road(kind, np.array(points), id=len(self._roads), subtype=int(code)))
+        return self._roads[-1]
+
+    def _welded(self, points: list[Point3]) -> list[Point3]:
+        return [self._joint(points[0]), *points[1:-1], self._joint(points[-1])]
+
+    def _joint(self, point: Point3) -> Point3:
+        """One value for all the ends that meet here, which rounding leaves about 1e-13 m apart."""
+        return self._joints.setdefault((round(point[0] * 16), round(point[1] * 16)), point)
+
+
+def _reaches_all(graph: dict[int, list[int]]) -> bool:
+    pending = [next(iter(graph))]
+    seen = set(pending)
+    while pending:
+        for lane in graph[pending.pop()]:
+            if lane not in seen:
+                seen.add(lane)
+                pending.append(lane)
+    return len(seen) == len(graph)

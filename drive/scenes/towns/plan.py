@@ -1,0 +1,92 @@
+"""The plan of a town: where the junctions are and what joins them, before anything is paved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from math import pi
+
+from drive.scenes.towns.geometry import Point, Pose
+
+LANE_WIDTH = 3.6
+SHOULDER = 0.6  # from a lane's side to the kerb
+KERB_OFFSET = LANE_WIDTH / 2 + SHOULDER  # from its centre
+MIN_PLAIN_LANE = 36.0  # between two junctions
+
+
+class NoRoomError(Exception):
+    """The plan that was drawn cannot be built within the guarantees; another is drawn."""
+
+
+class Control(Enum):
+    UNMARKED = auto()
+    STOP_SIGNS = auto()
+    SIGNALS = auto()
+    ROUNDABOUT = auto()
+
+
+@dataclass(eq=False)
+class Arm:
+    """A road where it meets a junction. Traffic keeps right, and lane 0 is the innermost."""
+
+    axis: Pose  # at the junction's centre, pointing along the road
+    lanes_in: int
+    lanes_out: int
+    speed_limit: float
+    median: float = 0.0  # from the axis to the side of lane 0
+    setback: float = 0.0  # from the centre to the mouth; set when the junction is built
+
+    @property
+    def mouth(self) -> Pose:
+        """Where the junction ends and the road begins."""
+        return self.axis.ahead(self.setback)
+
+    def lane_offset(self, lane: int) -> float:
+        return self.median + (lane + 0.5) * LANE_WIDTH
+
+    def kerb_offset(self, lanes: int) -> float:
+        return self.median + lanes * LANE_WIDTH + SHOULDER
+
+    def inbound(self, offset: float) -> Pose:
+        return self.mouth.reversed().right(offset)
+
+    def outbound(self, offset: float) -> Pose:
+        return self.mouth.right(offset)
+
+
+@dataclass(eq=False)
+class Junction:
+    arms: list[Arm] = field(default_factory=list)
+    control: Control = Control.UNMARKED
+
+    def corners(self) -> list[tuple[Arm, Arm, float]]:
+        """Each arm, the next one counter-clockwise, and the angle between them."""
+        arms = sorted(self.arms, key=lambda arm: arm.axis.heading)
+        headings = [arm.axis.heading for arm in arms]
+        headings.append(headings[0] + 2 * pi)
+        return [
+            (arm, arms[(k + 1) % len(arms)], headings[k + 1] - headings[k])
+            for k, arm in enumerate(arms)
+        ]
+
+
+@dataclass(eq=False)
+class Street:
+    start: Arm
+    end: Arm
+    bends: list[Point] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    junctions: list[Junction] = field(default_factory=list)
+    streets: list[Street] = field(default_factory=list)
+
+    def add_street(
+        self, start: Junction, end: Junction, axis: Pose, end_axis: Pose, speed: float
+    ) -> None:
+        """Join two junctions by a street of one lane each way."""
+        street = Street(Arm(axis, 1, 1, speed), Arm(end_axis, 1, 1, speed))
+        start.arms.append(street.start)
+        end.arms.append(street.end)
+        self.streets.append(street)
