@@ -1,0 +1,54 @@
+"""The `drive` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from drive.errors import ConfigError, DriveError
+
+COMMANDS = {
+    "rollout": "step the simulator with a policy and report speed, scores and a digest",
+    "convert": "turn scene files into one pack",
+    "info": "say what a file, folder or pack holds",
+    "train": "train a driver with PPO",
+    "eval": "score a policy on every scene",
+    "render": "draw a picture, a video or a replay for the browser",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _run(argv)
+    except (DriveError, OSError, MemoryError) as error:
+        print(f"drive: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    except KeyboardInterrupt:
+        print("drive: interrupted", file=sys.stderr)
+        return 130
+
+
+def _run(argv: list[str]) -> int:
+    from drive import __version__
+    from drive.cli.options import split_overrides
+
+    parser = _Parser(prog="drive", description="A multi-agent driving simulator.")
+    parser.add_argument("--version", action="version", version=f"drive {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:  # the others' imports would only cost time
+            module = importlib.import_module(f"drive.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    argv, overrides = split_overrides(argv)
+    args = parser.parse_args(argv)
+    args.overrides = overrides
+    return int(args.run(args) or 0)

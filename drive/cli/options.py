@@ -1,0 +1,77 @@
+"""The flags that all commands share, and the settings that they add up to."""
+
+import argparse
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from drive.config import EnvConfig
+from drive.config_file import SECTIONS, Tables, presets, read_config
+from drive.errors import ConfigError
+from drive.settings import Settings, check_number
+
+Override = tuple[str, str, str]  # table, setting, text
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join(presets())
+    parser.add_argument("--config", metavar="FILE", help=f"a TOML file, or a preset: {names}")
+    parser.add_argument("--map-dir", metavar="PATH", help="a scene file, a folder or a pack")
+    parser.add_argument("--seed", type=count, default=0, help="default 0")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    parser.epilog = "Set any env setting with --env.KEY VALUE; docs/settings.md lists them."
+
+
+def count(text: str, low: int = 0) -> int:
+    """An argparse type: a whole number, also when written as 1e6."""
+    try:
+        value: Any = int(text) if text.isdigit() else float(text)
+        return int(check_number("it", int(value) if value % 1 == 0 else value, int, low))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number of {low} or more") from None
+
+
+def positive(text: str) -> int:
+    return count(text, 1)
+
+
+def split_overrides(argv: list[str]) -> tuple[list[str], list[Override]]:
+    """Take out every `--TABLE.KEY VALUE`; argparse would read a negative value as a flag."""
+    rest, overrides = [], []
+    words = iter(argv)
+    for word in words:
+        flag, equals, text = word.partition("=")
+        table, dot, key = flag.removeprefix("--").partition(".")
+        if not (flag.startswith("--") and dot and table in SECTIONS):
+            rest.append(word)
+            continue
+        value = text if equals else next(words, None)
+        if value is None or (not equals and value.startswith("--")):
+            raise ConfigError(f"{flag} needs a value")
+        overrides.append((table, key.replace("-", "_"), value))
+    return rest, overrides
+
+
+def given_settings(
+    args: argparse.Namespace, groups: Mapping[str, type[Settings]] | None = None
+) -> Tables:
+    """What the user set in each of `groups` (default: env): the config file, then the flags."""
+    groups = groups or {"env": EnvConfig}
+    stored = read_config(args.config) if args.config else {}
+    tables = {name: dict(stored.get(name, {})) for name in groups}
+    for name, group in groups.items():
+        try:
+            group.from_mapping(tables[name])
+        except ConfigError as error:
+            raise ConfigError(f"{args.config}: [{name}] {error}") from None
+    if args.map_dir is not None:
+        tables["env"]["map_dir"] = args.map_dir
+    for name, key, text in args.overrides:
+        if name not in groups:
+            raise ConfigError(f"--{name}.{key} has no effect on drive {args.command}")
+        tables[name][key] = groups[name].parse(key, text)
+    return tables
+
+
+def print_result(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:
+    print(json.dumps(result, allow_nan=False) if args.json else text)

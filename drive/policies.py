@@ -1,0 +1,53 @@
+"""What drives the rows in `rollout`, `eval` and `render`: a built-in, or a training run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.env import Drive
+
+Act = Callable[[], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`start(env, seed)`, called after a reset, gives the function that picks each step's actions.
+
+    `env_settings` are what the policy needs to see and act; the user's settings go on top.
+    """
+
+    name: str
+    start: Callable[[Drive, int], Act]
+    env_settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _random(env: Drive, seed: int) -> Act:
+    generator = np.random.PCG64(seed)  # raw words are the same in every NumPy
+    if env.action_type == "discrete":
+        choices = np.uint64(env.single_action_space.n)  # type: ignore[attr-defined]
+        return lambda: (generator.random_raw(env.num_agents) % choices).astype(np.int32)
+    shape = (env.num_agents, 2)
+    return lambda: (generator.random_raw(shape) >> np.uint64(40)).astype(np.float32) / 2**23 - 1
+
+
+def _coast(env: Drive, seed: int) -> Act:
+    actions = np.zeros_like(env.actions)
+    if env.action_type == "discrete":
+        actions[:] = 45 if env.dynamics_model == "classic" else 7
+    return lambda: actions
+
+
+_CONTINUOUS = {"action_type": "continuous"}
+BUILT_IN = {
+    "random": Policy("random", _random),
+    "coast": Policy("coast", _coast),
+    "replay": Policy("replay", lambda env, seed: env.expert_actions, _CONTINUOUS),
+    "idm": Policy("idm", lambda env, seed: env.idm_actions, _CONTINUOUS),
+}
+
+
+def load_policy(name: str) -> Policy:
+    return BUILT_IN[name]

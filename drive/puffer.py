@@ -1,0 +1,53 @@
+"""PufferLib's native protocol, with or without PufferLib."""
+
+import contextlib
+import importlib
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from drive.errors import MissingExtraError
+
+
+@contextlib.contextmanager
+def _without_side_effects() -> Iterator[None]:
+    """Importing PufferLib links `resources` into the current folder and prints Gym's notice."""
+    symlink = os.symlink
+    os.symlink = lambda *args, **kwargs: None
+    try:
+        with (
+            warnings.catch_warnings(),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
+            yield
+    finally:
+        os.symlink = symlink
+
+
+def import_pufferlib(module: str = "pufferlib") -> ModuleType:
+    """Import PufferLib or one of its modules quietly, or say how to get it."""
+    try:
+        with _without_side_effects():
+            return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"this needs PufferLib 3.0.0 ({error}): in a clone of drive, run "
+            "python scripts/install_pufferlib.py, or pip install '.[train]'"
+        ) from error
+
+
+def _env_base() -> type:
+    try:
+        return getattr(import_pufferlib(), "PufferEnv", object)  # version 4 has none
+    except MissingExtraError:
+        return object
+
+
+if TYPE_CHECKING:
+    EnvBase = object
+else:
+    EnvBase = _env_base()

@@ -1,0 +1,63 @@
+"""From a `Scene` to a map: the indexed, read-only block of bytes that worlds step on."""
+
+from collections.abc import Iterable
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive import _core
+from drive.errors import SceneError
+from drive.scenes.check import check_scene
+from drive.scenes.scene import BIKE_LANE, RoadKind, Scene
+
+_KINDS = {kind: code for code, kind in enumerate(get_args(RoadKind))}
+
+
+def build_map(scene: Scene, source: str | None = None) -> bytes:
+    """Check a scene and index it. Equal scenes give equal bytes."""
+    check_scene(scene, source)
+    try:
+        return _core.build_map(_track_arrays(scene) | _road_arrays(scene))
+    except ValueError as error:
+        raise SceneError(f"{source or f'scene {scene.id!r}'}: {error}") from None
+
+
+def _starts(counts: Iterable[int]) -> NDArray[Any]:
+    return np.cumsum([0, *counts])
+
+
+def _track_arrays(scene: Scene) -> dict[str, Any]:
+    tracks = scene.tracks
+    names = ("x", "y", "z", "heading", "vx", "vy", "valid", "type", "length", "width", "height")
+    to_predict = np.zeros(len(tracks), bool)
+    to_predict[list(scene.tracks_to_predict)] = True
+    return {name: getattr(tracks, name) for name in names} | {
+        "goal": tracks.goal,
+        "expert": tracks.expert,
+        "to_predict": to_predict,
+        "ego": -1 if scene.ego_index is None else scene.ego_index,
+        "spawn_drivers": scene.spawn_drivers or not len(tracks),
+    }
+
+
+def _road_arrays(scene: Scene) -> dict[str, Any]:
+    roads, signals = scene.roads, scene.signals
+    lanes = {r.id: index for index, r in enumerate(roads) if r.kind == "lane" and r.id != -1}
+    # Maps are crops, so links to lanes that are not there are normal.
+    links = [[lanes[id] for id in road.links or () if id in lanes] for road in roads]
+    return {
+        "points": np.concatenate([np.empty((0, 3)), *(road.points for road in roads)]),
+        "point_starts": _starts(len(road.points) for road in roads),
+        "kind": [_KINDS[road.kind] for road in roads],
+        "bike_lane": [road.subtype == BIKE_LANE for road in roads],
+        "speed_limit": [road.speed_limit for road in roads],
+        "infer_links": [road.links is None for road in roads],
+        "links": [index for targets in links for index in targets],
+        "link_starts": _starts(map(len, links)),
+        "stop_point": [signal.stop_point for signal in signals],
+        "signal_lane": [lanes.get(signal.lane_id, -1) for signal in signals],
+        "cyclic": [signal.cyclic for signal in signals],
+        "states": np.concatenate([np.empty(0, np.uint8), *(s.states for s in signals)]),
+        "state_starts": _starts(len(signal.states) for signal in signals),
+    }

@@ -1,0 +1,143 @@
+"""How a group of settings is declared, checked and read from text.
+
+A group is a frozen dataclass whose fields come from `setting`. Keywords, TOML tables, flags and
+the tables in the docs all derive from those fields.
+"""
+
+import dataclasses
+import difflib
+import functools
+import math
+import numbers
+import tomllib
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from drive.errors import ConfigError
+
+
+def setting(
+    default: Any,
+    doc: str,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    live: bool = False,
+    convert: Callable[[str, Any], Any] | None = None,
+) -> Any:
+    """Declare a setting. A `live` one may change between steps.
+
+    Its annotation gives the type, unless `convert(name, value)` checks the value instead.
+    """
+    metadata = {"doc": doc, "low": low, "high": high, "live": live, "convert": convert}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ConfigError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.4)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    return ConfigError(f"unknown {kind} {name!r}{hint}")
+
+
+def check_number(
+    name: str, value: Any, kind: type, low: float | None = None, high: float | None = None
+) -> Any:
+    """`value` as a plain int or float (`kind`), if it is one and lies in the range."""
+    wanted = numbers.Integral if kind is int else numbers.Real
+    if isinstance(value, bool) or not isinstance(value, wanted):
+        noun = "a whole number" if kind is int else "a number"
+        raise ConfigError(f"{name} must be {noun}, not {value!r}")
+    number: Any = value
+    if not -math.inf < number < math.inf:
+        raise ConfigError(f"{name} must be finite, not {value}")
+    if low is not None and number < low:
+        raise ConfigError(f"{name} must be at least {low}, not {value}")
+    if high is not None and number > high:
+        raise ConfigError(f"{name} must be at most {high}, not {value}")
+    return kind(value)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Base of every group. Values are checked on construction."""
+
+    def __post_init__(self) -> None:
+        for name, field in self.fields().items():
+            object.__setattr__(self, name, _check(field, getattr(self, name)))
+
+    @classmethod
+    @functools.cache
+    def fields(cls) -> dict[str, dataclasses.Field[Any]]:
+        return {field.name: field for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def field(cls, name: str) -> dataclasses.Field[Any]:
+        if name not in cls.fields():
+            raise unknown("setting", name, cls.fields())
+        return cls.fields()[name]
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        for name in values:
+            cls.field(name)
+        return cls(**values)
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Any:
+        """A flag's text as a value for the setting. Text that is no such value stays text."""
+        kinds = _alternatives(cls.field(name).type)
+        if type(None) in kinds and text.lower() == "none":
+            return None
+        if str in kinds or typing.get_origin(kinds[0]) is typing.Literal:
+            return text
+        if bool in kinds:
+            return {"true": True, "false": False}.get(text.lower(), text)
+        for read in (int, float, lambda text: tomllib.loads(f"value = {text}")["value"]):
+            try:
+                value = read(text)
+            except ValueError:
+                continue
+            whole = int in kinds and isinstance(value, float) and value.is_integer()
+            return int(value) if whole else value  # so that 1e6 is a count
+        return text
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.fields()}
+
+    def replace(self, **changes: Any) -> Self:
+        return self.from_mapping(self.to_dict() | changes)
+
+
+def _alternatives(annotation: Any) -> tuple[Any, ...]:
+    is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def _check(field: dataclasses.Field[Any], value: Any) -> Any:
+    name, kinds = field.name, _alternatives(field.type)
+    if value is None and type(None) in kinds:
+        return None
+    if field.metadata["convert"]:
+        return field.metadata["convert"](name, value)
+    kind = kinds[0]
+    if kind in (int, float):
+        return check_number(name, value, kind, field.metadata["low"], field.metadata["high"])
+    if typing.get_origin(kind) is typing.Literal:
+        choices = typing.get_args(kind)
+        if not isinstance(value, str) or value not in choices:
+            raise ConfigError(
+                f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}"
+            )
+        return str(value)
+    if not isinstance(value, (bool, np.bool_) if kind is bool else kind):
+        raise ConfigError(
+            f"{name} must be {'true or false' if kind is bool else 'text'}, not {value!r}"
+        )
+    return kind(value)
