@@ -12,7 +12,7 @@ from drive.scenes.towns.trig import sin_cos
 
 Node = tuple[int, int]  # column, row; also the block that has it as its lower left corner
 
-MAX_TWIST = 0.22  # radians by which a winding street may leave its course at a node
+MAX_TWIST = 0.22  # radians by which a narrow, winding street may leave its course at a node
 MIN_CROSSING_ANGLE = 1.2
 
 
@@ -63,7 +63,8 @@ class Grid:
         blocks = list(product(range(self.columns), range(self.rows)))
         if len(blocks) <= 2:
             return []
-        unchanged, dropped, opened = set(blocks), set(), []
+        unchanged, opened = set(blocks), []
+        dropped: set[Node] = set()
         for i, j in draws.shuffled(blocks):
             if (i, j) not in unchanged:
                 continue
@@ -106,9 +107,11 @@ class Grid:
         axes = dict(direct)
         i, j = node
         for before, after in (((i - 1, j), (i + 1, j)), ((i, j - 1), (i, j + 1))):
-            if self.line(before, after).winding:
+            line = self.line(before, after)
+            if line.winding:
                 course = Pose.towards(self.points.get(before, here), self.points.get(after, here))
-                forward = Pose(*here, course.dx, course.dy).turned(draws.within(MAX_TWIST))
+                twist = draws.within(MAX_TWIST) if line.lanes == 1 else 0.0
+                forward = Pose(*here, course.dx, course.dy).turned(twist)
                 axes |= {after: forward, before: forward.reversed()}
         if any(
             abs(axes[a].turn_to(axes[b])) < MIN_CROSSING_ANGLE

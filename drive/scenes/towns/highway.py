@@ -94,7 +94,8 @@ def _plan_interchange(plan: Plan, course: Pose, anchor: Junction) -> Interchange
         junctions.append(Junction([ramps[-1].off, ramps[-1].on]))
     plan.junctions += junctions
     near, far = (pair.on.axis.point for pair in ramps)
-    for start, end, a, b in ((anchor, junctions[0], town, near), (*junctions, near, far)):
+    inner, outer = junctions
+    for start, end, a, b in ((anchor, inner, town, near), (inner, outer, near, far)):
         plan.add_street(start, end, Pose.towards(a, b), Pose.towards(b, a), SLOW_LIMIT)
     return Interchange(centre.point, (ramps[0], ramps[1]))
 
