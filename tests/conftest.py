@@ -22,3 +22,16 @@ def data_dir():
     if not folder:
         pytest.skip("DRIVE_TEST_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def pufferlib():
+    """The real PufferLib, with `pufferlib.vector` loaded. CI must have it."""
+    from drive.errors import MissingExtraError
+    from drive.puffer import import_pufferlib
+
+    try:
+        import_pufferlib("pufferlib.vector")
+    except MissingExtraError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    return import_pufferlib()
