@@ -1,0 +1,247 @@
+"""What all back ends share: PufferLib's vector protocol, batches, and attribute access."""
+
+import contextlib
+import functools
+import warnings
+import weakref
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drive.config import EnvConfig
+from drive.env import Drive, Flags, Floats, Infos, reset_arguments
+from drive.errors import ConfigError
+from drive.parallel import WorkerError, available_cores
+from drive.puffer import import_pufferlib
+from drive.settings import check_number
+from drive.vector import arguments
+from drive.vector.shard import Buffers, Recipe
+
+puffer_vector = import_pufferlib("pufferlib.vector")
+APIUsageError = import_pufferlib().APIUsageError
+
+Reply = Callable[[], Any]  # waits for a worker's result, or raises its exception
+Options = Mapping[str, Any] | None
+
+_BUFFERS = (
+    *("observations", "rewards", "terminals", "truncations", "masks"),
+    *("actions", "reward_terms", "final_observations"),
+)
+
+
+class Vector(ABC):
+    """Envs in fixed ranges of rows. A batch is a range of envs, and batches take turns.
+
+    `observations`, `rewards`, `terminals`, `truncations`, `masks`, `reward_terms`,
+    `final_observations` and `agent_ids` describe the batch last returned, until the next `send`.
+    """
+
+    observations: Floats
+    rewards: Floats
+    terminals: Flags
+    truncations: Flags
+    masks: Flags
+    actions: NDArray[Any]
+    reward_terms: Floats
+    final_observations: Floats | None = None
+    agent_ids: NDArray[Any]
+    emulated = False
+
+    def __init__(
+        self,
+        num_envs: int,
+        num_workers: int | None,
+        batch_size: int | None,
+        seed: int | None,
+        first_stream: int,
+        settings: Mapping[str, Any],
+    ) -> None:
+        count = self.num_environments = check_number("num_envs", num_envs, int, 1)
+        size = check_number("batch_size", count if batch_size is None else batch_size, int, 1)
+        if count % size:
+            raise ConfigError(f"batch_size ({size}) counts envs and must divide num_envs ({count})")
+        if num_workers is not None and check_number("num_workers", num_workers, int, 1) > count:
+            raise ConfigError(f"num_workers ({num_workers}) must not exceed num_envs ({count})")
+        first_stream = check_number("first_stream", first_stream, int, 0)
+        self._config = EnvConfig.from_mapping(settings)
+
+        # Built first: it finds bad maps in the caller, and forked workers inherit the good ones.
+        driver = self.driver_env = Drive(seed=seed, stream=first_stream, **self._config.to_dict())
+        self.single_observation_space = driver.single_observation_space
+        self.single_action_space = driver.single_action_space
+        self.observation_layout = driver.observation_layout
+        self.num_agents = count * driver.num_agents
+        self.agents_per_batch = size * driver.num_agents
+        self._readable = arguments.readable_keys(driver)
+        arrays = {name: getattr(driver, name) for name in _BUFFERS}
+        rows = {name: (a.shape[1:], a.dtype) for name, a in arrays.items() if a is not None}
+        self._recipe = Recipe(self._config.to_dict(), driver.seed, first_stream, rows)
+
+        with contextlib.ExitStack() as resources:
+            resources.callback(driver.close)
+            workers = self.num_workers = self._worker_count(num_workers, resources)
+            ends = [w * count // workers for w in range(workers + 1)]
+            self._shards = [range(ends[w], ends[w + 1]) for w in range(workers)]
+            self._buffers = self._start(resources)
+            self._release = weakref.finalize(self, resources.pop_all().close)
+
+        batches = [range(start, start + size) for start in range(0, count, size)]
+        self._parts = [self._split(batch) for batch in batches]
+        ids = {"agent_ids": np.arange(self.num_agents)}
+        self._views = [self._recipe.view(self._buffers | ids, batch) for batch in batches]
+        vars(self).update(self._views[0])
+        self._queue: deque[tuple[int, list[Reply]]] = deque()  # the batches that `recv` will give
+        self._held: int | None = None  # the batch that awaits its actions
+        self._was_reset = False
+
+    def _worker_count(self, wanted: int | None, resources: contextlib.ExitStack) -> int:
+        return int(wanted or min(self.num_environments, available_cores()))
+
+    @abstractmethod
+    def _start(self, resources: contextlib.ExitStack) -> Buffers:
+        """Build a `Shard` for each of `_shards`, and return the buffers of the whole vector."""
+
+    @abstractmethod
+    def _submit(self, worker: int, method: str, ids: Any, *args: Any) -> Reply:
+        """Call a method of a worker's `Shard`, after all that was submitted to it before."""
+
+    def reset(self, seed: int | None = None, options: Options = None) -> tuple[Floats, Infos]:
+        """Reset every env with this seed and these options, and return the first batch."""
+        self._reset(seed, options)
+        observations, _, _, _, infos, _, _ = self.recv()
+        return observations, infos
+
+    def async_reset(self, seed: int | None = None, options: Options = None) -> None:
+        """Like `reset`, but `recv` gives the first batch."""
+        self._reset(seed, options)
+
+    def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Flags, Flags, Infos]:
+        self.send(actions)
+        return self.recv()[:5]
+
+    def send(self, actions: ArrayLike) -> None:
+        """Start stepping the batch last returned."""
+        self._check_open()
+        if self._held is None:
+            raise APIUsageError(f"call {'recv' if self._queue else 'reset'} before sending actions")
+        choices = getattr(self.single_action_space, "n", None)
+        checked = arguments.checked_actions(actions, self.agents_per_batch, choices)
+        batch, self._held = self._held, None
+        self._views[batch]["actions"][:] = checked
+        try:
+            replies = [self._submit(worker, "step", ids) for worker, ids in self._parts[batch]]
+            self._queue.append((batch, replies))
+        except BaseException as error:
+            self._abandon(error)
+            raise
+
+    def recv(self) -> tuple[Floats, Floats, Flags, Flags, Infos, NDArray[Any], Flags]:
+        """Wait for the next batch. The last two results are its `agent_ids` and `masks`."""
+        self._check_open()
+        if self._held is not None or not self._queue:
+            raise APIUsageError(f"call {'reset' if self._held is None else 'send'} before recv")
+        try:
+            batch, replies = self._queue.popleft()
+            infos = [info for reply in replies for info in reply()]
+        except BaseException as error:
+            self._abandon(error)
+            raise
+        self._held = batch
+        vars(self).update(self._views[batch])
+        flags = self.terminals, self.truncations
+        return self.observations, self.rewards, *flags, infos, self.agent_ids, self.masks
+
+    def get_env_attr(self, key: str, id: Any = None) -> list[Any]:
+        """An attribute of the envs `id` (an int, several, or None for all), in that order."""
+        self._check_open()
+        arguments.check_readable(key, self._readable)
+        ids = arguments.env_ids(id, self.num_environments)
+        found = {i: value for part in self._call("read", ids, key) for i, value in part.items()}
+        return [found[i].copy() if isinstance(found[i], np.ndarray) else found[i] for i in ids]
+
+    def set_env_attr(self, key: str, value: Any, id: Any = None) -> None:
+        """Assign a live setting in the envs `id`. It acts on the next step sent to each."""
+        self._check_open()
+        arguments.check_readable(key, self._readable)
+        value = arguments.assignable_value(self._config, key, value)
+        ids = arguments.env_ids(id, self.num_environments)
+        self._call("assign", ids, key, value)
+        if 0 in ids:
+            setattr(self.driver_env, key, value)
+
+    def notify(self) -> None:  # noqa: B027
+        """PufferLib's hook for messages to workers; `set_env_attr` takes its place."""
+
+    def close(self) -> None:
+        self._release()
+
+    @property
+    def num_envs(self) -> int:
+        """Rows in a batch, as everywhere in PufferLib. `num_environments` counts envs."""
+        return self.agents_per_batch
+
+    @functools.cached_property
+    def observation_space(self) -> gymnasium.Space[Any]:
+        return gymnasium.vector.utils.batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> gymnasium.Space[Any]:
+        return gymnasium.vector.utils.batch_space(self.single_action_space, self.num_envs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _reset(self, seed: int | None, options: Options) -> None:
+        self._check_open()
+        seed, stagger, scenes = reset_arguments(seed, options)
+        config = self._config
+        if self._was_reset and stagger is None and config.stagger and config.resample_frequency:
+            warnings.warn(
+                "a second reset sets every env's tick to 0, so that all change scenes on the same "
+                "step: pass options={'stagger': True} to spread them again, or False to accept it",
+                stacklevel=3,
+            )
+        options = None if options is None else dict(options)
+        # Env 0 tries picked scenes first, so that refused ones leave the vector as it was.
+        tried = 0 if scenes is None else 1
+        self._call("reset", range(tried), seed, options)
+        self._queue.clear()
+        self._held, self._was_reset = None, True
+        self._call("reset", range(tried, self.num_environments), seed, options)
+        self._queue.extend((batch, []) for batch in range(len(self._views)))
+
+    def _split(self, ids: range | list[int]) -> list[tuple[int, Any]]:
+        """Each worker that holds some of these envs, with those. A range gives ranges."""
+        parts: list[Any] = [
+            range(max(ids.start, shard.start), min(ids.stop, shard.stop))
+            if isinstance(ids, range)
+            else [id for id in ids if id in shard]
+            for shard in self._shards
+        ]
+        return [(worker, part) for worker, part in enumerate(parts) if part]
+
+    def _call(self, method: str, ids: range | list[int], *args: Any) -> list[Any]:
+        try:
+            replies = [self._submit(w, method, part, *args) for w, part in self._split(ids)]
+            return [reply() for reply in replies]
+        except WorkerError:
+            self.close()
+            raise
+
+    def _abandon(self, error: BaseException) -> None:
+        """Some envs may have stepped and others not, so only a reset can follow."""
+        self._queue.clear()
+        if isinstance(error, WorkerError):
+            self.close()
+
+    def _check_open(self) -> None:
+        if not self._release.alive:
+            raise APIUsageError("this vector is closed")
