@@ -27,7 +27,7 @@ _STOP_TYPES = ("206", "R1-1")  # the German code, which is OpenDRIVE's default, 
 _NOT_VEHICLE_LIGHTS = ("1000002", "1000007", "1000013", "274", "278")
 _APPROACH_LENGTH = 30.0  # a light this close before a junction belongs to it
 _SAME_STOP_LINE = 10.0
-_LONE_CYCLE = np.repeat(np.uint8([Light.GREEN, Light.YELLOW, Light.RED]), [200, YELLOW_STEPS, 70])
+_LONE_CYCLE = np.repeat([Light.GREEN, Light.YELLOW, Light.RED], [200, YELLOW_STEPS, 70])
 
 
 @dataclass
@@ -54,7 +54,7 @@ def traffic_controls(network: Network, lanes: SectionLanes) -> tuple[list[Road],
     check_count(count + sum(map(len, lone.values())), MAX_SIGNALS, "traffic lights")
     signals = [signal for junction in approaches for signal in junction_signals(junction)]
     signals += [
-        Signal(_point_at(lane, s), _LONE_CYCLE.copy(), lane.id, cyclic=True)
+        Signal(_point_at(lane, s), _LONE_CYCLE.astype(np.uint8), lane.id, cyclic=True)
         for lane, places in lone.items()
         for s in places
     ]

@@ -168,4 +168,5 @@ def _cubic(
     walked = np.concatenate([[0], np.cumsum(np.abs(np.diff(position(knots))))])
     p = np.interp(ds if length is None else ds * walked[-1] / length, walked, knots)
     inside = np.clip(p, 1e-6 * last_p, (1 - 1e-6) * last_p)  # the derivative may vanish at an end
-    return position(p), np.angle(b + inside * (2 * c + inside * 3 * d))
+    tangent = b + inside * (2 * c + inside * 3 * d)
+    return position(p), np.arctan2(tangent.imag, tangent.real)

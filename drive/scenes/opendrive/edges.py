@@ -25,11 +25,12 @@ _PAVED_TYPES = _CARRIAGEWAY_TYPES.union(
 _GUTTER_WIDTH = 1.0  # a wider lane of type "border" is a verge
 _FLUSH_HEIGHT = 0.05
 _OVERLAP = 0.01  # patches are this much longer at each end, so that rounding opens no seam
+_SEAM = 0.05  # how far the outlines of two storeys may miss each other
 _CRACK = 0.2  # narrower gaps between roads are paved over
 _SLIVER = 0.4  # as are narrower holes
 _JUNCTION_HOLE = 8.0  # and these in a junction, unless the file puts an island there
 _SAME_LEVEL = 1.0  # patches that come this close in height belong to one surface
-_SURROUNDINGS = 30.0
+_SURROUNDINGS = 100.0  # how far a storey looks beyond its own patches
 
 
 @dataclass
@@ -45,13 +46,13 @@ class _Patch:
 
 def road_edges(strips: dict[Section, Strip], lanes: SectionLanes) -> list[Road]:
     shapely = require("shapely", "opendrive", "Reading OpenDRIVE")
-    surface = _Surface(
-        shapely,
-        [patch for strip in strips.values() for patch in _patches(strip, lanes)],
-        [ring for strip in strips.values() for ring in _islands(strip)],
-    )
+    patches = [patch for strip in strips.values() for patch in _patches(strip, lanes)]
+    if not patches:
+        return []
+    islands = [ring for strip in strips.values() for ring in _islands(strip)]
+    surface = _Surface(shapely, patches, islands)
     chains = [chain for level in np.unique(surface.storeys) for chain in surface.outline(level)]
-    lines = (line[thin(line[:, None], CHORD_ERROR / 2)] for line in _stitch(chains))
+    lines = (line[thin(line[:, None], CHORD_ERROR / 2)] for line in _stitch(shapely, chains))
     return [
         Road("road_edge", line, subtype=_BOUNDARY)
         for line in lines
@@ -106,6 +107,8 @@ def _patches(strip: Strip, lanes: SectionLanes) -> Iterator[_Patch]:
             end: is_driven and not any(lane.neighbours(end) for lane in driven)
             for end in (START, END)
         }
+        if all(stops.values()) and strip.section.end - strip.section.start < _CRACK:
+            continue  # an exporter's leftover, which would only breach the edge beside it
         right, left = (
             strip.line(strip.right[:, first_column]),
             strip.line(strip.left[:, last_column]),
@@ -200,13 +203,15 @@ class _Surface:
         core = hole.buffer(-_SLIVER / 2)
         if core.is_empty:
             return False
-        if not hole.buffer(-_JUNCTION_HOLE / 2).is_empty:
-            return True
-        if len(self._islands.query(core, "intersects")):
+        is_large = ring.length > 2 * _SURROUNDINGS or not hole.buffer(-_JUNCTION_HOLE / 2).is_empty
+        if is_large or len(self._islands.query(core, "intersects")):
             return True
         probes = self._shapely.line_interpolate_point(ring, np.arange(32) / 32, normalized=True)
-        probe, patch = self._tree.query(probes, "dwithin", _CRACK)
-        return len(set(probe[(self._in_junction & chosen)[patch]])) <= len(probes) / 2
+        pairs = self._tree.query(probes, "dwithin", _CRACK)
+        probe, patch = pairs[:, chosen[pairs[1]]]
+        # A steep hole is kept because some storeys do not see all of its rim.
+        is_steep = self._low[patch].max() - self._high[patch].min() >= _SAME_LEVEL
+        return is_steep or len(set(probe[self._in_junction[patch]])) < len(probes) / 4
 
     def _polygon(self, ring: Floats) -> Any:
         shapely = self._shapely
@@ -229,23 +234,23 @@ def _heights(points: Floats, sides: Floats) -> Floats:
     return start[:, 2] + share.clip(0, 1) * span[:, 2]
 
 
-def _stitch(chains: list[Floats]) -> Iterator[Floats]:
+def _stitch(shapely: ModuleType, chains: list[Floats]) -> Iterator[Floats]:
     """Join chains end to start: first those with a loose start, then the loops."""
-
-    def key(point: Floats) -> tuple[float, ...]:
-        return tuple(point.round(3).tolist())
-
-    starting: dict[tuple[float, ...], list[int]] = {}
-    for index, chain in enumerate(chains):
-        starting.setdefault(key(chain[0]), []).append(index)
-    ends = {key(chain[-1]) for chain in chains}
+    starts, ends = (np.reshape([chain[i] for chain in chains], (-1, 3)) for i in (0, -1))
+    pairs = shapely.STRtree(shapely.points(starts)).query(shapely.points(ends), "dwithin", _SEAM)
+    gaps = np.linalg.norm(ends[pairs[0]] - starts[pairs[1]], axis=1)
+    following: dict[int, int] = {}
+    continuations: set[int] = set()
+    for gap, before, after in sorted(zip(gaps, *pairs.tolist(), strict=True)):
+        if gap < _SAME_LEVEL and before not in following and after not in continuations:
+            following[before] = after
+            continuations.add(after)
     unused = set(range(len(chains)))
-    for first in sorted(unused, key=lambda index: (key(chains[index][0]) in ends, index)):
-        parts, following = [chains[first][:1]], first if first in unused else None
-        while following is not None:
-            unused.remove(following)
-            parts.append(chains[following][1:])
-            options = starting.get(key(parts[-1][-1]), ())
-            following = next((index for index in options if index in unused), None)
-        if len(parts) > 1:
-            yield np.concatenate(parts)
+    for first in sorted(unused, key=lambda index: (index in continuations, index)):
+        parts, index = [], first
+        while index in unused:
+            unused.remove(index)
+            parts.append(chains[index])
+            index = following.get(index, -1)
+        if parts:
+            yield np.concatenate([*parts, chains[first][:1]] if index == first else parts)

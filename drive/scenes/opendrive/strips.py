@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive.errors import SceneError
-from drive.scenes.limits import MAX_COORDINATE, MAX_EXTENT, MAX_POINTS
+from drive.scenes.limits import MAX_COORDINATE, MAX_EXTENT, MAX_POINTS, MAX_SIZE
 from drive.scenes.opendrive.network import Network, Section, SourceRoad, naming
 from drive.scenes.scene import Floats
 
 CHORD_ERROR = 0.02
 MAX_HALF_WIDTH = 500.0
+MAX_CLIMB = 4000.0  # edges are traced once for each metre of height
 _STEP = 0.25  # of the candidates for cross-sections
 _WINDOW = 500.0  # sampled at a time, which bounds memory
 
@@ -59,6 +60,8 @@ def sample_strips(network: Network) -> dict[Section, Strip]:
                     low, high = np.minimum(low, origin.min(0)), np.maximum(high, origin.max(0))
                     if (high - low).max() > MAX_EXTENT:
                         raise SceneError(f"the map spans more than {MAX_EXTENT:,.0f} m")
+                    if high[2] - low[2] > MAX_CLIMB:
+                        raise SceneError(f"the map's heights span more than {MAX_CLIMB:,.0f} m")
                     points += len(s) * len(section.lanes)
                     if points > MAX_POINTS:
                         raise SceneError(f"the map needs more than {MAX_POINTS:,} points")
@@ -116,10 +119,10 @@ def thin(
 
 def _sample_window(road: SourceRoad, section: Section, start: float, end: float) -> list[Floats]:
     s = np.linspace(start, end, 2 + int((end - start) / _STEP))
-    functions = (road.reference, road.elevation, road.lane_offset)
+    cubics = [road.elevation, road.lane_offset, *(lane.extent for lane in section.lanes)]
     corners = [
         corner
-        for starts in (f.starts for f in (*functions, *(lane.extent for lane in section.lanes)))
+        for starts in (road.reference.starts, *(cubic.starts for cubic in cubics))
         for corner in starts[bisect_left(starts, start + 0.01) : bisect_left(starts, end - 0.01)]
     ]
     if corners:
@@ -129,6 +132,8 @@ def _sample_window(road: SourceRoad, section: Section, start: float, end: float)
     borders = np.column_stack([right[:, 0], left])
     if not np.abs(borders).max() <= MAX_HALF_WIDTH:
         raise SceneError(f"its lanes reach more than {MAX_HALF_WIDTH:g} m from the reference line")
+    if (left - right)[:, [lane.is_driving for lane in section.lanes]].max(initial=0) > MAX_SIZE:
+        raise SceneError(f"a driving lane is wider than {MAX_SIZE:g} m")
     storeys = storey(origin[:, 2])
     changes = np.concatenate([[True], storeys[1:] != storeys[:-1]])
     keep = thin(origin[:, None] + across[:, None] * borders[:, :, None], CHORD_ERROR, changes)
