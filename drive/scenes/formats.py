@@ -10,11 +10,11 @@ from pathlib import Path
 from msgspec import Raw
 
 from drive.errors import SceneError
+from drive.scenes.pack_format import MAGIC as PACK_MAGIC
 from drive.scenes.pufferdrive import looks_like_map
 from drive.scenes.reading import GZIP_MAGIC, decode_json, read_bytes, to_utf8
 from drive.scenes.tfrecord import describe_payload, has_record_header
 
-PACK_MAGIC = b"DRIVEPAK"
 _HEAD_BYTES = 16384
 
 

@@ -7,11 +7,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from drive.errors import SceneError
 from drive.scenes.check import check_scene
 from drive.scenes.formats import Format, format_by_name, identify
+from drive.scenes.pack import Pack, is_pack
 from drive.scenes.pufferdrive import read_pufferdrive
 from drive.scenes.scene import Scene
 from drive.scenes.tfrecord import read_record, record_offsets
@@ -34,11 +36,12 @@ class Source:
 
     def read(self) -> Scene:
         with naming(self):
-            scene = self._parse()
+            scene = self.parse()
         check_scene(scene, str(self))
         return scene
 
-    def _parse(self) -> Scene:
+    def parse(self) -> Scene:
+        """The scene, unchecked."""
         # Readers with optional or slow imports are loaded when their format is met.
         match self.format:
             case Format.WAYMO_JSON:
@@ -58,7 +61,7 @@ class Source:
 
                 return read_opendrive(self.path)
             case Format.PACK:
-                raise NotImplementedError
+                return open_pack(self.path)[self.index]
 
 
 def load_scenes(path: PathLike) -> Sequence[Scene]:
@@ -66,7 +69,7 @@ def load_scenes(path: PathLike) -> Sequence[Scene]:
 
     A pack is read as its scenes are asked for; anything else is read at once.
     """
-    return list(iter_scenes(path))
+    return Pack(path) if is_pack(path) else list(iter_scenes(path))
 
 
 def iter_scenes(path: PathLike) -> Iterator[Scene]:
@@ -87,8 +90,22 @@ def sources_in(file: Path, kind: Format) -> Iterator[Source]:
         if kind is Format.TFRECORD:
             for index, offset in enumerate(record_offsets(file)):
                 yield Source(file, kind, index, offset)
+        elif kind is Format.PACK:
+            for index in range(len(open_pack(file))):
+                yield Source(file, kind, index)
         else:
             yield Source(file, kind)
+
+
+def open_pack(path: Path) -> Pack:
+    """A pack that stays open while its sources are read one after the other."""
+    status = path.stat()
+    return _open_pack(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=1)
+def _open_pack(path: Path, revision: tuple[int, int, int]) -> Pack:
+    return Pack(path)
 
 
 def files_at(path: PathLike) -> Iterator[Path]:
@@ -125,7 +142,8 @@ def naming(source: Source | Path) -> Iterator[None]:
         name = error.filename or source
         raise SceneError(f"{name}: cannot be read: {error.strerror or error}") from None
     except SceneError as error:
-        if str(error).startswith(str(source)):
+        file = source.path if isinstance(source, Source) else source
+        if str(error).startswith((f"{source}:", f"{file}:", f"{file.absolute()}:")):
             raise
         raise SceneError(f"{source}: {error}") from None
 

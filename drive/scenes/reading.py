@@ -6,6 +6,7 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -92,6 +93,12 @@ def id_from_name(path: Path) -> str:
     return "".join(letter if letter.isprintable() else "_" for letter in stem)
 
 
+def point_array(points: Sequence[Any]) -> Floats:
+    """[n, 3] from objects with the attributes x, y and z."""
+    columns = [[p.x for p in points], [p.y for p in points], [p.z for p in points]]
+    return np.array(columns, np.float64).T.copy()
+
+
 def logged_tracks(logs: Floats, valid: NDArray[np.bool_], **columns: Any) -> Tracks:
     """Tracks from `logs`, [6, objects, steps] of x, y, z, heading, vx and vy.
 
@@ -110,7 +117,7 @@ def last_valid(logs: Floats, valid: NDArray[np.bool_]) -> Floats:
     """From [k, objects, steps], each object's values at its last valid step, as [objects, k]."""
     last = (valid * np.arange(valid.shape[1])).max(axis=1, initial=0)
     values = logs[:, np.arange(len(valid)), last].T
-    return np.where(valid.any(axis=1)[:, None], values, 0.0)
+    return np.where(valid.any(axis=1, keepdims=True), values, 0.0)
 
 
 def radians(logs: Floats, valid: ArrayLike, *, usually_degrees: bool) -> Floats:

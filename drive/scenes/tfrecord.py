@@ -68,7 +68,7 @@ def _read_length(file: BinaryIO, offset: int, size: int) -> int:
             f"the file is cut: the record at byte {offset:,} claims {length:,} bytes, "
             f"but the file has {size:,}"
         )
-    check_count(length, limits.MAX_FILE_BYTES, "bytes in a record")
+    check_count(length, limits.MAX_RECORD_BYTES, "bytes in a record")
     return length
 
 

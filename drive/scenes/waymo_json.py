@@ -17,17 +17,18 @@ from drive.scenes.reading import (
     id_from_name,
     last_valid,
     logged_tracks,
+    point_array,
     radians,
     read_bytes,
 )
-from drive.scenes.scene import Floats, ObjectType, Road, RoadKind, Scene, Signal, Tracks
+from drive.scenes.scene import ObjectType, Road, RoadKind, Scene, Signal, Tracks
 
 _OBJECT_TYPES = {kind.name.lower(): kind for kind in ObjectType} | {"unset": ObjectType.OTHER}
 _Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Number = float | None  # null becomes NaN, which is harmless in a step that is not valid
 
 
-class Point(Struct, gc=False):
+class _Point(Struct, gc=False):
     x: _Number
     y: _Number
     z: _Number = 0.0
@@ -41,21 +42,21 @@ class _Columns(Struct):
 
 class _Object(Struct, rename={"goal": "goalPosition"}):
     type: str
-    position: list[Point] | _Columns
-    velocity: list[Point] | _Columns
+    position: list[_Point] | _Columns
+    velocity: list[_Point] | _Columns
     heading: list[_Number]
     valid: list[bool]
     length: _Number = 0.0
     width: _Number = 0.0
     height: _Number = 0.0
-    goal: Point | None = None
+    goal: _Point | None = None
     id: _Id | None = None
     mark_as_expert: bool | None = None
 
 
 class _Road(Struct):
     type: str
-    geometry: list[Point]
+    geometry: list[_Point]
     id: _Id | None = None
     map_element_id: int | None = None
 
@@ -102,12 +103,7 @@ def read_waymo_json(path: Path) -> Scene:
     )
 
 
-def point_array(points: list[Point]) -> Floats:
-    """[n, 3]"""
-    return np.array(_coordinates(points), np.float64).T.copy()
-
-
-def _coordinates(points: list[Point] | _Columns) -> list[list[_Number]]:
+def _coordinates(points: list[_Point] | _Columns) -> list[list[_Number]]:
     if isinstance(points, _Columns):
         return [points.x, points.y, points.z or [0.0] * len(points.x)]
     return [[p.x for p in points], [p.y for p in points], [p.z for p in points]]

@@ -1,0 +1,75 @@
+"""`drive convert`"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from tqdm import tqdm
+
+from drive.cli.options import add_common_arguments, given_settings, positive, print_result
+from drive.config import EnvConfig
+from drive.errors import ConfigError
+from drive.scenes.convert import convert
+from drive.scenes.survey import Failure
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="*", metavar="SRC", help="scene files, folders or packs")
+    parser.add_argument("--out", required=True, metavar="PACK", help="the pack to write")
+    parser.add_argument("--workers", type=positive, help="processes; default: up to one a core")
+    parser.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster instead")
+    add_common_arguments(parser)
+    parser.epilog = "One pack serves all env settings: only map_dir and num_maps act here."
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.sources and args.map_dir:
+        raise ConfigError("give the scenes as SRC or with --map-dir, not both")
+    if args.ray is not None and args.workers:
+        raise ConfigError("--workers has no effect with --ray, which uses the whole cluster")
+    config = EnvConfig.from_mapping(given_settings(args)["env"])
+    if not args.sources and config.map_dir is None:
+        raise ConfigError("name the scenes to convert: drive convert SRC... --out PACK")
+    for _, key, _ in args.overrides:
+        if key not in ("map_dir", "num_maps"):
+            print(f"drive: note: a pack does not depend on --env.{key}", file=sys.stderr)
+
+    started = time.perf_counter()
+    done = convert(
+        args.sources or [str(config.map_dir)],
+        args.out,
+        workers=args.workers,
+        ray_address=args.ray,
+        limit=config.num_maps,
+        on_failure=_report,
+    )
+    result = {
+        "out": args.out,
+        "scenes": done.scenes,
+        "resumed": done.resumed,
+        "failed": [failure._asdict() for failure in done.failures],
+        "ignored_files": done.ignored_files,
+        "bytes": Path(args.out).expanduser().stat().st_size,
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    print_result(args, result, _summary(result))
+    return 1 if done.failures else 0
+
+
+def _report(failure: Failure) -> None:
+    tqdm.write(f"drive: skipped {failure.error}", file=sys.stderr)
+
+
+def _summary(result: dict) -> str:
+    lines = [
+        f"wrote {result['scenes']:,} scenes to {result['out']}: "
+        f"{result['bytes'] / 1e6:,.1f} MB in {result['seconds']:,.1f} s"
+    ]
+    if result["resumed"]:
+        lines.append(f"{result['resumed']:,} of them were done by an earlier run")
+    if result["ignored_files"]:
+        lines.append(f"{result['ignored_files']:,} other files ignored; drive info lists them")
+    if result["failed"]:
+        lines.append(f"{len(result['failed']):,} bad files or records skipped, as listed above")
+    return "\n".join(lines)

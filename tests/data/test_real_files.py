@@ -1,0 +1,122 @@
+"""Every real sample file: it agrees with facts.json and runs, or is refused as what it is."""
+
+import json
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from drive import Drive
+from drive.errors import SceneError
+from drive.scenes.convert import convert
+from drive.scenes.load import load_scenes
+from drive.scenes.scene import ObjectType
+
+FOLDERS = ["av2", "bench", "carla_json", "opendrive", "pufferdrive_bin"]
+FOLDERS += ["womd_dialects", "womd_tfrecord", "womd_train", "wosac", "wrong_format"]
+NO_SCENES = {
+    "log_map_archive_": "the map of an Argoverse 2 scenario",
+    "test_submission": "a Waymo sim-agents submission",
+    "motion_data_one_example": r"tf\.Example",
+}
+
+
+@pytest.fixture(scope="module")
+def facts(data_dir):
+    files = json.loads((data_dir / "facts.json").read_text())["files"]
+    assert {name.split("/")[0] for name in files} == set(FOLDERS)
+    return files
+
+
+def assert_agrees(scene, facts):
+    tracks = scene.tracks
+    assert facts.get("scenario_id") in (scene.id, None)
+    assert tracks.valid.shape == (facts["num_objects"], facts["steps"])
+    for step in (0, 10):
+        assert tracks.valid[:, step : step + 1].sum() == facts[f"valid_at_step_{step}"]
+    assert scene.ego_index == (None if facts["sdc_index"] == -1 else facts["sdc_index"])
+    assert list(scene.tracks_to_predict) == (facts["tracks_to_predict"] or [])
+    assert len(scene.signals) == facts["signal_controlled_lanes"]
+    assert np.abs(tracks.heading).max(initial=0) <= math.pi
+    if pose := facts["sdc_at_step_10"] or facts.get("last_object_at_step_10"):
+        at = (-1 if scene.ego_index is None else scene.ego_index, 10)
+        assert (tracks.x[at], tracks.y[at]) == (pose["x"], pose["y"])
+        assert tracks.heading[at] == pytest.approx(pose["heading_rad"], abs=1e-9)
+        assert math.hypot(tracks.vx[at], tracks.vy[at]) == pytest.approx(pose["speed"])
+
+    types = Counter(ObjectType(kind).name.lower() for kind in tracks.type.tolist())
+    roads = {}
+    for road in scene.roads:
+        counts = roads.setdefault(road.kind, Counter())
+        counts.update(polylines=1, points=len(road.points))
+    if "city" in facts:  # Argoverse has other types, and its edges are derived
+        assert all(
+            types[kind] == facts["objects_by_type"][kind] for kind in ("vehicle", "pedestrian")
+        )
+        assert roads["lane"] == facts["roads_by_type"]["centerline"]
+        assert roads["crosswalk"] == facts["roads_by_type"]["pedestrian_crossing"]
+    else:
+        assert (types, roads) == (facts["objects_by_type"], facts["roads_by_type"])
+
+
+def assert_runs(scene):
+    with Drive(map_dir=[scene], num_agents=8, max_partners=4, max_roads=8) as env:
+        env.reset()
+        assert env.masks.any()
+        for actions in np.random.default_rng(0).integers(91, size=(200, 8)):
+            observations, rewards, *_ = env.step(actions)
+            assert np.isfinite(observations.sum() + rewards.sum())
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_each_file_agrees_with_its_facts_and_runs(data_dir, facts, folder):
+    for path in (path for path in sorted((data_dir / folder).rglob("*")) if path.is_file()):
+        print(path)  # pytest shows it on failure
+        if what := [what for start, what in NO_SCENES.items() if path.name.startswith(start)]:
+            with pytest.raises(SceneError, match=f"{path.name}: is .*{what[0]}"):
+                Drive(map_dir=path)
+            continue
+        (scene,) = load_scenes(path)
+        if folder != "opendrive":  # tests/opendrive checks those facts
+            assert_agrees(scene, facts[path.relative_to(data_dir).as_posix()])
+        assert_runs(scene)
+
+
+def rollout(map_dir, steps=60):
+    with Drive(map_dir=map_dir, num_agents=32) as env:
+        env.reset(seed=1)
+        for actions in np.random.default_rng(0).integers(91, size=(steps, 32)):
+            env.step(actions)
+            yield env.state(), env.observations, env.rewards
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("womd_dialects/74e892ddfe3b9b8_degrees.json", "bench/*_74e892ddfe3b9b8.json"),
+        ("womd_dialects/b065dcb23730589b_degrees.json", "bench/*_b065dcb23730589b.json"),
+        ("womd_dialects/b5f53fa2db40a6b4_degrees.json", "bench/*_b5f53fa2db40a6b4.json"),
+        ("womd_dialects/*_unwrapped_radians.json", "womd_dialects/*_2bd577a009790706.json"),
+        ("pufferdrive_bin/map_942_a5e2264e.bin", "pufferdrive_bin/map_942_cb1467b5.bin"),
+        ("pufferdrive_bin/map_000_ae229bde.bin", "pufferdrive_bin/map_000_da72f797.bin"),
+    ],
+    ids=lambda names: names[0].split("/")[1],
+)
+def test_one_scene_in_two_dialects_gives_one_rollout(data_dir, names):
+    one, other = (rollout(next(data_dir.glob(name))) for name in names)
+    for (state, _, rewards), (other_state, _, other_rewards) in zip(one, other, strict=True):
+        for key in ("row", "x", "y", "speed", "collided", "offroad"):
+            np.testing.assert_allclose(state[key] * 1.0, other_state[key], 0, 1e-3, err_msg=key)
+        np.testing.assert_allclose(
+            np.sin((state["heading"] - other_state["heading"]) / 2), 0, 0, 1e-4
+        )
+        np.testing.assert_allclose(rewards, other_rewards, 0, 1e-4)
+
+
+def test_a_pack_is_small_and_steps_exactly_as_its_sources(data_dir, tmp_path):
+    pack = tmp_path / "bench.pack"
+    assert convert([data_dir / "bench"], pack).scenes == 14
+    assert pack.stat().st_size < 14 * 400_000
+    for (_, one, _), (_, other, _) in zip(rollout(pack), rollout(data_dir / "bench"), strict=True):
+        assert one.tobytes() == other.tobytes()
