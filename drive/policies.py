@@ -1,15 +1,21 @@
 """What drives the rows in `rollout`, `eval` and `render`: a built-in, or a training run."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drive.checkpoint import CHECKPOINT_FILE, POLICY_FILE
 from drive.env import Drive
+from drive.errors import ConfigError
+from drive.trained_policy import TrainedPolicy
 
 Act = Callable[[], NDArray[Any]]
+PRETRAINED = Path(__file__).parent / "pretrained"
 
 
 @dataclass(frozen=True)
@@ -49,5 +55,22 @@ BUILT_IN = {
 }
 
 
-def load_policy(name: str) -> Policy:
-    return BUILT_IN[name]
+def load_policy(name: str | os.PathLike[str]) -> Policy:
+    """A built-in, "pretrained", a run's folder or one of its `.npz` files.
+
+    Names win over folders: write `./random` for a run of that name.
+    """
+    if isinstance(name, str) and name in BUILT_IN:
+        return BUILT_IN[name]
+    path = PRETRAINED if name == "pretrained" else Path(name).expanduser()
+    name = os.fspath(name)
+    if not (name and path.exists()):
+        names = ", ".join(["pretrained", *BUILT_IN])
+        raise ConfigError(f"policy {name!r} is neither a run's folder nor one of {names}")
+    if path.is_dir():
+        files = [path / file for file in (CHECKPOINT_FILE, POLICY_FILE) if (path / file).exists()]
+        if not files:
+            raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")
+        path = files[0]
+    trained = TrainedPolicy(name, path)
+    return Policy(name, trained.start, trained.env_settings())

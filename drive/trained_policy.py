@@ -1,0 +1,64 @@
+"""A checkpoint as a driver."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.action_head import best_actions, output_size
+from drive.checkpoint import Checkpoint, check_view
+from drive.config import EnvConfig
+from drive.env import Drive
+from drive.errors import FormatError, require
+from drive.layout import observation_layout
+from drive.mlp import Mlp
+
+# The head's outputs for the given rows of an env.
+Forward = Callable[[NDArray[np.intp]], NDArray[np.floating]]
+
+
+class TrainedPolicy:
+    """Takes the likeliest action. An MLP needs only NumPy; other networks need torch."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        checkpoint = Checkpoint.read(path)
+        self._name, self._view = name, checkpoint.meta.env
+        self._config = config = EnvConfig.from_mapping(self._view)
+        self._attach: Callable[[Drive], Forward]
+        table = checkpoint.meta.policy
+        try:
+            if table.get("network") == "mlp" and not table.get("lstm"):
+                inputs = max(block.slice.stop for block in observation_layout(config).values())
+                mlp = Mlp(checkpoint.weights, inputs, output_size(config))
+                self._attach = lambda env: lambda rows: mlp(env.observations[rows])
+            else:
+                require("torch", "train", f"{name}, which is no plain MLP,")
+                from drive.train.inference import attach_network
+
+                self._attach = attach_network(checkpoint, config)
+        except ValueError as error:
+            raise FormatError(f"{path}: damaged: {error}") from None
+
+    def env_settings(self) -> dict[str, Any]:
+        """A conditioned vehicle limit or goal radius is held at its default, as it is a rule."""
+        held = {
+            key: min(max(EnvConfig.field(key).default, low), high)
+            for key, (low, high) in self._config.conditioning.items()
+            if not key.startswith("reward_")
+        }
+        return self._view | ({"fixed_conditioning": held} if held else {})
+
+    def start(self, env: Drive, seed: int) -> Callable[[], NDArray[Any]]:
+        check_view(self._view, env, self._name)
+        forward = self._attach(env)
+
+        def act() -> NDArray[Any]:
+            rows = np.flatnonzero(env.masks)
+            best = best_actions(forward(rows), self._config)
+            actions = np.zeros_like(env.actions)
+            actions.reshape(-1, *best.shape[1:])[rows] = best
+            return actions
+
+        return act
