@@ -1,0 +1,148 @@
+"""Measure conversion, and how an env behaves on a large pack against a small one and a folder.
+
+    python scripts/benchmark_data.py FOLDER_OF_WAYMO_JSON
+
+The packs hold copies of the folder's scenes, each stored separately, and go into a temporary
+folder (about 3 GB; choose the disk with --scratch). Every env is measured in a fresh process,
+from a warm page cache. Memory is read from /proc, so this needs Linux.
+"""
+
+import argparse
+import itertools
+import json
+import multiprocessing
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drive import Drive
+from drive._core import MAP_VERSION
+from drive.scenes import pack_format
+from drive.scenes.convert import convert
+from drive.scenes.load import scene_files
+from drive.scenes.pack import Pack
+from drive.scenes.reading import read_bytes
+
+PERIOD = 910
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def measure_conversion(folder: Path, pack: Path, rounds: int) -> dict[str, float]:
+    """A whole conversion on one core, against `json.loads` of text that is already in memory."""
+    texts = [read_bytes(file) for file in scene_files(folder)]
+    parsing, converting = [], []
+    for _ in range(rounds):
+        parsing.append(seconds(lambda: [len(json.loads(text)) for text in texts]))
+        converting.append(seconds(lambda: convert([folder], pack, workers=1)))
+    return {
+        "json_loads_ms_per_scene": 1e3 * statistics.median(parsing) / len(texts),
+        "convert_ms_per_scene": 1e3 * statistics.median(converting) / len(texts),
+        "ratio": statistics.median(converting) / statistics.median(parsing),
+    }
+
+
+def write_copies(source: Pack, path: Path, count: int) -> Path:
+    originals = [source.packed(index) for index in range(len(source))]
+    with path.open("wb") as file:
+        pack_format.begin_pack(file)
+        entries = [
+            pack_format.append_scene(file, packed._replace(id=f"{packed.id}-{number}"))
+            for number, packed in zip(range(count), itertools.cycle(originals))
+        ]
+        pack_format.finish_pack(file, entries, MAP_VERSION)
+    return path
+
+
+def measure_stepping(map_dir: Path, agents: int, periods: int) -> dict[str, float]:
+    started = time.perf_counter()
+    env = Drive(map_dir=map_dir, num_agents=agents, resample_frequency=PERIOD, stagger=False)
+    env.reset(seed=1)
+    start_up = time.perf_counter() - started
+    actions = np.random.default_rng(1).integers(91, size=(PERIOD, agents))
+    times = np.empty((periods, PERIOD))
+    agent_steps = 0
+    for period, step in np.ndindex(periods, PERIOD):
+        agent_steps += int(env.masks.sum())
+        started = time.perf_counter()
+        env.step(actions[step])
+        times[period, step] = time.perf_counter() - started
+    return {
+        "start_up_s": start_up,
+        "agent_steps_per_s": agent_steps / times.sum(),
+        "resample_in_median_steps": float(np.median(times[:, -1]) / np.median(times)),
+    }
+
+
+def private_megabytes() -> float:
+    kibibytes = re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return int(kibibytes) * 1024 / 1e6
+
+
+def measure_memory(map_dir: Path, agents: int, resamples: int) -> dict[str, float]:
+    env = Drive(map_dir=map_dir, num_agents=agents, resample_frequency=2)
+    env.reset(seed=1)
+    coast = np.full(agents, 45)
+    sizes = {}
+    for share, name in ((0.1, "private_mb_after_a_tenth"), (1, "private_mb_at_the_end")):
+        while env.resample_count < share * resamples:
+            env.step(coast)
+        sizes[name] = private_megabytes()
+    return sizes
+
+
+def in_fresh_process(function: Callable[..., dict[str, float]], *args: Any) -> dict[str, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, help="Waymo JSON scenes")
+    parser.add_argument("--scenes", type=int, nargs="+", default=[1000, 10_000], help="pack sizes")
+    parser.add_argument("--agents", type=int, default=1024)
+    parser.add_argument("--periods", type=int, default=3, help=f"of {PERIOD} steps, in each run")
+    parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--resamples", type=int, default=1000, help="for the memory figures")
+    parser.add_argument("--scratch", type=Path, help="where the packs go")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
+        first = Path(scratch, "first.pack")
+        results = {"conversion": measure_conversion(args.folder, first, args.rounds)}
+        packs = {
+            count: write_copies(Pack(first), Path(scratch, f"{count}.pack"), count)
+            for count in args.scenes
+        }
+        sources = {"folder": args.folder} | {f"pack of {n}": path for n, path in packs.items()}
+        runs: dict[str, list[dict[str, float]]] = {name: [] for name in sources}
+        for _, name in itertools.product(range(args.rounds), sources):  # alternating, to be fair
+            run = in_fresh_process(measure_stepping, sources[name], args.agents, args.periods)
+            runs[name].append(run)
+        for name, own in runs.items():
+            results[name] = {key: statistics.median(run[key] for run in own) for key in own[0]}
+        for count, path in packs.items():
+            result = results[f"pack of {count}"]
+            speed = result["agent_steps_per_s"] / results["folder"]["agent_steps_per_s"]
+            result |= {"speed_against_folder": speed, "bytes_a_scene": path.stat().st_size / count}
+            result |= in_fresh_process(measure_memory, path, args.agents, args.resamples)
+
+    for name, figures in results.items():
+        print(name)
+        for key, value in figures.items():
+            print(f"  {key:<28}{value:>14,.{0 if value >= 1000 else 3}f}")
+
+
+if __name__ == "__main__":
+    main()
