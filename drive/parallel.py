@@ -6,10 +6,12 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import redirect_stdout
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
@@ -44,8 +46,8 @@ def ordered_map(
     """Yield `function(item)` for each item in turn. An exception is raised at its item's turn.
 
     The function and the items must be picklable. One worker means this process. With
-    `ray_address`, every CPU of that cluster is used, and an item whose worker dies is run again.
-    Closing the generator ends the work.
+    `ray_address`, every CPU of that cluster is used, and an item whose worker dies is run again;
+    standard output goes to standard error meanwhile. Closing the generator ends the work.
     """
     if workers < 1:
         raise ConfigError(f"workers must be at least 1, got {workers}")
@@ -181,7 +183,8 @@ def _on_ray(
             raise WorkerError(f"Ray could not finish {item!s:.300}: {reason}") from error
         return _unwrap(outcome)
 
-    with connect(address):
+    # Ray announces a dead worker on standard output, where it would spoil a command's JSON.
+    with redirect_stdout(sys.stderr), connect(address):
         attempt = ray.remote(num_cpus=1, max_retries=_RAY_RETRIES)(_attempt)
         shared = ray.put(function)
         window = _AHEAD * max(1, int(ray.cluster_resources().get("CPU", 1)))

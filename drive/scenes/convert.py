@@ -14,7 +14,6 @@ from drive._core import MAP_VERSION
 from drive.errors import ConfigError, DriveError, SceneError
 from drive.parallel import ordered_map
 from drive.progress import Progress
-from drive.scenes.argoverse import maps_beside
 from drive.scenes.formats import Format
 from drive.scenes.load import PathLike, Source, open_pack
 from drive.scenes.pack import is_pack, pack_scene
@@ -97,11 +96,8 @@ def _find_sources(paths: Sequence[PathLike], out: Path) -> Survey:
 
 def _key(source: Source) -> str:
     """Changes whenever the packed scene might."""
-    files = [source.path]
-    if source.format is Format.ARGOVERSE:
-        files += maps_beside(source.path)
     facts: list[object] = [drive.__version__, MAP_VERSION, str(source.path), source.index]
-    for file in files:
+    for file in source.files():
         with contextlib.suppress(OSError):  # reported when the scene is read
             status = file.stat()
             facts += [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from drive.errors import SceneError
+from drive.scenes.argoverse import maps_beside, read_argoverse
 from drive.scenes.check import check_scene
 from drive.scenes.formats import Format, format_by_name, identify
 from drive.scenes.pack import Pack, is_pack
@@ -18,6 +19,7 @@ from drive.scenes.pufferdrive import read_pufferdrive
 from drive.scenes.scene import Scene
 from drive.scenes.tfrecord import read_record, record_offsets
 from drive.scenes.waymo_json import read_waymo_json
+from drive.scenes.waymo_scenario import read_scenario
 
 PathLike = str | os.PathLike[str]
 
@@ -34,6 +36,10 @@ class Source:
     def __str__(self) -> str:
         return f"{self.path}, record {self.index}" if self.offset else str(self.path)
 
+    def files(self) -> list[Path]:
+        """All that the scene is read from."""
+        return [self.path, *(maps_beside(self.path) if self.format is Format.ARGOVERSE else ())]
+
     def read(self) -> Scene:
         with naming(self):
             scene = self.parse()
@@ -42,22 +48,17 @@ class Source:
 
     def parse(self) -> Scene:
         """The scene, unchecked."""
-        # Readers with optional or slow imports are loaded when their format is met.
         match self.format:
             case Format.WAYMO_JSON:
                 return read_waymo_json(self.path)
             case Format.PUFFERDRIVE:
                 return read_pufferdrive(self.path)
             case Format.TFRECORD:
-                from drive.scenes.waymo_scenario import read_scenario
-
                 return read_scenario(read_record(self.path, self.offset))
             case Format.ARGOVERSE:
-                from drive.scenes.argoverse import read_argoverse
-
                 return read_argoverse(self.path)
             case Format.OPENDRIVE:
-                from drive.scenes.opendrive import read_opendrive
+                from drive.scenes.opendrive import read_opendrive  # slow to import
 
                 return read_opendrive(self.path)
             case Format.PACK:

@@ -55,6 +55,8 @@ def survey(paths: Iterable[PathLike], skip: Callable[[Path], bool] = lambda _: F
             found.failures.append(Failure(str(path), str(no_scenes_error(path, strays))))
         else:
             found.strays += strays
+    used = {file for source in found.sources for file in source.files()}
+    found.strays = [(file, what) for file, what in found.strays if file.absolute() not in used]
     return found
 
 

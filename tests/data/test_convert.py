@@ -26,6 +26,7 @@ def folder(tmp_path):
     write_argoverse(root / "av2")
     (root / "r.tfrecord").write_bytes(b"".join(record(scenario(street(id))) for id in ("r0", "r1")))
     (root / "town.bin").write_bytes(pufferdrive(street(), "1.0"))
+    (root / "README").write_text("Ten scenes")
     return root
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from drive.errors import ConfigError, SceneError
 from drive.parallel import WorkerError, ordered_map
+from drive.ray_runtime import connect
 
 
 def slower_when_early(number):
@@ -77,3 +78,17 @@ def test_busy_workers_end_when_their_parent_is_killed():
         parent.kill()
         # The pipe reaches its end only once every worker has gone.
         assert parent.communicate(timeout=30)[0] == b""
+
+
+def test_on_ray_errors_keep_their_type_and_the_users_session_stays_open(ray_address):
+    with connect(ray_address) as ray:
+        results = ordered_map(fails_at_three, count(), workers=1, ray_address=ray_address)
+        assert list(islice(results, 3)) == [0, 1, 2]
+        with pytest.raises(SceneError, match=r"^three is bad"):
+            next(results)
+        assert ray.get(ray.put(5)) == 5
+
+
+def test_on_ray_an_item_that_kills_every_worker_is_named(ray_address):
+    with pytest.raises(WorkerError, match="Ray could not finish 3: "):
+        list(ordered_map(dies_at_three, [3], workers=1, ray_address=ray_address))
