@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
 from drive.buffers import as_actions
@@ -46,8 +47,9 @@ def assignable_value(config: EnvConfig, key: str, value: Any) -> Any:
     return getattr(config.assign(key, value), key)
 
 
-def checked_actions(actions: ArrayLike, rows: int, choices: int | None) -> NDArray[Any]:
-    """Actions that every env will accept. `choices` is None for continuous ones."""
+def checked_actions(actions: ArrayLike, rows: int, space: Space[Any]) -> NDArray[Any]:
+    """Actions that every env will accept, if `space` is that of one row."""
+    choices = getattr(space, "n", None)
     array = as_actions(actions, rows, choices is not None)
     if choices is None:
         bad, rule = ~np.isfinite(array), "finite"

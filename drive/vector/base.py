@@ -28,11 +28,6 @@ APIUsageError = import_pufferlib().APIUsageError
 Reply = Callable[[], Any]  # waits for a worker's result, or raises its exception
 Options = Mapping[str, Any] | None
 
-_BUFFERS = (
-    *("observations", "rewards", "terminals", "truncations", "masks"),
-    *("actions", "reward_terms", "final_observations"),
-)
-
 
 class Vector(ABC):
     """Envs in fixed ranges of rows. A batch is a range of envs, and batches take turns.
@@ -78,9 +73,7 @@ class Vector(ABC):
         self.num_agents = count * driver.num_agents
         self.agents_per_batch = size * driver.num_agents
         self._readable = arguments.readable_keys(driver)
-        arrays = {name: getattr(driver, name) for name in _BUFFERS}
-        rows = {name: (a.shape[1:], a.dtype) for name, a in arrays.items() if a is not None}
-        self._recipe = Recipe(self._config.to_dict(), driver.seed, first_stream, rows)
+        self._recipe = Recipe.like(driver)
 
         with contextlib.ExitStack() as resources:
             resources.callback(driver.close)
@@ -129,8 +122,8 @@ class Vector(ABC):
         self._check_open()
         if self._held is None:
             raise APIUsageError(f"call {'recv' if self._queue else 'reset'} before sending actions")
-        choices = getattr(self.single_action_space, "n", None)
-        checked = arguments.checked_actions(actions, self.agents_per_batch, choices)
+        space = self.single_action_space
+        checked = arguments.checked_actions(actions, self.agents_per_batch, space)
         batch, self._held = self._held, None
         self._views[batch]["actions"][:] = checked
         try:

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
 from drive.buffers import aligned_zeros
+from drive.config import EnvConfig
 from drive.env import Drive, Infos
 
 Buffers = dict[str, NDArray[Any]]
+
+_BUFFERS = (
+    *("observations", "rewards", "terminals", "truncations", "masks"),
+    *("actions", "reward_terms", "final_observations"),
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,14 @@ class Recipe:
     seed: int
     first_stream: int
     row_types: Mapping[str, tuple[tuple[int, ...], Any]]
+
+    @classmethod
+    def like(cls, first: Drive) -> Self:
+        """The recipe whose env 0 is a twin of `first`."""
+        arrays = {name: getattr(first, name) for name in _BUFFERS}
+        rows = {name: (a.shape[1:], a.dtype) for name, a in arrays.items() if a is not None}
+        settings = {name: getattr(first, name) for name in EnvConfig.fields()}
+        return cls(settings, first.seed, first.stream, rows)
 
     def shapes(self, envs: int) -> dict[str, tuple[tuple[int, ...], Any]]:
         rows = envs * self.settings["num_agents"]

@@ -1,0 +1,60 @@
+"""What it takes to show `Drive`, whose worlds restart by themselves, one episode at a time."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from drive._core import STATS
+from drive.config import EnvConfig
+from drive.env import Drive, Flags, Floats
+from drive.errors import ConfigError
+
+ONE_EPISODE = {
+    "resample_frequency": 0,
+    "resample_groups": 1,
+    "stagger": False,
+    "keep_final_observations": True,
+}
+ONE_CAR = ONE_EPISODE | {"num_agents": 1, "control_mode": "control_sdc_only"}
+
+
+def with_fixed(settings: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's keywords for `Drive`, plus those that an adapter rests on."""
+    for name, value in fixed.items():
+        if settings.get(name, value) != value:
+            raise ConfigError(f"{name} is always {value!r} in this adapter; Drive lets you set it")
+    # As is usual in these libraries, envs that nobody seeds differ.
+    seed = secrets.randbits(64) if settings.get("seed") is None else settings["seed"]
+    return {**settings, **fixed, "seed": seed}
+
+
+def ego_car(settings: Mapping[str, Any]) -> Drive:
+    """A `Drive` with one row. Towns have no logs to replay, so there the traffic is reactive."""
+    traffic = {"traffic": "idm"} if settings.get("map_dir") is None else {}
+    return Drive(**with_fixed(traffic | dict(settings), ONE_CAR))
+
+
+def metadata(dt: float = EnvConfig.dt) -> dict[str, Any]:
+    return {"render_modes": ["rgb_array"], "render_fps": round(1 / dt)}
+
+
+def show_last_observations(
+    observations: Floats, terminals: Flags, truncations: Flags, final: Floats | None
+) -> None:
+    """Overwrite the next episode's first observation, in the rows whose episode just ended.
+
+    A truncated row gets its true last one. A terminal row has none, and gets zeros.
+    """
+    assert final is not None
+    observations[truncations] = final[truncations]
+    observations[terminals] = 0
+
+
+def episode_infos(drive: Drive, rows: list[int]) -> list[dict[str, Any]]:
+    """The statistics of the episodes that just ended in these rows."""
+    stats = drive.episode_stats()
+    return [
+        {key: float(stats[key][row]) for key in STATS if key != "n"}
+        | {"is_success": bool(stats["score"][row] == 1)}
+        for row in rows
+    ]

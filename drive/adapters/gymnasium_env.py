@@ -1,0 +1,59 @@
+"""`gymnasium.make("drive:Drive-v0")`: the ego car alone, among replayed or reactive traffic."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from drive.adapters import episodes
+from drive.env import Floats
+
+
+class DriveEnv(gymnasium.Env[Floats, Any]):
+    """Every reset draws a scene. `drive` is the `Drive` inside, and takes the other keywords.
+
+    With `copy=False`, the observation is a buffer that the next step overwrites.
+    """
+
+    metadata = episodes.metadata()
+
+    def __init__(self, *, copy: bool = True, **env_kwargs: Any) -> None:
+        self.drive = episodes.ego_car(env_kwargs)
+        self.observation_space = self.drive.single_observation_space
+        self.action_space = self.drive.single_action_space
+        self.observation_layout = self.drive.observation_layout
+        self.render_mode = self.drive.render_mode
+        self.metadata = episodes.metadata(self.drive.dt)
+        self.copy = copy
+        self._running = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        self.drive.reset(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        self._running = True
+        return self._observation(), {"scene_id": self.drive.scene_ids[0]}
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("no episode is running: call reset first")
+        drive = self.drive
+        observations, rewards, terminals, truncations, _ = drive.step(np.asarray(action)[None])
+        terminated, truncated, info = bool(terminals[0]), bool(truncations[0]), {}
+        if terminated or truncated:
+            final = drive.final_observations
+            episodes.show_last_observations(observations, terminals, truncations, final)
+            [info] = episodes.episode_infos(drive, [0])
+            self._running = False
+        return self._observation(), float(rewards[0]), terminated, truncated, info
+
+    def render(self) -> Any:
+        return self.drive.render()
+
+    def close(self) -> None:
+        self.drive.close()
+
+    def _observation(self) -> Floats:
+        row = self.drive.observations[0]
+        return row.copy() if self.copy else row
