@@ -1,0 +1,19 @@
+"""A fast, deterministic multi-agent driving simulator for reinforcement learning."""
+
+from drive.env import Drive
+from drive.errors import DriveError
+from drive.scenes.load import load_scenes
+from drive.scenes.scene import Light, ObjectType, Road, Scene, Signal, Tracks
+
+__version__ = "0.1.0"
+__all__ = [
+    "Drive",
+    "DriveError",
+    "Light",
+    "ObjectType",
+    "Road",
+    "Scene",
+    "Signal",
+    "Tracks",
+    "load_scenes",
+]

@@ -1,0 +1,114 @@
+// Log replay, and the crowd: everything present in a world now, ready to be searched.
+
+static LogTime log_time(const Context *context, const World *world, int clock) {
+    LogTime time = time_at(world, context->config->dt, clock);
+    int frames = world->map->header.frames;
+    bool past_end = time.frame >= frames || (time.frame == frames - 1 && time.share > 0);
+    return world->spawned || past_end ? (LogTime){frames, 0} : time;
+}
+
+// Between two frames an object is there only if it is valid in both.
+static bool logged_body(const DriveMap *map, int object, LogTime time, Body *body) {
+    const Body *before = map_record(map, object, time.frame);
+    const Body *after = time.share > 0 ? map_record(map, object, time.frame + 1) : before;
+    if (!before || !after) {
+        return false;
+    }
+    *body = *before;
+    if (time.share > 0) {
+        float turn = angle_of(seen_from(before->pose.facing, after->pose.facing));
+        body->pose.at = lerp(before->pose.at, after->pose.at, time.share);
+        body->pose.facing = rotate(before->pose.facing, direction_of(turn * time.share));
+        body->speed += time.share * (after->speed - before->speed);
+        body->z += time.share * (after->z - before->z);
+    }
+    return true;
+}
+
+// Where a member of the crowd was a step ago; where it is now if it has just appeared.
+static Pose previous_pose(const Context *context, const World *world, int slot) {
+    const Crowd *crowd = &context->scratch.crowd;
+    Body before = crowd->bodies[slot];
+    if (slot < world->actor_count) {
+        return world->actors[slot].previous;
+    }
+    if (world->state.clock > 0) {
+        logged_body(world->map, crowd->id[slot], log_time(context, world, world->state.clock - 1),
+                    &before);
+    }
+    return before.pose;
+}
+
+static float height_of(const Context *context, const World *world, int slot) {
+    return slot < world->actor_count ? world->actors[slot].height
+                                     : world->map->objects[context->scratch.crowd.id[slot]].height;
+}
+
+INLINE void place_actor(Context *context, const World *world, int slot) {
+    Crowd *crowd = &context->scratch.crowd;
+    const Actor *actor = &world->actors[slot];
+    crowd->bodies[slot] = actor->body;
+    crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : FAR;
+    crowd->y[slot] = actor->body.pose.at.y;
+    crowd->reach[slot] =
+        norm(half_size(&actor->body)) + distance(actor->previous.at, actor->body.pose.at);
+    crowd->id[slot] = actor_id(world, slot);
+}
+
+static void gather_crowd(Context *context, const World *world) {
+    Crowd crowd = context->scratch.crowd;
+    const DriveMap *map = world->map;
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        place_actor(context, world, slot);
+    }
+    LogTime time = log_time(context, world, world->state.clock);
+    int count = world->actor_count, end = map->frame_starts[time.frame + 1];
+    for (int i = map->frame_starts[time.frame]; i < end; i++) {
+        RecordInfo info = map->record_infos[i];
+        crowd.bodies[count] = map->records[i];
+        crowd.x[count] = map->records[i].pose.at.x;
+        crowd.y[count] = map->records[i].pose.at.y;
+        crowd.reach[count] = info.reach;
+        crowd.id[count] = info.object;
+        count += !world->simulated[info.object];
+    }
+    // The records hold as they are when steps are frames.
+    if (context->config->dt != 0.1 && !world->spawned) {
+        for (int slot = world->actor_count; slot < count; slot++) {
+            Body *body = &crowd.bodies[slot];
+            bool present = logged_body(map, crowd.id[slot], time, body);
+            crowd.x[slot] = present ? body->pose.at.x : FAR;
+            crowd.y[slot] = body->pose.at.y;
+            crowd.reach[slot] = norm(half_size(body)) +
+                                distance(previous_pose(context, world, slot).at, body->pose.at);
+        }
+    }
+    wide_store(crowd.x + count, wide(FAR));
+    wide_store(crowd.y + count, wide(0));
+    wide_store(crowd.reach + count, wide(0));
+    context->scratch.crowd.count = count;
+}
+
+// Appends `base` plus the position of each set lane. It writes a whole vector, without a branch.
+INLINE int append_lanes(const Tables *tables, int32_t *list, int count, unsigned mask, int base) {
+    wide_store(list + count, (Wide)((WideInt)wide_load(tables->set_lanes[mask]) + base));
+    return count + tables->lane_count[mask];
+}
+
+// Lists in `scratch.near` the slots, other than `self`, whose centre lies within `radius`,
+// or with `by_reach` those of which any part may have come that near in the last step.
+INLINE int find_near(Context *context, int self, Vec at, float radius, bool by_reach) {
+    const Crowd crowd = context->scratch.crowd;
+    const Tables *tables = context->tables;
+    int32_t *near = context->scratch.near;
+    int count = 0;
+    for (int i = 0; i < crowd.count; i += LANES) {
+        Wide x = wide_load(crowd.x + i);
+        Wide dx = x - at.x, dy = wide_load(crowd.y + i) - at.y;
+        Wide range = by_reach ? wide_load(crowd.reach + i) + radius : wide(radius);
+        WideInt inside = ~wide_less(range * range, dx * dx + dy * dy) & wide_less(x, wide(FAR));
+        unsigned own = (unsigned)(self - i) < LANES ? 1u << (self - i) : 0;
+        count = append_lanes(tables, near, count, wide_bits(inside) & ~own, i);
+    }
+    return count;
+}

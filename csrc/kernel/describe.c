@@ -1,0 +1,42 @@
+// The crowd in the source's frame, for `state()`. A step judges only its rows, so the incidents
+// of everyone else are worked out here, when asked for.
+
+static int describe_world(Context *context, World *world, DriveObjectState *objects) {
+    const DriveMap *map = world->map;
+    const Crowd *crowd = &context->scratch.crowd;
+    const double *origin = map->header.origin;
+    int count = 0;
+    gather_crowd(context, world);
+    for (int slot = 0; slot < crowd->count; slot++) {
+        if (crowd->x[slot] == FAR) {
+            continue;
+        }
+        const Body *body = &crowd->bodies[slot];
+        const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
+        int type = actor ? actor->type : map->objects[crowd->id[slot]].type;
+        bool is_row = actor && slot < world->rows;
+        bool judged =
+            is_row && actor->status == ACTOR_DRIVING && actor->stats[DRIVE_STAT_LENGTH] > 0;
+        Incidents incidents = judged ? (Incidents){actor->collided, false, actor->offroad}
+                                     : find_incidents(context, world, slot, type);
+        Vec goal = is_row ? actor->goal : body->pose.at;
+        objects[count++] = (DriveObjectState){
+            .x = origin[0] + body->pose.at.x,
+            .y = origin[1] + body->pose.at.y,
+            .z = origin[2] + body->z,
+            .goal_x = origin[0] + goal.x,
+            .goal_y = origin[1] + goal.y,
+            .heading = angle_of(body->pose.facing),
+            .speed = body->speed,
+            .length = body->length,
+            .width = body->width,
+            .height = height_of(context, world, slot),
+            .id = crowd->id[slot],
+            .row = is_row ? world->first_row + slot : -1,
+            .type = type,
+            .collided = incidents.collided,
+            .offroad = incidents.offroad,
+        };
+    }
+    return count;
+}

@@ -1,0 +1,169 @@
+// A world's step, and how episodes begin and end.
+
+// Whether an episode that begins now can run its full length before its group resamples.
+// Counting only those keeps a resample from favouring quick successes.
+static bool has_time(const Context *context, const World *world) {
+    int64_t frequency = context->config->resample_frequency;
+    int64_t due = (world->group + 1) * frequency / context->config->resample_groups;
+    int64_t room = due > context->tick ? due - context->tick : due + frequency - context->tick;
+    return !frequency || room >= context->config->episode_length;
+}
+
+static void admit_waiting(Context *context, World *world) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        if (actor->status == ACTOR_WAITING && try_spawn(context, world, slot) &&
+            slot < world->rows) {
+            actor->counted = has_time(context, world);
+            if (uses_lanes(context, world)) {
+                track_route(world->map, actor, true, LANE_RANGE);
+            }
+        }
+    }
+}
+
+static void start_world(Context *context, World *world) {
+    world->state.clock = 0;
+    world->state.light_offset = rng_below(&world->state.rng, 1 << 16);
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        world->actors[slot].status = ACTOR_WAITING;
+    }
+    gather_crowd(context, world);
+    admit_waiting(context, world);
+    observe_world(context, world);
+}
+
+static void end_episode(Context *context, World *world, int slot) {
+    const Actor *actor = &world->actors[slot];
+    float *stats = context->episodes + (size_t)(world->first_row + slot) * DRIVE_STAT_COUNT;
+    memcpy(stats, actor->stats, sizeof actor->stats);
+    stats[DRIVE_STAT_N] = 1;
+    stats[DRIVE_STAT_COMPLETED] = stats[DRIVE_STAT_GOALS] > 0;
+    stats[DRIVE_STAT_COLLIDED] = stats[DRIVE_STAT_COLLISIONS] > 0;
+    stats[DRIVE_STAT_LEFT_ROAD] = stats[DRIVE_STAT_OFFROAD_EVENTS] > 0;
+    stats[DRIVE_STAT_SCORE] = stats[DRIVE_STAT_COMPLETED] * (1 - stats[DRIVE_STAT_COLLIDED]) *
+                              (1 - stats[DRIVE_STAT_LEFT_ROAD]);
+    for (int stat = DRIVE_STAT_AT_FAULT; stat <= DRIVE_STAT_RAN_STOP_SIGN; stat++) {
+        stats[stat] = stats[stat] > 0;
+    }
+    stats[DRIVE_STAT_LOG_DISPLACEMENT] /= (float)max_i(actor->logged_steps, 1);
+    for (int stat = 0; stat < DRIVE_STAT_COUNT && actor->counted; stat++) {
+        world->state.pending[stat] += stats[stat];
+    }
+}
+
+// A crash that ends the episode counts before a goal reached in the same step.
+INLINE ActorStatus status_after(const Context *context, World *world, Actor *actor,
+                                Outcome outcome) {
+    const DriveConfig *config = context->config;
+    int behavior = max_i(outcome.collided ? config->collision_behavior : DRIVE_IGNORE,
+                         outcome.offroad ? config->offroad_behavior : DRIVE_IGNORE);
+    if (behavior == DRIVE_IGNORE && outcome.reached_goal) {
+        behavior = config->goal_behavior;
+    }
+    switch (behavior) {
+    case DRIVE_STOP:
+        return ACTOR_STOPPED;
+    case DRIVE_REMOVE:
+        return ACTOR_GONE;
+    case DRIVE_RESPAWN:
+        return ACTOR_WAITING;
+    case DRIVE_NEW_GOAL:
+        return draw_next_goal(context, world, actor) ? ACTOR_DRIVING : ACTOR_WAITING;
+    default:
+        return ACTOR_DRIVING;
+    }
+}
+
+static void clear_outputs(Context *context, const World *world) {
+    const DriveBuffers *buffers = &context->buffers;
+    size_t first = (size_t)world->first_row, rows = (size_t)world->rows;
+    memset(buffers->rewards + first, 0, rows * sizeof(float));
+    memset(buffers->reward_terms + first * DRIVE_TERM_COUNT, 0,
+           rows * DRIVE_TERM_COUNT * sizeof(float));
+    memset(buffers->terminals + first, 0, rows);
+    memset(buffers->truncations + first, 0, rows);
+}
+
+static void move_rows(Context *context, World *world, bool lanes) {
+    for (int slot = 0; slot < world->rows; slot++) {
+        Actor *actor = &world->actors[slot];
+        size_t row = (size_t)(world->first_row + slot);
+        if (actor->status != ACTOR_DRIVING) {
+            actor->previous = actor->body.pose;
+            continue;
+        }
+        Vec before = {actor->acceleration, actor->lateral_acceleration};
+        apply_action(context, actor, read_action(context, (int)row));
+        context->buffers.reward_terms[row * DRIVE_TERM_COUNT + DRIVE_TERM_COMFORT] =
+            discomfort(actor, before, (float)context->config->dt);
+    }
+    for (int slot = 0; slot < world->rows; slot++) {
+        Actor *actor = &world->actors[slot];
+        if (actor->status == ACTOR_DRIVING) {
+            follow_ground(world->map, actor);
+            if (lanes) {
+                track_route(world->map, actor, true, LANE_RANGE);
+            }
+        }
+    }
+}
+
+// Returns whether any row will drive again in this run of the world.
+static bool judge_rows(Context *context, World *world, bool lanes) {
+    uint8_t *terminals = context->buffers.terminals + world->first_row;
+    bool goes_on = false;
+    for (int slot = 0; slot < world->rows; slot++) {
+        Actor *actor = &world->actors[slot];
+        if (actor->status == ACTOR_DRIVING) {
+            Outcome outcome = judge_row(context, world, slot, lanes);
+            actor->status = status_after(context, world, actor, outcome);
+            terminals[slot] = actor->status != ACTOR_DRIVING;
+        }
+        goes_on |= actor->status == ACTOR_DRIVING || actor->status == ACTOR_WAITING;
+    }
+    // Only now does the crowd change, so that both sides of a crash have seen it.
+    for (int slot = 0; slot < world->rows; slot++) {
+        if (terminals[slot]) {
+            end_episode(context, world, slot);
+            world->actors[slot].body.speed = 0;
+            place_actor(context, world, slot);
+        }
+    }
+    return goes_on;
+}
+
+static void truncate_rows(Context *context, World *world) {
+    for (int slot = 0; slot < world->rows; slot++) {
+        if (world->actors[slot].status == ACTOR_DRIVING) {
+            context->buffers.truncations[world->first_row + slot] = true;
+            end_episode(context, world, slot);
+            if (context->buffers.final_observations) {
+                observe_row(context, world, slot, context->buffers.final_observations);
+                context->has_final[world->first_row + slot] = true;
+            }
+        }
+    }
+}
+
+static void step_world(Context *context, World *world) {
+    const DriveConfig *config = context->config;
+    bool lanes = uses_lanes(context, world), replaced = world->group == context->resampled;
+    clear_outputs(context, world);
+    move_traffic(context, world);
+    move_rows(context, world, lanes);
+    world->state.clock++;
+    gather_crowd(context, world);
+    bool over = !judge_rows(context, world, lanes) || world->state.clock >= config->episode_length;
+
+    world->reports = over || replaced || world->state.clock % config->report_interval == 0;
+    if (!over && !replaced) {
+        admit_waiting(context, world);
+        observe_world(context, world);
+        return;
+    }
+    truncate_rows(context, world);
+    if (!replaced) {
+        start_world(context, world);
+    }
+}

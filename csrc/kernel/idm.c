@@ -1,0 +1,198 @@
+// The reactive driver: the Intelligent Driver Model (Treiber, Hennecke and Helbing, 2000) along a
+// path, braking for whatever lies on it, for bends, for stop lines and for right of way.
+
+#define IDM_ACCELERATION 2.5f
+#define IDM_BRAKING 2.5f
+#define IDM_HEADWAY 1.0f
+#define IDM_MIN_GAP 1.8f
+#define EMERGENCY_BRAKING 8.0f
+#define YELLOW_BRAKING 3.0f // a driver who would need more drives on
+#define BEND_ACCELERATION 3.0f
+#define SIDE_MARGIN 0.1f
+#define CROSSING_SECONDS 2.5f
+
+// The model's interaction term, for something `gap` ahead that moves at `other_speed`.
+static float crowding(float speed, float gap, float other_speed) {
+    float approach = speed * (speed - other_speed) / (2 * sqrtf(IDM_ACCELERATION * IDM_BRAKING));
+    float wanted = IDM_MIN_GAP + max_f(speed * IDM_HEADWAY + approach, 0);
+    return square(wanted / max_f(gap, 0.05f));
+}
+
+static float crowding_of_stop(float speed, float ahead) {
+    return ahead < FAR / 2 ? crowding(speed, ahead + IDM_MIN_GAP, 0) : 0;
+}
+
+// The fastest speed from which every bend and limit ahead can be met with gentle braking.
+static float allowed_speed(const Path *path) {
+    int window = 1 + path_index(path, 4);
+    float allowed = square(path->speed_limit[0]);
+    for (int i = 0; i + window < PATH_STEPS; i++) {
+        Vec turn = sub(path_pose(path, i + window).facing, path_pose(path, i).facing);
+        float radius = (float)window * path->spacing / max_f(norm(turn), 1e-4f);
+        float there = min_f(BEND_ACCELERATION * radius, square(path->speed_limit[i]));
+        allowed = min_f(allowed, there + 2 * 1.2f * (float)i * path->spacing);
+    }
+    return max_f(sqrtf(allowed), 0.1f);
+}
+
+static bool is_on_route(const Route *route, int lane) {
+    bool found = false;
+    for (int i = 0; i < route->count; i++) {
+        found |= route->lanes[i] == lane;
+    }
+    return found;
+}
+
+// The distance from the centre to the first stop line that the driver must stop at, or FAR.
+static float first_stop_line(const Context *context, const World *world, const Actor *actor,
+                             const Path *path) {
+    const DriveMap *map = world->map;
+    float range = path->spacing * PATH_STEPS, stop = FAR, go = FAR;
+    Vec middle = path_point(path, range / 2);
+    range = range / 2 + STOP_LINE_HALF_WIDTH;
+    FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
+        FOR_EACH_LANE (i,
+                       wide_bits(wide_less(block_distances(block, middle), wide(square(range))))) {
+            const Control *control = &map->controls[block->id[i]];
+            bool is_sign = !control->state_count;
+            float ahead = path_crossing(path, control);
+            if (ahead == FAR) {
+                continue;
+            }
+            DriveLight light = control_light(world, context->config->dt, control);
+            float needed = braking_distance(actor->body.speed, YELLOW_BRAKING);
+            bool must_stop = is_sign
+                                 ? actor->since_halt + ahead > STOP_WITHIN - 1
+                                 : light == DRIVE_RED || (light == DRIVE_YELLOW && ahead > needed);
+            // A route tells which of the lights at a fork is the driver's; a log does not.
+            if (must_stop) {
+                stop = min_f(stop, ahead);
+            } else if (!is_sign &&
+                       (actor->log_frame >= 0 || is_on_route(&actor->route, control->lane))) {
+                go = min_f(go, ahead);
+            }
+        }
+    }
+    return fabsf(go - stop) < 1 ? FAR : stop;
+}
+
+// Those who do not negotiate are expected to keep going, and whoever gets there first goes first.
+static float crowding_of_crossing(const Path *path, const Body *body, Vec half, const Body *other,
+                                  float other_ground) {
+    float run = other->speed * CROSSING_SECONDS;
+    Pose middle = {add(other->pose.at, scale(other->pose.facing, 0.5f * run)), other->pose.facing};
+    Vec other_half = add(half_size(other), (Vec){0.5f * fabsf(run), 0});
+    float gap = path_clearance(path, half, middle, other_half, other_ground);
+    if (gap == FAR || gap < braking_distance(body->speed, EMERGENCY_BRAKING)) {
+        return 0;
+    }
+    Pose there = path_pose(path, path_index(path, gap));
+    float alignment = dot(there.facing, other->pose.facing);
+    float other_gap = dot(sub(there.at, other->pose.at), other->pose.facing) - 0.5f * other->length;
+    if (fabsf(alignment) > 0.95f || other_gap * max_f(body->speed, 1) > gap * fabsf(other->speed)) {
+        return 0;
+    }
+    return crowding(max_f(body->speed, 0), gap, max_f(other->speed * alignment, 0));
+}
+
+static float crowding_of_others(Context *context, const World *world, int slot, const Path *path) {
+    const Actor *actor = &world->actors[slot];
+    const Body *body = &actor->body;
+    Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
+    float range = path->spacing * PATH_STEPS / 2, speed = max_f(body->speed, 0), worst = 0;
+    int count = find_near(context, slot, path_point(path, range), range + half.x + 15, true);
+    for (int i = 0; i < count; i++) {
+        int near = context->scratch.near[i];
+        const Body *other = &context->scratch.crowd.bodies[near];
+        bool is_actor = near < world->actor_count;
+        float ground = is_actor ? actor_ground_z(&world->actors[near])
+                                : other->z - 0.5f * height_of(context, world, near);
+        float gap = path_clearance(path, half, other->pose, half_size(other), ground);
+        if (gap < FAR) {
+            // Braking does not get away from one who is level or behind.
+            bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > 0.5f;
+            Vec facing = path_pose(path, path_index(path, gap + half.x)).facing;
+            float along = other->speed * dot(facing, other->pose.facing);
+            worst =
+                gap > 0 || is_ahead ? max_f(worst, crowding(speed, gap, max_f(along, 0))) : worst;
+        } else if (fabsf(other->speed) > HALT_SPEED && !(is_actor && cooperates(world, actor) &&
+                                                         cooperates(world, &world->actors[near]))) {
+            worst = max_f(worst, crowding_of_crossing(path, body, half, other, ground));
+        }
+    }
+    return worst;
+}
+
+// Along the path's direction where the next step goes, and back towards it.
+static float steer_along(const Context *context, const Actor *actor, const Path *path) {
+    float speed = max_f(actor->body.speed, 0), travel = speed * (float)context->config->dt;
+    Vec at = actor->body.pose.at;
+    if (context->config->jerk) { // steering lags here, so it aims far ahead
+        float ahead = 3 + 0.8f * speed;
+        return slip_towards(actor, sub(path_point(path, ahead), at), ahead);
+    }
+    Vec start = path_pose(path, 0).at;
+    Vec along = unit(sub(path_point(path, travel + 0.5f), start), actor->body.pose.facing);
+    Vec back = scale(sub(start, at), 1 / (2 + 0.4f * speed + travel));
+    return slip_towards(actor, add(along, back), travel);
+}
+
+static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
+    if (actor->log_frame < 0) {
+        return is_row;
+    }
+    const Body *last = map_record(map, actor->object, max_i(map->header.frames - 1, 0));
+    return last && fabsf(last->speed) < HALT_SPEED;
+}
+
+// The acceleration and slip that the driver wants now. It never reverses.
+static Vec decide(Context *context, World *world, int slot) {
+    Actor *actor = &world->actors[slot];
+    float speed = actor->body.speed, dt = (float)context->config->dt;
+    bool on_log = actor->log_frame >= 0;
+    if (!on_log && !actor->route.count) {
+        return (Vec){clamp_f(-speed / dt, -EMERGENCY_BRAKING, EMERGENCY_BRAKING), 0};
+    }
+    speed = on_log && slot >= world->rows ? fabsf(speed) : speed;
+    Path path;
+    sample_path(world->map, actor, &path);
+    float line = first_stop_line(context, world, actor, &path);
+    float stop = line - 0.5f * actor->body.length - 0.3f;
+    if (!on_log) {
+        stop = min_f(stop, negotiate(context, world, slot, line) - 1);
+    }
+    if (path.length < path.spacing * PATH_STEPS &&
+        stops_at_end(world->map, actor, slot < world->rows)) {
+        stop = min_f(stop, path.length);
+    }
+    float forwards = max_f(speed, 0);
+    float pressure =
+        max_f(crowding_of_stop(forwards, stop), crowding_of_others(context, world, slot, &path));
+    float haste = min_f(square(square(forwards / allowed_speed(&path))), 2.5f);
+    // The larger term alone, rather than their sum, lets traffic flow at the limit (IDM+).
+    float acceleration = IDM_ACCELERATION * (1 - max_f(haste, pressure));
+    float gentlest = -speed / (context->config->jerk && slot < world->rows ? max_f(dt, 0.6f) : dt);
+    return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), gentlest),
+                 steer_along(context, actor, &path)};
+}
+
+// Fills `scratch.commands` for the driving actors in a range of slots.
+static void decide_all(Context *context, World *world, int first, int end) {
+    bool any_on_lanes = false;
+    gather_crowd(context, world);
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        if (slot >= first && actor->status == ACTOR_DRIVING) {
+            actor->route.planned_at = world->state.clock;
+            any_on_lanes |= actor->log_frame < 0;
+        }
+    }
+    if (any_on_lanes) {
+        gather_claims(context, world);
+    }
+    for (int slot = first; slot < end; slot++) {
+        if (world->actors[slot].status == ACTOR_DRIVING) {
+            context->scratch.commands[slot] = decide(context, world, slot);
+        }
+    }
+}

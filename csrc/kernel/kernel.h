@@ -1,0 +1,91 @@
+// The code that steps one world. It is written once, in the files that stages.h lists, and
+// compiled for each instruction set.
+#pragma once
+
+#include "../sim/world.h"
+
+#define SENSE_RANGE 50.0f
+#define EGO_SIZE 16
+#define LANE_BLOCK_SIZE 10
+#define CLAIMS_PER_ACTOR 96
+
+// The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
+// road piece that comes within SENSE_RANGE of any point of that cell.
+#define MAX_DISC 230
+
+// Constants that take a loop to work out.
+typedef struct Tables {
+    int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
+    uint8_t lane_count[256];
+    uint8_t root[MAX_DISC + 1];
+    float ray_x[DRIVE_RAY_COUNT], ray_y[DRIVE_RAY_COUNT];
+} Tables;
+
+// Everything present in the world being stepped: its actors, slot for slot, then replayed objects.
+// An empty slot lies FAR away, as do those up to the next multiple of LANES.
+typedef struct Crowd {
+    int count;
+    float *x, *y, *reach;
+    int32_t *id;
+    Body *bodies;
+} Crowd;
+
+typedef enum ClaimKind { CLAIM_BODY, CLAIM_HOLD, CLAIM_WAIT } ClaimKind;
+
+// A stretch of a lane that an actor is on, has right of way on, or is waiting for.
+typedef struct Claim {
+    float from, to;
+    int32_t actor, kind, next;
+} Claim;
+
+// One thread's working memory. Nothing in it outlasts the work on one world.
+typedef struct Scratch {
+    Crowd crowd;
+    int32_t *near, *near_id, *near_key; // [slots]
+    Vec *commands;                      // [actors], acceleration and slip
+    int32_t *first_claim;               // [lanes]
+    Claim *claims;                      // [actors * CLAIMS_PER_ACTOR]
+    int claim_count;
+} Scratch;
+
+// The road pieces that a row saw last. They stay the same until it enters another cell.
+typedef struct RoadChoice {
+    int32_t column, row, count; // `count` is -1 before the first choice
+    int32_t pieces[];           // [max_roads + LANES]
+} RoadChoice;
+
+typedef struct Context {
+    const DriveConfig *config;
+    const Tables *tables;
+    DriveBuffers buffers;
+    DriveActions actions;
+    size_t observation_size, road_choice_size;
+    unsigned char *road_choices; // [rows]
+    float *episodes;             // [rows, DRIVE_STAT_COUNT], each row's last ended one
+    uint8_t *has_final;          // [rows], whether the final observation needs clearing
+    int64_t tick;
+    int resampled; // the group that this step replaces, or -1
+    Scratch scratch;
+} Context;
+
+typedef void WorldTask(Context *context, World *world);
+
+typedef struct Kernel {
+    const char *name;
+    WorldTask *start, *step, *observe, *act_as_expert, *act_as_idm;
+    int (*describe)(Context *context, World *world, DriveObjectState *objects);
+} Kernel;
+
+extern const Kernel drive_baseline_kernel;
+#ifdef __x86_64__
+extern const Kernel drive_avx2_kernel;
+#endif
+
+INLINE RoadChoice *road_choice(const Context *context, int row) {
+    return (RoadChoice *)(void *)(context->road_choices + (size_t)row * context->road_choice_size);
+}
+
+INLINE float parameter(const Context *context, const Actor *actor, DriveParameter which) {
+    const DriveParameterRule *rule = &context->config->parameters[which];
+    return rule->varies ? actor->drawn[which] : rule->value;
+}

@@ -1,0 +1,157 @@
+// The vector observation: partners and road pieces, each one record turned into the ego's frame.
+
+typedef struct Frame {
+    Wide origin, straight, crossed;
+} Frame;
+
+// Records start with a position and a direction and end with z; `scales` is for the rest.
+INLINE Frame frame_of(Pose ego, float z, float scale_4, float scale_5, float scale_6) {
+    float c = ego.facing.x, s = ego.facing.y;
+    return (Frame){{ego.at.x, ego.at.y, 0, 0, 0, 0, 0, z},
+                   {0.01f * c, 0.01f * c, c, c, scale_4, scale_5, scale_6, 0.05f},
+                   {0.01f * s, -0.01f * s, s, -s, 0, 0, 0, 0}};
+}
+
+INLINE void write_record(float *out, const void *record, const Frame *frame) {
+    Wide moved = wide_load(record) - frame->origin;
+    wide_store(
+        out, wide_clamp(moved * frame->straight + wide_swap_pairs(moved) * frame->crossed, -1, 1));
+}
+
+INLINE void clear_slots(float *out, int from, int end) {
+    memset(out + from * LANES, 0, (size_t)(end - from) * sizeof(Wide));
+}
+
+// Nearest first. Each partner's slot is the number of nearer ones, which needs no branches.
+static void observe_partners(Context *context, int self, float *out) {
+    const Scratch *scratch = &context->scratch;
+    const Body *bodies = scratch->crowd.bodies, *ego = &bodies[self];
+    const int32_t *near = scratch->near;
+    int32_t *keys = scratch->near_key, *ids = scratch->near_id;
+    int slots = context->config->max_partners;
+    int count = slots ? find_near(context, self, ego->pose.at, SENSE_RANGE, false) : 0;
+    for (int i = 0; i < count; i++) {
+        Vec away = sub(bodies[near[i]].pose.at, ego->pose.at);
+        float squared = dot(away, away);
+        memcpy(&keys[i], &squared, sizeof squared); // positive floats sort as their bits do
+        ids[i] = scratch->crowd.id[near[i]];
+    }
+    Frame frame = frame_of(ego->pose, ego->z, 1 / 50.0f, 1 / 25.0f, 1 / 10.0f);
+    for (int i = 0; i < count; i += LANES) {
+        WideInt key = (WideInt)wide_load(keys + i), id = (WideInt)wide_load(ids + i), rank = {0};
+        for (int k = 0; k < count; k++) {
+            WideInt wins_tie = wide_int_less(wide_int(ids[k]), id);
+            rank -= wide_int_less(wide_int(keys[k]) + wins_tie, key);
+        }
+        for (int k = 0; k < min_i(LANES, count - i); k++) {
+            if (rank[k] < slots) {
+                write_record(out + rank[k] * LANES, &bodies[near[i + k]], &frame);
+            }
+        }
+    }
+    clear_slots(out, min_i(count, slots), slots);
+}
+
+// The cells whose squared distance from a centre cell is at most `size`.
+typedef struct Disc {
+    const DriveMap *map;
+    const uint8_t *root;
+    int column, row;
+} Disc;
+
+typedef struct Run {
+    int32_t first, end;
+} Run;
+
+// Pieces are stored by cell, so those in one row of a disc are one run.
+INLINE Run disc_run(const Disc *disc, int size, int row) {
+    int columns = disc->map->header.grid_columns,
+        spare = size - (row - disc->row) * (row - disc->row);
+    int half = spare < 0 ? -1 : disc->root[spare];
+    int left = min_i(max_i(disc->column - max_i(half, 0), 0), columns);
+    int right = min_i(max_i(disc->column + half + 1, left), columns);
+    const int32_t *starts = disc->map->cell_starts + (size_t)row * (size_t)columns;
+    return (Run){starts[left], starts[right]};
+}
+
+#define FOR_EACH_DISC_ROW(name, disc, size)                                                        \
+    for (int name = max_i((disc)->row - (disc)->root[size], 0),                                    \
+             name##_end =                                                                          \
+                 min_i((disc)->row + (disc)->root[size] + 1, (disc)->map->header.grid_rows);       \
+         name < name##_end; name++)
+
+static int disc_count(const Disc *disc, int size) {
+    int count = 0;
+    FOR_EACH_DISC_ROW (row, disc, size) {
+        Run run = disc_run(disc, size, row);
+        count += run.end - run.first;
+    }
+    return count;
+}
+
+INLINE int append_run(int32_t *list, int count, Run run, int limit) {
+    int length = min_i(run.end - run.first, limit - count), i = 0;
+    do {
+        wide_store(list + count + i, (Wide)((WideInt){0, 1, 2, 3, 4, 5, 6, 7} + (run.first + i)));
+        i += LANES;
+    } while (i < length);
+    return count + length;
+}
+
+// Takes the largest disc that fits, and fills up from the ring around it.
+static void choose_roads(const Context *context, const DriveMap *map, RoadChoice *choice) {
+    Disc disc = {map, context->tables->root, choice->column, choice->row};
+    int slots = context->config->max_roads, count = 0;
+    int fits = -1, fitting = 0, overflows = MAX_DISC, overflowing = disc_count(&disc, MAX_DISC);
+    if (overflowing <= slots) {
+        fits = MAX_DISC;
+    }
+    for (int round = 0; overflows - fits > 1; round++) {
+        // The count grows about evenly with the area, so interpolating beats halving at first.
+        int span = overflows - fits;
+        int guess = round < 3 ? span * (slots + 1 - fitting) / (overflowing - fitting) : span / 2;
+        int size = fits + min_i(max_i(guess, 1), span - 1), found = disc_count(&disc, size);
+        if (found <= slots) {
+            fits = size;
+            fitting = found;
+        } else {
+            overflows = size;
+            overflowing = found;
+        }
+    }
+    if (fits >= 0) {
+        FOR_EACH_DISC_ROW (row, &disc, fits) {
+            count = append_run(choice->pieces, count, disc_run(&disc, fits, row), slots);
+        }
+    }
+    if (fits < MAX_DISC && count < slots) {
+        FOR_EACH_DISC_ROW (row, &disc, overflows) {
+            Run inner = disc_run(&disc, fits, row), outer = disc_run(&disc, overflows, row);
+            count = append_run(choice->pieces, count, (Run){outer.first, inner.first}, slots);
+            count = append_run(choice->pieces, count, (Run){inner.end, outer.end}, slots);
+        }
+    }
+    choice->count = count;
+}
+
+static void observe_roads(const Context *context, const DriveMap *map, const Actor *actor, int row,
+                          float *out) {
+    RoadChoice *choice = road_choice(context, row);
+    // Shifted, so that truncation rounds down. Far off the grid, one cell is as empty as another.
+    Vec cell = scale(sub(actor->body.pose.at, map->header.grid_corner), 1 / ROAD_CELL);
+    int column = (int)clamp_f(cell.x + 32, 0, FAR) - 32;
+    int grid_row = (int)clamp_f(cell.y + 32, 0, FAR) - 32;
+    if (choice->count < 0 || choice->column != column || choice->row != grid_row) {
+        choice->column = column;
+        choice->row = grid_row;
+        choose_roads(context, map, choice);
+    }
+    Frame frame = frame_of(actor->body.pose, actor_ground_z(actor), 1 / 25.0f, 1, 1);
+    const RoadPiece *pieces = map->pieces;
+    int count = choice->count;
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++) {
+        write_record(out + i * LANES, &pieces[choice->pieces[i]], &frame);
+    }
+    clear_slots(out, count, context->config->max_roads);
+}

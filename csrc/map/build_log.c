@@ -1,0 +1,137 @@
+// The objects and their logs, frame by frame.
+#include "../base/contact.h"
+#include "builder.h"
+
+#define PARKED_DRIFT 1.0f
+#define PARKED_SPEED 0.5f
+
+// Length, width and height by type, for sources that give none.
+static const float USUAL_SIZE[][3] = {
+    [DRIVE_OTHER] = {1.0f, 1.0f, 1.0f},
+    [DRIVE_VEHICLE] = {4.5f, 2.0f, CAR_HEIGHT},
+    [DRIVE_PEDESTRIAN] = {0.8f, 0.8f, 1.7f},
+    [DRIVE_CYCLIST] = {1.8f, 0.8f, 1.7f},
+};
+
+static float size_of(const DriveScene *scene, const double *sizes, int object, int axis) {
+    bool known = sizes[object] > 0 && sizes[object] < FAR;
+    return known ? (float)sizes[object] : USUAL_SIZE[scene->type[object]][axis];
+}
+
+static Body logged_body(const Builder *b, int object, int frame) {
+    const DriveScene *scene = b->scene;
+    int i = object * scene->frame_count + frame;
+    Point point = recentred(b, scene->x[i], scene->y[i], scene->z[i]);
+    Vec facing = direction_of(scene->heading[i]);
+    Vec velocity = {(float)scene->vx[i], (float)scene->vy[i]};
+    float speed = dot(velocity, facing) < 0 ? -norm(velocity) : norm(velocity);
+    return (Body){{point.at, facing},
+                  speed,
+                  size_of(scene, scene->length, object, 0),
+                  size_of(scene, scene->width, object, 1),
+                  point.z};
+}
+
+static void add_record(Builder *b, int object, int frame, Body body) {
+    int objects = b->scene->object_count;
+    int before = frame ? b->record_at.at[(frame - 1) * objects + object] : -1;
+    float travel = before < 0 ? 0 : distance(b->records.at[before].pose.at, body.pose.at);
+    b->record_at.at[frame * objects + object] = b->records.count;
+    PUSH(b, b->records, body);
+    PUSH(b, b->record_infos, (RecordInfo){norm(half_size(&body)) + travel, object});
+}
+
+// Fills in the top speed and whether the object is parked.
+static void survey(Builder *b, int object) {
+    MapObject *summary = &b->objects.at[object];
+    const Body *first = NULL, *last = NULL;
+    float drift = 0;
+    for (int frame = 0; frame < b->scene->frame_count; frame++) {
+        const Body *body = map_record(&b->map, object, frame);
+        if (body) {
+            first = first ? first : body;
+            last = body;
+            drift = max_f(drift, distance(first->pose.at, body->pose.at));
+            summary->top_speed = max_f(summary->top_speed, fabsf(body->speed));
+        }
+    }
+    if (last && drift < PARKED_DRIFT && fabsf(last->speed) < PARKED_SPEED) {
+        summary->flags |= OBJECT_PARKED;
+    }
+}
+
+// A log that no driver could follow cleanly: it starts in contact, or its path crosses an edge.
+static bool needs_replay(Builder *b, int object) {
+    const DriveMap *map = &b->map;
+    float height = map->objects[object].height;
+    const Body *before = NULL;
+    for (int frame = 0; frame < map->header.frames; frame++) {
+        const Body *body = map_record(map, object, frame);
+        if (!body) {
+            continue;
+        }
+        if (before) {
+            Vec step = sub(body->pose.at, before->pose.at);
+            Pose path = {lerp(before->pose.at, body->pose.at, 0.5f), unit(step, body->pose.facing)};
+            if (box_meets_edge(&map->edge_tree, path, (Vec){0.5f * norm(step), 0}, body->z,
+                               height)) {
+                return true;
+            }
+        } else {
+            if (box_meets_edge(&map->edge_tree, body->pose, half_size(body), body->z, height)) {
+                return true;
+            }
+            for (int i = map->frame_starts[frame]; i < map->frame_starts[frame + 1]; i++) {
+                const Body *other = &map->records[i];
+                float other_height = map->objects[map->record_infos[i].object].height;
+                if (other != body && heights_meet(body->z, height, other->z, other_height) &&
+                    boxes_overlap(body->pose, half_size(body), other->pose, half_size(other))) {
+                    return true;
+                }
+            }
+        }
+        before = body;
+    }
+    return false;
+}
+
+void build_log(Builder *b) {
+    const DriveScene *scene = b->scene;
+    int objects = scene->object_count, frames = scene->frame_count;
+    FILL_ZEROS(b, b->record_at, (frames + 1) * objects);
+    memset(b->record_at.at, 0xFF, (size_t)b->record_at.count * sizeof(int32_t));
+    for (int object = 0; object < objects; object++) {
+        Point goal = recentred_at(b, scene->goal, object);
+        PUSH(b, b->objects,
+             (MapObject){goal.at, goal.z, size_of(scene, scene->height, object, 2), 0,
+                         scene->type[object], scene->to_predict[object] ? OBJECT_TO_PREDICT : 0});
+    }
+    for (int frame = 0; frame < frames; frame++) {
+        PUSH(b, b->frame_starts, b->records.count);
+        for (int object = 0; object < objects; object++) {
+            if (scene->valid[object * frames + frame]) {
+                add_record(b, object, frame, logged_body(b, object, frame));
+            }
+        }
+    }
+    PUSH(b, b->frame_starts, b->records.count);
+    builder_publish(b);
+
+    for (int object = 0; object < objects; object++) {
+        survey(b, object);
+        bool on_wheels =
+            scene->type[object] == DRIVE_VEHICLE || scene->type[object] == DRIVE_CYCLIST;
+        if (scene->expert ? scene->expert[object] : on_wheels && needs_replay(b, object)) {
+            b->objects.at[object].flags |= OBJECT_EXPERT;
+        }
+    }
+    for (int object = 0; object < objects; object++) {
+        if (b->objects.at[object].flags & OBJECT_PARKED &&
+            scene->valid[(object + 1) * frames - 1]) {
+            Body body = logged_body(b, object, frames - 1);
+            body.speed = 0;
+            add_record(b, object, frames, body);
+        }
+    }
+    PUSH(b, b->frame_starts, b->records.count);
+}

@@ -1,0 +1,85 @@
+// Sorting segments into a tree, by median splits along the longer side.
+#include "builder.h"
+
+typedef struct Entry {
+    float key;
+    int32_t index;
+} Entry;
+
+// A total order, so that the result does not depend on the C library's qsort.
+static int by_key(const void *left, const void *right) {
+    const Entry *a = left, *b = right;
+    return a->key < b->key ? -1 : a->key > b->key ? 1 : a->index - b->index;
+}
+
+static void arrange(const Segment *segments, Entry *entries, int count) {
+    if (count <= LANES) {
+        return;
+    }
+    Vec low = {FAR, FAR}, high = {-FAR, -FAR};
+    for (int i = 0; i < count; i++) {
+        Vec middle = lerp(segments[entries[i].index].a, segments[entries[i].index].b, 0.5f);
+        low = (Vec){min_f(low.x, middle.x), min_f(low.y, middle.y)};
+        high = (Vec){max_f(high.x, middle.x), max_f(high.y, middle.y)};
+    }
+    bool along_x = high.x - low.x > high.y - low.y;
+    for (int i = 0; i < count; i++) {
+        const Segment *s = &segments[entries[i].index];
+        entries[i].key = along_x ? s->a.x + s->b.x : s->a.y + s->b.y;
+    }
+    qsort(entries, (size_t)count, sizeof *entries, by_key);
+
+    // The cut falls between whole subtrees, so that no node straddles it.
+    int subtree = LANES;
+    while (subtree * LANES < count) {
+        subtree *= LANES;
+    }
+    int cut = (count + subtree - 1) / subtree / 2 * subtree;
+    arrange(segments, entries, cut);
+    arrange(segments, entries + cut, count - cut);
+}
+
+static void widen(TreeNode *node, int slot, float x, float y) {
+    node->min_x[slot] = min_f(node->min_x[slot], x);
+    node->min_y[slot] = min_f(node->min_y[slot], y);
+    node->max_x[slot] = max_f(node->max_x[slot], x);
+    node->max_y[slot] = max_f(node->max_y[slot], y);
+}
+
+BuiltTree build_tree(Builder *b, Segments segments) {
+    builder_spend(b, 100 * (int64_t)segments.count);
+    Entry *entries = builder_zeros(b, (size_t)segments.count, sizeof *entries);
+    for (int i = 0; i < segments.count; i++) {
+        entries[i].index = i;
+    }
+    arrange(segments.at, entries, segments.count);
+
+    int block_count = (segments.count + LANES - 1) / LANES;
+    SegmentBlock *blocks = builder_zeros(b, (size_t)block_count, sizeof *blocks);
+    Tree tree = tree_over(blocks, block_count, NULL);
+    TreeNode *nodes = builder_zeros(b, (size_t)tree.node_count, sizeof *nodes);
+    tree.nodes = nodes;
+    for (int i = 0; i < tree.node_count; i++) {
+        for (int slot = 0; slot < LANES; slot++) {
+            nodes[i].min_x[slot] = nodes[i].min_y[slot] = FAR;
+            nodes[i].max_x[slot] = nodes[i].max_y[slot] = -FAR;
+        }
+    }
+    for (int i = 0; i < block_count * LANES; i++) {
+        const Segment *s = &segments.at[entries[min_i(i, segments.count - 1)].index];
+        SegmentBlock *block = &blocks[i / LANES];
+        int lane = i % LANES;
+        block->ax[lane] = s->a.x;
+        block->ay[lane] = s->a.y;
+        block->bx[lane] = s->b.x;
+        block->by[lane] = s->b.y;
+        block->z[lane] = s->z;
+        block->id[lane] = s->id;
+        for (int level = 0, child = i / LANES; level < tree.levels; level++, child /= LANES) {
+            TreeNode *node = &nodes[tree.first_node[level] + child / LANES];
+            widen(node, child % LANES, s->a.x, s->a.y);
+            widen(node, child % LANES, s->b.x, s->b.y);
+        }
+    }
+    return (BuiltTree){blocks, nodes, tree};
+}

@@ -1,0 +1,106 @@
+// What the stages of building a map share.
+#pragma once
+
+#include <setjmp.h>
+#include <stdlib.h>
+
+#include "map.h"
+
+#define ARRAY(type)                                                                                \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        int count, capacity;                                                                       \
+    }
+
+typedef struct Point {
+    Vec at;
+    float z;
+} Point;
+
+typedef struct Segment {
+    Vec a, b;
+    float z;
+    int32_t id;
+} Segment;
+
+typedef ARRAY(Point) Points;
+typedef ARRAY(Segment) Segments;
+typedef ARRAY(int32_t) Indices;
+
+// All memory belongs to the builder and goes with it, so a stage that fails just jumps out.
+typedef struct Builder {
+    const DriveScene *scene;
+    DriveMap map;          // a view of the arrays as of the last builder_publish()
+    int32_t *lane_of_road; // [roads], -1 for one that is no lane
+#define X(type, name, floats) ARRAY(type) name;
+    MAP_ARRAYS(X)
+#undef X
+    struct Allocation *allocations;
+    size_t allocated;
+    int64_t work;
+    DriveStatus status;
+    jmp_buf failed;
+} Builder;
+
+void *builder_zeros(Builder *b, size_t count, size_t size);
+void *builder_grow(Builder *b, void *entries, int count, int *capacity, size_t size);
+
+// Counts steps of a search whose cost a hostile scene could make quadratic, and gives up in time.
+void builder_spend(Builder *b, int64_t work);
+void builder_publish(Builder *b);
+
+#define PUSH(b, array, ...)                                                                        \
+    do {                                                                                           \
+        if ((array).count == (array).capacity) {                                                   \
+            (array).at =                                                                           \
+                builder_grow(b, (array).at, (array).count, &(array).capacity, sizeof *(array).at); \
+        }                                                                                          \
+        (array).at[(array).count] = (__VA_ARGS__);                                                 \
+        (array).count++;                                                                           \
+    } while (0)
+
+#define FILL_ZEROS(b, array, n)                                                                    \
+    ((array).at = builder_zeros(b, (size_t)(n), sizeof *(array).at),                               \
+     (array).count = (array).capacity = (int)(n))
+
+static inline Point recentred(const Builder *b, double x, double y, double z) {
+    const double *origin = b->map.header.origin;
+    return (Point){{clamp_f((float)(x - origin[0]), -FAR / 2, FAR / 2),
+                    clamp_f((float)(y - origin[1]), -FAR / 2, FAR / 2)},
+                   clamp_f((float)(z - origin[2]), -FAR / 2, FAR / 2)};
+}
+
+static inline Point recentred_at(const Builder *b, const double *points, int index) {
+    const double *p = points + 3 * (size_t)index;
+    return recentred(b, p[0], p[1], p[2]);
+}
+
+// Replaces `out` with a road's points: as few as keep it within `tolerance`, and as many as keep
+// every segment within `max_length` and nearly level. Fewer than two means that it has no length.
+void simplify_road(Builder *b, int road, float tolerance, float max_length, Points *out);
+
+typedef struct BuiltTree {
+    SegmentBlock *blocks;
+    TreeNode *nodes;
+    Tree tree;
+} BuiltTree;
+
+BuiltTree build_tree(Builder *b, Segments segments);
+
+#define STORE_TREE(b, name, segments)                                                              \
+    do {                                                                                           \
+        BuiltTree built = build_tree(b, segments);                                                 \
+        (b)->name##_blocks.at = built.blocks;                                                      \
+        (b)->name##_blocks.count = built.tree.children[0];                                         \
+        (b)->name##_nodes.at = built.nodes;                                                        \
+        (b)->name##_nodes.count = built.tree.node_count;                                           \
+    } while (0)
+
+// The stages, in order.
+void build_edges(Builder *b);
+void build_pieces(Builder *b);
+void build_log(Builder *b);
+void build_lanes(Builder *b);
+void build_reach(Builder *b);
+void build_conflicts(Builder *b);
+void build_controls(Builder *b);

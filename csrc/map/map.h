@@ -1,0 +1,196 @@
+// A map: one scene, recentred and indexed, in a single block of bytes without pointers.
+// The structs here are a stored format. Changing one means a new DRIVE_MAP_VERSION.
+#pragma once
+
+#include "../base/tree.h"
+#include "../drive.h"
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "maps and snapshots are little-endian"
+#endif
+
+#define MAP_MAGIC 0x50414D44u // "DMAP"
+#define MAP_ALIGNMENT 64
+#define MAP_MAX_OBJECTS 4096
+#define ROAD_CELL 4.0f
+#define ROAD_MAX_LENGTH 10.0f
+#define ENDLESS 1e5f // the reach of a lane that leads into a loop
+#define CAR_HEIGHT 1.6f
+
+// An object at one moment, laid out as its slot in an observation: one load, one store.
+typedef struct Body {
+    Pose pose;
+    float speed, length, width, z;
+} Body;
+
+// Likewise a piece of a lane, line or edge, around its midpoint.
+typedef struct RoadPiece {
+    Pose pose;
+    float length, is_lane, is_edge, z;
+} RoadPiece;
+
+enum { OBJECT_EXPERT = 1, OBJECT_TO_PREDICT = 2, OBJECT_PARKED = 4 };
+
+typedef struct MapObject {
+    Vec goal;
+    float goal_z, height, top_speed;
+    int32_t type, flags;
+} MapObject;
+
+typedef struct RecordInfo {
+    float reach; // from the centre to any point of the box since the frame before
+    int32_t object;
+} RecordInfo;
+
+typedef struct Lane {
+    float length, speed_limit;
+    float reach;     // metres that can be driven from its start; 0 if cars cannot use it
+    float spawn_end; // running sum of the lengths of the lanes that drivers spawn on
+    int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
+} Lane;
+
+typedef struct LanePoint {
+    Pose pose; // facing along the segment that starts here; the last repeats the one before
+    float z, s;
+    int32_t lane;
+} LanePoint;
+
+// A car centred between `from` and `to` on this lane may touch one on part of another lane.
+typedef struct Conflict {
+    float from, to, other_from, other_to;
+    int32_t other;
+} Conflict;
+
+// A stop line. One without states belongs to a stop sign.
+typedef struct Control {
+    Pose pose;
+    float z;
+    int32_t lane, first_state, state_count, cyclic;
+} Control;
+
+// X(type, name, leading floats in each entry)
+#define MAP_ARRAYS(X)                                                                              \
+    X(MapObject, objects, 5)                                                                       \
+    X(Body, records, 8)            /* the valid entries of the log, frame by frame */              \
+    X(RecordInfo, record_infos, 1) /* [records] */                                                 \
+    X(int32_t, frame_starts, 0)    /* [frames + 2]; one more frame holds what stays for good */    \
+    X(int32_t, record_at, 0)       /* [frames + 1, objects], -1 where not valid */                 \
+    X(RoadPiece, pieces, 8)        /* by grid cell, row after row */                               \
+    X(int32_t, cell_starts, 0)     /* [rows * columns + 1] */                                      \
+    X(SegmentBlock, edge_blocks, 40)                                                               \
+    X(TreeNode, edge_nodes, 32)                                                                    \
+    X(Lane, lanes, 4)                                                                              \
+    X(LanePoint, lane_points, 6)                                                                   \
+    X(int32_t, exits, 0)                                                                           \
+    X(Conflict, conflicts, 4)        /* each lane's, by `from` */                                  \
+    X(SegmentBlock, lane_blocks, 40) /* ids are the lane points where they start */                \
+    X(TreeNode, lane_nodes, 32)                                                                    \
+    X(Control, controls, 5)                                                                        \
+    X(uint8_t, light_states, 0)                                                                    \
+    X(SegmentBlock, control_blocks, 40) /* points; ids are controls */                             \
+    X(TreeNode, control_nodes, 32)
+
+typedef struct MapCounts {
+#define X(type, name, floats) int32_t name;
+    MAP_ARRAYS(X)
+#undef X
+} MapCounts;
+
+// The arrays follow in the order above, each on the next multiple of MAP_ALIGNMENT.
+typedef struct MapHeader {
+    uint32_t magic, version;
+    double origin[3]; // of the map's coordinates, in the source's frame
+    Vec grid_corner;
+    int32_t grid_columns, grid_rows;
+    int32_t frames, ego, spawn_drivers;
+    int32_t flat; // all roads lie at one height
+    MapCounts count;
+    int32_t padding;
+} MapHeader;
+
+struct DriveMap {
+    MapHeader header;
+#define X(type, name, floats) const type *name;
+    MAP_ARRAYS(X)
+#undef X
+    Tree edge_tree, lane_tree, control_tree;
+};
+
+static inline size_t map_align(size_t size) {
+    return (size + MAP_ALIGNMENT - 1) / MAP_ALIGNMENT * MAP_ALIGNMENT;
+}
+
+static inline void map_link_trees(DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    map->edge_tree = tree_over(map->edge_blocks, count->edge_blocks, map->edge_nodes);
+    map->lane_tree = tree_over(map->lane_blocks, count->lane_blocks, map->lane_nodes);
+    map->control_tree = tree_over(map->control_blocks, count->control_blocks, map->control_nodes);
+}
+
+INLINE Vec half_size(const Body *body) {
+    return (Vec){0.5f * body->length, 0.5f * body->width};
+}
+
+// Frames past the log's end all show the extra one.
+INLINE const Body *map_record(const DriveMap *map, int object, int frame) {
+    frame = min_i(frame, map->header.frames);
+    int record = map->record_at[(size_t)frame * (size_t)map->header.count.objects + (size_t)object];
+    return record < 0 ? NULL : &map->records[record];
+}
+
+INLINE float map_spawn_length(const DriveMap *map) {
+    int lanes = map->header.count.lanes;
+    return lanes ? map->lanes[lanes - 1].spawn_end : 0;
+}
+
+// The point that starts the segment at `s`; the first or last segment beyond the lane's ends.
+INLINE const LanePoint *lane_segment(const DriveMap *map, const Lane *lane, float s) {
+    const LanePoint *point = &map->lane_points[lane->first_point];
+    for (int count = lane->point_count - 1; count > 1; count -= count / 2) {
+        point += point[count / 2].s <= s ? count / 2 : 0;
+    }
+    return point;
+}
+
+INLINE Pose segment_pose(const LanePoint *point, float s) {
+    return (Pose){add(point->pose.at, scale(point->pose.facing, s - point->s)), point->pose.facing};
+}
+
+INLINE float segment_slope(const LanePoint *point) {
+    return clamp_f((point[1].z - point->z) / max_f(point[1].s - point->s, 0.01f), -1, 1);
+}
+
+INLINE float segment_z(const LanePoint *point, float s) {
+    return point->z + segment_slope(point) * (s - point->s);
+}
+
+// Where on its lane the segment comes nearest to `at`.
+INLINE float segment_nearest_s(const LanePoint *point, Vec at) {
+    float along = dot(sub(at, point->pose.at), point->pose.facing);
+    return clamp_f(point->s + along, point->s, point[1].s);
+}
+
+#define LEVEL_GAP 2.5f // roads further apart in height than this are on different levels
+
+// The lane segment nearest to `at` within `radius`, on the level of `ground`, or NULL.
+// `heading_cost` square metres are added per unit of 1 - cos(heading error).
+static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, float ground,
+                                                float radius, float heading_cost) {
+    float best = FAR;
+    int found = -1;
+    FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, radius) {
+        Wide distances = block_distances(block, pose.at);
+        WideInt near = wide_less(distances, wide(min_f(best, square(radius)))) &
+                       wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
+        FOR_EACH_LANE (i, wide_bits(near)) {
+            float cost = distances[i];
+            if (heading_cost > 0) {
+                Vec facing = map->lane_points[block->id[i]].pose.facing;
+                cost += heading_cost * max_f(1 - dot(facing, pose.facing), 0);
+            }
+            found = cost < best ? block->id[i] : found;
+            best = min_f(cost, best);
+        }
+    }
+    return found < 0 ? NULL : &map->lane_points[found];
+}

@@ -1,0 +1,172 @@
+// Opening a map. Whatever the bytes, a map that passes is safe to step: every index is in range
+// and every float is finite and bounded.
+#include <stdlib.h>
+
+#include "map.h"
+
+#define MAX_COUNT (1 << 27)
+
+// Without early exits, these loops vectorise: a pack's maps are opened while training runs.
+static bool floats_bounded(const void *entries, int count, size_t stride, size_t floats) {
+    const int32_t limit = 0x49742400; // the bits of FAR
+    const unsigned char *bytes = entries;
+    size_t total = (size_t)count;
+    if (floats * sizeof(float) == stride) {
+        floats *= total;
+        total = 1;
+    }
+    int beyond = 0;
+    for (size_t i = 0; i < total && floats; i++) {
+        for (size_t k = 0; k < floats; k++) {
+            int32_t bits;
+            memcpy(&bits, bytes + i * stride + k * sizeof bits, sizeof bits);
+            beyond |= (bits & INT32_MAX) > limit;
+        }
+    }
+    return !beyond;
+}
+
+static bool all_within(const int32_t *values, int count, int low, int end) {
+    int outside = 0;
+    for (int i = 0; i < count; i++) {
+        outside |= (values[i] < low) | (values[i] >= end);
+    }
+    return !outside;
+}
+
+static bool runs_up_to(const int32_t *starts, int count, int total) {
+    int falls = 0;
+    for (int i = 1; i < count; i++) {
+        falls |= starts[i] < starts[i - 1];
+    }
+    return !falls && starts[0] == 0 && starts[count - 1] == total;
+}
+
+static bool is_index(int32_t index, int count) {
+    return index >= 0 && index < count;
+}
+
+static bool is_range(int32_t first, int32_t count, int total) {
+    return first >= 0 && count >= 0 && count <= total && first <= total - count;
+}
+
+static bool is_unit(Vec v) {
+    return fabsf(dot(v, v) - 1) < 0.01f;
+}
+
+static bool log_valid(const DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    int frames = map->header.frames;
+    if (!is_index(frames, MAX_COUNT) || count->objects > MAP_MAX_OBJECTS ||
+        !(map->header.ego == -1 || is_index(map->header.ego, count->objects)) ||
+        count->frame_starts != frames + 2 || count->record_infos != count->records ||
+        count->record_at != (int64_t)(frames + 1) * count->objects ||
+        !runs_up_to(map->frame_starts, count->frame_starts, count->records) ||
+        !all_within(map->record_at, count->record_at, -1, count->records)) {
+        return false;
+    }
+    bool valid = true;
+    for (int frame = 0; frame <= frames; frame++) {
+        valid &= map->frame_starts[frame + 1] - map->frame_starts[frame] <= count->objects;
+    }
+    for (int i = 0; i < count->records; i++) {
+        valid &= is_index(map->record_infos[i].object, count->objects);
+        valid &= is_unit(map->records[i].pose.facing);
+    }
+    return valid;
+}
+
+static bool grid_valid(const DriveMap *map) {
+    const MapHeader *header = &map->header;
+    return is_index(header->grid_columns, MAX_COUNT) && is_index(header->grid_rows, MAX_COUNT) &&
+           floats_bounded(&header->grid_corner, 1, sizeof(Vec), 2) &&
+           header->count.cell_starts == (int64_t)header->grid_columns * header->grid_rows + 1 &&
+           runs_up_to(map->cell_starts, header->count.cell_starts, header->count.pieces);
+}
+
+static bool lanes_valid(const DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    bool valid = all_within(map->exits, count->exits, 0, count->lanes);
+    for (int i = 0; i < count->lanes; i++) {
+        const Lane *lane = &map->lanes[i];
+        valid &= lane->length > 0 && lane->speed_limit > 0 && lane->point_count >= 2 &&
+                 is_range(lane->first_point, lane->point_count, count->lane_points) &&
+                 is_range(lane->first_exit, lane->exit_count, count->exits) &&
+                 is_range(lane->first_conflict, lane->conflict_count, count->conflicts);
+    }
+    for (int i = 0; i < count->lane_points; i++) {
+        valid &= is_index(map->lane_points[i].lane, count->lanes);
+        valid &= is_unit(map->lane_points[i].pose.facing);
+    }
+    for (int i = 0; i < count->conflicts; i++) {
+        valid &= is_index(map->conflicts[i].other, count->lanes);
+    }
+    for (int i = 0; i < count->lane_blocks; i++) {
+        valid &= all_within(map->lane_blocks[i].id, LANES, 0, count->lane_points - 1);
+    }
+    return valid;
+}
+
+static bool controls_valid(const DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    bool valid = true;
+    for (int i = 0; i < count->controls; i++) {
+        const Control *control = &map->controls[i];
+        valid &= is_index(control->lane, count->lanes) &&
+                 is_range(control->first_state, control->state_count, count->light_states);
+    }
+    for (int i = 0; i < count->control_blocks; i++) {
+        valid &= all_within(map->control_blocks[i].id, LANES, 0, count->controls);
+    }
+    return valid;
+}
+
+static bool find_arrays(DriveMap *map, const unsigned char *bytes, size_t size) {
+    const MapCounts *count = &map->header.count;
+    size_t offset = map_align(sizeof(MapHeader));
+#define X(type, name, floats)                                                                      \
+    if (!is_index(count->name, MAX_COUNT) || offset > size ||                                      \
+        (size_t)count->name > (size - offset) / sizeof(type)) {                                    \
+        return false;                                                                              \
+    }                                                                                              \
+    map->name = (const type *)(const void *)(bytes + offset);                                      \
+    if (!floats_bounded(map->name, count->name, sizeof(type), floats)) {                           \
+        return false;                                                                              \
+    }                                                                                              \
+    offset = map_align(offset + (size_t)count->name * sizeof(type));
+    MAP_ARRAYS(X)
+#undef X
+    map_link_trees(map);
+    return offset == size && map->edge_tree.node_count == count->edge_nodes &&
+           map->lane_tree.node_count == count->lane_nodes &&
+           map->control_tree.node_count == count->control_nodes;
+}
+
+DriveStatus drive_map_open(const void *bytes, size_t size, DriveMap **out) {
+    DriveMap map;
+    if (size < sizeof map.header || (uintptr_t)bytes % 8) {
+        return DRIVE_MAP_DAMAGED;
+    }
+    memcpy(&map.header, bytes, sizeof map.header);
+    if (map.header.magic != MAP_MAGIC) {
+        return DRIVE_MAP_DAMAGED;
+    }
+    if (map.header.version != DRIVE_MAP_VERSION) {
+        return DRIVE_MAP_OTHER_VERSION;
+    }
+    const double *origin = map.header.origin;
+    if (!isfinite(origin[0] + origin[1] + origin[2]) || !find_arrays(&map, bytes, size) ||
+        !log_valid(&map) || !grid_valid(&map) || !lanes_valid(&map) || !controls_valid(&map)) {
+        return DRIVE_MAP_DAMAGED;
+    }
+    *out = malloc(sizeof map);
+    if (!*out) {
+        return DRIVE_NO_MEMORY;
+    }
+    **out = map;
+    return DRIVE_OK;
+}
+
+void drive_map_close(DriveMap *map) {
+    free(map);
+}

@@ -1,0 +1,181 @@
+// Every allocation of a simulation. Steps make none.
+#include <stdlib.h>
+
+#include "sim.h"
+
+static void fill_tables(Tables *tables) {
+    for (int mask = 0; mask < 256; mask++) {
+        for (int lane = 0; lane < LANES; lane++) {
+            if (mask >> lane & 1) {
+                tables->set_lanes[mask][tables->lane_count[mask]++] = lane;
+            }
+        }
+    }
+    for (int i = 0; i <= MAX_DISC; i++) {
+        tables->root[i] = (uint8_t)sqrtf((float)i);
+    }
+    for (int ray = 0; ray < DRIVE_RAY_COUNT; ray++) {
+        Vec direction = direction_of(drive_ray_angle(ray));
+        tables->ray_x[ray] = direction.x;
+        tables->ray_y[ray] = direction.y;
+    }
+}
+
+static const Kernel *best_kernel(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        return &drive_avx2_kernel;
+    }
+#endif
+    return &drive_baseline_kernel;
+}
+
+DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, bool baseline,
+                             DriveSim **out) {
+    DriveSim *sim = calloc(1, sizeof *sim);
+    if (!sim) {
+        return DRIVE_NO_MEMORY;
+    }
+    size_t rows = (size_t)config->num_agents;
+    size_t listed = config->rays ? 0 : (size_t)config->max_roads + LANES;
+    size_t choice_size = sizeof(RoadChoice) + listed * sizeof(int32_t);
+    sim->config = *config;
+    sim->kernel = baseline ? &drive_baseline_kernel : best_kernel();
+    fill_tables(&sim->tables);
+    sim->shared = (Context){
+        .config = &sim->config,
+        .tables = &sim->tables,
+        .buffers = *buffers,
+        .observation_size = (size_t)drive_observation_size(config),
+        .road_choice_size = choice_size,
+        .road_choices = calloc(rows, choice_size),
+        .episodes = calloc(rows, DRIVE_STAT_COUNT * sizeof(float)),
+        .has_final = calloc(rows, 1),
+    };
+    sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
+    sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
+    if (!sim->shared.road_choices || !sim->shared.episodes || !sim->shared.has_final ||
+        !sim->groups || !sim->staged) {
+        drive_sim_destroy(sim);
+        return DRIVE_NO_MEMORY;
+    }
+    *out = sim;
+    return DRIVE_OK;
+}
+
+void drive_sim_destroy(DriveSim *sim) {
+    if (!sim) {
+        return;
+    }
+    threads_destroy(sim->threads);
+    for (int group = 0; group < sim->config.resample_groups && sim->groups && sim->staged;
+         group++) {
+        free(sim->groups[group].worlds);
+        free(sim->staged[group].worlds);
+    }
+    free(sim->groups);
+    free(sim->staged);
+    free(sim->scratch);
+    free(sim->shared.road_choices);
+    free(sim->shared.episodes);
+    free(sim->shared.has_final);
+    free(sim);
+}
+
+// Hands out the next array of a block. Without a block it only counts.
+static void *carve(unsigned char *block, size_t *used, size_t count, size_t size) {
+    void *array = block ? block + *used : NULL;
+    *used += map_align(count * size);
+    return array;
+}
+
+static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity) {
+    size_t used = 0, slots = (size_t)capacity.slots + LANES, actors = (size_t)capacity.actors;
+    scratch->crowd.bodies = carve(block, &used, slots, sizeof(Body));
+    scratch->crowd.x = carve(block, &used, slots, sizeof(float));
+    scratch->crowd.y = carve(block, &used, slots, sizeof(float));
+    scratch->crowd.reach = carve(block, &used, slots, sizeof(float));
+    scratch->crowd.id = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near_id = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
+    scratch->commands = carve(block, &used, actors, sizeof(Vec));
+    scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
+    scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
+    return used;
+}
+
+Context sim_context(const DriveSim *sim, int thread) {
+    Context context = sim->shared;
+    if (sim->scratch) {
+        lay_out(&context.scratch, sim->scratch + (size_t)thread * sim->scratch_size, sim->capacity);
+    }
+    return context;
+}
+
+static bool reserve_scratch(DriveSim *sim, Capacity needed) {
+    if (!memcmp(&needed, &sim->capacity, sizeof needed)) {
+        return true;
+    }
+    size_t size = lay_out(&(Scratch){0}, NULL, needed);
+    unsigned char *scratch = aligned_alloc(MAP_ALIGNMENT, size * (size_t)sim->config.num_threads);
+    if (!scratch) {
+        return false;
+    }
+    free(sim->scratch);
+    sim->scratch = scratch;
+    sim->scratch_size = size;
+    sim->capacity = needed;
+    return true;
+}
+
+DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, int count) {
+    if (group < 0 || group >= sim->config.resample_groups) {
+        return DRIVE_BAD_PLAN;
+    }
+    int first_row = group_first_row(sim, group), room = group_first_row(sim, group + 1) - first_row;
+    Capacity needed = sim->capacity;
+    size_t actors = 0, objects = 0;
+    for (int i = 0; i < count; i++) {
+        World world = {0};
+        if (!cast_world(&sim->config, &plans[i], &world) || (room -= world.rows) < 0) {
+            return DRIVE_BAD_PLAN;
+        }
+        const MapCounts *counts = &world.map->header.count;
+        needed =
+            (Capacity){max_i(needed.slots, world.actor_count + counts->objects),
+                       max_i(needed.actors, world.actor_count), max_i(needed.lanes, counts->lanes)};
+        actors += (size_t)world.actor_count;
+        objects += (size_t)counts->objects;
+    }
+    World *worlds = calloc(1, (size_t)count * sizeof(World) + actors * sizeof(Actor) + objects + 1);
+    if (!worlds || !reserve_scratch(sim, needed)) {
+        free(worlds);
+        return DRIVE_NO_MEMORY;
+    }
+    Actor *next_actor = (Actor *)(worlds + count);
+    uint8_t *next_flag = (uint8_t *)(next_actor + actors);
+    int used_rows = 0;
+    for (int i = 0; i < count; i++) {
+        worlds[i] = (World){.actors = next_actor,
+                            .simulated = next_flag,
+                            .first_row = first_row + used_rows,
+                            .group = group};
+        cast_world(&sim->config, &plans[i], &worlds[i]);
+        next_actor += worlds[i].actor_count;
+        next_flag += plans[i].map->header.count.objects;
+        used_rows += worlds[i].rows;
+    }
+    free(sim->staged[group].worlds);
+    sim->staged[group] = (Group){worlds, count, used_rows};
+    return DRIVE_OK;
+}
+
+void sim_switch(DriveSim *sim, int group) {
+    free(sim->groups[group].worlds);
+    sim->groups[group] = sim->staged[group];
+    sim->staged[group] = (Group){0};
+    for (int row = group_first_row(sim, group); row < group_first_row(sim, group + 1); row++) {
+        road_choice(&sim->shared, row)->count = -1;
+    }
+}

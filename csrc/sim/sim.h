@@ -1,0 +1,52 @@
+// A simulation: its groups of worlds, and the memory and threads that step them.
+#pragma once
+
+#include "../kernel/kernel.h"
+#include "threads.h"
+
+// The worlds that share a fixed range of rows, and resample together.
+typedef struct Group {
+    World *worlds; // one allocation, which also holds their actors
+    int32_t world_count, used_rows;
+} Group;
+
+// What the largest world so far needs of a thread's scratch memory.
+typedef struct Capacity {
+    int32_t slots, actors, lanes;
+} Capacity;
+
+struct DriveSim {
+    DriveConfig config;
+    const Kernel *kernel;
+    Tables tables;
+    Context shared; // what every thread's context starts from
+    Group *groups, *staged;
+    Threads *threads;
+    Capacity capacity;
+    unsigned char *scratch; // [threads, scratch_size]
+    size_t scratch_size;
+};
+
+static inline int group_first_row(const DriveSim *sim, int group) {
+    return (int)((int64_t)group * sim->config.num_agents / sim->config.resample_groups);
+}
+
+Context sim_context(const DriveSim *sim, int thread);
+
+// Runs a task on every world of the groups from `first` up to `end`, on all threads.
+void sim_run(DriveSim *sim, WorldTask *task, int first, int end);
+
+// Starts the threads if they are not running, so that sim_run cannot fail.
+DriveStatus sim_ready(DriveSim *sim);
+
+// Lets a group's staged worlds take over.
+void sim_switch(DriveSim *sim, int group);
+
+// Zeroes everything that a step writes.
+void sim_clear_buffers(DriveSim *sim);
+
+#define FOR_EACH_WORLD(name, sim, which)                                                           \
+    for (const Group *name##_group = (sim)->which;                                                 \
+         name##_group < (sim)->which + (sim)->config.resample_groups; name##_group++)              \
+        for (World *name = name##_group->worlds;                                                   \
+             name && name < name##_group->worlds + name##_group->world_count; name++)

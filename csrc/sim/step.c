@@ -1,0 +1,167 @@
+// Running all worlds. They share nothing that changes, so any thread may take any of them, and
+// what is summed over them is summed afterwards, in order.
+#include <stdatomic.h>
+
+#include "sim.h"
+
+typedef struct Round {
+    DriveSim *sim;
+    WorldTask *task;
+    int first, end;
+    atomic_int next_world;
+} Round;
+
+// Neighbouring worlds share cache lines of the small buffers, so a thread takes a few at a time.
+#define WORLDS_PER_TURN 4
+
+static void take_worlds(void *argument, int thread) {
+    Round *round = argument;
+    const Group *groups = round->sim->groups;
+    Context context = sim_context(round->sim, thread);
+    int total = 0;
+    for (int group = round->first; group < round->end; group++) {
+        total += groups[group].world_count;
+    }
+    int turn = total >= 16 * round->sim->config.num_threads ? WORLDS_PER_TURN : 1;
+    for (int group = round->first, passed = 0;;) {
+        int index = atomic_fetch_add_explicit(&round->next_world, turn, memory_order_relaxed);
+        if (index >= total) {
+            return;
+        }
+        for (int end = min_i(index + turn, total); index < end; index++) {
+            while (index - passed >= groups[group].world_count) {
+                passed += groups[group++].world_count;
+            }
+            round->task(&context, &groups[group].worlds[index - passed]);
+        }
+    }
+}
+
+void sim_run(DriveSim *sim, WorldTask *task, int first, int end) {
+    Round round = {sim, task, first, end, 0};
+    if (sim->threads && threads_belong_to_this_process(sim->threads)) {
+        threads_run(sim->threads, take_worlds, &round);
+    } else {
+        take_worlds(&round, 0);
+    }
+}
+
+DriveStatus sim_ready(DriveSim *sim) {
+    if (sim->config.num_threads == 1 ||
+        (sim->threads && threads_belong_to_this_process(sim->threads))) {
+        return DRIVE_OK;
+    }
+    threads_destroy(sim->threads);
+    sim->threads = threads_create(sim->config.num_threads);
+    return sim->threads ? DRIVE_OK : DRIVE_NO_THREADS;
+}
+
+static void clear_rows(const Context *context, size_t first, size_t count) {
+    const DriveBuffers *buffers = &context->buffers;
+    memset(buffers->observations + first * context->observation_size, 0,
+           count * context->observation_size * sizeof(float));
+    memset(buffers->reward_terms + first * DRIVE_TERM_COUNT, 0,
+           count * DRIVE_TERM_COUNT * sizeof(float));
+    memset(buffers->rewards + first, 0, count * sizeof(float));
+    memset(buffers->terminals + first, 0, count);
+    memset(buffers->truncations + first, 0, count);
+    memset(buffers->masks + first, 0, count);
+}
+
+static void clear_final_observations(const DriveSim *sim, bool all) {
+    const Context *context = &sim->shared;
+    float *final = context->buffers.final_observations;
+    for (size_t row = 0; final && row < (size_t)sim->config.num_agents; row++) {
+        if (all || context->has_final[row]) {
+            memset(final + row * context->observation_size, 0,
+                   context->observation_size * sizeof(float));
+            context->has_final[row] = false;
+        }
+    }
+}
+
+void sim_clear_buffers(DriveSim *sim) {
+    clear_rows(&sim->shared, 0, (size_t)sim->config.num_agents);
+    clear_final_observations(sim, true);
+}
+
+DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
+    DriveStatus status = sim_ready(sim);
+    if (status) {
+        return status;
+    }
+    for (int group = 0; group < sim->config.resample_groups; group++) {
+        sim_switch(sim, group);
+    }
+    sim_clear_buffers(sim);
+    memset(sim->shared.episodes, 0,
+           (size_t)sim->config.num_agents * DRIVE_STAT_COUNT * sizeof(float));
+    sim->shared.tick = tick;
+    sim_run(sim, sim->kernel->start, 0, sim->config.resample_groups);
+    return DRIVE_OK;
+}
+
+static int first_bad_action(const DriveConfig *config, DriveActions actions) {
+    uint64_t choices = config->jerk ? 12 : 91;
+    for (int row = 0; row < config->num_agents; row++) {
+        bool good = config->continuous ? fabsf(actions.continuous[2 * row]) <= 1 &&
+                                             fabsf(actions.continuous[2 * row + 1]) <= 1
+                                       : (uint64_t)actions.discrete[row] < choices;
+        if (!good) {
+            return row;
+        }
+    }
+    return -1;
+}
+
+DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled,
+                           DriveStepResult *result) {
+    int groups = sim->config.resample_groups;
+    *result = (DriveStepResult){.bad_row = first_bad_action(&sim->config, actions)};
+    DriveStatus status = result->bad_row >= 0 ? DRIVE_BAD_ACTION : sim_ready(sim);
+    if (status) {
+        return status;
+    }
+    clear_final_observations(sim, false);
+    for (int group = 0; group < groups; group++) {
+        int spare = group_first_row(sim, group) + sim->groups[group].used_rows;
+        clear_rows(&sim->shared, (size_t)spare, (size_t)(group_first_row(sim, group + 1) - spare));
+    }
+    sim->shared.actions = actions;
+    sim->shared.tick = tick;
+    sim->shared.resampled = resampled;
+    sim_run(sim, sim->kernel->step, 0, groups);
+
+    FOR_EACH_WORLD (world, sim, groups) {
+        for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
+            result->totals[stat] += world->state.pending[stat];
+            world->state.pending[stat] = 0;
+        }
+    }
+    if (resampled >= 0) {
+        sim_switch(sim, resampled);
+        sim_run(sim, sim->kernel->start, resampled, resampled + 1);
+    }
+    return DRIVE_OK;
+}
+
+void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveActions actions) {
+    for (int row = 0; row < sim->config.num_agents; row++) {
+        if (sim->config.continuous) {
+            actions.continuous[2 * row] = actions.continuous[2 * row + 1] = 0;
+        } else {
+            actions.discrete[row] = sim->config.jerk ? 7 : 45;
+        }
+    }
+    sim->shared.actions = actions;
+    sim_run(sim, driver == DRIVE_IDM ? sim->kernel->act_as_idm : sim->kernel->act_as_expert, 0,
+            sim->config.resample_groups);
+}
+
+void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
+    sim->config.goal_radius = config->goal_radius;
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        sim->config.parameters[i].value = config->parameters[i].value;
+        sim->config.parameters[i].fixed = config->parameters[i].fixed;
+    }
+}

@@ -1,0 +1,133 @@
+// A world: the little that changes on top of a map.
+//
+// Only actors have state. Replayed objects follow from the map and the clock, and are looked up.
+// Actor and WorldState are stored in snapshots: changing them means a new snapshot version.
+#pragma once
+
+#include "../base/rng.h"
+#include "../map/map.h"
+
+#define ROUTE_CAPACITY 64
+
+// The plane that an actor drives on, as found near `at`.
+typedef struct Ground {
+    Vec at, slope;
+    float z, lift; // `lift` is the height of the box's centre above it
+} Ground;
+
+// Distances count along the lanes, from the start of the first.
+typedef struct Route {
+    Rng rng;      // picks the turns beyond the goal
+    float s;      // the actor's place
+    float offset; // to the left of the centre line
+    Vec facing;   // of the lane there
+    float length, goal_s;
+    float granted;            // right of way reaches this far
+    float zone_from, zone_to; // the stretch that it is waiting for
+    float pace;               // its share of the speed limit
+    int32_t waiting_since;    // world clock, or -1
+    int32_t planned_at;       // world clock when the reactive driver last drove it, or -1
+    int32_t count;            // 0 when off every lane
+    int32_t goal_known;       // `goal_s` holds
+    int32_t lanes[ROUTE_CAPACITY];
+} Route;
+
+typedef enum ActorStatus { ACTOR_GONE, ACTOR_WAITING, ACTOR_DRIVING, ACTOR_STOPPED } ActorStatus;
+
+// Something simulated: a row of the caller's, or a car of the reactive traffic.
+typedef struct Actor {
+    int32_t status;
+    int32_t object; // its track, or -1 if it was spawned
+    int32_t type;
+    int32_t collided, offroad; // during the last step
+    int32_t counted;           // its episode had room to finish, and goes into the statistics
+    int32_t logged_steps;      // of this episode, at which its log was valid
+    int32_t log_frame;         // where it is on its logged path, or -1 if it follows lanes
+
+    Body body;
+    Pose previous;
+    float height;
+    float acceleration, lateral_acceleration;
+    float slip;       // the sine of the angle between heading and travel
+    float since_halt; // metres
+    float log_s;      // metres past `log_frame`
+    Vec goal;
+    float goal_z, goal_distance;
+    Ground ground;
+    float stats[DRIVE_STAT_COUNT]; // of the episode so far
+    float drawn[DRIVE_PARAMETER_COUNT];
+    float padding;
+
+    Route route;
+} Actor;
+
+_Static_assert(sizeof(Actor) == 632, "snapshots store actors, so they must have no hidden padding");
+
+typedef struct WorldState {
+    Rng rng;
+    double pending[DRIVE_STAT_COUNT]; // sums over ended episodes that are not yet reported
+    int32_t clock;                    // steps since the world started
+    int32_t light_offset;             // frames that cyclic lights are ahead
+} WorldState;
+
+typedef struct World {
+    const DriveMap *map;
+    Actor *actors;      // the rows, then the traffic
+    uint8_t *simulated; // [objects], whether an actor stands in for the log
+    int32_t rows, actor_count, first_row;
+    int32_t group, start_frame;
+    bool spawned; // drivers are placed on lanes, and of the log only the parked remain
+    bool reports; // `pending` is due
+    WorldState state;
+} World;
+
+// Who takes part in a world. It follows from the plan, so snapshots do not store it.
+typedef struct Cast {
+    bool spawned;
+    int32_t start_frame, drivers;
+    Rng rng;
+} Cast;
+
+Cast cast_for(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole);
+
+// Gives a world its actors, or with NULL `actors` only counts them. False if the plan is wrong.
+bool cast_world(const DriveConfig *config, const DrivePlan *plan, World *world);
+
+INLINE bool actor_present(const Actor *actor) {
+    return actor->status >= ACTOR_DRIVING;
+}
+
+INLINE int actor_id(const World *world, int index) {
+    int object = world->actors[index].object;
+    return object >= 0 ? object : world->map->header.count.objects + index;
+}
+
+INLINE float actor_ground_z(const Actor *actor) {
+    return actor->body.z - actor->ground.lift;
+}
+
+// A time in the log: `share` of the way from `frame` to the next.
+typedef struct LogTime {
+    int32_t frame;
+    float share;
+} LogTime;
+
+INLINE LogTime time_at(const World *world, double dt, int clock) {
+    double frames = world->start_frame + clock * (dt * 10);
+    if (frames > 2e9) {
+        frames = 2e9;
+    }
+    int32_t frame = (int32_t)(frames + 1e-6); // rounding must not cost a frame
+    return (LogTime){frame, frames - frame < 1e-6 ? 0 : (float)(frames - frame)};
+}
+
+INLINE DriveLight control_light(const World *world, double dt, const Control *control) {
+    int64_t frame = time_at(world, dt, world->state.clock).frame;
+    if (control->cyclic && control->state_count) {
+        frame = (frame + world->state.light_offset) % control->state_count;
+    }
+    if (frame >= control->state_count) {
+        return DRIVE_UNKNOWN;
+    }
+    return (DriveLight)(world->map->light_states[control->first_state + frame] & 3);
+}

@@ -1,0 +1,131 @@
+# csrc/drive.h, as far as the binding uses it.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+
+cdef extern from "drive.h" nogil:
+    enum:
+        DRIVE_MAP_VERSION
+        DRIVE_RAY_COUNT
+        DRIVE_TERM_COUNT
+        DRIVE_PARAMETER_COUNT
+        DRIVE_STAT_COUNT
+
+    ctypedef enum DriveStatus:
+        DRIVE_OK
+        DRIVE_NO_MEMORY
+        DRIVE_NO_THREADS
+        DRIVE_BAD_ACTION
+
+    ctypedef enum DriveDriver:
+        DRIVE_EXPERT
+        DRIVE_IDM
+
+    ctypedef struct DriveScene:
+        int32_t object_count, frame_count, ego, road_count, signal_count
+        bint spawn_drivers
+        const double *x
+        const double *y
+        const double *z
+        const double *heading
+        const double *vx
+        const double *vy
+        const double *length
+        const double *width
+        const double *height
+        const double *goal
+        const double *points
+        const double *speed_limit
+        const double *stop_point
+        const uint8_t *valid
+        const uint8_t *type
+        const uint8_t *to_predict
+        const uint8_t *expert
+        const uint8_t *kind
+        const uint8_t *bike_lane
+        const uint8_t *infer_links
+        const uint8_t *cyclic
+        const uint8_t *states
+        const int32_t *point_starts
+        const int32_t *link_starts
+        const int32_t *links
+        const int32_t *signal_lane
+        const int32_t *state_starts
+
+    ctypedef struct DriveMap
+
+    ctypedef struct DriveParameterRule:
+        float value, low, high
+        bint varies, fixed
+
+    ctypedef struct DriveConfig:
+        int32_t num_agents, num_threads
+        int32_t episode_length, resample_frequency, resample_groups, report_interval
+        int32_t init_steps, random_init_steps
+        double dt
+        bint jerk, continuous, rays, observe_lanes, idm
+        int32_t max_partners, max_roads, max_controls
+        int32_t control_mode, goal_behavior, collision_behavior, offroad_behavior
+        float goal_radius, random_spawn, min_goal_distance, max_goal_distance
+        int32_t min_agents_per_world, max_agents_per_world, traffic_per_world
+        DriveParameterRule parameters[DRIVE_PARAMETER_COUNT]
+
+    ctypedef struct DrivePlan:
+        const DriveMap *map
+        uint64_t seed
+        int32_t rows
+        bint whole
+
+    ctypedef struct DriveBuffers:
+        float *observations
+        float *final_observations
+        float *rewards
+        float *reward_terms
+        uint8_t *terminals
+        uint8_t *truncations
+        uint8_t *masks
+
+    ctypedef struct DriveActions:
+        int64_t *discrete
+        float *continuous
+
+    ctypedef struct DriveStepResult:
+        int32_t bad_row
+        double totals[DRIVE_STAT_COUNT]
+
+    ctypedef struct DriveSim
+    ctypedef struct DriveObjectState:
+        pass
+    ctypedef struct DriveControlState:
+        pass
+
+    const char *drive_status_text(DriveStatus status)
+    const char *drive_term_name(int term)
+    const char *drive_parameter_name(int parameter)
+    const char *drive_stat_name(int stat)
+    float drive_ray_angle(int ray)
+    int drive_observation_size(const DriveConfig *config)
+
+    DriveStatus drive_map_build(const DriveScene *scene, void **data, size_t *size)
+    DriveStatus drive_map_open(const void *data, size_t size, DriveMap **map)
+    void drive_map_close(DriveMap *map)
+    int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bint whole)
+    const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map)
+
+    DriveStatus drive_sim_create(
+        const DriveConfig *config, const DriveBuffers *buffers, bint baseline, DriveSim **sim
+    )
+    void drive_sim_destroy(DriveSim *sim)
+    const char *drive_sim_instruction_set(const DriveSim *sim)
+    void drive_sim_configure(DriveSim *sim, const DriveConfig *config)
+    DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, int count)
+    DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick)
+    DriveStatus drive_sim_step(
+        DriveSim *sim, DriveActions actions, int64_t tick, int resampled, DriveStepResult *result
+    )
+    void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveActions actions)
+    size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects)
+    size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls)
+    void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats)
+    size_t drive_sim_state_size(const DriveSim *sim)
+    void drive_sim_save(const DriveSim *sim, void *data)
+    DriveStatus drive_sim_load(DriveSim *sim, const void *data, size_t size)
