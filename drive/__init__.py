@@ -1,9 +1,11 @@
 """A fast, deterministic multi-agent driving simulator for reinforcement learning."""
 
+from drive import adapters
 from drive.env import Drive
 from drive.errors import DriveError
 from drive.scenes.load import load_scenes
 from drive.scenes.scene import Light, ObjectType, Road, Scene, Signal, Tracks
+from drive.vector import make_vec
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,4 +18,7 @@ __all__ = [
     "Signal",
     "Tracks",
     "load_scenes",
+    "make_vec",
 ]
+
+adapters.register()
