@@ -25,18 +25,32 @@ class _Actor:
 
     def _reset(self, ids: range, seed: int | None, options: Any) -> tuple[None, Buffers]:
         self._shard.reset(ids, seed, options)
-        return None, self._rows(ids)
+        return None, _packed(self._rows(ids))
 
     def _step(self, ids: range, actions: Any) -> tuple[Any, Buffers]:
         rows = self._rows(ids)
-        rows.pop("actions")[:] = actions
-        infos = self._shard.step(ids)
-        if not rows["truncations"].any():
-            rows.pop("final_observations", None)  # large, and unchanged
-        return infos, rows
+        rows["actions"][:] = actions
+        return self._shard.step(ids), _packed(rows)
 
     def _rows(self, ids: range) -> Buffers:
         return self._recipe.view(self._buffers, ids, self._first)
+
+
+def _packed(rows: Buffers) -> Buffers:
+    """What is worth sending. Final observations are large, and zero in all but truncated rows."""
+    packed = {name: array for name, array in rows.items() if name != "actions"}
+    if "final_observations" in rows:
+        packed["final_observations"] = rows["final_observations"][rows["truncations"]]
+    return packed
+
+
+def _unpack(packed: Buffers, rows: Buffers) -> None:
+    for name, values in packed.items():
+        if name == "final_observations":
+            rows[name][:] = 0
+            rows[name][packed["truncations"]] = values
+        else:
+            rows[name][:] = values
 
 
 def _kill(ray: ModuleType, actors: list[Any], job: str | None) -> None:
@@ -86,8 +100,7 @@ class Ray(Vector, puffer_vector.Ray):  # type: ignore[name-defined]
             result = _unwrap(vector._fetch(worker, reference))
             if rows is None:
                 return result
-            for name, values in result[1].items():
-                rows[name][:] = values
+            _unpack(result[1], rows)
             return result[0]
 
         return reply

@@ -52,7 +52,7 @@ def checked_actions(actions: ArrayLike, rows: int, space: Space[Any]) -> NDArray
     choices = getattr(space, "n", None)
     array = as_actions(actions, rows, choices is not None)
     if choices is None:
-        bad, rule = ~np.isfinite(array), "finite"
+        bad, rule = ~(np.abs(array) <= 1), "from -1 to 1"
     else:
         bad, rule = (array < 0) | (array >= choices), f"from 0 to {choices - 1}"
     if bad.any():
