@@ -1,0 +1,34 @@
+"""What the two controls in an action are. A discrete action is an index into their grid."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.config import EnvConfig
+
+
+class Control(NamedTuple):
+    name: str
+    unit: str
+    levels: NDArray[np.float64]  # the discrete choices
+
+
+_CONTROLS = {
+    "classic": (
+        Control("acceleration", "m/s²", np.linspace(-4, 4, 7)),
+        Control("steering", "of full lock", np.linspace(-1, 1, 13)),
+    ),
+    "jerk": (
+        Control("forward jerk", "m/s³", np.array([-15.0, -4, 0, 4])),
+        Control("lateral jerk", "m/s³", np.array([-4.0, 0, 4])),
+    ),
+}
+
+
+def controls(config: EnvConfig) -> tuple[Control, Control]:
+    return _CONTROLS[config.dynamics_model]
+
+
+def grid_shape(config: EnvConfig) -> tuple[int, ...]:
+    return tuple(len(control.levels) for control in controls(config))

@@ -1,0 +1,125 @@
+"""A recording as a PNG, a GIF or an MP4."""
+
+import contextlib
+import itertools
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+
+from drive.errors import require
+from drive.progress import Progress
+from drive.view.picture import Camera, Painter, places_of_interest
+from drive.view.recording import Recording
+from drive.view.scenery import Scenery
+from drive.view.style import COLORS
+
+Picture = NDArray[np.uint8]
+
+FOLLOW_SPAN = 110.0
+_SHORTEST_GIF_FRAME = 0.02  # browsers slow shorter ones down
+_BLENDS = {
+    "asphalt": (1, 0.75, 0.5, 0.3, 0.15),
+    "ground": (0.6, 0.2),
+    "outline": (0.6, 0.25),
+}
+
+
+def cameras(
+    recording: Recording,
+    size: tuple[int, int],
+    follow: int | None,
+    centre: Sequence[float] | None,
+    span: float | None,
+) -> list[Camera]:
+    """One for each frame: on `centre`, else with the followed object, else around all agents."""
+    frames = recording.frames
+    if centre is not None:
+        return [Camera(centre[0], centre[1], span or FOLLOW_SPAN)] * len(frames)
+    if follow is None:
+        whole = Camera.around(np.vstack([places_of_interest(f.objects) for f in frames]), size)
+        return [whole._replace(span=span or whole.span)] * len(frames)
+    found = [
+        [
+            Camera(o["x"][i], o["y"][i], span or FOLLOW_SPAN)
+            for i in np.flatnonzero(o["id"] == follow)
+        ]
+        for o in (frame.objects for frame in frames)
+    ]
+    last = next(here[0] for here in found if here)
+    return [last := here[0] if here else last for here in found]
+
+
+def pictures(
+    recording: Recording,
+    views: Sequence[Camera],
+    steps: Sequence[int],
+    size: tuple[int, int],
+    follow: int | None,
+    progress: Progress,
+) -> Iterator[Picture]:
+    painter = Painter(Scenery(recording.scene), size, recording.config.goal_radius)
+    for step in steps:
+        frame = recording.frames[step]
+        yield painter.paint(views[step], frame.objects, frame.controls, follow)
+        progress.advance()
+
+
+def write_png(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None:
+    [picture] = frames
+    Image.fromarray(picture).save(file, "PNG")
+
+
+def write_gif(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None:
+    """One palette and no dithering, so that what stands still is stored once."""
+    palette = _palette()
+    head, *tail = (
+        Image.fromarray(picture).quantize(palette=palette, dither=Image.Dither.NONE)
+        for picture in frames
+    )
+    milliseconds = 10 * round(100 * max(seconds, _SHORTEST_GIF_FRAME))
+    head.save(file, "GIF", save_all=True, append_images=tail, duration=milliseconds, loop=0)
+
+
+def write_mp4(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None:
+    ffmpeg = require("imageio_ffmpeg", "video", "MP4 output")
+    first = next(frames)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "video.mp4")
+        writer = ffmpeg.write_frames(
+            str(path),
+            first.shape[1::-1],
+            fps=1 / seconds,
+            quality=7,
+            macro_block_size=2,
+            ffmpeg_log_level="error",
+            output_params=["-movflags", "+faststart"],
+        )
+        with contextlib.closing(writer):
+            writer.send(None)
+            for picture in itertools.chain([first], frames):
+                writer.send(picture)
+        with path.open("rb") as video:
+            shutil.copyfileobj(video, file)
+
+
+def _palette() -> Image.Image:
+    """Every colour of the style, and its blends with what it is drawn on."""
+    rgb = {name: np.array(ImageColor.getrgb(color)) for name, color in COLORS.items()}
+    blends = [
+        share * color + (1 - share) * rgb[under]
+        for color in rgb.values()
+        for under, shares in _BLENDS.items()
+        for share in shares
+    ]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.unique(np.round(blends).astype(np.uint8), axis=0).tobytes())
+    return palette
+
+
+WRITERS = {".png": write_png, ".gif": write_gif, ".mp4": write_mp4}

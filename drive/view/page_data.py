@@ -1,0 +1,190 @@
+"""A recording as the data of the replay page; `web/data.js` reads it."""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drive._core import RAY_ANGLES, REWARD_TERMS
+from drive.action_grid import controls, grid_shape
+from drive.evaluation.results import measures
+from drive.scenes.scene import LOG_DT
+from drive.view.picture import places_of_interest
+from drive.view.recording import Recording
+from drive.view.scenery import STYLES, Scenery
+from drive.view.sights import RAY_RANGE, Sights
+from drive.view.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, WINDSCREEN
+
+VERSION = 1
+_CENTIMETRE = 0.01
+_FLAGS = ("present", "driven", "active", "collided", "offroad", "covered")
+
+
+def _packed(values: ArrayLike, step: float = 1.0) -> dict[str, Any]:
+    """Multiples of `step`, as the deflated bytes of their differences, lowest bytes first."""
+    numbers = np.ravel(values).astype(np.float64)
+    step = max(step, np.abs(numbers).max(initial=0) / 2**29)
+    changes: NDArray[Any] = np.diff(np.round(numbers / step).astype(np.int64), prepend=0)
+    planes = ((changes << 1) ^ (changes >> 63)).astype("<u4").view(np.uint8).reshape(-1, 4).T
+    return {"step": step, "packed": base64.b64encode(zlib.compress(planes.tobytes())).decode()}
+
+
+def _held(values: NDArray[Any], known: NDArray[np.bool_]) -> NDArray[Any]:
+    """[objects, frames], with each gap filled by the value before it, or else after it."""
+    latest = np.maximum.accumulate(np.where(known, np.arange(known.shape[1]), 0), axis=1)
+    return np.take_along_axis(values, np.maximum(latest, known.argmax(axis=1)[:, None]), axis=1)
+
+
+def page_data(recording: Recording, follow: int | None, step: int | None) -> dict[str, Any]:
+    """Positions are relative to `origin`, which keeps them exact in the page's 32-bit floats."""
+    config, scenery = recording.config, Scenery(recording.scene)
+    places = np.vstack([places_of_interest(frame.objects) for frame in recording.frames])
+    origin = places.mean(axis=0).round()
+    return {
+        "version": VERSION,
+        "scene": recording.name,
+        "policy": recording.policy,
+        "seed": str(recording.seed),
+        "measures": measures(recording.totals),
+        "frames": len(recording.frames),
+        "dt": config.dt,
+        "goalRadius": config.goal_radius,
+        "origin": origin.tolist(),
+        "bounds": [*(places.min(axis=0) - origin), *(places.max(axis=0) - origin)],
+        "opening": {"follow": follow, "step": step, "busiest": recording.busiest()},
+        "colors": COLORS,
+        "typeColors": TYPE_COLORS,
+        "lightColors": LIGHT_COLORS,
+        "body": BODY.tolist(),
+        "windscreen": WINDSCREEN.tolist(),
+        "octagon": OCTAGON.tolist(),
+        "incidents": [incident._asdict() for incident in recording.incidents],
+        "scenery": _scenery(scenery, origin),
+        "objects": _objects(recording, scenery, origin),
+        "controls": _controls(recording, origin),
+        "rows": _rows(recording),
+        "logs": _logs(recording, origin),
+        "sights": recording.sights and _sights(recording.sights, origin),
+    }
+
+
+def _scenery(scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
+    shapes = scenery.shapes
+    x, y = (np.vstack([np.empty((0, 2)), *(shape.points for shape in shapes)]) - origin).T
+    return {
+        "styles": list(STYLES.items()),
+        "style": _packed([list(STYLES).index(shape.style) for shape in shapes]),
+        "count": _packed([len(shape.points) for shape in shapes]),
+        "z": _packed(scenery.heights, _CENTIMETRE),
+        "x": _packed(x, _CENTIMETRE),
+        "y": _packed(y, _CENTIMETRE),
+        "decks": (scenery.decks - (*origin, *origin, 0)).round(2).tolist(),
+    }
+
+
+def _objects(recording: Recording, scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
+    """Arrays over [objects, frames]."""
+    frames = recording.frames
+    seen = {k: np.concatenate([f.objects[k] for f in frames]) for k in frames[0].objects}
+    ids, index = np.unique(seen["id"], return_inverse=True)
+    when = np.repeat(np.arange(len(frames)), [len(frame.objects["id"]) for frame in frames])
+
+    def spread(values: Any, fill: float = 0) -> NDArray[Any]:
+        table = np.full((len(ids), len(frames)), fill, float)
+        table[index, when] = values
+        return table
+
+    seen["present"] = np.ones(len(when), bool)
+    seen["driven"] = seen["row"] >= 0
+    seen["active"] = seen["driven"] & np.array([f.active for f in frames])[when, seen["row"]]
+    seen["covered"] = scenery.covered(seen["x"], seen["y"], seen["z"])
+    flags = spread(sum(seen[name].astype(int) << bit for bit, name in enumerate(_FLAGS)))
+    present = flags > 0
+
+    def column(name: str, step: float = _CENTIMETRE, offset: Any = 0.0) -> dict[str, Any]:
+        return _packed(_held(spread(seen[name] - offset), present), step)
+
+    for axis in "xy":  # only agents have goals, and a constant takes no room
+        seen[f"goal_{axis}"] = seen[f"goal_{axis}"] * seen["driven"]
+    return {
+        "id": ids.tolist(),
+        "row": spread(seen["row"], -1).max(axis=1).astype(int).tolist(),
+        "type": spread(seen["type"]).max(axis=1).astype(int).tolist(),
+        "flagNames": _FLAGS,
+        "flags": _packed(flags),
+        "x": column("x", offset=origin[0]),
+        "y": column("y", offset=origin[1]),
+        "z": column("z", 0.1),
+        "heading": column("heading", 0.002),
+        "speed": column("speed"),
+        "length": column("length"),
+        "width": column("width"),
+        "goalX": column("goal_x", offset=origin[0] * seen["driven"]),
+        "goalY": column("goal_y", offset=origin[1] * seen["driven"]),
+    }
+
+
+def _controls(recording: Recording, origin: NDArray[Any]) -> dict[str, Any]:
+    first = recording.frames[0].controls
+    return {
+        "x": _packed(first["x"] - origin[0], _CENTIMETRE),
+        "y": _packed(first["y"] - origin[1], _CENTIMETRE),
+        "heading": _packed(first["heading"], 0.002),
+        "stopSign": _packed(first["stop_sign"]),
+        "light": _packed(np.array([frame.controls["light"] for frame in recording.frames]).T),
+    }
+
+
+def _rows(recording: Recording) -> dict[str, Any]:
+    """Series over [rows, frames]. A reward term that is always zero is left out."""
+    config = recording.config
+    actions = np.array([frame.actions for frame in recording.frames])
+    series = []
+    for axis, control in enumerate(controls(config)):
+        if config.action_type == "discrete":
+            chosen = np.unravel_index(actions.reshape(actions.shape[:2]), grid_shape(config))
+            values, unit, ends = control.levels[chosen[axis]], control.unit, control.levels[[0, -1]]
+        else:
+            values, unit, ends = actions[..., axis].clip(-1, 1), "of its limit", np.array([-1, 1])
+        about = {"name": control.name, "unit": unit, "range": ends.tolist()}
+        series.append(about | {"values": _packed(values.T, 0.005)})
+    terms = np.array([frame.rewards for frame in recording.frames]).T
+    rewards = [
+        {"name": name.replace("_", " "), "values": _packed(values, float(peak) / 10_000)}
+        for name, values in zip(REWARD_TERMS, terms, strict=True)
+        if (peak := np.abs(values).max())
+    ]
+    return {"actions": series, "rewards": rewards}
+
+
+def _logs(recording: Recording, origin: NDArray[Any]) -> dict[str, Any] | None:
+    """Arrays over [agents with a log, log steps]."""
+    tracks, config = recording.scene.tracks, recording.config
+    ids = [id for id in recording.agents if id < len(tracks) and tracks.valid[id].sum() > 1]
+    if not ids:
+        return None
+    valid = tracks.valid[ids]
+    return {
+        "id": ids,
+        "steps": tracks.steps,
+        "start": None if config.random_init_steps else config.init_steps,
+        "stepsPerFrame": config.dt / LOG_DT,
+        "valid": _packed(valid),
+        "x": _packed(_held(tracks.x[ids], valid) - origin[0], _CENTIMETRE),
+        "y": _packed(_held(tracks.y[ids], valid) - origin[1], _CENTIMETRE),
+        "heading": _packed(_held(tracks.heading[ids], valid), 0.002),
+    }
+
+
+def _sights(sights: Sights, origin: NDArray[Any]) -> dict[str, Any]:
+    ends, kinds = sights.segments()
+    arrays = sights.arrays().items()
+    return {
+        "stride": sights.stride,
+        "rayAngles": RAY_ANGLES,
+        "rayRange": RAY_RANGE,
+        "segments": _packed(ends - origin, _CENTIMETRE),
+        "segmentKinds": _packed(kinds),
+    } | {name: _packed(values, 0.1 if name.endswith("rays") else 1) for name, values in arrays}

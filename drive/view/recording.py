@@ -1,0 +1,161 @@
+"""Recording one run of a scene, frame by frame."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive._core import REWARD_TERMS
+from drive.config import EnvConfig
+from drive.errors import ConfigError
+from drive.playback import Episodes, Player
+from drive.progress import Progress
+from drive.scenes.scene import Scene
+from drive.view.picture import Table
+from drive.view.sights import Sights
+
+_CONTACTS = {"collision": ("collided", "collisions"), "offroad": ("offroad", "offroad_events")}
+_OFFENCES = ("red_light", "stop_sign")
+_TRACE = 1e-30  # a weight that is lost in the rounding of any other
+
+
+class Frame(NamedTuple):
+    """The world before a step, and the action and rewards of that step, by row."""
+
+    objects: Table
+    controls: Table
+    actions: NDArray[Any]
+    rewards: NDArray[np.float32]  # [rows, REWARD_TERMS]
+    active: NDArray[np.bool_]
+
+
+class Incident(NamedTuple):
+    frame: int
+    id: int
+    kind: str  # collision, offroad, red_light, stop_sign, or a missed goal
+
+
+@dataclass
+class Recording:
+    name: str
+    scene: Scene
+    config: EnvConfig
+    policy: str
+    seed: int
+    frames: list[Frame]
+    incidents: list[Incident]
+    sights: Sights | None
+    totals: dict[str, float]  # as in an evaluation
+    failed: list[int]  # the agents with an episode that did not score
+
+    @property
+    def agents(self) -> list[int]:
+        ids = [frame.objects["id"][frame.objects["row"] >= 0] for frame in self.frames]
+        return list(map(int, np.unique(np.concatenate(ids))))
+
+    def trouble(self) -> Incident:
+        """The first incident that cost an agent its score, or else the end of a missed goal."""
+        for incident in self.incidents:
+            if incident.kind in _CONTACTS and incident.id in self.failed:
+                return incident
+        id = self.failed[0]
+        last = max(t for t, frame in enumerate(self.frames) if id in frame.objects["id"])
+        return Incident(last, id, "missed")
+
+    def busiest(self) -> int:
+        """The agent with most to show: it drives far, and among other agents."""
+        interest = np.zeros(max(self.agents) + 1)
+        for frame in self.frames[:: 1 + len(self.frames) // 100]:
+            objects = frame.objects
+            id, x, y, speed = (objects[k][objects["row"] >= 0] for k in ("id", "x", "y", "speed"))
+            near = np.hypot(x - x[:, None], y - y[:, None]) < 45
+            interest[id] += near.sum(axis=1) * np.sqrt(1 + np.abs(speed))
+        return int(np.argmax(interest))
+
+
+class _IncidentLog:
+    """Finds where each incident began.
+
+    One that ends an episode never shows in the state, because the agent is gone or the world has
+    restarted by then. The episode's own counts tell of those.
+    """
+
+    def __init__(self, rows: int) -> None:
+        self.incidents: list[Incident] = []
+        self.ids = np.zeros(rows, int)
+        self._touching = {kind: np.zeros(rows, bool) for kind in _CONTACTS}
+        self._counts = {kind: np.zeros(rows, int) for kind in _CONTACTS}
+
+    def before_step(self, frame: int, objects: Table, active: NDArray[np.bool_]) -> None:
+        driven = objects["row"] >= 0
+        rows = objects["row"][driven]
+        self.ids[rows] = objects["id"][driven]
+        for kind, (flag, _) in _CONTACTS.items():
+            touching = np.zeros_like(active)
+            touching[rows] = objects[flag][driven]
+            begun = np.flatnonzero(touching & active & ~self._touching[kind])
+            self._touching[kind] = touching
+            self._counts[kind][begun] += 1
+            self._add(frame, begun, kind)
+
+    def after_step(self, frame: int, rewards: NDArray[Any], ended: Episodes | None) -> None:
+        for kind in _OFFENCES:
+            self._add(frame, np.flatnonzero(rewards[:, REWARD_TERMS.index(kind)]), kind)
+        if ended:
+            rows = ended["row"]
+            for kind, (_, count) in _CONTACTS.items():
+                self._add(frame, rows[ended[count] > self._counts[kind][rows]], kind)
+                self._counts[kind][rows] = 0
+
+    def _add(self, frame: int, rows: NDArray[Any], kind: str) -> None:
+        self.incidents += [Incident(frame, int(id), kind) for id in self.ids[rows]]
+
+
+def record_run(
+    player: Player,
+    scene: str,
+    *,
+    observations: bool,
+    follow: int | None = None,
+    progress: Progress | None = None,
+) -> Recording:
+    """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
+    run = player.start(scene)
+    env, rows = run.env, run.drivers
+    sights = Sights(env, rows) if observations else None
+    log = _IncidentLog(rows)
+    frames: list[Frame] = []
+    failed: list[int] = []
+    # Only its reward term tells when an offence happens, so one without a weight gets a trace.
+    weights = {f"reward_{kind}": REWARD_TERMS.index(kind) for kind in _OFFENCES}
+    traced = {k: i for k, i in weights.items() if not getattr(env, k) and k not in env.conditioning}
+    for weight in traced:
+        setattr(env, weight, _TRACE)
+    while not run.over:
+        objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
+        log.before_step(len(frames), objects, active)
+        if sights:
+            sights.add(len(frames), objects, env.observations, active, follow)
+        actions = run.act()
+        ended = run.step(actions)
+        rewards = env.reward_terms[:rows].copy()
+        log.after_step(len(frames), rewards, ended)
+        rewards[:, list(traced.values())] = 0
+        if ended:
+            failed += log.ids[ended["row"][ended["score"] == 0]].tolist()
+        frames.append(Frame(objects, controls, np.array(actions)[:rows], rewards, active))
+        if progress:
+            progress.advance()
+    if progress:
+        progress.advance(progress.total)  # a run ends early once all its agents are done
+    for weight in traced:
+        setattr(env, weight, 0.0)
+    if follow is not None and not any(follow in frame.objects["id"] for frame in frames):
+        agents = ", ".join(map(str, log.ids[:20])) + (", ..." if rows > 20 else "")
+        raise ConfigError(
+            f"follow: scene {scene!r} has no object {follow}; its agents are {agents}"
+        )
+    totals = run.totals() | {key.replace("reward", "return"): 0.0 for key in traced}
+    about = (scene, env.scene(scene), player.config, player.policy.name, player.seed)
+    return Recording(*about, frames, log.incidents, sights, totals, failed)

@@ -1,0 +1,92 @@
+"""What agents observed, in a form small enough for a page.
+
+Rays are kept as distances. Slots are moved into the world's frame, where those of many agents
+and steps are the same few things: a partner becomes an object's id, and a road segment an entry
+of one table.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.env import Drive
+from drive.view.picture import Table
+
+RAY_RANGE = 50.0
+_MOST_SAMPLES = {"vector": 25_000, "rays": 60_000}
+_SEGMENT_STEP = 0.1  # metres to which the ends of road segments are rounded
+
+
+class Sights:
+    """A sample per agent and frame; in a long run, only of every `stride`-th frame."""
+
+    def __init__(self, env: Drive, rows: int) -> None:
+        self.stride = -(-rows * env.episode_length // _MOST_SAMPLES[env.observation])
+        self._layout = env.observation_layout
+        self._parts: dict[str, list[NDArray[Any]]] = {}
+        self._segments: dict[bytes, int] = {}
+
+    def add(
+        self,
+        frame: int,
+        objects: Table,
+        observations: NDArray[np.float32],
+        active: NDArray[np.bool_],
+        always: int | None,
+    ) -> None:
+        chosen = (objects["row"] >= 0) & active[objects["row"]]
+        if frame % self.stride:
+            chosen &= objects["id"] == always
+        if not chosen.any():
+            return
+        seen = observations[objects["row"][chosen]]
+        places = objects["x"] + 1j * objects["y"]
+        origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
+        self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])
+        for name in ("edge_rays", "object_rays"):
+            if name in self._layout:
+                closeness = self._block(seen, name)["closeness"]
+                self._keep(**{name: np.minimum(5 / closeness.clip(1e-6) - 5, RAY_RANGE).ravel()})
+        if "partners" in self._layout:
+            slots, filled = self._slots(seen, "partners")
+            centres = (origins + turns * (slots["x"] + 1j * slots["y"]))[filled]
+            nearest = np.abs(centres[:, None] - places).argmin(axis=1)
+            self._keep_sets("partners", filled, objects["id"][nearest])
+        if "roads" in self._layout:
+            slots, filled = self._slots(seen, "roads")
+            centres = origins + turns * (slots["x"] + 1j * slots["y"])
+            halves = turns * (slots["cos"] + 1j * slots["sin"]) * slots["length"] / 2
+            ends = np.column_stack([(centres - halves)[filled], (centres + halves)[filled]])
+            kinds = (slots["is_lane"] + 2 * slots["is_edge"])[filled]
+            table = np.column_stack([ends.view(np.float64) / _SEGMENT_STEP, kinds])
+            keys = table.round().astype(np.int64).view("S40").ravel()
+            known = self._segments
+            indices = [known.setdefault(key, len(known)) for key in keys.tolist()]
+            self._keep_sets("roads", filled, np.array(indices, int))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The samples' `frame` and `id`, and their rays or their sets, one after another."""
+        return {name: np.concatenate(parts) for name, parts in self._parts.items()}
+
+    def segments(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """Both ends [n, 2, 2] of each entry, and its kind: 0 line, 1 lane, 2 edge."""
+        table = np.array(list(self._segments), "S40").view(np.int64).reshape(-1, 5)
+        return table[:, :4].reshape(-1, 2, 2) * _SEGMENT_STEP, table[:, 4]
+
+    def _block(self, seen: NDArray[np.float32], name: str) -> dict[str, NDArray[np.float64]]:
+        block = self._layout[name]
+        values = seen[:, block.slice].reshape(-1, *block.shape) * np.array(block.scales)
+        return dict(zip(block.features, np.moveaxis(values, -1, 0), strict=True))
+
+    def _slots(self, seen: NDArray[np.float32], name: str) -> tuple[Table, NDArray[np.bool_]]:
+        slots = self._block(seen, name)
+        return slots, (slots["cos"] != 0) | (slots["sin"] != 0)
+
+    def _keep(self, **parts: NDArray[Any]) -> None:
+        for name, values in parts.items():
+            self._parts.setdefault(name, []).append(values)
+
+    def _keep_sets(self, name: str, filled: NDArray[np.bool_], members: NDArray[Any]) -> None:
+        order = np.lexsort([members, np.nonzero(filled)[0]])  # sorted sets compress well
+        self._keep(**{name: members[order], f"{name}_count": filled.sum(axis=1)})

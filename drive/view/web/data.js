@@ -1,0 +1,133 @@
+// The recording, as drive/view/page_data.py packs it.
+
+const DATA_VERSION = 1;
+const LONGEST_MOVE = 15; // metres in a frame; anything farther is a respawn
+
+async function unpack({ step, packed }) {
+  const text = atob(packed);
+  const deflated = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
+  const stream = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const n = bytes.length / 4;
+  const values = new Float32Array(n);
+  for (let i = 0, sum = 0; i < n; i++) {
+    const word = bytes[i] | (bytes[n + i] << 8) | (bytes[2 * n + i] << 16) | (bytes[3 * n + i] << 24);
+    sum += (word >>> 1) ^ -(word & 1);
+    values[i] = sum * step;
+  }
+  return values;
+}
+
+async function unpackAll(node) {
+  for (const [key, value] of Object.entries(node)) {
+    if (value !== null && typeof value === "object") {
+      node[key] = "packed" in value ? await unpack(value) : await unpackAll(value);
+    }
+  }
+  return node;
+}
+
+async function loadRecording() {
+  const data = JSON.parse(byId("data").textContent);
+  if (data.version !== DATA_VERSION) throw new Error(`its data has version ${data.version}`);
+  return new Recording(await unpackAll(data));
+}
+
+function startsOf(counts) {
+  const starts = new Uint32Array(counts.length + 1);
+  counts.forEach((count, i) => (starts[i + 1] = starts[i] + count));
+  return starts;
+}
+
+function turnBetween(from, to) {
+  return Math.atan2(Math.sin(to - from), Math.cos(to - from));
+}
+
+/** Objects are addressed by their index in `objects.id`. A `time` is in frames, whole or not. */
+class Recording {
+  constructor(data) {
+    Object.assign(this, data);
+    this.indexOf = new Map(this.objects.id.map((id, index) => [id, index]));
+    this.bits = Object.fromEntries(this.objects.flagNames.map((name, bit) => [name, 1 << bit]));
+    this.agents = [...this.objects.id.keys()].filter((index) => this.objects.row[index] >= 0);
+    this.incidents.sort((a, b) => a.frame - b.frame);
+
+    const { sights } = this;
+    this.samples = this.objects.id.map(() => []);
+    sights.id.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
+    this.partnerStarts = sights.partners && startsOf(sights.partners_count);
+    this.roadStarts = sights.roads && startsOf(sights.roads_count);
+  }
+
+  is(flag, index, frame) {
+    return (this.objects.flags[index * this.frames + frame] & this.bits[flag]) !== 0;
+  }
+
+  /** One object's or one row's part of an array over frames. */
+  series(values, index) {
+    return values.subarray(index * this.frames, (index + 1) * this.frames);
+  }
+
+  /** Whether the object drives on from this frame to the next. */
+  continues(index, frame) {
+    if (frame + 1 >= this.frames) return false;
+    const { x, y } = this.objects;
+    const at = index * this.frames + frame;
+    const near = Math.hypot(x[at + 1] - x[at], y[at + 1] - y[at]) < LONGEST_MOVE * Math.max(1, this.dt / 0.1);
+    return near && this.is("present", index, frame) && this.is("present", index, frame + 1);
+  }
+
+  /** While an object is absent, this is where it was last seen. */
+  pose(index, time) {
+    const { x, y, z, heading, length, width, goalX, goalY } = this.objects;
+    const frame = Math.floor(time);
+    const at = index * this.frames + frame;
+    const next = this.continues(index, frame) ? at + 1 : at;
+    const share = time - frame;
+    return {
+      index,
+      x: x[at] + share * (x[next] - x[at]),
+      y: y[at] + share * (y[next] - y[at]),
+      z: z[at],
+      heading: heading[at] + share * turnBetween(heading[at], heading[next]),
+      length: length[at],
+      width: width[at],
+      goalX: goalX[at],
+      goalY: goalY[at],
+    };
+  }
+
+  /** The objects present, from the lowest up. */
+  poses(time) {
+    const present = [...this.objects.id.keys()].filter((i) => this.is("present", i, Math.floor(time)));
+    return present.map((index) => this.pose(index, time)).sort((a, b) => a.z - b.z);
+  }
+
+  /** The agent's latest recorded observation, or null while it has none. */
+  sight(index, frame) {
+    const { sights } = this;
+    const sample = this.samples[index].findLast((s) => sights.frame[s] <= frame);
+    if (sample === undefined || !this.is("active", index, frame)) return null;
+    const rays = (values) => values?.subarray(sample * sights.rayAngles.length).subarray(0, sights.rayAngles.length);
+    const set = (values, starts) => values?.subarray(starts[sample], starts[sample + 1]) ?? [];
+    return {
+      frame: sights.frame[sample],
+      edgeRays: rays(sights.edge_rays),
+      objectRays: rays(sights.object_rays),
+      partners: set(sights.partners, this.partnerStarts),
+      roads: set(sights.roads, this.roadStarts),
+    };
+  }
+
+  /** The agent's logged poses, with null at invalid steps; empty if it has no log. */
+  log(index) {
+    const { logs } = this;
+    const entry = logs ? logs.id.indexOf(this.objects.id[index]) : -1;
+    if (entry < 0) return [];
+    return Array.from({ length: logs.steps }, (_, step) => {
+      const at = entry * logs.steps + step;
+      return logs.valid[at] ? { x: logs.x[at], y: logs.y[at], heading: logs.heading[at] } : null;
+    });
+  }
+}

@@ -1,0 +1,90 @@
+// The selected object's speed, actions and reward terms over time.
+
+const PLOT_COLORS = { speed: "#1670c4", action: "#6b4fc8", gain: "#128a53", loss: "#d3322f" };
+
+function svgElement(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const brief = (value, digits) => String(Number(value.toPrecision(digits))).replace("-", "−");
+
+class Plots {
+  constructor(container, recording, seek) {
+    Object.assign(this, { container, recording, seek, plots: [] });
+  }
+
+  select(index) {
+    this.plots = index === null ? [] : this.seriesOf(index).map((series) => this.plot(series));
+    this.container.replaceChildren(...this.plots.map((plot) => plot.figure));
+  }
+
+  seriesOf(index) {
+    const { recording } = this;
+    const row = recording.objects.row[index];
+    const series = (values, at, flag) =>
+      recording.series(values, at).map((value, frame) => (recording.is(flag, index, frame) ? value : NaN));
+    const values = series(recording.objects.speed, index, "present");
+    const speed = { name: "speed", unit: "m/s", values, range: [0, 1], color: PLOT_COLORS.speed };
+    if (row < 0) return [speed];
+
+    const actions = recording.rows.actions.map((action) => ({
+      ...action,
+      values: series(action.values, row, "active"),
+      color: PLOT_COLORS.action,
+    }));
+    const rewards = recording.rows.rewards.map((term) => {
+      const values = series(term.values, row, "active");
+      const total = values.reduce((sum, value) => sum + (value || 0), 0);
+      const color = total < 0 ? PLOT_COLORS.loss : PLOT_COLORS.gain;
+      return { name: `reward: ${term.name}`, unit: `(sum ${brief(total, 3)})`, values, range: [0, 0], color };
+    });
+    return [speed, ...actions, ...rewards.filter((term) => term.values.some((value) => value))];
+  }
+
+  plot({ name, unit, values, range, color }) {
+    const known = values.filter((value) => !Number.isNaN(value));
+    const low = known.reduce((a, b) => Math.min(a, b), range[0]);
+    const high = known.reduce((a, b) => Math.max(a, b), range[1]);
+    const height = (value) => ((high - value) / (high - low)).toFixed(3);
+    const last = Math.max(1, values.length - 1);
+    const line = Array.from(values, (value, frame) => {
+      if (Number.isNaN(value)) return "";
+      return `${frame && !Number.isNaN(values[frame - 1]) ? "L" : "M"}${frame} ${height(value)}`;
+    });
+
+    const readout = element("b");
+    const cursor = element("div", { className: "cursor" });
+    const area = element(
+      "div",
+      { className: "plot" },
+      svgElement(
+        "svg",
+        { viewBox: `0 0 ${last} 1`, preserveAspectRatio: "none" },
+        svgElement("path", { class: "zero", d: `M0 ${height(0)}H${last}` }),
+        svgElement("path", { d: line.join("") }),
+      ),
+      element("small", { className: "high" }, brief(high, 2)),
+      element("small", { className: "low" }, brief(low, 2)),
+      cursor,
+    );
+    area.style.setProperty("--line", color);
+    area.onpointerdown = area.onpointermove = (event) => {
+      const { left, width } = area.getBoundingClientRect();
+      if (event.buttons === 1) this.seek(Math.round(((event.clientX - left) / width) * last));
+    };
+    const figure = element("figure", {}, element("figcaption", {}, element("span", {}, name), readout), area);
+    const show = (frame) => {
+      const value = values[frame];
+      readout.textContent = `${Number.isNaN(value) ? "–" : brief(value, 3)} ${unit}`;
+      cursor.style.left = `${(100 * frame) / last}%`;
+    };
+    return { figure, show };
+  }
+
+  show(frame) {
+    for (const plot of this.plots) plot.show(frame);
+  }
+}
