@@ -11,7 +11,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from drive.errors import SceneError
-from drive.scenes.argoverse import maps_beside, read_argoverse
 from drive.scenes.check import check_scene
 from drive.scenes.formats import Format, format_by_name, identify
 from drive.scenes.pack import Pack, is_pack
@@ -38,7 +37,11 @@ class Source:
 
     def files(self) -> list[Path]:
         """All that the scene is read from."""
-        return [self.path, *(maps_beside(self.path) if self.format is Format.ARGOVERSE else ())]
+        if self.format is not Format.ARGOVERSE:
+            return [self.path]
+        from drive.scenes.argoverse import maps_beside
+
+        return [self.path, *maps_beside(self.path)]
 
     def read(self) -> Scene:
         with naming(self):
@@ -47,7 +50,7 @@ class Source:
         return scene
 
     def parse(self) -> Scene:
-        """The scene, unchecked."""
+        """The scene, unchecked. The larger readers are imported on use, to keep start-up short."""
         match self.format:
             case Format.WAYMO_JSON:
                 return read_waymo_json(self.path)
@@ -56,9 +59,11 @@ class Source:
             case Format.TFRECORD:
                 return read_scenario(read_record(self.path, self.offset))
             case Format.ARGOVERSE:
+                from drive.scenes.argoverse import read_argoverse
+
                 return read_argoverse(self.path)
             case Format.OPENDRIVE:
-                from drive.scenes.opendrive import read_opendrive  # slow to import
+                from drive.scenes.opendrive import read_opendrive
 
                 return read_opendrive(self.path)
             case Format.PACK:
