@@ -42,9 +42,9 @@ class TrainedPolicy:
             raise FormatError(f"{path}: damaged: {error}") from None
 
     def env_settings(self) -> dict[str, Any]:
-        """A conditioned vehicle limit or goal radius is held at its default, as it is a rule."""
+        """A conditioned vehicle limit is held at its default, as scores depend on it."""
         held = {
-            key: min(max(EnvConfig.field(key).default, low), high)
+            key: min(max(getattr(self._config, key), low), high)
             for key, (low, high) in self._config.conditioning.items()
             if not key.startswith("reward_")
         }

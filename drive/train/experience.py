@@ -1,0 +1,136 @@
+"""Playing the envs, and what one update learns from."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from drive.train.config import RunConfig
+from drive.train.mirror import Mirror
+from drive.train.network import Network
+
+Rows = NDArray[np.intp]
+
+
+class Experience:
+    """`horizon + 1` steps of every row. The last one supplies values, and begins the next batch.
+
+    `rewards`, `ended`, `values` and `samples` are [row, step] tables, in which a reward and an end
+    stand with the observation that they came with. Only unmasked steps reach the network and
+    are stored: `samples` is their index in `observations`, `actions` and `logprobs`, or -1.
+    """
+
+    def __init__(
+        self,
+        config: RunConfig,
+        vec: Any,
+        network: Network,
+        generator: torch.Generator,
+        storage: tuple[Tensor, Tensor, Tensor],
+    ) -> None:
+        self._vec, self._network, self._generator = vec, network, generator
+        self._gamma, self._horizon = config.train.gamma, config.train.horizon
+        self._mirror = Mirror(config.env) if config.train.mirror else None
+        self.observations, self.actions, self.logprobs = (part.flatten(0, 1) for part in storage)
+        shape = (vec.num_agents, self._horizon + 1)
+        self.rewards, self.ended, self.values = np.zeros((3, *shape), np.float32)
+        self.samples = np.full(shape, -1)
+        self.count = 0  # of the samples before the last step
+        self._stored = 0
+        self._started = False
+        self._memory = network.blank_memory(vec.num_agents)
+        self._last_memory = self._memory.clone()
+        self.first_memory = self._memory.clone()  # what the LSTM knew before step 0
+
+    @torch.no_grad()
+    def collect(self) -> list[dict[str, float]]:
+        """Play the next batch, and return the infos that came with it."""
+        infos = []
+        if self._started:
+            self._carry_over()
+        for step in range(self._started, self._horizon + 1):
+            self.count = self._stored
+            for _ in range(self._vec.num_agents // self._vec.agents_per_batch):
+                infos += self._play(step)
+        self._started = True
+        return infos
+
+    def _carry_over(self) -> None:
+        for flat in (self.observations, self.actions, self.logprobs):
+            flat[: self._stored - self.count] = flat[self.count : self._stored].clone()
+        self._stored -= self.count
+        self.samples[:, 0] = np.maximum(self.samples[:, -1] - self.count, -1)
+        self.values[:, 0] = self.values[:, -1]
+        self.first_memory.copy_(self._last_memory)
+
+    def _play(self, step: int) -> list[dict[str, float]]:
+        observations, rewards, terminals, truncations, infos, ids, masks = self._vec.recv()
+        rows = slice(int(ids[0]), int(ids[-1]) + 1)
+        memory, ended = self._memory[rows], terminals | truncations
+        self.rewards[rows, step], self.ended[rows, step] = rewards, ended
+
+        # A time limit is no end for the agent: it is owed the value of where it stood.
+        cut = np.flatnonzero(truncations)
+        if len(cut):
+            final = self._seen(self._vec.final_observations, cut)
+            hidden, _ = self._network.remember(self._network.encode(final), memory[cut])
+            owed = self._network.decide(hidden)[1].cpu().numpy()
+            self.rewards[rows, step][cut] += self._gamma * owed
+
+        live = np.flatnonzero(masks)
+        seen = self._seen(observations, live)
+        hidden = self._network.encode(seen)
+        if self._network.lstm is not None:
+            memory[np.flatnonzero(ended)] = 0
+            if step == self._horizon:
+                self._last_memory[rows] = memory
+            hidden, memory[live] = self._network.remember(hidden, memory[live])
+        distribution, values = self._network.decide(hidden)
+        actions = distribution.sample(self._generator)
+
+        new = slice(self._stored, self._stored + len(live))
+        self._stored = new.stop
+        self.observations[new], self.actions[new] = seen, actions
+        self.logprobs[new] = distribution.log_prob(actions)
+        self.values[rows, step], self.samples[rows, step] = 0, -1
+        self.values[rows, step][live] = values.cpu().numpy()
+        self.samples[rows, step][live] = np.arange(new.start, new.stop)
+        self._send(actions.cpu().numpy(), live)
+        return infos
+
+    def _first_mirrored(self, rows: Rows) -> int:
+        return int(rows.searchsorted(self._vec.agents_per_batch // 2))
+
+    def _seen(self, observations: NDArray[np.float32], rows: Rows) -> Tensor:
+        seen = observations.take(rows, 0)
+        if self._mirror:
+            half = self._first_mirrored(rows)
+            seen[half:] = self._mirror.observations(seen[half:])
+        return torch.from_numpy(seen).to(self.observations.device)
+
+    def _send(self, chosen: NDArray[Any], live: Rows) -> None:
+        if self._mirror:
+            half = self._first_mirrored(live)
+            chosen[half:] = self._mirror.actions(chosen[half:])
+        discrete = chosen.ndim == 1
+        shape = (self._vec.agents_per_batch, *chosen.shape[1:])
+        actions = np.zeros(shape, np.int32 if discrete else np.float32)
+        actions[live] = chosen if discrete else chosen.clip(-1, 1)
+        self._vec.send(actions)
+
+    def replay(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        """The samples of these rows, and the head's input for each with today's weights."""
+        device, network = self.observations.device, self._network
+        samples = torch.from_numpy(self.samples[rows, :-1].T).to(device)
+        live = samples >= 0
+        goes_on = live & torch.from_numpy(self.ended[rows, 1:].T == 0).to(device)
+        encoded = network.encode(self.observations[samples[live]])
+        inputs = encoded.new_zeros(*live.shape, network.hidden_size).index_put((live,), encoded)
+        memory, outputs = self.first_memory[rows], []
+        for hidden, kept in zip(inputs, goes_on, strict=True):
+            output, memory = network.remember(hidden, memory)
+            memory = memory * kept[:, None]
+            outputs.append(output)
+        return samples[live], torch.stack(outputs)[live]

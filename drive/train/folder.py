@@ -1,0 +1,134 @@
+"""A run's folder. A failed write never stops training, nor harms what is already there."""
+
+import contextlib
+import errno
+import fcntl
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+from drive.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
+from drive.config_file import write_config
+from drive.errors import ConfigError, DriveError, FormatError
+from drive.files import atomic_write
+from drive.train.config import RunConfig
+from drive.train.curve import draw_curve
+
+CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
+LOCK_FILE = ".lock"
+RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
+Row = dict[str, Any]
+
+
+def warn(message: str) -> None:
+    print(f"drive: warning: {message}", file=sys.stderr)
+
+
+def check_unused(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise ConfigError(f"{path} is a file; --out names a folder")
+    for name in RUN_FILES:
+        if (path / name).exists():
+            advice = "add --resume to carry on, or " if name == CHECKPOINT_FILE else ""
+            raise ConfigError(f"{path} already holds a {name}: {advice}choose another --out")
+
+
+def read_resumable(path: Path) -> Checkpoint:
+    if not (path / CHECKPOINT_FILE).is_file():
+        raise ConfigError(f"{path} holds no {CHECKPOINT_FILE}: leave out --resume to start a run")
+    checkpoint = Checkpoint.read(path / CHECKPOINT_FILE)
+    if checkpoint.meta.config is None:
+        raise FormatError(f"{path / CHECKPOINT_FILE}: holds only a policy, so cannot be resumed")
+    return checkpoint
+
+
+class RunFolder:
+    """Held by one process at a time."""
+
+    def __init__(self, path: Path, config: RunConfig, start: Checkpoint, resumed: bool) -> None:
+        self.path, self._config = path, config
+        path.mkdir(parents=True, exist_ok=True)
+        self._lock = (path / LOCK_FILE).open("w")
+        try:
+            self._take_lock()
+            # Another run may have come and gone while this one was loading its scenes.
+            if not resumed:
+                check_unused(path)
+            elif read_resumable(path).meta.position != start.meta.position:
+                raise ConfigError(f"{path} was changed by another drive train: resume again")
+            for partial in path.rglob(".*.partial"):  # left by a kill
+                partial.unlink()
+            # The checkpoint is first: whatever else a killed run leaves, it can be resumed.
+            start.write(path / CHECKPOINT_FILE)
+            write_config(path / CONFIG_FILE, config.tables())
+            self.rows = self._rows_up_to(start.meta.position.updates)
+            self._rewrite_metrics()
+        except BaseException:
+            self._lock.close()
+            raise
+
+    def _take_lock(self) -> None:
+        try:
+            fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # other errors are file systems without locks
+            if error.errno in (errno.EACCES, errno.EAGAIN):
+                raise ConfigError(f"{self.path} is in use by another drive train") from None
+
+    def _rows_up_to(self, update: int) -> list[Row]:
+        """Later rows describe work that was lost, and the last line may be cut short."""
+        rows = []
+        with contextlib.suppress(FileNotFoundError):
+            for line in (self.path / METRICS_FILE).read_bytes().splitlines():
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    if (row := json.loads(line))["update"] <= update:
+                        rows.append(row)
+        return rows
+
+    def _rewrite_metrics(self) -> None:
+        with atomic_write(self.path / METRICS_FILE) as file:
+            file.writelines(f"{json.dumps(row)}\n".encode() for row in self.rows)
+        self._metrics_whole = True
+
+    def log(self, row: Row) -> None:
+        self.rows.append(row)
+        if self._metrics_whole:
+            try:
+                with (self.path / METRICS_FILE).open("a") as file:
+                    file.write(f"{json.dumps(row)}\n")
+            except OSError:
+                self._metrics_whole = False  # made up for by the next save
+
+    def save(self, checkpoint: Checkpoint, last: bool = False) -> None:
+        try:
+            checkpoint.write(self.path / CHECKPOINT_FILE)
+        except OSError as error:
+            if last:
+                raise self._rescue(checkpoint, error) from None
+            warn(f"{error}; the previous checkpoint stands, and training goes on")
+            return
+        try:
+            policy = checkpoint.policy_only()
+            policy.write(self.path / POLICY_FILE)
+            if self._config.train.keep_policies:
+                policy.write(self.path / "policies" / f"{policy.meta.position.steps:012}.npz")
+            if not self._metrics_whole:
+                self._rewrite_metrics()
+            draw_curve(self.rows, self.path / CURVE_FILE)
+        except OSError as error:
+            warn(f"{error}; the checkpoint itself is saved")
+
+    def _rescue(self, checkpoint: Checkpoint, error: OSError) -> DriveError:
+        try:
+            elsewhere = Path(tempfile.mkdtemp(prefix="drive-")) / CHECKPOINT_FILE
+            checkpoint.write(elsewhere)
+        except OSError:
+            return DriveError(f"{error}; the previous checkpoint stands: make room and --resume")
+        return DriveError(f"{error}; saved as {elsewhere} instead: move it to {self.path}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.close()

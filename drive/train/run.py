@@ -1,0 +1,151 @@
+"""A training run from start to end: updates, logs, checkpoints and interruptions."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from drive.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
+from drive.errors import DriveError, FormatError
+from drive.progress import Progress
+from drive.stats import EpisodeMeans
+from drive.train.budget import Budget
+from drive.train.config import RunConfig
+from drive.train.curve import figure_class
+from drive.train.folder import RunFolder
+from drive.train.loggers import check_loggers, open_loggers
+from drive.train.network import MisfitError
+from drive.train.ppo import DivergedError, Trainer
+from drive.train.ranks import Ranks
+
+MAX_THREADS = 8  # more only get in each other's way on networks this small
+RECENT_UPDATES = 20  # behind the score that is shown and reported
+
+
+@dataclass(frozen=True)
+class Outcome:
+    position: Position
+    recent: dict[str, Any]  # the info keys over the last updates
+    signal: int  # the one that ended the run early, or 0
+    rank: int
+
+
+def train(config: RunConfig, out: Path, start: Checkpoint | None = None) -> Outcome:
+    """Train into the folder `out`, from its checkpoint `start` if that is given."""
+    check_loggers(config.train)
+    figure_class()  # a missing package should show now, not at the first checkpoint
+    torch.set_num_threads(config.train.threads or min(torch.get_num_threads(), MAX_THREADS))
+    with contextlib.ExitStack() as stack:
+        ranks = stack.enter_context(Ranks(config.train.device))
+        position = start.meta.position if start else Position()
+        if any(other != position for other in ranks.gather(position)):
+            raise DriveError(f"the ranks read different checkpoints: all must see the same {out}")
+        try:
+            trainer = stack.enter_context(contextlib.closing(Trainer(config, ranks, start)))
+        except MisfitError as error:
+            raise FormatError(f"{out / CHECKPOINT_FILE}: damaged: {error}") from None
+        signals = stack.enter_context(_deferred_signals())
+
+        outputs, failure = None, None
+        try:
+            if ranks.rank == 0:
+                outputs = _Outputs(trainer, out, position, start is not None, stack)
+        except (DriveError, OSError) as error:
+            failure = error
+        if failure := ranks.gather(failure)[0]:
+            raise failure
+        return _run_updates(trainer, position, outputs, signals)
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Note Ctrl-C and SIGTERM instead of dying in mid-update. A third one is obeyed at once."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) >= 3:  # launchers pass on a signal that their children also got
+            raise KeyboardInterrupt
+
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    before = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Outputs:
+    """Everything that is written or shown, which only the first rank does."""
+
+    def __init__(
+        self, trainer: Trainer, out: Path, at: Position, resumed: bool, stack: contextlib.ExitStack
+    ) -> None:
+        config = trainer.run_config
+        self._trainer, self._budget, self._saved_at = trainer, Budget(config.train), at.seconds
+        first = trainer.checkpoint(at.seconds)
+        self._folder = stack.enter_context(RunFolder(out, config, first, resumed))
+        self._log = stack.enter_context(open_loggers(config, out, at.steps))
+        progress = Progress("train", self._budget.total, self._budget.unit, self._budget.units(at))
+        self._progress = stack.enter_context(progress)
+
+    def report(self, at: Position, row: dict[str, Any], score: float | None) -> None:
+        self._folder.log(row)
+        self._log(row)
+        notes = [] if self._budget.unit == "steps" else [f"{at.steps:,} steps"]
+        notes.append(f"{at.steps / at.seconds:,.0f} steps/s")
+        notes.append("no score yet" if score is None else f"score {score:.3f}")
+        self._progress.advance(self._budget.units(at) - self._progress.done, ", ".join(notes))
+        if at.seconds - self._saved_at >= self._trainer.run_config.train.checkpoint_seconds:
+            self.save(at, last=False)
+
+    def save(self, at: Position, last: bool) -> None:
+        self._saved_at = at.seconds
+        self._folder.save(self._trainer.checkpoint(at.seconds), last)
+
+
+def _run_updates(
+    trainer: Trainer, at: Position, outputs: _Outputs | None, signals: list[int]
+) -> Outcome:
+    budget = Budget(trainer.run_config.train)
+    origin = time.monotonic() - at.seconds
+    history: deque[dict[str, float]] = deque(maxlen=RECENT_UPDATES)
+    stop = 0
+    try:
+        while budget.share(at) < 1 and not stop:
+            own = _means(trainer.evaluate()).means()
+            losses = trainer.train(budget.share(at))
+            # The first rank's clock and any rank's signal count, so that all stop together.
+            gathered = trainer.ranks.gather((own, time.monotonic() - origin, signals[:1]))
+            means, clocks, received = zip(*gathered, strict=True)
+            stop = max(max(received), default=0)
+            before, at = at, Position(trainer.global_step, trainer.epoch, clocks[0])
+            episodes = _means(means)
+            history.append(episodes.means())
+            if outputs:
+                speed = (at.steps - before.steps) / (at.seconds - before.seconds)
+                row = {"update": at.updates, "steps": at.steps, "seconds": round(at.seconds, 3)}
+                row |= {"steps_per_second": round(speed), **episodes.report(), **losses}
+                outputs.report(at, row, _means(history).report()["score"])
+    except Exception as error:  # such as a dead worker: what was learnt until then is sound
+        if outputs and not isinstance(error, DivergedError):
+            outputs.save(at, last=False)
+        raise
+    if outputs:
+        outputs.save(at, last=True)
+    return Outcome(at, _means(history).report(), stop, trainer.ranks.rank)
+
+
+def _means(infos: Any) -> EpisodeMeans:
+    episodes = EpisodeMeans()
+    episodes.add(info for info in infos if info["n"])
+    return episodes
