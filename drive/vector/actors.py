@@ -64,7 +64,7 @@ def _job(ray: ModuleType) -> str | None:
     if not ray.is_initialized():
         return None
     context = ray.get_runtime_context()
-    return f"{context.get_node_id()} {context.get_job_id()}"
+    return f"{context.gcs_address} {context.get_job_id()}"
 
 
 class Ray(Vector, puffer_vector.Ray):  # type: ignore[name-defined]

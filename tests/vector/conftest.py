@@ -1,0 +1,20 @@
+import contextlib
+
+import pytest
+
+from drive.ray_runtime import connect
+from drive.vector import make_vec
+from tests.vector.rollouts import SMALL
+
+
+@pytest.fixture
+def vec(request, pufferlib):
+    """`make_vec` of small envs, closed after the test. Ray is the tests' own cluster."""
+    with contextlib.ExitStack() as stack:
+
+        def make(num_envs, backend="serial", **keywords):
+            if backend == "ray":
+                stack.enter_context(connect(request.getfixturevalue("ray_address")))
+            return stack.enter_context(make_vec(num_envs, backend, **SMALL | keywords))
+
+        yield make
