@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--step", type=count, metavar="N", help="the step that a PNG shows and the others start at")
     add = parser.add_argument_group("pictures and videos").add_argument
     add("--size", type=_size, metavar="WxH", help="in pixels; default {}x{}".format(*_SIZE))
-    add("--span", type=_amount, metavar="METRES", help="shown across the picture")
+    add("--span", type=_span, metavar="METRES", help="shown across the picture")
     add("--center", type=_coordinate, nargs=2, metavar=("X", "Y"), help="hold the camera here")
     add("--every", type=positive, metavar="N", help="draw every Nth step; default 1")
-    add("--speed", type=_amount, metavar="FACTOR", help="of playback; default 1, real time")
+    add("--speed", type=_speed, metavar="FACTOR", help="of playback; default 1, real time")
 
 
 def _target(text: str) -> str | int:
@@ -61,8 +61,12 @@ def _number(text: str, low: float, high: float) -> float:
     return value
 
 
-def _amount(text: str) -> float:
-    return _number(text, 0.05, 100_000)
+def _span(text: str) -> float:
+    return _number(text, 5, 100_000)
+
+
+def _speed(text: str) -> float:
+    return _number(text, 0.01, 100)
 
 
 def _coordinate(text: str) -> float:

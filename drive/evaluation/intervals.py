@@ -35,11 +35,12 @@ def _ratio(sums: Floats, sizes: Floats) -> tuple[float, float, float]:
     return ratio, variance, t_quantile(scenes - 1)
 
 
-def mean_interval(sums: Floats, sizes: Floats) -> Interval | None:
+def mean_interval(sums: Floats, sizes: Floats, signed: bool = True) -> Interval | None:
     if len(sums) < 2:
         return None
     mean, variance, t = _ratio(sums, sizes)
-    return mean - t * math.sqrt(variance), mean + t * math.sqrt(variance)
+    low, high = mean - t * math.sqrt(variance), mean + t * math.sqrt(variance)
+    return low if signed else max(low, 0.0), high
 
 
 def share_interval(hits: Floats, sizes: Floats, agents: float | None = None) -> Interval | None:

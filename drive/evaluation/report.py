@@ -41,7 +41,7 @@ def write_report(
             progress.advance()
 
     summary = evaluation.summary()
-    columns = ["n", *(key for key in headlines(summary) if key != "scene_score")]
+    columns = [*(key for key in headlines(summary) if key != "scene_score"), "n"]
     data = {
         "summary": summary | {"seed": str(summary["seed"])},
         "headlines": headlines(summary),

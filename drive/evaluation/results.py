@@ -94,7 +94,7 @@ class Evaluation:
             elif key in _PER_KM:
                 intervals[key] = count_interval(tops, bottoms)
             else:
-                intervals[key] = mean_interval(tops, bottoms)
+                intervals[key] = mean_interval(tops, bottoms, signed="return" in key)
         scores = np.array([top / bottom for top, bottom in (scene["score"] for scene in scenes)])
         values["scene_score"] = math.fsum(scores) / len(scores)
         intervals["scene_score"] = share_interval(scores, np.ones(len(scores)), agents)

@@ -14,7 +14,7 @@ from PIL import Image, ImageColor
 
 from drive.errors import require
 from drive.progress import Progress
-from drive.view.picture import Camera, Painter, places_of_interest
+from drive.view.picture import Camera, Painter
 from drive.view.recording import Recording
 from drive.view.scenery import Scenery
 from drive.view.style import COLORS
@@ -42,7 +42,7 @@ def cameras(
     if centre is not None:
         return [Camera(centre[0], centre[1], span or FOLLOW_SPAN)] * len(frames)
     if follow is None:
-        whole = Camera.around(np.vstack([places_of_interest(f.objects) for f in frames]), size)
+        whole = Camera.around(recording.places(), size)
         return [whole._replace(span=span or whole.span)] * len(frames)
     found = [
         [

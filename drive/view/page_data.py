@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from drive._core import RAY_ANGLES, REWARD_TERMS
 from drive.action_grid import controls, grid_shape
-from drive.evaluation.results import measures
 from drive.scenes.scene import LOG_DT
-from drive.view.picture import places_of_interest
 from drive.view.recording import Recording
 from drive.view.scenery import STYLES, Scenery
 from drive.view.sights import RAY_RANGE, Sights
@@ -19,6 +17,7 @@ from drive.view.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, W
 
 VERSION = 1
 _CENTIMETRE = 0.01
+_RATES = ("score", "collision_rate", "offroad_rate")
 _FLAGS = ("present", "driven", "active", "collided", "offroad", "covered")
 
 
@@ -39,15 +38,16 @@ def _held(values: NDArray[Any], known: NDArray[np.bool_]) -> NDArray[Any]:
 
 def page_data(recording: Recording, follow: int | None, step: int | None) -> dict[str, Any]:
     """Positions are relative to `origin`, which keeps them exact in the page's 32-bit floats."""
-    config, scenery = recording.config, Scenery(recording.scene)
-    places = np.vstack([places_of_interest(frame.objects) for frame in recording.frames])
+    config, totals, scenery = recording.config, recording.totals, Scenery(recording.scene)
+    places = recording.places()
     origin = places.mean(axis=0).round()
     return {
         "version": VERSION,
         "scene": recording.name,
         "policy": recording.policy,
         "seed": str(recording.seed),
-        "measures": measures(recording.totals),
+        "episodes": totals["n"],
+        "rates": {key: totals[key] / totals["n"] for key in _RATES},
         "frames": len(recording.frames),
         "dt": config.dt,
         "goalRadius": config.goal_radius,
@@ -147,7 +147,7 @@ def _rows(recording: Recording) -> dict[str, Any]:
             chosen = np.unravel_index(actions.reshape(actions.shape[:2]), grid_shape(config))
             values, unit, ends = control.levels[chosen[axis]], control.unit, control.levels[[0, -1]]
         else:
-            values, unit, ends = actions[..., axis].clip(-1, 1), "of its limit", np.array([-1, 1])
+            values, unit, ends = actions[..., axis].clip(-1, 1), "", np.array([-1, 1])
         about = {"name": control.name, "unit": unit, "range": ends.tolist()}
         series.append(about | {"values": _packed(values.T, 0.005)})
     terms = np.array([frame.rewards for frame in recording.frames]).T

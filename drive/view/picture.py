@@ -124,10 +124,10 @@ class Painter:
             line = self._pixels([(agent["x"], agent["y"]), goal]).ravel().tolist()
             draw.line(line, (*color, 150), self._width(0, 1.3))
         rim: dict[str, Any] = {
-            "outline": (*color, 255 if followed else 170),
+            "outline": (*color, 255 if followed else 140),
             "width": self._width(0.14, 0.8),
         }
-        self._ring(draw, goal[0], goal[1], self.goal_radius, fill=(*color, 40), **rim)
+        self._ring(draw, goal[0], goal[1], self.goal_radius, fill=(*color, 22), **rim)
 
     def _object(self, draw: ImageDraw.ImageDraw, thing: Mapping[str, Any], followed: bool) -> None:
         name = "agent" if thing["row"] >= 0 else TYPE_COLORS[thing["type"]]
@@ -141,6 +141,9 @@ class Painter:
         alpha = 80 if thing["covered"] else 255
         body = self._placed(BODY * half, thing)
         draw.polygon(body, (*_RGB[name], alpha))
+        if thing["length"] * self._scale < 9 * _FINE:  # a dark outline would swallow the colour
+            draw.line(body + body[:2], (*_RGB[name], alpha), self._width(0, 1.5))
+            return
         draw.line(body + body[:2], (*_RGB["outline"], alpha), self._width(0.09))
         if thing["type"] != ObjectType.PEDESTRIAN:
             draw.polygon(self._placed(WINDSCREEN * half, thing), (*_RGB["outline"], alpha * 3 // 4))
@@ -154,13 +157,6 @@ def _rows(table: Table) -> list[dict[str, Any]]:
 def first_world(table: Table) -> dict[str, NDArray[Any]]:
     inside = table["world"] == 0
     return {name: values[inside] for name, values in table.items()}
-
-
-def places_of_interest(objects: Table) -> Floats:
-    """Where the agents and their goals are; without agents, where anything is."""
-    chosen = objects["row"] >= 0 if (objects["row"] >= 0).any() else slice(None)
-    pairs = (("x", "y"), ("goal_x", "goal_y"))
-    return np.vstack([np.column_stack([objects[x], objects[y]])[chosen] for x, y in pairs])
 
 
 _views: weakref.WeakKeyDictionary[Drive, tuple[str, Painter, Camera]] = weakref.WeakKeyDictionary()

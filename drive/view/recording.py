@@ -54,6 +54,17 @@ class Recording:
         ids = [frame.objects["id"][frame.objects["row"] >= 0] for frame in self.frames]
         return list(map(int, np.unique(np.concatenate(ids))))
 
+    def places(self) -> NDArray[np.float64]:
+        """What a view of the whole must hold: agents and goals, and the roads they spawn on."""
+        places = [
+            np.column_stack([objects[x], objects[y]])[objects["row"] >= 0]
+            for objects in (frame.objects for frame in self.frames)
+            for x, y in (("x", "y"), ("goal_x", "goal_y"))
+        ]
+        if self.scene.spawn_drivers or not len(self.scene.tracks):
+            places += [road.points[:, :2] for road in self.scene.roads]
+        return np.vstack(places)
+
     def trouble(self) -> Incident:
         """The first incident that cost an agent its score, or else the end of a missed goal."""
         for incident in self.incidents:

@@ -1,5 +1,6 @@
 """A scene's roads as flat shapes in painting order, for pictures and for the replay page alike."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class Scenery:
         self._tops: dict[tuple[int, int], float] = {}
         for x, y, z in lanes[self._over_decks(lanes[:, 0], lanes[:, 1])].tolist():
             column, row = int(x // _DECK_CELL), int(y // _DECK_CELL)
-            for cell in ((column + i, row + j) for i in (-1, 0, 1) for j in (-1, 0, 1)):
+            for cell in itertools.product(range(column - 2, column + 3), range(row - 2, row + 3)):
                 self._tops[cell] = max(z, self._tops.get(cell, z))
 
     def covered(self, x: Floats, y: Floats, z: Floats) -> NDArray[np.bool_]:

@@ -10,8 +10,8 @@ const LABELS = {
   collision_rate: "Collided",
   at_fault_collision_rate: "At fault",
   offroad_rate: "Off-road",
-  red_light_rate: "Ran a red light",
-  stop_sign_rate: "Ran a stop sign",
+  red_light_rate: "Red light",
+  stop_sign_rate: "Stop sign",
   incidents_per_km: "Incidents per km",
   collisions_per_km: "Collisions per km",
   offroad_per_km: "Off-road per km",
@@ -61,7 +61,8 @@ function sceneRow(scene) {
   const detail = element("tr", {}, cell);
   const toggle = element("button", { title: "The command that plays this run again" }, "Command");
   const name = element("td", { title: scene.scene }, scene.scene);
-  const row = element("tr", {}, name, element("td", {}, link), element("td", {}, toggle), ...figures);
+  const [score, ...others] = figures;
+  const row = element("tr", {}, name, score, element("td", {}, link), element("td", {}, toggle), ...others);
   toggle.onclick = () => (detail.isConnected ? detail.remove() : row.after(detail));
   return row;
 }
@@ -93,7 +94,8 @@ function sortableHeading(key) {
 }
 
 const plainHeadings = ["Replay", "Reproduce"].map((text) => element("th", {}, text));
-byId("scenes").tHead.rows[0].append(sortableHeading("scene"), ...plainHeadings, ...report.columns.map(sortableHeading));
+const headings = ["scene", ...report.columns].map(sortableHeading);
+byId("scenes").tHead.rows[0].append(...headings.slice(0, 2), ...plainHeadings, ...headings.slice(2));
 byId("filter").oninput = showScenes;
 byId("more").onclick = () => {
   view.shown += PAGE;

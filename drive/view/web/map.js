@@ -2,6 +2,7 @@
 
 const polygon = (corners) => pathThrough([...corners, corners[0]].map(([x, y]) => ({ x, y })));
 const PEDESTRIAN = 2;
+const REACH = 50; // metres from an object's centre that its box or its trail may cover
 const TRAIL_SECONDS = 1.5;
 const SELECTED_PATH_SECONDS = 20; // before and after the present
 const SEGMENT_COLORS = ["seen_line", "seen_lane", "seen_edge"];
@@ -26,13 +27,15 @@ class MapView {
     context.lineJoin = "round";
 
     const frame = Math.floor(time);
-    const poses = recording.poses(time);
+    const everyone = recording.poses(time);
+    const poses = everyone.filter(({ x, y }) => this.nearView(x, y));
     this.drawControls(frame);
     if (sight) this.drawSight(recording.pose(selected, time), sight, time);
-    for (const pose of poses) {
+    for (const pose of everyone) {
       if (pose.index === selected || !recording.is("active", pose.index, frame)) continue;
+      if (this.nearView(pose.goalX, pose.goalY)) this.drawGoal(pose, "agent", 0.6);
+      if (!this.nearView(pose.x, pose.y)) continue;
       this.stroke(this.drivenPath(pose, frame, TRAIL_SECONDS, 0), "agent", 0.5 * pose.width, 0.28);
-      this.drawGoal(pose, "agent", 0.6);
     }
     if (showLog) this.drawLogs(selected === null ? recording.agents : [selected], time, selected !== null);
     if (selected !== null) {
@@ -47,6 +50,13 @@ class MapView {
       if (index === selected && incident.frame <= frame) this.drawIncident(index, incident);
     }
     context.globalAlpha = 1;
+  }
+
+  nearView(x, y) {
+    const { camera, canvas } = this;
+    const metres = this.pixel / devicePixelRatio / 2;
+    const reach = REACH + this.recording.goalRadius;
+    return Math.abs(x - camera.x) < canvas.width * metres + reach && Math.abs(y - camera.y) < canvas.height * metres + reach;
   }
 
   stroke(path, color, width, alpha = 1) {
@@ -77,6 +87,7 @@ class MapView {
     const { controls, frames, lightColors } = this.recording;
     const bar = pathThrough([{ x: 0, y: -1.5 }, { x: 0, y: 1.5 }]);
     controls.x.forEach((x, i) => {
+      if (!this.nearView(x, controls.y[i])) return;
       const pose = { x, y: controls.y[i], heading: controls.heading[i] };
       const sign = controls.stopSign[i];
       const color = sign ? "white" : lightColors[controls.light[i * frames + frame]];
@@ -105,13 +116,13 @@ class MapView {
 
   drawGoal({ goalX, goalY }, color, alpha) {
     const ring = this.circle(goalX, goalY, this.recording.goalRadius);
-    this.fill(ring, color, 0.2 * alpha);
+    this.fill(ring, color, 0.15 * alpha);
     this.stroke(ring, color, Math.max(0.14, this.pixel), alpha);
   }
 
   drawLogs(indices, time, withBox) {
     const { context, recording } = this;
-    context.setLineDash([5 * this.pixel, 4 * this.pixel]);
+    context.setLineDash([2 * this.pixel, 3 * this.pixel]); // finer than any road marking
     for (const index of indices) {
       const log = recording.log(index);
       if (!log.length) continue;
@@ -172,7 +183,7 @@ class MapView {
     const body = this.placed(this.body, pose, pose.length / 2, pose.width / 2);
     this.fill(body, color, alpha);
     // From far away an outline would swallow the colour.
-    if (pose.length < 8 * pixel) return this.stroke(body, color, pixel, alpha);
+    if (pose.length < 8 * pixel) return this.stroke(body, color, 2 * pixel, alpha);
     this.stroke(body, "outline", 0.09, alpha);
     if (type !== PEDESTRIAN) {
       this.fill(this.placed(this.windscreen, pose, pose.length / 2, pose.width / 2), "outline", 0.75 * alpha);

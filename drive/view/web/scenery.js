@@ -64,7 +64,7 @@ class Scenery {
 
     const view = [-left / scale, (top - height) / scale, (width - left) / scale, top / scale];
     const shapes = this.shapes.filter((shape) => nearBox(shape.box, view));
-    paintShapes(context, shapes, scale);
+    paintShapes(context, shapes);
     for (const deck of this.decks.filter((box) => nearBox(box, view))) {
       // A clip on whole pixels leaves no seam between neighbouring decks.
       const [x0, x1] = [deck[0], deck[2]].map((edge) => Math.round(left + edge * scale));
@@ -75,7 +75,7 @@ class Scenery {
       context.rect(x0, y0, x1 - x0, y1 - y0);
       context.clip();
       context.setTransform(...this.transform);
-      paintShapes(context, shapes.filter((shape) => shape.z > deck[4] && nearBox(shape.box, deck)), scale);
+      paintShapes(context, shapes.filter((shape) => shape.z > deck[4] && nearBox(shape.box, deck)));
       context.restore();
     }
   }
@@ -86,12 +86,12 @@ function nearBox(a, b) {
   return gap < WIDEST_STROKE;
 }
 
-function paintShapes(context, shapes, scale) {
+function paintShapes(context, shapes) {
   let current = null;
   for (const { color, width, path } of shapes) {
     if (color !== current) {
       context.fillStyle = context.strokeStyle = current = color;
-      context.lineWidth = Math.max(width, 0.35 / scale);
+      context.lineWidth = width;
     }
     if (width) context.stroke(path);
     else context.fill(path);

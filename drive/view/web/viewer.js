@@ -51,16 +51,16 @@ class Viewer {
   }
 
   describe() {
-    const { scene, policy, seed, measures, colors, agents, objects, logs, sights, incidents } = this.recording;
+    const { scene, policy, seed, episodes, rates, colors, agents, objects, logs, sights, incidents } = this.recording;
     byId("stage").style.setProperty("--ground", colors.ground);
     byId("scene").textContent = byId("scene").title = scene;
     byId("about").textContent = `policy ${policy}, seed ${seed}`;
     const percent = (share) => `${Math.round(100 * share)}%`;
     const figures = {
-      episodes: measures.n,
-      score: measures.score.toFixed(2),
-      collided: percent(measures.collision_rate),
-      "off-road": percent(measures.offroad_rate),
+      episodes,
+      score: rates.score.toFixed(2),
+      collided: percent(rates.collision_rate),
+      "off-road": percent(rates.offroad_rate),
     };
     for (const [name, value] of Object.entries(figures)) {
       byId("measures").append(element("span", {}, `${name} `, element("b", {}, value)));
@@ -93,7 +93,7 @@ class Viewer {
     }
     byId("show-log").parentElement.hidden = !logs;
     byId("scrub").max = this.last;
-    byId("clock").style.minWidth = `${this.clockText(this.last).length * 0.85}ch`;
+    byId("clock").style.setProperty("--longest", `${this.clockText(this.last).length * 0.85}ch`);
   }
 
   markIncidents() {
@@ -285,8 +285,8 @@ class Viewer {
     const { rayRange } = this.recording.sights;
     const within = (rays) => rays.filter((distance) => distance < rayRange - 0.05).length;
     const seen = sight.edgeRays
-      ? `${within(sight.edgeRays)} rays meet an edge, ${within(sight.objectRays)} an object`
-      : `Sees ${sight.partners.length} objects, ${sight.roads.length} road segments`;
+      ? `Rays on edges: ${within(sight.edgeRays)}, on objects: ${within(sight.objectRays)}`
+      : `Partners: ${sight.partners.length}, road segments: ${sight.roads.length}`;
     return sight.frame === frame ? seen : `${seen} (step ${sight.frame})`;
   }
 }

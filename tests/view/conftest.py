@@ -1,0 +1,1 @@
+from tests.view.browser import browser, page  # noqa: F401

@@ -1,0 +1,148 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+
+from drive.view import record
+from drive.view.style import COLORS
+from tests.view import scenes
+from tests.view.browser import loaded, step
+from tests.view.scenes import CRASH_STEP, HOSTILE
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(scene, address="", **settings):
+        record("coast", map_dir=[scene], **settings).save(tmp_path / "replay.html")
+        page.goto((tmp_path / "replay.html").as_uri() + address)
+        return loaded(page)
+
+    return show
+
+
+def find(page, color):
+    """Where on the page the map has this colour, as (x, y) rows."""
+    box = page.locator("#map").bounding_box()
+    pixels = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB"), int)
+    near = np.abs(pixels - ImageColor.getrgb(COLORS[color])).max(axis=-1) < 24
+    return np.argwhere(near)[:, ::-1] + (box["x"], box["y"])
+
+
+def readouts(page):
+    names, values = (page.locator(f"figcaption {tag}").all_text_contents() for tag in ("span", "b"))
+    return dict(zip(names, values, strict=True))
+
+
+def test_it_plays_pauses_and_scrubs(show):
+    page = show(scenes.crash(HOSTILE))
+    assert page.title() == page.text_content("h1") == HOSTILE
+    assert page.locator("img").count() == 0
+    page.wait_for_function("document.getElementById('scrub').value > 2")
+    page.get_by_role("button", name="Pause").click()
+    paused = step(page)
+    page.wait_for_timeout(250)
+    assert step(page) == paused
+
+    box = page.locator("#scrub").bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    assert step(page) == 45
+    for key, expected in [("ArrowRight", 46), ("Shift+ArrowLeft", 36), ("End", 90), ("Home", 0)]:
+        page.keyboard.press(key)
+        assert step(page) == expected
+    page.keyboard.press("]")
+    assert page.input_value("#speed") == "2"
+    page.locator("#play").focus()  # the key must not also press the button
+    page.keyboard.press("Space")
+    page.wait_for_function("document.getElementById('scrub').value > 2")
+
+
+def test_a_click_follows_a_car_and_plots_it(show):
+    page = show(scenes.clean(), "#step=10")
+    page.mouse.click(*find(page, "agent").min(axis=0) + 6)
+    assert page.input_value("#car") == "0"
+    assert readouts(page) == {
+        "speed": "10 m/s",
+        "acceleration": "0 m/s²",
+        "steering": "0 of lock",
+        "reward: goal": "0 (sum 1)",
+    }
+    page.keyboard.press("End")
+    assert readouts(page)["reward: goal"] == "1 (sum 1)"
+    box = page.locator("#map").bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    assert np.median(find(page, "followed"), axis=0) == pytest.approx(middle, abs=25)
+    page.keyboard.press("Escape")
+    assert readouts(page) == {}
+
+
+def test_pan_and_zoom(show):
+    page = show(scenes.clean(), "#step=0")
+    start = find(page, "agent")
+    page.mouse.move(300, 150)
+    page.mouse.down()
+    page.mouse.move(340, 180, steps=2)
+    page.mouse.up()
+    page.keyboard.press("s")
+    assert find(page, "agent").mean(axis=0) - start.mean(axis=0) == pytest.approx((40, -30), abs=2)
+    page.keyboard.press("0")
+    page.keyboard.press("-")
+    assert len(find(page, "agent")) == pytest.approx(len(start) / 2, rel=0.2)
+    scale = page.locator("#scale").evaluate("node => node.outerHTML")
+    page.mouse.wheel(0, -300)
+    page.wait_for_function("was => document.getElementById('scale').outerHTML != was", arg=scale)
+    assert len(find(page, "agent")) > len(start)
+
+
+def test_incidents_are_marks_that_lead_to_the_car(show):
+    page = show(scenes.crash(), "#step=0")
+    assert len(find(page, "collision")) == 0
+    page.get_by_title(f"Car 1: collision at step {CRASH_STEP}").click()
+    assert (step(page), page.input_value("#car")) == (CRASH_STEP, "1")
+    assert len(find(page, "collision")) > 100
+    assert readouts(page)["reward: vehicle collision"].startswith("\N{MINUS SIGN}0.5 ")
+    page.keyboard.press("End")
+    page.keyboard.press("p")
+    assert step(page) == CRASH_STEP
+
+
+@pytest.mark.parametrize("observation", ["vector", "rays"])
+def test_the_observation_and_the_log_can_be_shown(show, observation):
+    page = show(scenes.logged(drift=0.3), "#step=15&car=0", observation=observation)
+    for key, color in (("o", "seen_object"), ("o", "seen_edge"), ("l", "log")):
+        shown = len(find(page, color))
+        page.keyboard.press(key)
+        assert len(find(page, color)) < shown - 5
+        page.keyboard.press(key)
+
+
+def test_a_narrow_window_needs_no_scrolling(page, show):
+    page.set_viewport_size({"width": 360, "height": 640})
+    show(scenes.crash(HOSTILE), "#car=1")
+    size = page.evaluate("[document.body.scrollWidth, document.documentElement.scrollHeight]")
+    assert size == [360, 640]
+    assert page.locator("#map").bounding_box()["height"] > 250
+
+
+def test_two_replays_share_a_notebook(page, tmp_path):
+    replays = [record("coast", map_dir=[scenes.crash(id)]) for id in ("one", HOSTILE)]
+    cells = "".join(replay._repr_html_() for replay in replays)
+    (tmp_path / "notebook.html").write_text(f'<meta charset="utf-8">{cells}', "utf-8")
+    page.goto((tmp_path / "notebook.html").as_uri())
+    names = [loaded(frame).text_content("h1") for frame in page.main_frame.child_frames]
+    assert names == ["one", HOSTILE]
+
+
+def test_a_long_crowded_replay_scrubs(page, tmp_path):
+    crowd = {"min_agents_per_world": 100, "max_agents_per_world": 100, "episode_length": 3000}
+    replay = record("idm", goal_behavior="new_goal", observation="rays", num_maps=1, **crowd)
+    assert len(replay.html) < 10_000_000
+    replay.save(tmp_path / "long.html")
+    page.goto((tmp_path / "long.html").as_uri())
+    assert loaded(page).locator("#car optgroup").first.locator("option").count() == 100
+    views = set()
+    for frame in (2999, 0, 1500):
+        page.locator("#scrub").fill(str(frame))
+        assert f"step {frame} of 2999" in page.text_content("#clock")
+        views.add(page.locator("#map").screenshot())
+    assert len(views) == 3

@@ -1,0 +1,158 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+
+from drive import Drive
+from drive.cli import main
+from drive.scenes.scene import Road
+from drive.view.style import COLORS
+from tests.view import scenes
+from tests.view.scenes import CRASH_STEP, refusal, run_json
+
+SCALE = 8  # pixels a metre in a still
+
+
+def count(picture, color):
+    return int((np.asarray(picture) == ImageColor.getrgb(COLORS[color])).all(axis=-1).sum())
+
+
+@pytest.fixture
+def render(tmp_path, capsys):
+    def render(scene, name, *flags):
+        scene.save(tmp_path / "scene.pack")
+        source = ["--policy", "coast", "--map-dir", tmp_path / "scene.pack"]
+        run_json(capsys, "render", *source, "--out", tmp_path / name, *flags)
+        return tmp_path / name
+
+    return render
+
+
+@pytest.fixture
+def still(render):
+    """Draws 100 m by 50 m, and gives the name of the colour nearest to that at a place."""
+
+    def still(scene, *flags):
+        path = render(scene, "still.png", "--size", "800x400", "--span", 100, *flags)
+        pixels = np.asarray(Image.open(path), int)
+
+        def color_at(x, y):
+            pixel = pixels[int(200 - y * SCALE), int(400 + x * SCALE)]
+            return min(COLORS, key=lambda c: np.abs(pixel - ImageColor.getrgb(COLORS[c])).sum())
+
+        return color_at
+
+    return still
+
+
+def test_things_are_where_the_scene_has_them(still):
+    at = still(scenes.crash(), "--center", 0, 0)
+    across = [at(-15, y) for y in (-9, -7, -5, -2, 5, 7, 9)]
+    assert across == ["ground", "pavement", *["asphalt"] * 3, "pavement", "ground"]
+    assert (at(-1, -2), at(24, 2), at(-31, -2), at(-31, 2)) == (
+        "agent",
+        "vehicle",
+        "agent",
+        "asphalt",
+    )
+    assert at(0.8, -2) != "agent"  # the windscreen is in front
+    assert still(scenes.red_light(), "--center", 0, 0)(15, -2) in ("red", "collision")
+
+
+def test_following_keeps_a_car_in_the_middle_and_shows_its_crash(still):
+    assert still(scenes.crash(), "--follow", 1, "--step", CRASH_STEP - 1)(-1, 0) == "followed"
+    assert still(scenes.crash(), "--follow", 1, "--step", CRASH_STEP)(-1, 0) == "collision"
+
+
+@pytest.mark.parametrize("bridge", [6.0, -6.0])
+def test_the_upper_road_hides_the_lower_and_its_cars(still, bridge):
+    roads = scenes.street() + scenes.street(bridge, turned=True)
+    at = still(scenes.scene("bridge", (2.5, -2, 10, 30, -2), roads=roads), "--center", 0, 0)
+    pavements = at(7, 3), at(3, 7)
+    assert pavements == (("pavement", "asphalt") if bridge > 0 else ("asphalt", "pavement"))
+    assert (at(1.5, -2) == "agent") == (bridge < 0)
+
+
+def test_odd_roads_and_none_at_all_can_be_drawn(still):
+    kinds = ("lane", "road_line", "road_edge", "crosswalk", "speed_bump", "driveway")
+    shapes = ([(9, 9)], [(9, 9), (9, 9)], [(9, 9), (20, 9)], [(9, 9), (20, 9), (9, 9)])
+    odd = [Road(kind, points, subtype=10) for kind in kinds for points in shapes]
+    for roads in ([], odd):
+        assert (
+            still(scenes.scene("odd", scenes.ARRIVES, roads=roads), "--follow", 0)(-1, 0)
+            == "followed"
+        )
+
+
+def test_the_env_draws_its_first_world_as_it_is_now():
+    env = Drive(num_agents=6, map_dir=[scenes.crash()], render_mode="rgb_array")
+    env.reset()
+    before, first = env.snapshot(), env.render()
+    assert (first.shape, first.dtype) == ((800, 800, 3), np.uint8)
+    assert np.array_equal(first, env.render())
+    assert env.snapshot() == before
+    assert len(np.unique(first.reshape(-1, 3)[::3], axis=0)) > 2 * len(COLORS)  # antialiased
+    for _ in range(CRASH_STEP):
+        env.step(np.array([6, 6, 6, 45, 45, 45]))  # only the second world crashes
+    assert not np.array_equal(env.render(), first)
+    assert count(env.render(), "collision") == 0
+    env.restore(before)
+    for _ in range(CRASH_STEP):
+        env.step(np.full(6, 45))
+    assert count(env.render(), "collision") > 50
+
+    alive = weakref.ref(env)
+    del env
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_new_scene_gets_a_new_background():
+    bare = scenes.scene("bare", scenes.ARRIVES, roads=[])
+    env = Drive(num_agents=1, map_dir=[scenes.clean(), bare], render_mode="rgb_array")
+    asphalt = []
+    for id in ("clean", "bare"):
+        env.reset(options={"scenes": [id]})
+        asphalt.append(count(env.render(), "asphalt"))
+    assert asphalt[0] > 50_000
+    assert asphalt[1] < 50
+
+
+def test_gif_and_mp4_have_the_frames_and_the_pace_asked_for(render):
+    flags = ["--size", "160x90", "--steps", 24, "--step", 4, "--every", 2, "--speed", 4]
+    with Image.open(render(scenes.crash(), "a.gif", *flags)) as gif:
+        assert (gif.size, gif.n_frames, gif.info["duration"]) == ((160, 90), 10, 50)
+    ffmpeg = pytest.importorskip("imageio_ffmpeg")
+    about, *frames = ffmpeg.read_frames(str(render(scenes.crash(), "a.MP4", *flags)))
+    assert (about["size"], about["fps"], len(set(frames))) == ((160, 90), 20, 10)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--out", "a.svg"], "must end in .html"),
+        (["--scene", "crsh"], "did you mean 'crash'"),
+        (["--follow", "9"], "has no object 9; its agents are 0, 1, 3"),
+        (["--follow", "ego"], "names no ego car"),
+        (["--step", "91"], "steps 0 to 90"),
+        (["--span", "50"], "no effect on a .html"),
+        (["--out", "a.png", "--span", "nan"], "is no number"),
+        (["--out", "a.png", "--size", "9x9"], "is not WxH"),
+    ],
+)
+def test_refusals_write_nothing(tmp_path, monkeypatch, capsys, flags, message):
+    monkeypatch.chdir(tmp_path)
+    scenes.crash().save("scene.pack")
+    assert message in refusal(
+        capsys, "render", "--policy", "coast", "--map-dir", "scene.pack", *flags
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["scene.pack"]
+
+
+def test_a_bench_replay_is_under_2_mb(data_dir, tmp_path):
+    largest = data_dir / "bench" / "tfrecord-00000-of-01000_402.json"
+    out = tmp_path / "replay.html"
+    assert main(["render", "--policy", "replay", "--map-dir", str(largest), "--out", str(out)]) == 0
+    assert out.stat().st_size < 2_000_000

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from drive._core import RAY_ANGLES
+from drive.evaluation import evaluate
+from drive.playback import Player
+from drive.view.recording import record_run
+from tests.view import scenes
+from tests.view.scenes import CRASH_STEP
+
+
+def recorded(scene, policy="coast", follow=None, **settings):
+    player = Player(policy, 0, {"map_dir": [scene], **settings})
+    return record_run(player, scene.id, observations=True, follow=follow)
+
+
+def test_a_recording_is_the_run_that_eval_scores():
+    recording = recorded(scenes.crash(), "random")
+    assert recording.totals == evaluate("random", map_dir=[scenes.crash()]).totals["crash"]
+    rewards = sum(frame.rewards.sum() for frame in recording.frames)
+    assert rewards == pytest.approx(recording.totals["episode_return"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "frame"),
+    [
+        ({}, CRASH_STEP),
+        ({"collision_behavior": "stop"}, CRASH_STEP - 1),
+        ({"collision_behavior": "remove"}, CRASH_STEP - 1),
+        ({"episode_length": CRASH_STEP}, CRASH_STEP - 1),
+    ],
+)
+def test_a_crash_is_marked_once_even_if_the_state_never_shows_it(settings, frame):
+    assert recorded(scenes.crash(), **settings).incidents == [(frame, 1, "collision")]
+
+
+def test_a_red_light_is_marked_although_it_costs_nothing():
+    recording = recorded(scenes.red_light())
+    [(frame, _, kind)] = recording.incidents
+    assert kind == "red_light"
+    assert 12 <= frame <= 15
+    assert recording.totals == evaluate("coast", map_dir=[scenes.red_light()]).totals["red"]
+    assert np.count_nonzero([frame.rewards for frame in recording.frames]) == 1  # the goal
+
+
+def test_slots_are_put_back_where_they_are_in_the_world():
+    scene = scenes.crash()
+    scene.tracks.heading[:2, 0] = 0.3, -0.1
+    sights = recorded(scene, episode_length=5).sights
+    arrays = sights.arrays()
+    assert arrays["partners"][: arrays["partners_count"][0]].tolist() == [1, 2, 3]
+    ends, kinds = sights.segments()
+    for kind, across in enumerate((0, 2, 6)):
+        assert np.unique(np.abs(ends[kinds == kind, :, 1])) == pytest.approx([across])
+
+
+def test_rays_are_distances():
+    arrays = recorded(scenes.crash(), observation="rays", episode_length=1).sights.arrays()
+    edges, objects = (arrays[name].reshape(3, -1)[1] for name in ("edge_rays", "object_rays"))
+    sines = np.sin(RAY_ANGLES)
+    expected = np.minimum(np.where(sines > 0, 4, 8) / np.abs(sines).clip(1e-9), 50)
+    assert edges == pytest.approx(expected, abs=0.01)
+    assert objects[np.argmin(np.abs(RAY_ANGLES))] == pytest.approx(25 - 4.5 / 2, abs=0.05)
+
+
+def test_a_long_run_keeps_fewer_observations_but_all_of_the_followed_car(monkeypatch):
+    monkeypatch.setattr("drive.view.sights._MOST_SAMPLES", {"vector": 20})
+    arrays = recorded(scenes.crash(), follow=3, episode_length=20).sights.arrays()
+    assert arrays["frame"][arrays["id"] == 0].tolist() == list(range(0, 20, 3))
+    assert arrays["frame"][arrays["id"] == 3].tolist() == list(range(20))
