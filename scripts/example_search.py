@@ -6,7 +6,7 @@ COAST = 45
 # An action is 13 * acceleration + steering.
 CHOICES = [13 * acceleration + steering for acceleration in (1, 3, 6) for steering in range(2, 11)]
 COMMIT, LOOK_AHEAD = 3, 12  # steps
-EPISODES = 4
+EPISODES = 8
 
 
 def hold(env: Drive, action: int, steps: int) -> tuple[float, bool]:
@@ -42,14 +42,14 @@ def main() -> None:
         resample_frequency=0,
     )
     for name, policy in {"coast": lambda env: COAST, "search": search}.items():
-        total = 0.0
+        scores = []
         for seed in range(EPISODES):
             env.reset(seed=seed)
             ended = False
             while not ended:
-                reward, ended = hold(env, policy(env), COMMIT)
-                total += reward
-        print(f"{name}: mean return {total / EPISODES:.3f}")
+                _, ended = hold(env, policy(env), COMMIT)
+            scores.append(env.episode_stats()["score"][0])
+        print(f"{name}: score {sum(scores) / EPISODES:.3f}")
 
 
 if __name__ == "__main__":

@@ -49,5 +49,5 @@ def test_curriculum_gets_harder(pufferlib, run):
 
 
 def test_search_beats_coasting(run):
-    coast, search = figures("mean return", run("example_search.py"))
-    assert search > max(coast, 0) + 0.3
+    coast, search = figures("score", run("example_search.py"))
+    assert search > coast + 0.2
