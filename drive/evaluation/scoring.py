@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 _MOST_PER_TASK = 64
 _FEWEST_TASKS = 64
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 def evaluate(
@@ -64,10 +66,26 @@ def each_scene(
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
     results = ordered_map(work, tasks, workers=workers, ray_address=ray_address)
-    with contextlib.closing(results), Progress(label, len(ids), "scenes") as progress:
+    with (
+        _one_blas_thread_in_workers(),
+        contextlib.closing(results),
+        Progress(label, len(ids), "scenes") as progress,
+    ):
         for pairs in results:
             yield from pairs
             progress.advance(len(pairs))
+
+
+@contextlib.contextmanager
+def _one_blas_thread_in_workers() -> Iterator[None]:
+    """Otherwise each worker spins on every core, and two are slower than one."""
+    given = _BLAS_THREADS in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")
+    try:
+        yield
+    finally:
+        if not given:
+            os.environ.pop(_BLAS_THREADS, None)
 
 
 def _task(

@@ -17,6 +17,7 @@ from drive.view.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, W
 
 VERSION = 1
 _CENTIMETRE = 0.01
+_ACTION_STEP = 1 / 300  # every discrete level is a multiple
 _RATES = ("score", "collision_rate", "offroad_rate")
 _FLAGS = ("present", "driven", "active", "collided", "offroad", "covered")
 
@@ -149,7 +150,7 @@ def _rows(recording: Recording) -> dict[str, Any]:
         else:
             values, unit, ends = actions[..., axis].clip(-1, 1), "", np.array([-1, 1])
         about = {"name": control.name, "unit": unit, "range": ends.tolist()}
-        series.append(about | {"values": _packed(values.T, 0.005)})
+        series.append(about | {"values": _packed(values.T, _ACTION_STEP)})
     terms = np.array([frame.rewards for frame in recording.frames]).T
     rewards = [
         {"name": name.replace("_", " "), "values": _packed(values, float(peak) / 10_000)}

@@ -75,14 +75,22 @@ class Recording:
         return Incident(last, id, "missed")
 
     def busiest(self) -> int:
-        """The agent with most to show: it drives far, and among other agents."""
-        interest = np.zeros(max(self.agents) + 1)
+        """The agent with most to show: it turns among others and, if possible, scores."""
+        agents = self.agents
+        company, seen = np.zeros((2, max(agents) + 1))
+        facing = np.zeros(len(company), complex)
         for frame in self.frames[:: 1 + len(self.frames) // 100]:
-            objects = frame.objects
-            id, x, y, speed = (objects[k][objects["row"] >= 0] for k in ("id", "x", "y", "speed"))
-            near = np.hypot(x - x[:, None], y - y[:, None]) < 45
-            interest[id] += near.sum(axis=1) * np.sqrt(1 + np.abs(speed))
-        return int(np.argmax(interest))
+            driven = {
+                key: values[frame.objects["row"] >= 0] for key, values in frame.objects.items()
+            }
+            id, places = driven["id"], driven["x"] + 1j * driven["y"]
+            near = (np.abs(places - places[:, None]) < 45).sum(axis=1)
+            company[id] += near * np.sqrt(1 + np.abs(driven["speed"]))
+            facing[id] += np.exp(1j * driven["heading"])
+            seen[id] += 1
+        straightness = np.abs(facing) / seen.clip(1)
+        interest = company * np.sqrt(1.02 - straightness)
+        return max(agents, key=lambda id: (id not in self.failed, interest[id]))
 
 
 class _IncidentLog:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
+from drive.cli import main
 from drive.view import record
 from drive.view.style import COLORS
 from tests.view import scenes
@@ -122,6 +123,15 @@ def test_a_narrow_window_needs_no_scrolling(page, show):
     size = page.evaluate("[document.body.scrollWidth, document.documentElement.scrollHeight]")
     assert size == [360, 640]
     assert page.locator("#map").bounding_box()["height"] > 250
+
+
+def test_the_default_command_opens_playing_on_an_agent(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["render"]) == 0
+    page.goto((tmp_path / "replay.html").as_uri())
+    assert loaded(page).text_content("#about") == "policy pretrained, seed 0"
+    assert page.get_by_role("button", name="Pause").is_visible()
+    assert "reward: goal" in readouts(page)
 
 
 def test_two_replays_share_a_notebook(page, tmp_path):

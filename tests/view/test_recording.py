@@ -34,6 +34,12 @@ def test_a_crash_is_marked_once_even_if_the_state_never_shows_it(settings, frame
     assert recorded(scenes.crash(), **settings).incidents == [(frame, 1, "collision")]
 
 
+def test_trouble_is_the_first_crash_and_the_busiest_agent_is_one_that_scores():
+    recording = recorded(scenes.crash())
+    assert (recording.trouble(), recording.busiest()) == ((CRASH_STEP, 1, "collision"), 0)
+    assert recorded(scenes.scene("stands", scenes.STANDS)).trouble() == (90, 0, "missed")
+
+
 def test_a_red_light_is_marked_although_it_costs_nothing():
     recording = recorded(scenes.red_light())
     [(frame, _, kind)] = recording.incidents

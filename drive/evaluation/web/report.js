@@ -14,7 +14,7 @@ const LABELS = {
   stop_sign_rate: "Stop sign",
   incidents_per_km: "Incidents per km",
   collisions_per_km: "Collisions per km",
-  offroad_per_km: "Off-road per km",
+  offroad_per_km: "Off\u2011road per km",
   log_displacement: "Metres from log",
   episode_return: "Return",
   episode_length: "Steps",

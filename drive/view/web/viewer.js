@@ -2,7 +2,7 @@
 
 const TYPE_NAMES = ["Object", "Car", "Pedestrian", "Cyclist"];
 const INCIDENT_NAMES = { collision: "collision", offroad: "off-road", red_light: "red light", stop_sign: "stop sign" };
-const FOLLOW_BOX = [-45, -32, 45, 32]; // metres shown around a followed car
+const FOLLOW_BOX = [-55, -36, 55, 36]; // metres shown around a followed car
 const LEGIBLE_SCALE = 3.5; // pixels a metre; a scene that fits only below this opens on one car
 const MARK_SLOTS = 400; // incidents of one kind that share a slot of the timeline share a mark
 const ZOOM_STEP = 1.4;
@@ -275,8 +275,10 @@ class Viewer {
     const kinds = new Set([is("collided") && "collision", is("offroad") && "offroad", ...now.map(({ kind }) => kind)]);
     kinds.delete(false);
     if (kinds.size) return [...kinds].map((kind) => INCIDENT_NAMES[kind]).join(", ");
-    if (!is("present")) return "not in the scene";
-    return is("active") ? "driving" : recording.objects.row[selected] < 0 ? "not an agent" : "finished";
+    if (recording.objects.row[selected] < 0) return is("present") ? "not an agent" : "not in the scene";
+    if (is("active")) return "driving";
+    const later = recording.series(recording.objects.flags, selected).subarray(frame);
+    return later.some((flags) => flags & recording.bits.active) ? "waiting for room" : "finished";
   }
 
   noteText(sight, frame) {
