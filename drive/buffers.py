@@ -70,12 +70,16 @@ def _checked(name: str, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]
 
 def as_actions(actions: ArrayLike, rows: int, discrete: bool) -> NDArray[Any]:
     """Actions as the core takes them: int64 [rows] or float32 [rows, 2]. It checks their range."""
-    array = np.asarray(actions)
+    try:
+        array = np.asarray(actions)
+    except ValueError as error:
+        raise ValueError(f"actions must form an array: {error}") from None
     if discrete:
         if array.shape != (rows,) and array.shape != (rows, 1):
             raise ValueError(f"actions must have shape ({rows},) or ({rows}, 1), not {array.shape}")
         if array.dtype.kind not in "iu":
-            odd = np.flatnonzero(array != np.floor(array)) if array.dtype.kind == "f" else ()
+            floats = array if array.dtype.kind == "f" else np.empty(0)
+            odd = np.flatnonzero(np.isinf(floats) | (floats != np.floor(floats)))
             where = f" (row {odd[0]} has {array.flat[odd[0]]})" if len(odd) else ""
             raise ValueError(f"discrete actions must be integers, not {array.dtype}{where}")
         return np.ascontiguousarray(array, np.int64).reshape(rows)
@@ -83,4 +87,7 @@ def as_actions(actions: ArrayLike, rows: int, discrete: bool) -> NDArray[Any]:
         raise ValueError(f"actions must have shape ({rows}, 2), not {array.shape}")
     if array.dtype.kind not in "fiu":
         raise ValueError(f"continuous actions must be numbers, not {array.dtype}")
-    return np.ascontiguousarray(array, np.float32)
+    if array.dtype == np.float32:
+        return np.ascontiguousarray(array)
+    with np.errstate(over="ignore"):  # the core names the row
+        return np.ascontiguousarray(array, np.float32)

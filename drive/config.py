@@ -1,10 +1,14 @@
 """Every setting of the env, once."""
 
+# ruff: noqa: RUF009 - `setting` returns a dataclass field
+
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+import numpy as np
 
 from drive._core import PARAMETERS
 from drive.errors import ConfigError
@@ -15,11 +19,17 @@ Incident = Literal["ignore", "stop", "remove"]
 MAX_WEIGHT = 1_000_000
 
 
+def absolute_path(path: str | os.PathLike[str], base: Path = Path()) -> str:
+    """A path that stays right when the current folder changes."""
+    expanded = os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user
+    return str((base / expanded).absolute())
+
+
 def _scene_source(name: str, value: Any) -> str | Sequence[Scene]:
     if isinstance(value, str | os.PathLike):
         if not os.fspath(value):
             raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
-        return str(Path(value).expanduser().absolute())  # the current folder may change
+        return absolute_path(value)
     if isinstance(value, Scene):
         return (value,)
     if isinstance(value, Sequence) and not isinstance(value, bytes):
@@ -47,7 +57,7 @@ def _ranges(name: str, table: Any) -> dict[str, tuple[float, float]]:
         if not isinstance(ends, list | tuple) or len(ends) != 2:
             raise ConfigError(f"{name}.{key} must be a pair [low, high], not {ends!r}")
         low, high = (_parameter(name, key, end) for end in ends)
-        if high - low < 1e-6:
+        if np.float32(high) - np.float32(low) < 1e-6:  # as the core holds them
             raise ConfigError(f"{name}.{key} must have its low end below its high end: {ends!r}")
         ranges[key] = (low, high)
     return ranges
@@ -124,10 +134,10 @@ class EnvConfig(Settings):
     reward_speed_limit: float = _weight(0.0, "per step and m/s over the limit")
     reward_reversing: float = _weight(0.0, "per step of moving backwards")
     reward_comfort: float = _weight(0.0, "per step and comfort limit exceeded")
-    conditioning: dict[str, tuple[float, float]] = setting(  # noqa: RUF009
+    conditioning: dict[str, tuple[float, float]] = setting(
         {}, "Weights and vehicle limits to draw per episode: `[low, high]`", convert=_ranges
     )
-    fixed_conditioning: dict[str, float] = setting(  # noqa: RUF009
+    fixed_conditioning: dict[str, float] = setting(
         {}, "Values that replace those draws", live=True, convert=_values
     )
 

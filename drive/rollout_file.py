@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from drive.env import Drive
 from drive.files import atomic_write
-from drive.snapshot import stored_settings
+from drive.snapshot import MAP_SETTINGS, stored_settings
 
 VERSION = 1
 
@@ -54,13 +54,15 @@ class RolloutWriter:
             b.name: {"start": b.slice.start, "shape": b.shape, "features": b.features}
             for b in env.observation_layout.values()
         }
+        maps = {name: getattr(env, name) for name in MAP_SETTINGS}
         return json.dumps(
             {
                 "seed": env.seed,
-                "settings": stored_settings(env._config),
+                "settings": stored_settings(env._config) | maps,
                 "observation_layout": layout,
                 "reward_terms": env.reward_term_names,
-            }
+            },
+            default=lambda scenes: [scene.id for scene in scenes],  # a `map_dir` held in memory
         )
 
     def _finish(self) -> None:

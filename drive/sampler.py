@@ -102,7 +102,8 @@ class Sampler:
 
     def pick(self, ids: Sequence[str], sizes: Sequence[int]) -> tuple[list[list[World]], int]:
         """Like `plan`, for named scenes. Each plays the same whatever is picked with it."""
-        if isinstance(ids, str) or not isinstance(ids, Sequence | np.ndarray) or not len(ids):
+        ids = ids.tolist() if isinstance(ids, np.ndarray) else ids
+        if isinstance(ids, str) or not isinstance(ids, Sequence) or not ids:
             raise ConfigError(f"options['scenes'] must be a list of scene ids, not {ids!r}")
         at = self.position * WORDS_PER_DRAW
         key = int(_generator(self.seed, self.stream, SCENES, at).random_raw())

@@ -90,6 +90,12 @@ class Settings:
         return cls(**values)
 
     @classmethod
+    def check_each(cls, values: Mapping[str, Any]) -> None:
+        """Check a part of the settings. Whether they go together shows only once all are known."""
+        for name, value in values.items():
+            _check(cls.field(name), value)
+
+    @classmethod
     def parse(cls, name: str, text: str) -> Any:
         """A flag's text as a value for the setting. Text that is no such value stays text."""
         kinds = _alternatives(cls.field(name).type)

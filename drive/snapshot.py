@@ -13,8 +13,8 @@ MAGIC = b"DRIVESNP"
 VERSION = 1
 _PREFIX = struct.Struct("<8sII")  # magic, version, CRC-32 of the rest
 
-# The first four are covered by the fingerprint of the maps; the others change no result.
-_FREE_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size", "num_threads", "render_mode")
+MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size")  # a fingerprint stands for them
+_FREE_SETTINGS = (*MAP_SETTINGS, "num_threads", "render_mode")  # the last two change no result
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Digits = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,1000}$")]  # seeds outgrow 64 bits

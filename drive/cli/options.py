@@ -61,7 +61,7 @@ def given_settings(
     tables = {name: dict(stored.get(name, {})) for name in groups}
     for name, group in groups.items():
         try:
-            group.from_mapping(tables[name])
+            group.check_each(tables[name])
         except ConfigError as error:
             raise ConfigError(f"{args.config}: [{name}] {error}") from None
     if args.map_dir is not None:

@@ -4,9 +4,11 @@ import argparse
 import contextlib
 import time
 import zlib
+from pathlib import Path
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.env import Drive
+from drive.errors import ConfigError
 from drive.policies import BUILT_IN, load_policy
 from drive.progress import Progress
 from drive.rollout_file import RolloutWriter
@@ -24,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.out is not None and Path(args.out).is_dir():
+        raise ConfigError(f"--out must name a file, and {args.out!r} is a folder")
     policy = load_policy(args.policy)
     settings = {**policy.env_settings, **given_settings(args)["env"]}
     with contextlib.ExitStack() as stack:
