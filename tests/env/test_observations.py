@@ -1,0 +1,139 @@
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from drive._core import RAY_ANGLES
+from tests.env import agreement
+from tests.env.running import VARIANTS, block, filled, hold, play, random_actions, started
+from tests.env.scenes import jumble, line, posed
+
+SEEDS = st.integers(0, 2**32)
+AHEAD = int(np.abs(RAY_ANGLES).argmin())
+
+
+def test_the_vector_observation_agrees_with_brute_force():
+    seen = Counter()
+
+    @settings(max_examples=25)
+    @given(seed=SEEDS, partners=st.integers(1, 40), roads=st.integers(1, 150))
+    def check(seed, partners, roads):
+        scene = jumble(seed, drivers=3, replayed=40, extent=45.0)
+        env = play(scene, num_agents=3, max_partners=partners, max_roads=roads)
+        roomy = play(scene, num_agents=3, max_roads=1000)
+        for each in (env, roomy):
+            hold(each, seed % 91, seed % 9)
+        for row, ego, others in agreement.views(env):
+            agreement.check_ego(env, row, ego)
+            seen["partners"] += agreement.check_partners(env, row, ego, others)
+            seen["pieces"] += agreement.check_all_roads(roomy, row, ego, scene)
+            seen["omitted"] += agreement.check_road_choice(env, roomy, row)
+
+    check()
+    assert min(seen.values()) > 300
+
+
+def test_rays_agree_with_brute_force():
+    seen = Counter()
+
+    @given(seed=SEEDS)
+    def check(seed):
+        scene = jumble(seed, drivers=4, replayed=20)
+        env = play(scene, num_agents=4, observation="rays")
+        hold(env, seed % 91, seed % 9)
+        for row, ego, others in agreement.views(env):
+            agreement.check_ego(env, row, ego)
+            seen["edges"] += agreement.check_edge_rays(env, row, ego, scene)
+            seen["objects"] += agreement.check_object_rays(env, row, ego, others)
+
+    check()
+    assert min(seen.values()) > 2000
+
+
+def test_rays_are_about_a_hundred_floats_and_hide_what_is_occluded():
+    speeds = [10.0, 4.0, -20.0]
+    wall = line("road_edge", (40, -9), (40, 9))
+    both = play(posed([0.0, 12, 30], speed=speeds, roads=[wall]), observation="rays")
+    first = play(posed([0.0, 12], speed=speeds[:2], roads=[wall]), observation="rays")
+    assert 90 <= both.observations.shape[1] <= 130
+    assert np.allclose(both.observations[0], first.observations[0], atol=1e-6)
+    assert block(both, "object_rays")["closeness"][AHEAD] == pytest.approx(5 / (5 + 9.75))
+    assert block(both, "edge_rays")["closeness"][AHEAD] == pytest.approx(5 / (5 + 40))
+    assert block(both, "closing_rays")["closing_speed"][AHEAD] == pytest.approx(6)
+
+
+def test_rays_along_the_axes_hit_boxes_and_the_joints_of_edges():
+    bend = line("road_edge", (15, -9), (20, 0), (15, 9))
+    env = play(posed([0.0, 30.0, -30.0], roads=[bend]), observation="rays")
+    assert block(env, "edge_rays")["closeness"][AHEAD] == pytest.approx(5 / 25)
+    assert block(env, "object_rays")["closeness"][[AHEAD, -1]] == pytest.approx(5 / 32.75)
+
+
+def test_rays_pass_under_a_bridge():
+    roads = [line("lane", (-9, 0, 0), (50, 0, 0)), line("road_edge", (9, -30, 7), (9, 30, 7))]
+    env = play(posed([0.0, 12.0], z=[0.8, 7.8], roads=roads), observation="rays")
+    assert not block(env, "edge_rays")["closeness"].any()
+    assert not block(env, "object_rays")["closeness"].any()
+    assert block(env, "edge_rays", 1)["closeness"].any()
+
+
+def test_the_road_choice_depends_on_position_alone():
+    roads = jumble(5).roads
+    x, y = roads[0].points[0, :2]
+    scene = posed([x, x, x - 20], y, [0.0, 2.0, 0.0], speed=[0, 0, 10], roads=roads)
+    env = play(scene, max_roads=20)
+    hold(env, steps=20)
+    seen = [filled(env, "roads", row) for row in range(3)]
+    distances = [np.sort(np.hypot(each["x"], each["y"])) for each in seen]
+    assert len(distances[0]) == 20
+    assert np.allclose(distances, distances[0], atol=1e-3)
+
+
+def test_roads_keep_their_direction_and_height():
+    roads = [line("lane", (0, 0, 0), (4, 0, 0)), line("road_edge", (4, 3, 6), (0, 3, 6))]
+    seen = filled(play(posed([0.0], z=0.8, roads=roads)), "roads")
+    order = np.argsort(seen["is_edge"])
+    assert seen["cos"][order] == pytest.approx([1, -1])
+    assert seen["z"][order] == pytest.approx([0, 6], abs=1e-4)
+
+
+@pytest.mark.parametrize("observation", ["vector", "rays"])
+def test_file_order_and_who_is_controlled_do_not_show(observation):
+    scene = jumble(7, drivers=20, replayed=20)
+    order = np.array([0, *np.random.default_rng(0).permutation(np.arange(1, 40))])
+    columns = {name: values[order] for name, values in vars(scene.tracks).items()}
+    columns["expert"] = order > 0
+    shuffled = dataclasses.replace(scene, tracks=type(scene.tracks)(**columns))
+    envs = [play(each, observation=observation, max_partners=8) for each in (scene, shuffled)]
+    assert np.allclose(envs[0].observations[0], envs[1].observations[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_layout_tiles_the_observation_and_values_stay_in_the_space(variant):
+    env, rng = started(**VARIANTS[variant]), np.random.default_rng(0)
+    end = 0
+    for name, part in env.observation_layout.items():
+        assert (part.name, part.slice.start, part.shape[-1]) == (name, end, len(part.features))
+        end += np.prod(part.shape)
+        assert part.slice.stop == end
+    assert env.single_observation_space.shape == (end,)
+    for _ in range(60):
+        env.observations[:] = np.nan  # callers may normalise in place
+        observations = env.step(random_actions(env, rng))[0]
+        assert env.observation_space.contains(observations)
+        assert not observations[~env.masks].any()
+        assert observations[env.masks].any(1).all()
+
+
+@pytest.mark.parametrize("observation", ["vector", "rays"])
+def test_extremes_stay_in_the_space(observation):
+    roads = [line("road_edge", (0, 0, 0), (9, 0, 0)), line("lane", (0, 0, 90), (9, 0, 90))]
+    scene = posed([0.0, 0, 1], z=[0, 0, 80], speed=95.0, length=40.0, width=12.0, roads=roads)
+    limits = {"dt": 1.0, "max_speed": 100.0, "episode_length": 10**6}
+    env = play(scene, observation=observation, observe_lanes=True, **limits)
+    for steps in (0, 1, 3000):
+        assert np.isfinite(hold(env, 84, steps)["rewards"]).all()
+        assert env.observation_space.contains(env.observations)
