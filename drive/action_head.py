@@ -23,9 +23,29 @@ def output_size(config: EnvConfig) -> int:
     return sum(action_choices(config) or (2,)) + 1
 
 
-def best_actions(outputs: NDArray[np.floating], config: EnvConfig) -> NDArray[Any]:
+def best_actions(
+    config: EnvConfig, outputs: NDArray[np.floating], mirrored: NDArray[np.floating] | None = None
+) -> NDArray[Any]:
+    """The middle of the distribution, pooled with the one for the `mirrored` observations.
+
+    Choices are ordered, and their median scores better than the likeliest one.
+    """
     choices = action_choices(config)
     if choices is None:
-        return outputs[:, :2].clip(-1, 1)
-    along, across = choices
-    return across * outputs[:, :along].argmax(1) + outputs[:, along:-1].argmax(1)
+        means = outputs[:, :2]
+        return (means if mirrored is None else (means + mirrored[:, :2] * (1, -1)) / 2).clip(-1, 1)
+    first, width = choices
+    along, across = _chances(outputs[:, :first]), _chances(outputs[:, first:-1])
+    if mirrored is not None:
+        along = (along + _chances(mirrored[:, :first])) / 2
+        across = (across + _chances(mirrored[:, first:-1])[:, ::-1]) / 2
+    return width * _median(along) + _median(across)
+
+
+def _chances(logits: NDArray[np.floating]) -> NDArray[np.floating]:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _median(chances: NDArray[np.floating]) -> NDArray[np.intp]:
+    return (chances.cumsum(1) < 0.5).sum(1)

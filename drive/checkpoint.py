@@ -36,6 +36,7 @@ class Meta(msgspec.Struct):
     env: dict[str, Any]  # see `policy_view`
     policy: dict[str, Any]  # the [policy] table
     position: Position
+    mirror: bool = False  # it was trained in mirrored worlds too
     config: dict[str, dict[str, Any]] | None = None  # all tables, if the run can be resumed
 
 

@@ -13,26 +13,28 @@ from drive.config import EnvConfig
 from drive.env import Drive
 from drive.errors import FormatError, require
 from drive.layout import observation_layout
+from drive.mirror import Mirror
 from drive.mlp import Mlp
 
-# The head's outputs for the given rows of an env.
-Forward = Callable[[NDArray[np.intp]], NDArray[np.floating]]
+# The head's outputs for the observations of some rows of an env. Called once a step.
+Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]
 
 
 class TrainedPolicy:
-    """Takes the likeliest action. An MLP needs only NumPy; other networks need torch."""
+    """Draws nothing at random. An MLP needs only NumPy; other networks need torch."""
 
     def __init__(self, name: str, path: Path) -> None:
         checkpoint = Checkpoint.read(path)
         self._name, self._view = name, checkpoint.meta.env
         self._config = config = EnvConfig.from_mapping(self._view)
+        self._mirror = Mirror(config) if checkpoint.meta.mirror else None
         self._attach: Callable[[Drive], Forward]
         table = checkpoint.meta.policy
         try:
             if table.get("network") == "mlp" and not table.get("lstm"):
                 inputs = max(block.slice.stop for block in observation_layout(config).values())
                 mlp = Mlp(checkpoint.weights, inputs, output_size(config))
-                self._attach = lambda env: lambda rows: mlp(env.observations[rows])
+                self._attach = lambda env: lambda observations, rows: mlp(observations)
             else:
                 require("torch", "train", f"{name}, which is no plain MLP,")
                 from drive.train.inference import attach_network
@@ -52,11 +54,14 @@ class TrainedPolicy:
 
     def start(self, env: Drive, seed: int) -> Callable[[], NDArray[Any]]:
         check_view(self._view, env, self._name)
-        forward = self._attach(env)
+        forward, forward_mirrored = self._attach(env), self._attach(env)  # a memory each
 
         def act() -> NDArray[Any]:
             rows = np.flatnonzero(env.masks)
-            best = best_actions(forward(rows), self._config)
+            seen, mirrored = env.observations[rows], None
+            if self._mirror:
+                mirrored = forward_mirrored(self._mirror.observations(seen), rows)
+            best = best_actions(self._config, forward(seen, rows), mirrored)
             actions = np.zeros_like(env.actions)
             actions.reshape(-1, *best.shape[1:])[rows] = best
             return actions

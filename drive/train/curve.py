@@ -10,7 +10,7 @@ from drive.errors import require
 from drive.files import atomic_write
 
 PANELS = (
-    ("score", "completion_rate", "collision_rate", "offroad_rate"),
+    ("completion_rate", "collision_rate", "offroad_rate", "score"),
     ("episode_return",),
     ("value_loss",),
     ("entropy",),
@@ -23,12 +23,13 @@ def figure_class() -> Any:
 
 
 def _series(rows: Sequence[Mapping[str, Any]], key: str) -> np.ndarray:
-    """Millions of steps and `key`, averaged over neighbouring rows."""
-    points = np.array([(row["steps"] / 1e6, row[key]) for row in rows if row.get(key) is not None])
+    """Millions of steps and `key`, averaged over neighbouring rows by their episodes."""
+    known = (row for row in rows if row.get(key) is not None)
+    points = np.array([(row["steps"] / 1e6, row[key], max(row["n"], 1)) for row in known])
     if not len(points):
         return np.empty((2, 0))
     groups = np.array_split(points, min(len(points), MAX_POINTS))
-    return np.array([group.mean(0) for group in groups]).T
+    return np.array([np.average(group[:, :2], 0, group[:, 2]) for group in groups]).T
 
 
 def draw_curve(rows: Sequence[Mapping[str, Any]], path: Path) -> None:

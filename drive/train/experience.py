@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from drive.mirror import Mirror
 from drive.train.config import RunConfig
-from drive.train.mirror import Mirror
 from drive.train.network import Network
 
 Rows = NDArray[np.intp]

@@ -26,14 +26,14 @@ def attach_network(checkpoint: Checkpoint, config: EnvConfig) -> Callable[[Drive
         memory = network.blank_memory(env.num_agents)
 
         @torch.no_grad()
-        def forward(rows: NDArray[np.intp]) -> NDArray[np.floating]:
+        def forward(seen: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.floating]:
             memory[torch.from_numpy(env.terminals | env.truncations)] = 0
             outputs = np.empty((len(rows), network.head.out_features), np.float32)
             for start in range(0, len(rows), CHUNK):
                 part = rows[start : start + CHUNK]
-                padded = np.resize(part, CHUNK)
-                hidden = network.encode(torch.from_numpy(env.observations[padded]))
-                hidden, after = network.remember(hidden, memory[padded])
+                padded = start + np.arange(CHUNK) % len(part)
+                hidden = network.encode(torch.from_numpy(seen[padded]))
+                hidden, after = network.remember(hidden, memory[rows[padded]])
                 memory[part] = after[: len(part)]
                 outputs[start : start + CHUNK] = network.head(hidden)[: len(part)].numpy()
             return outputs

@@ -166,5 +166,6 @@ class Trainer(QuietPuffeRL):
     def checkpoint(self, seconds: float) -> Checkpoint:
         config = self.run_config
         position = Position(self.global_step, self.epoch, seconds)
-        meta = Meta(policy_view(config.env), config.policy.to_dict(), position, config.tables())
+        view, table = policy_view(config.env), config.policy.to_dict()
+        meta = Meta(view, table, position, config.train.mirror, config.tables())
         return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from drive.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
 from drive.errors import DriveError, FormatError
@@ -101,9 +102,10 @@ class _Outputs:
     def report(self, at: Position, row: dict[str, Any], score: float | None) -> None:
         self._folder.log(row)
         self._log(row)
-        notes = [] if self._budget.unit == "steps" else [f"{at.steps:,} steps"]
-        notes.append(f"{at.steps / at.seconds:,.0f} steps/s")
-        notes.append("no score yet" if score is None else f"score {score:.3f}")
+        notes = ["no score yet" if score is None else f"score {score:.3f}"]
+        if self._budget.unit != "steps":
+            notes.append(f"{tqdm.format_sizeof(at.steps)} steps")
+        notes.append(f"{tqdm.format_sizeof(at.steps / at.seconds)} steps/s")
         self._progress.advance(self._budget.units(at) - self._progress.done, ", ".join(notes))
         if at.seconds - self._saved_at >= self._trainer.run_config.train.checkpoint_seconds:
             self.save(at, last=False)

@@ -1,0 +1,1 @@
+"""Holds `policy.npz`, made by `drive train --config pretrained` on generated towns only."""

@@ -1,0 +1,207 @@
+"""The learner's arithmetic, against the envs' own outputs and plain loops."""
+
+import numpy as np
+import pytest
+
+from drive import Drive
+from drive.config import EnvConfig
+from drive.mirror import Mirror
+from tests.train.conftest import yard
+
+NETWORKS = {
+    "mlp": {},
+    "continuous": {"env": {"action_type": "continuous"}},
+    "jerk": {"env": {"dynamics_model": "jerk"}},
+    "set": {"env": {"observation": "vector", "max_partners": 3, "max_roads": 6}},
+    "lstm": {"policy": {"lstm": True}},
+    "pooled lstm": {"policy": {"lstm": True}, "vec": {"batch_size": 1}},
+}
+# Goals so wide that untrained cars reach some, which leaves masked rows.
+EASY = {"goal_radius": 9.0, "episode_length": 12}
+
+
+def record(trainer):
+    """Copies of everything that the vector hands to the trainer from now on."""
+    vec, steps = trainer.vecenv, []
+    receive = vec.recv
+
+    def recv():
+        result = receive()
+        names = ("observations", "final_observations", "rewards", "terminals", "truncations")
+        steps.append({name: getattr(vec, name).copy() for name in (*names, "masks")})
+        return result
+
+    vec.recv = recv
+    return steps
+
+
+def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_rewards(
+    make_trainer, torch
+):
+    settings = {"gamma": 0.9, "gae_lambda": 0.8, "horizon": 40}
+    trainer = make_trainer(env=EASY | {"reward_goal": 7.0}, train=settings)
+    torch.nn.init.normal_(trainer.policy.head.weight)  # values far from zero
+    steps = record(trainer)
+    trainer.evaluate()
+    trainer.evaluate()
+    steps = steps[40:]  # the second batch, which begins with the last step of the first
+    seen = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
+    assert seen["truncations"].any() and seen["rewards"].max() >= 7 and not seen["masks"].all()
+
+    def value(observations):
+        with torch.no_grad():
+            hidden = trainer.policy.encode(torch.from_numpy(observations))
+            return trainer.policy.decide(hidden)[1].numpy()
+
+    expected, later = [], 0
+    for t in reversed(range(40)):
+        terminal, truncated = seen["terminals"][t + 1], seen["truncations"][t + 1]
+        ahead = np.where(
+            truncated, value(seen["final_observations"][t + 1]), value(seen["observations"][t + 1])
+        )
+        error = seen["rewards"][t + 1] + 0.9 * ahead * ~terminal - value(seen["observations"][t])
+        later = error + 0.9 * 0.8 * later * ~(terminal | truncated)
+        expected.insert(0, later[seen["masks"][t]])
+    np.testing.assert_allclose(trainer.advantages()[0], np.concatenate(expected), atol=1e-3)
+
+    trainer.train()
+    assert trainer.global_step == seen["masks"][:40].sum()
+    stored = trainer.experience.observations[: trainer.global_step].numpy()
+    np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_training_sees_the_probabilities_that_acting_used(make_trainer, torch, name):
+    tables = NETWORKS[name] | {"env": EASY | NETWORKS[name].get("env", {})}
+    trainer = make_trainer(**tables, train={"learning_rate": 0.0, "mirror": True})
+    torch.nn.init.normal_(trainer.policy.head.weight, std=0.3)
+    for _ in range(3):
+        trainer.evaluate()
+        assert abs(trainer.train()["approx_kl"]) < 1e-6
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_weight_is_trained(make_trainer, name):
+    trainer = make_trainer(
+        **NETWORKS[name] | {"env": {"max_controls": 0} | NETWORKS[name].get("env", {})}
+    )
+    before = trainer.policy.arrays()
+    trainer.evaluate()
+    trainer.train()
+    after = trainer.policy.arrays()
+    assert [key for key in before if np.array_equal(before[key], after[key])] == ["gains"]
+
+
+def test_it_is_pufferlibs_trainer_without_its_side_effects(make_trainer, torch):
+    import signal
+    import sys
+    import threading
+
+    threads, state = threading.active_count(), torch.get_rng_state()
+    trainer = make_trainer()
+    trainer.evaluate()
+    trainer.train()
+    assert isinstance(trainer, sys.modules["pufferlib.pufferl"].PuffeRL)
+    assert threading.active_count() == threads and torch.equal(state, torch.get_rng_state())
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert "rich" not in sys.excepthook.__module__
+
+
+def test_resamples_are_spread_and_a_resume_draws_other_scenes(make_trainer):
+    tables = {"env": {"resample_frequency": 910}, "vec": {"num_envs": 8}}
+    fresh = make_trainer(**tables)
+    ticks, scenes = (fresh.vecenv.get_env_attr(key) for key in ("tick", "scene_ids"))
+    fresh.evaluate()
+    fresh.train()
+    resumed = make_trainer(fresh.checkpoint(1.0), **tables)
+    for spread in (ticks, resumed.vecenv.get_env_attr("tick")):
+        assert len(set(spread)) >= 6 and np.ptp(spread) > 300
+    assert not any(ids in scenes for ids in resumed.vecenv.get_env_attr("scene_ids"))
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adam"])
+def test_a_checkpoint_restores_weights_and_optimizer(make_trainer, torch, optimizer):
+    first = make_trainer(train={"optimizer": optimizer})
+    first.evaluate()
+    first.train()
+    second = make_trainer(first.checkpoint(1.0), train={"optimizer": optimizer})
+    for trainer in (first, second):
+        sum(parameter.square().sum() for parameter in trainer.policy.parameters()).backward()
+        trainer._optimizers.step(0.01)
+    np.testing.assert_equal(first.policy.arrays(), second.policy.arrays())
+    assert (second.global_step, second.epoch) == (first.global_step, 1)
+
+
+def test_sampling_favours_large_advantages_and_leaves_none_out(torch):
+    from drive.train.ppo import sample_chances
+
+    advantages = np.random.default_rng(0).standard_t(3, 5000).astype(np.float32)
+    advantages[0] = 0
+    chances = sample_chances(advantages, 0.3)
+    assert chances.mean() == pytest.approx(0.3, abs=0.01)
+    assert chances.min() > 0.02 and chances.max() == 1
+    assert (np.diff(chances[np.argsort(np.abs(advantages))]) >= 0).all()
+
+
+def test_distributions_agree_with_torch(torch):
+    from drive.train.distributions import Gaussian, TwoChoices
+
+    generator = torch.Generator().manual_seed(0)
+    along, across = (torch.randn(size, 1, generator=generator) for size in (7, 13))
+    ours = TwoChoices(along.expand(7, 50_000), across.expand(13, 50_000))
+    joint = torch.distributions.Categorical(logits=(along + across.T).flatten())
+    actions = ours.sample(generator)
+    torch.testing.assert_close(
+        actions.bincount(minlength=91) / 50_000, joint.probs, atol=0.006, rtol=0
+    )
+    torch.testing.assert_close(ours.log_prob(actions), joint.log_prob(actions))
+    torch.testing.assert_close(ours.entropy()[0], joint.entropy())
+
+    mean, log_std = torch.randn(50, 2, generator=generator), torch.tensor([-1.0, 0.3])
+    ours, normal = Gaussian(mean, log_std), torch.distributions.Normal(mean, log_std.exp())
+    actions = ours.sample(generator)
+    torch.testing.assert_close(ours.log_prob(actions), normal.log_prob(actions).sum(1))
+    torch.testing.assert_close(ours.entropy(), normal.entropy().sum(1))
+
+
+def test_the_set_encoder_ignores_order_and_padding(torch):
+    from drive.layout import observation_layout
+    from drive.train.network import SetEncoder
+
+    few, many = (observation_layout(EnvConfig(max_partners=n))["partners"] for n in (3, 5))
+    encoder = SetEncoder(few, 8)
+    torch.nn.init.ones_(encoder.first.bias)  # so that padding would show
+    slots = torch.randn(4, 3, few.shape[1])
+    ego = torch.zeros(4, few.slice.start)
+    expected = encoder(torch.cat([ego, slots.flatten(1)], 1))
+    encoder.block = many
+    padded = torch.cat([slots.flip(1), torch.zeros(4, 2, few.shape[1])], 1)
+    torch.testing.assert_close(encoder(torch.cat([ego, padded.flatten(1)], 1)), expected)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"observation": "rays"},
+        {"observation": "rays", "dynamics_model": "jerk"},
+        {"observation": "rays", "action_type": "continuous", "observe_lanes": True},
+        {"observation": "vector", "max_roads": 0},
+    ],
+)
+def test_the_mirror_agrees_with_a_mirrored_scene(settings):
+    from drive.scenes.scene import Road
+
+    mirror = Mirror(EnvConfig(**settings))
+    envs = []
+    for flip in (1, -1):
+        scene = yard(0, flip)
+        scene.tracks.x[1], scene.tracks.y[1] = 9.0, 6.3 * flip
+        scene.roads.append(Road("lane", np.array([(-9, -1.2), (5, 0.7), (28, 3)]) * (1, flip)))
+        envs.append(Drive(num_agents=2, map_dir=[scene], **settings))
+        envs[-1].reset()
+    envs[0].single_action_space.seed(0)
+    for _ in range(20):
+        actions = np.array([envs[0].single_action_space.sample() for _ in range(2)])
+        original, mirrored = envs[0].step(actions)[0], envs[1].step(mirror.actions(actions))[0]
+        np.testing.assert_allclose(mirror.observations(original), mirrored, atol=1e-4)
+    assert np.abs(original - mirrored).max() > 0.1

@@ -1,0 +1,98 @@
+"""`drive train` as a process: signals, torchrun, and the stagger study."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from drive.checkpoint import Checkpoint
+from tests.train.conftest import metrics
+
+ROOT = Path(__file__).parents[2]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}
+pytestmark = pytest.mark.usefixtures("pufferlib")
+
+
+def position(folder):
+    return Checkpoint.read(folder / "checkpoint.npz").meta.position
+
+
+@contextlib.contextmanager
+def endless_run(config, out, ready, *flags):
+    command = [sys.executable, "-m", "drive", "train", "--config", config, "--out", str(out)]
+    command += ["--steps", "1e9", "--json", *flags]
+    with subprocess.Popen(command, start_new_session=True, **PIPES) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not ((out / "metrics.jsonl").exists() and ready()):
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_ctrl_c_saves(small_config, tmp_path):
+    def ready():
+        return (tmp_path / "metrics.jsonl").stat().st_size > 0
+
+    with endless_run(small_config, tmp_path, ready, "--vec.backend", "multiprocessing") as process:
+        os.killpg(process.pid, signal.SIGINT)  # to the workers as well, as a terminal does
+        printed, shown = process.communicate(timeout=60)
+    result = json.loads(printed)
+    assert process.returncode == 130 and result["interrupted"] and "Traceback" not in shown
+    assert position(tmp_path).steps == result["steps"] == metrics(tmp_path)[-1]["steps"] > 0
+
+
+def test_a_killed_run_resumes_and_a_running_one_is_left_alone(train, small_config, tmp_path):
+    def ready():
+        return position(tmp_path).updates > 1
+
+    with endless_run(small_config, tmp_path, ready, "--train.checkpoint_seconds", "0") as process:
+        status, _, shown = train(tmp_path, "--resume")
+        assert status == 2 and "in use by another drive train" in shown
+        process.kill()
+        process.wait()
+    total = position(tmp_path).steps + 1000
+    status, result, shown = train(tmp_path, "--resume", "--steps", total)
+    assert status == 0 and f"{total}/{total} steps" in shown.splitlines()[-1]
+    assert [row["update"] for row in metrics(tmp_path)] == list(range(1, result["updates"] + 1))
+
+
+def test_two_ranks_end_with_equal_weights_and_share_no_stream(small_config, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    command += ["-m", "tests.train.rank_probe", tmp_path, "train", "--config", small_config]
+    command += ["--out", tmp_path / "run", "--steps", "4000", "--env.goal_radius", "9", "--json"]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    done = subprocess.run(command, env=loopback, timeout=180, **PIPES)
+    assert done.returncode == 0, done.stderr
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+    assert first["weights"] == second["weights"]
+    assert (first["stream"], second["stream"]) == ([0, 1], [2, 3])
+    assert not any(ids in second["scene_ids"] for ids in first["scene_ids"])
+    assert first["samples"] != second["samples"]
+    steps = json.loads(done.stdout)["steps"]  # one object, so one writer
+    assert steps == sum(first["samples"] + second["samples"]) == position(tmp_path / "run").steps
+    assert len(metrics(tmp_path / "run")) == len(first["samples"])
+
+
+def test_the_stagger_study_runs(tmp_path):
+    command = [sys.executable, "scripts/stagger_study.py", "--out", tmp_path / "plot.png"]
+    command += ["--seeds=1", "--updates=30", "--agents=4", "--towns=1"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, **PIPES)
+    assert done.returncode == 0, done.stderr
+    off, on, groups = (float(row.split("|")[2].split()[0]) for row in done.stdout.splitlines()[2:])
+    assert off == 1 and 0 < groups <= on < 0.4
+    assert Image.open(tmp_path / "plot.png").width > 500
