@@ -237,6 +237,7 @@ typedef struct DriveObjectState {
     float heading, speed, length, width, height;
     int32_t world, id, row, type;
     bool collided, offroad;
+    bool ran_red_light, ran_stop_sign; // never for what is replayed
 } DriveObjectState;
 
 typedef struct DriveControlState {

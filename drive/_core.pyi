@@ -36,7 +36,7 @@ class Simulation:
     def act(self, driver: Literal["expert", "idm"]) -> NDArray[Any]: ...
 
     # world, id (the track's index; spawned cars follow on), row, type, x, y, z, heading, speed,
-    # length, width, height, collided, offroad, goal_x, goal_y (own position if there is none)
+    # length, width, height, collided, offroad, ran_red_light, ran_stop_sign, goal_x, goal_y
     def objects(self) -> dict[str, NDArray[Any]]: ...
 
     # world, x, y, z, heading, stop_sign (bool), light (Light)

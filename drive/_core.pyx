@@ -32,7 +32,7 @@ _OBJECT = _record(
     f8="x y z goal_x goal_y",
     f4="heading speed length width height",
     i4="world id row type",
-    bool="collided offroad",
+    bool="collided offroad ran_red_light ran_stop_sign",
 )
 _CONTROL = _record(f8="x y z", f4="heading", i4="world light", bool="stop_sign")
 if (_OBJECT.itemsize, _CONTROL.itemsize) != (sizeof(DriveObjectState), sizeof(DriveControlState)):

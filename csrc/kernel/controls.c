@@ -5,10 +5,6 @@
 #define STOP_WITHIN 10.0f // a halt counts for a sign if the centre is this near to its line
 #define CONTROL_SIZE 8
 
-typedef struct Violations {
-    bool red_light, stop_sign;
-} Violations;
-
 // Whether a stop line is meant for someone with this heading, on this level.
 INLINE bool control_faces(const Control *control, Vec facing, float ground, float away) {
     return dot(control->pose.facing, facing) > STOP_LINE_COS &&
@@ -17,9 +13,9 @@ INLINE bool control_faces(const Control *control, Vec facing, float ground, floa
 
 // Lanes that fork share a stop line, and the turn is not yet known there. So a light is run only
 // if every line that the centre crosses is red.
-static Violations find_violations(const Context *context, const World *world, const Actor *actor) {
+static int find_violations(const Context *context, const World *world, const Actor *actor) {
     const DriveMap *map = world->map;
-    Violations found = {0};
+    int found = 0;
     bool allowed = false;
     Vec from = actor->previous.at, to = actor->body.pose.at;
     if (!map->header.count.controls || actor->type == DRIVE_PEDESTRIAN) {
@@ -38,16 +34,15 @@ static Violations find_violations(const Context *context, const World *world, co
                 continue;
             }
             if (!control->state_count) {
-                found.stop_sign |= actor->since_halt - after.x > STOP_WITHIN;
+                found |= actor->since_halt - after.x > STOP_WITHIN ? RAN_STOP_SIGN : 0;
             } else if (control_light(world, context->config->dt, control) == DRIVE_RED) {
-                found.red_light = true;
+                found |= RAN_RED_LIGHT;
             } else {
                 allowed = true;
             }
         }
     }
-    found.red_light &= !allowed;
-    return found;
+    return allowed ? found & ~RAN_RED_LIGHT : found;
 }
 
 typedef struct SeenControl {

@@ -8,7 +8,7 @@ static LogTime log_time(const Context *context, const World *world, int clock) {
 }
 
 // Between two frames an object is there only if it is valid in both.
-static bool logged_body(const DriveMap *map, int object, LogTime time, Body *body) {
+INLINE bool logged_body(const DriveMap *map, int object, LogTime time, Body *body) {
     const Body *before = map_record(map, object, time.frame);
     const Body *after = time.share > 0 ? map_record(map, object, time.frame + 1) : before;
     if (!before || !after) {
@@ -50,6 +50,7 @@ INLINE void place_actor(Context *context, const World *world, int slot) {
     crowd->bodies[slot] = actor->body;
     crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : FAR;
     crowd->y[slot] = actor->body.pose.at.y;
+    crowd->z[slot] = actor->body.z;
     crowd->reach[slot] =
         norm(half_size(&actor->body)) + distance(actor->previous.at, actor->body.pose.at);
     crowd->id[slot] = actor_id(world, slot);
@@ -68,6 +69,7 @@ static void gather_crowd(Context *context, const World *world) {
         crowd.bodies[count] = map->records[i];
         crowd.x[count] = map->records[i].pose.at.x;
         crowd.y[count] = map->records[i].pose.at.y;
+        crowd.z[count] = map->records[i].z;
         crowd.reach[count] = info.reach;
         crowd.id[count] = info.object;
         count += !world->simulated[info.object];
@@ -79,12 +81,14 @@ static void gather_crowd(Context *context, const World *world) {
             bool present = logged_body(map, crowd.id[slot], time, body);
             crowd.x[slot] = present ? body->pose.at.x : FAR;
             crowd.y[slot] = body->pose.at.y;
+            crowd.z[slot] = body->z;
             crowd.reach[slot] = norm(half_size(body)) +
                                 distance(previous_pose(context, world, slot).at, body->pose.at);
         }
     }
     wide_store(crowd.x + count, wide(FAR));
     wide_store(crowd.y + count, wide(0));
+    wide_store(crowd.z + count, wide(0));
     wide_store(crowd.reach + count, wide(0));
     context->scratch.crowd.count = count;
 }

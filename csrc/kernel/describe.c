@@ -7,18 +7,25 @@ static int describe_world(Context *context, World *world, DriveObjectState *obje
     const double *origin = map->header.origin;
     int count = 0;
     gather_crowd(context, world);
+    // A row that has just respawned was not there to be hit during the step.
+    for (int slot = 0; slot < world->rows && world->state.clock > 0; slot++) {
+        crowd->x[slot] = world->actors[slot].stats[DRIVE_STAT_LENGTH] > 0 ? crowd->x[slot] : FAR;
+    }
     for (int slot = 0; slot < crowd->count; slot++) {
-        if (crowd->x[slot] == FAR) {
+        if (slot < world->actor_count ? !actor_present(&world->actors[slot])
+                                      : crowd->x[slot] == FAR) {
             continue;
         }
         const Body *body = &crowd->bodies[slot];
         const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
         int type = actor ? actor->type : map->objects[crowd->id[slot]].type;
         bool is_row = actor && slot < world->rows;
-        bool judged =
-            is_row && actor->status == ACTOR_DRIVING && actor->stats[DRIVE_STAT_LENGTH] > 0;
+        bool judged = is_row && actor->status == ACTOR_DRIVING && world->state.clock > 0;
         Incidents incidents = judged ? (Incidents){actor->collided, false, actor->offroad}
                                      : find_incidents(context, world, slot, type);
+        int violations = judged  ? actor->violations
+                         : actor ? find_violations(context, world, actor)
+                                 : 0;
         Vec goal = is_row ? actor->goal : body->pose.at;
         objects[count++] = (DriveObjectState){
             .x = origin[0] + body->pose.at.x,
@@ -36,6 +43,8 @@ static int describe_world(Context *context, World *world, DriveObjectState *obje
             .type = type,
             .collided = incidents.collided,
             .offroad = incidents.offroad,
+            .ran_red_light = violations & RAN_RED_LIGHT,
+            .ran_stop_sign = violations & RAN_STOP_SIGN,
         };
     }
     return count;

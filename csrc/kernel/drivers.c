@@ -1,5 +1,7 @@
 // The built-in drivers for rows. They act through the same actions as any policy.
 
+#define LOST_DISTANCE 2.0f
+
 // Aims at the log a little ahead: matching the very next frame would amplify its noise.
 static Vec follow_log(const Context *context, const World *world, const Actor *actor) {
     const Body *body = &actor->body;
@@ -22,6 +24,18 @@ static Vec follow_log(const Context *context, const World *world, const Actor *a
     float travel = is_abreast ? forwards : forwards < 0 ? -norm(way) : norm(way);
     float acceleration = 2 * (travel - body->speed * seconds) / square(seconds);
     float slip = slip_towards(actor, scale(way, forwards < 0 ? -1 : 1), travel);
+
+    // Logs hold jumps that no car can follow. After one, it closes in no faster than it can brake,
+    // and turns round if it is still moving away.
+    float lag = travel - target.speed * seconds, closing = body->speed - target.speed;
+    if (fabsf(lag) > LOST_DISTANCE) {
+        if (lag * closing > 0 && braking_distance(closing, MAX_ACCELERATION) > fabsf(lag)) {
+            acceleration = closing > 0 ? -MAX_ACCELERATION : MAX_ACCELERATION;
+        }
+        if (forwards < 0 && body->speed > 2) {
+            slip = cross(body->pose.facing, way) < 0 ? -1 : 1;
+        }
+    }
     return (Vec){acceleration, fabsf(travel) < 0.02f ? 0 : slip};
 }
 

@@ -109,6 +109,14 @@ static void move_rows(Context *context, World *world, bool lanes) {
     }
 }
 
+static void truncate_row(Context *context, const World *world, int slot) {
+    context->buffers.truncations[world->first_row + slot] = true;
+    if (context->buffers.final_observations) {
+        observe_row(context, world, slot, context->buffers.final_observations);
+        context->has_final[world->first_row + slot] = true;
+    }
+}
+
 // Returns whether any row will drive again in this run of the world.
 static bool judge_rows(Context *context, World *world, bool lanes) {
     uint8_t *terminals = context->buffers.terminals + world->first_row;
@@ -118,32 +126,24 @@ static bool judge_rows(Context *context, World *world, bool lanes) {
         if (actor->status == ACTOR_DRIVING) {
             Outcome outcome = judge_row(context, world, slot, lanes);
             actor->status = status_after(context, world, actor, outcome);
-            terminals[slot] = actor->status != ACTOR_DRIVING;
+            if (actor->status == ACTOR_WAITING &&
+                context->config->goal_behavior == DRIVE_NEW_GOAL) {
+                truncate_row(context, world, slot); // the map has run out, not the agent's world
+            } else {
+                terminals[slot] = actor->status != ACTOR_DRIVING;
+            }
         }
         goes_on |= actor->status == ACTOR_DRIVING || actor->status == ACTOR_WAITING;
     }
     // Only now does the crowd change, so that both sides of a crash have seen it.
     for (int slot = 0; slot < world->rows; slot++) {
-        if (terminals[slot]) {
+        if (terminals[slot] || context->buffers.truncations[world->first_row + slot]) {
             end_episode(context, world, slot);
             world->actors[slot].body.speed = 0;
             place_actor(context, world, slot);
         }
     }
     return goes_on;
-}
-
-static void truncate_rows(Context *context, World *world) {
-    for (int slot = 0; slot < world->rows; slot++) {
-        if (world->actors[slot].status == ACTOR_DRIVING) {
-            context->buffers.truncations[world->first_row + slot] = true;
-            end_episode(context, world, slot);
-            if (context->buffers.final_observations) {
-                observe_row(context, world, slot, context->buffers.final_observations);
-                context->has_final[world->first_row + slot] = true;
-            }
-        }
-    }
 }
 
 static void step_world(Context *context, World *world) {
@@ -162,7 +162,12 @@ static void step_world(Context *context, World *world) {
         observe_world(context, world);
         return;
     }
-    truncate_rows(context, world);
+    for (int slot = 0; slot < world->rows; slot++) {
+        if (world->actors[slot].status == ACTOR_DRIVING) {
+            truncate_row(context, world, slot);
+            end_episode(context, world, slot);
+        }
+    }
     if (!replaced) {
         start_world(context, world);
     }

@@ -1,14 +1,16 @@
 // The reactive driver: the Intelligent Driver Model (Treiber, Hennecke and Helbing, 2000) along a
 // path, braking for whatever lies on it, for bends, for stop lines and for right of way.
 
-#define IDM_ACCELERATION 2.5f
+#define IDM_ACCELERATION 3.0f
 #define IDM_BRAKING 2.5f
-#define IDM_HEADWAY 1.0f
-#define IDM_MIN_GAP 1.8f
+#define IDM_HEADWAY 0.8f
+#define IDM_MIN_GAP 1.5f
 #define EMERGENCY_BRAKING 8.0f
-#define YELLOW_BRAKING 3.0f // a driver who would need more drives on
+#define YELLOW_BRAKING 3.6f // a driver who would need more drives on
 #define BEND_ACCELERATION 3.0f
 #define SIDE_MARGIN 0.1f
+#define CUT_IN 1.1f       // aiming this far on keeps the nose, which swings wide, in the lane
+#define LIGHT_SPEED 15.0f // at which three seconds of yellow are enough to stop or to pass
 #define CROSSING_SECONDS 2.5f
 
 // The model's interaction term, for something `gap` ahead that moves at `other_speed`.
@@ -35,17 +37,10 @@ static float allowed_speed(const Path *path) {
     return max_f(sqrtf(allowed), 0.1f);
 }
 
-static bool is_on_route(const Route *route, int lane) {
-    bool found = false;
-    for (int i = 0; i < route->count; i++) {
-        found |= route->lanes[i] == lane;
-    }
-    return found;
-}
-
 // The distance from the centre to the first stop line that the driver must stop at, or FAR.
+// It also lowers the path's speed limit before lights.
 static float first_stop_line(const Context *context, const World *world, const Actor *actor,
-                             const Path *path) {
+                             Path *path) {
     const DriveMap *map = world->map;
     float range = path->spacing * PATH_STEPS, stop = FAR, go = FAR;
     Vec middle = path_point(path, range / 2);
@@ -58,6 +53,11 @@ static float first_stop_line(const Context *context, const World *world, const A
             float ahead = path_crossing(path, control);
             if (ahead == FAR) {
                 continue;
+            }
+            for (int k = path_index(path, ahead - 35); !is_sign && k <= path_index(path, ahead);
+                 k++) {
+                path->speed_limit[k] =
+                    min_f(path->speed_limit[k], actor->log_frame < 0 ? LIGHT_SPEED : FAR);
             }
             DriveLight light = control_light(world, context->config->dt, control);
             float needed = braking_distance(actor->body.speed, YELLOW_BRAKING);
@@ -95,7 +95,18 @@ static float crowding_of_crossing(const Path *path, const Body *body, Vec half, 
     return crowding(max_f(body->speed, 0), gap, max_f(other->speed * alignment, 0));
 }
 
-static float crowding_of_others(Context *context, const World *world, int slot, const Path *path) {
+// How much further someone on the path is expected to go before standing.
+static float free_run(const World *world, int slot, const Body *body) {
+    if (slot < world->actor_count && cooperates(world, &world->actors[slot])) {
+        const Route *route = &world->actors[slot].route;
+        return route->zone_from < FAR ? max_f(route->zone_from - route->s, 0) : FAR;
+    }
+    return fabsf(body->speed) < HALT_SPEED ? 0 : FAR;
+}
+
+// Also lowers `queue` to the distance at which one of them will bring the driver to a stop.
+static float crowding_of_others(Context *context, const World *world, int slot, const Path *path,
+                                float *queue) {
     const Actor *actor = &world->actors[slot];
     const Body *body = &actor->body;
     Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
@@ -113,8 +124,10 @@ static float crowding_of_others(Context *context, const World *world, int slot, 
             bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > 0.5f;
             Vec facing = path_pose(path, path_index(path, gap + half.x)).facing;
             float along = other->speed * dot(facing, other->pose.facing);
-            worst =
-                gap > 0 || is_ahead ? max_f(worst, crowding(speed, gap, max_f(along, 0))) : worst;
+            if (gap > 0 || is_ahead) {
+                worst = max_f(worst, crowding(speed, gap, max_f(along, 0)));
+                *queue = min_f(*queue, gap + free_run(world, near, other));
+            }
         } else if (fabsf(other->speed) > HALT_SPEED && !(is_actor && cooperates(world, actor) &&
                                                          cooperates(world, &world->actors[near]))) {
             worst = max_f(worst, crowding_of_crossing(path, body, half, other, ground));
@@ -132,7 +145,7 @@ static float steer_along(const Context *context, const Actor *actor, const Path 
         return slip_towards(actor, sub(path_point(path, ahead), at), ahead);
     }
     Vec start = path_pose(path, 0).at;
-    Vec along = unit(sub(path_point(path, travel + 0.5f), start), actor->body.pose.facing);
+    Vec along = unit(sub(path_point(path, travel + CUT_IN), start), actor->body.pose.facing);
     Vec back = scale(sub(start, at), 1 / (2 + 0.4f * speed + travel));
     return slip_towards(actor, add(along, back), travel);
 }
@@ -158,16 +171,16 @@ static Vec decide(Context *context, World *world, int slot) {
     sample_path(world->map, actor, &path);
     float line = first_stop_line(context, world, actor, &path);
     float stop = line - 0.5f * actor->body.length - 0.3f;
+    float queue = FAR, others = crowding_of_others(context, world, slot, &path, &queue);
     if (!on_log) {
-        stop = min_f(stop, negotiate(context, world, slot, line) - 1);
+        stop = min_f(stop, negotiate(context, world, slot, line, queue) - 1);
     }
     if (path.length < path.spacing * PATH_STEPS &&
         stops_at_end(world->map, actor, slot < world->rows)) {
         stop = min_f(stop, path.length);
     }
     float forwards = max_f(speed, 0);
-    float pressure =
-        max_f(crowding_of_stop(forwards, stop), crowding_of_others(context, world, slot, &path));
+    float pressure = max_f(crowding_of_stop(forwards, stop), others);
     float haste = min_f(square(square(forwards / allowed_speed(&path))), 2.5f);
     // The larger term alone, rather than their sum, lets traffic flow at the limit (IDM+).
     float acceleration = IDM_ACCELERATION * (1 - max_f(haste, pressure));

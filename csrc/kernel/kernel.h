@@ -5,6 +5,7 @@
 #include "../sim/world.h"
 
 #define SENSE_RANGE 50.0f
+#define SECTORS (DRIVE_RAY_COUNT / LANES) // each is a vector of rays, narrower than a half turn
 #define EGO_SIZE 16
 #define LANE_BLOCK_SIZE 10
 #define CLAIMS_PER_ACTOR 96
@@ -18,6 +19,8 @@ typedef struct Tables {
     int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
     uint8_t lane_count[256];
     uint8_t root[MAX_DISC + 1];
+    // Many sizes give the same disc: the least of them, and the least that gives a larger one.
+    uint8_t same_size[MAX_DISC + 1], next_size[MAX_DISC + 1];
     float ray_x[DRIVE_RAY_COUNT], ray_y[DRIVE_RAY_COUNT];
 } Tables;
 
@@ -25,14 +28,20 @@ typedef struct Tables {
 // An empty slot lies FAR away, as do those up to the next multiple of LANES.
 typedef struct Crowd {
     int count;
-    float *x, *y, *reach;
+    float *x, *y, *z, *reach;
     int32_t *id;
     Body *bodies;
 } Crowd;
 
-typedef enum ClaimKind { CLAIM_BODY, CLAIM_HOLD, CLAIM_WAIT } ClaimKind;
+typedef enum ClaimKind {
+    CLAIM_BODY,     // the actor is here
+    CLAIM_HOLD,     // it has been granted this
+    CLAIM_PRIORITY, // it is coming round a roundabout
+    CLAIM_WAIT,     // only other claims keep it from going here
+    CLAIM_EXIT,     // it is first in its queue, and needs room here
+} ClaimKind;
 
-// A stretch of a lane that an actor is on, has right of way on, or is waiting for.
+// What an actor has to do with a stretch of a lane.
 typedef struct Claim {
     float from, to;
     int32_t actor, kind, next;
@@ -41,15 +50,17 @@ typedef struct Claim {
 // One thread's working memory. Nothing in it outlasts the work on one world.
 typedef struct Scratch {
     Crowd crowd;
-    int32_t *near, *near_id, *near_key; // [slots]
-    Vec *commands;                      // [actors], acceleration and slip
-    int32_t *first_claim;               // [lanes]
-    Claim *claims;                      // [actors * CLAIMS_PER_ACTOR]
+    int32_t *near;               // [SECTORS * slots]
+    int32_t *near_id, *near_key; // [slots]
+    Vec *commands;               // [actors], acceleration and slip
+    int32_t *first_claim;        // [lanes]
+    Claim *claims;               // [actors * CLAIMS_PER_ACTOR]
     int claim_count;
 } Scratch;
 
 // The road pieces that a row saw last. They stay the same until it enters another cell.
 typedef struct RoadChoice {
+    int32_t disc;               // where the next search starts
     int32_t column, row, count; // `count` is -1 before the first choice
     int32_t pieces[];           // [max_roads + LANES]
 } RoadChoice;

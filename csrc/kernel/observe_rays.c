@@ -1,12 +1,13 @@
 // The ray observation: the first road edge and the first object along each ray.
 
-#define SECTORS (DRIVE_RAY_COUNT / LANES) // each is a vector of rays, narrower than a half turn
 #define CLOSENESS_SCALE 5.0f
 #define EDGE_BATCH 256
+#define SLOPE_CHANGE 0.04f
 
 // In the map's frame.
 typedef struct Rays {
     Wide x[SECTORS], y[SECTORS];
+    Wide first_x[SECTORS], first_y[SECTORS]; // each sector's first ray, in every lane
 } Rays;
 
 // Segments around the ego, each running counter-clockwise from a to b. Along a ray d that passes
@@ -17,10 +18,12 @@ typedef struct EdgeBatch {
     int32_t in_sector[SECTORS][EDGE_BATCH + LANES];
 } EdgeBatch;
 
-// On a slope, what is far away may be higher or lower and still on the same level.
-INLINE WideInt on_level(Wide rise, Wide distance_squared) {
-    Wide excess = wide_max(wide_abs(rise) - LEVEL_GAP, wide(0)) * 10.0f;
-    return ~wide_less(distance_squared, excess * excess);
+// Whether something at (x, y), `rise` above the ego's ground, is on its level. The slope may
+// change on the way there.
+INLINE WideInt on_level(const Ground *ground, Wide x, Wide y, Wide rise) {
+    Wide above = rise - (x * ground->slope.x + y * ground->slope.y);
+    Wide excess = wide_max(wide_abs(above) - LEVEL_GAP, wide(0)) * (1 / SLOPE_CHANGE);
+    return ~wide_less(x * x + y * y, excess * excess);
 }
 
 INLINE void cast_batch(const EdgeBatch *batch, int *counts, const Rays *rays, Wide *inverse) {
@@ -61,18 +64,19 @@ static void cast_at_edges(const Context *context, const DriveMap *map, const Act
         wide_store(batch.ny + size, (ax - bx) * per_area);
 
         Wide mx = (px + qx) * 0.5f, my = (py + qy) * 0.5f;
-        unsigned level = wide_bits(on_level(wide_load(block->z) - ground, mx * mx + my * my));
-        // A bit for each segment with an end before, or an end after, each sector's first ray.
-        unsigned before[SECTORS], after[SECTORS];
+        Wide range = (wide_abs(bx - ax) + wide_abs(by - ay)) * 0.5f + SENSE_RANGE;
+        WideInt wanted = wide_less(mx * mx + my * my, range * range) &
+                         on_level(&actor->ground, mx, my, wide_load(block->z) - ground);
+        // Set for a segment with both ends, or with either end, before a sector's first ray.
+        WideInt both[SECTORS], either[SECTORS];
         for (int sector = 0; sector < SECTORS; sector++) {
-            float x = rays->x[sector][0], y = rays->y[sector][0];
-            unsigned a_before = wide_bits(wide_less(ay * x, ax * y));
-            unsigned b_before = wide_bits(wide_less(by * x, bx * y));
-            before[sector] = a_before | b_before;
-            after[sector] = ~(a_before & b_before);
+            Wide x = rays->first_x[sector], y = rays->first_y[sector];
+            WideInt a_before = wide_less(ay * x, ax * y), b_before = wide_less(by * x, bx * y);
+            both[sector] = a_before & b_before;
+            either[sector] = a_before | b_before;
         }
         for (int sector = 0; sector < SECTORS; sector++) {
-            unsigned inside = level & after[sector] & before[(sector + 1) % SECTORS];
+            unsigned inside = wide_bits(wanted & ~both[sector] & either[(sector + 1) % SECTORS]);
             counts[sector] =
                 append_lanes(tables, batch.in_sector[sector], counts[sector], inside, size);
         }
@@ -90,42 +94,71 @@ static void cast_at_edges(const Context *context, const DriveMap *map, const Act
     }
 }
 
-static void cast_at_objects(Context *context, int self, const Rays *rays, float *out) {
-    const Body *bodies = context->scratch.crowd.bodies, *ego = &bodies[self];
-    Vec ego_velocity = scale(ego->pose.facing, ego->speed);
-    Wide nearest[SECTORS], closing[SECTORS];
-    for (int sector = 0; sector < SECTORS; sector++) {
-        nearest[sector] = wide(SENSE_RANGE);
-        closing[sector] = wide(0);
-    }
-    int count = find_near(context, self, ego->pose.at, SENSE_RANGE, true);
-    for (int i = 0; i < count; i++) {
-        const Body *other = &bodies[context->scratch.near[i]];
-        Vec facing = other->pose.facing, half = half_size(other);
-        Vec centre = seen_from(facing, sub(other->pose.at, ego->pose.at));
-        if (square(max_f(fabsf(other->z - ego->z) - LEVEL_GAP, 0) * 10) > dot(centre, centre)) {
+// Lists in `scratch.near`, a stretch for each sector, the objects whose bounding circle is in it.
+INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, const Rays *rays,
+                              int *counts) {
+    const Crowd crowd = context->scratch.crowd;
+    Vec ego = actor->body.pose.at;
+    for (int i = 0; i < crowd.count; i += LANES) {
+        Wide x = wide_load(crowd.x + i) - ego.x, y = wide_load(crowd.y + i) - ego.y;
+        Wide reach = wide_load(crowd.reach + i) + 0.01f, range = reach + SENSE_RANGE;
+        unsigned own = (unsigned)(self - i) < LANES ? 1u << (self - i) : 0;
+        unsigned wanted = ~own & wide_bits(wide_less(x * x + y * y, range * range) &
+                                           on_level(&actor->ground, x, y,
+                                                    wide_load(crowd.z + i) - actor->body.z));
+        if (!wanted) {
             continue;
         }
-        Vec approach = sub(ego_velocity, scale(facing, other->speed));
+        Wide past[SECTORS];
         for (int sector = 0; sector < SECTORS; sector++) {
-            Wide x = rays->x[sector], y = rays->y[sector];
-            Wide per_along = 1.0f / (x * facing.x + y * facing.y);
-            Wide per_across = 1.0f / (y * facing.x - x * facing.y);
-            Wide back = (centre.x - half.x) * per_along, front = (centre.x + half.x) * per_along;
-            Wide right = (centre.y - half.y) * per_across, left = (centre.y + half.y) * per_across;
-            Wide enter = wide_max(wide_max(wide_min(back, front), wide_min(right, left)), wide(0));
-            Wide leave = wide_min(wide_max(back, front), wide_max(right, left));
-            WideInt first = wide_less(enter, wide_min(leave, nearest[sector]));
-            nearest[sector] = wide_select(first, enter, nearest[sector]);
-            closing[sector] = wide_select(first, x * approach.x + y * approach.y, closing[sector]);
+            past[sector] = y * rays->first_x[sector] - x * rays->first_y[sector];
+        }
+        for (int sector = 0; sector < SECTORS; sector++) {
+            WideInt inside =
+                wide_less(-reach, past[sector]) & wide_less(past[(sector + 1) % SECTORS], reach);
+            counts[sector] = append_lanes(context->tables, context->scratch.near, counts[sector],
+                                          wanted & wide_bits(inside), i);
         }
     }
+}
+
+static void cast_at_objects(Context *context, const Actor *actor, int self, const Rays *rays,
+                            float *out) {
+    const Body *bodies = context->scratch.crowd.bodies;
+    const int32_t *near = context->scratch.near;
+    Vec ego = actor->body.pose.at, ego_velocity = scale(actor->body.pose.facing, actor->body.speed);
+    int stretch = context->scratch.crowd.count + LANES, ends[SECTORS];
     for (int sector = 0; sector < SECTORS; sector++) {
-        WideInt in_range = wide_less(nearest[sector], wide(SENSE_RANGE));
+        ends[sector] = sector * stretch;
+    }
+    sort_into_sectors(context, actor, self, rays, ends);
+    for (int sector = 0; sector < SECTORS; sector++) {
+        Wide x = rays->x[sector], y = rays->y[sector];
+        Wide nearest = wide(SENSE_RANGE), other_speed = wide(0);
+        for (int i = sector * stretch; i < ends[sector]; i++) {
+            const Body *other = &bodies[near[i]];
+            Vec facing = other->pose.facing;
+            Wide dx = wide(other->pose.at.x) - ego.x, dy = wide(other->pose.at.y) - ego.y;
+            Wide along = x * facing.x + y * facing.y;
+            Wide per_along = 1.0f / along, per_across = 1.0f / (y * facing.x - x * facing.y);
+            Wide ahead = dx * facing.x + dy * facing.y, aside = dy * facing.x - dx * facing.y;
+            Wide half_length = wide(other->length) * 0.5f, half_width = wide(other->width) * 0.5f;
+            Wide back = (ahead - half_length) * per_along,
+                 front = (ahead + half_length) * per_along;
+            Wide right = (aside - half_width) * per_across,
+                 left = (aside + half_width) * per_across;
+            Wide enter = wide_max(wide_max(wide_min(back, front), wide_min(right, left)), wide(0));
+            Wide leave = wide_min(wide_max(back, front), wide_max(right, left));
+            Wide hit = wide_select(wide_less(enter, leave), enter, wide(FAR));
+            other_speed = wide_select(wide_less(hit, nearest), along * other->speed, other_speed);
+            nearest = wide_min(hit, nearest);
+        }
+        WideInt in_range = wide_less(nearest, wide(SENSE_RANGE));
+        Wide closing = (x * ego_velocity.x + y * ego_velocity.y - other_speed) * (1 / 50.0f);
         wide_store(out + sector * LANES,
-                   wide_keep(in_range, CLOSENESS_SCALE / (CLOSENESS_SCALE + nearest[sector])));
+                   wide_keep(in_range, CLOSENESS_SCALE / (CLOSENESS_SCALE + nearest)));
         wide_store(out + DRIVE_RAY_COUNT + sector * LANES,
-                   wide_clamp(closing[sector] * (1 / 50.0f), -1, 1));
+                   wide_keep(in_range, wide_clamp(closing, -1, 1)));
     }
 }
 
@@ -138,7 +171,9 @@ static void observe_rays(Context *context, const World *world, int slot, float *
         Wide y = wide_load(context->tables->ray_y + sector * LANES);
         rays.x[sector] = x * facing.x - y * facing.y;
         rays.y[sector] = x * facing.y + y * facing.x;
+        rays.first_x[sector] = wide(rays.x[sector][0]);
+        rays.first_y[sector] = wide(rays.y[sector][0]);
     }
     cast_at_edges(context, world->map, actor, &rays, out);
-    cast_at_objects(context, slot, &rays, out + DRIVE_RAY_COUNT);
+    cast_at_objects(context, actor, slot, &rays, out + DRIVE_RAY_COUNT);
 }

@@ -55,7 +55,7 @@ static void observe_partners(Context *context, int self, float *out) {
 // The cells whose squared distance from a centre cell is at most `size`.
 typedef struct Disc {
     const DriveMap *map;
-    const uint8_t *root;
+    const uint8_t *root, *same_size, *next_size;
     int column, row;
 } Disc;
 
@@ -98,27 +98,33 @@ INLINE int append_run(int32_t *list, int count, Run run, int limit) {
     return count + length;
 }
 
+// The size of the largest disc that holds no more than `slots` pieces, or -1. Any `guess` gives
+// the same answer; the answer for the cell next door gives it sooner.
+static int largest_disc(const Disc *disc, int slots, int guess) {
+    int fits = -1, overflows = MAX_DISC + 1;
+    for (int round = 0; overflows - fits > 1; round++) {
+        int size =
+            round < 4 ? min_i(max_i(guess, fits + 1), overflows - 1) : (fits + overflows) / 2;
+        int count = disc_count(disc, size);
+        if (count <= slots) {
+            fits = disc->next_size[size] - 1;
+        } else {
+            overflows = disc->same_size[size];
+        }
+        guess = (size + 1) * (2 * slots + 1) / (2 * count + 1); // counts grow with the area
+    }
+    return fits;
+}
+
 // Takes the largest disc that fits, and fills up from the ring around it.
 static void choose_roads(const Context *context, const DriveMap *map, RoadChoice *choice) {
-    Disc disc = {map, context->tables->root, choice->column, choice->row};
+    const Tables *tables = context->tables;
+    Disc disc = {map,        tables->root, tables->same_size, tables->next_size, choice->column,
+                 choice->row};
     int slots = context->config->max_roads, count = 0;
-    int fits = -1, fitting = 0, overflows = MAX_DISC, overflowing = disc_count(&disc, MAX_DISC);
-    if (overflowing <= slots) {
-        fits = MAX_DISC;
-    }
-    for (int round = 0; overflows - fits > 1; round++) {
-        // The count grows about evenly with the area, so interpolating beats halving at first.
-        int span = overflows - fits;
-        int guess = round < 3 ? span * (slots + 1 - fitting) / (overflowing - fitting) : span / 2;
-        int size = fits + min_i(max_i(guess, 1), span - 1), found = disc_count(&disc, size);
-        if (found <= slots) {
-            fits = size;
-            fitting = found;
-        } else {
-            overflows = size;
-            overflowing = found;
-        }
-    }
+    int fits = choice->disc =
+        largest_disc(&disc, slots, choice->count < 0 ? MAX_DISC : choice->disc);
+    int overflows = fits + 1;
     if (fits >= 0) {
         FOR_EACH_DISC_ROW (row, &disc, fits) {
             count = append_run(choice->pieces, count, disc_run(&disc, fits, row), slots);

@@ -1,6 +1,7 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
 #define PATH_STEPS 24
+#define MAX_PATH_LENGTH 150.0f
 #define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
 typedef struct Path {
@@ -68,7 +69,8 @@ static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
 static void sample_path(const DriveMap *map, const Actor *actor, Path *path) {
     const Route *route = &actor->route;
     float speed = fabsf(actor->body.speed);
-    path->spacing = min_f(16 + 1.5f * speed + braking_distance(speed, 2), ROUTE_AHEAD) / PATH_STEPS;
+    path->spacing =
+        min_f(16 + 1.5f * speed + braking_distance(speed, 2), MAX_PATH_LENGTH) / PATH_STEPS;
     bool on_log = actor->log_frame >= 0;
     path->length = on_log ? FAR : route->length - route->s;
     Leg leg = on_log ? leg_at(map, actor->object, actor->log_frame, &actor->body) : (Leg){0};

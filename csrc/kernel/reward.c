@@ -37,16 +37,17 @@ INLINE void note_log_displacement(const Context *context, const World *world, Ac
     }
 }
 
-INLINE void note_incidents(Actor *actor, Incidents incidents, Violations violations) {
+INLINE void note_incidents(Actor *actor, Incidents incidents, int violations) {
     float *stats = actor->stats;
     bool new_collision = incidents.collided && !actor->collided;
     stats[DRIVE_STAT_COLLISIONS] += new_collision;
     stats[DRIVE_STAT_OFFROAD_EVENTS] += incidents.offroad && !actor->offroad;
     stats[DRIVE_STAT_AT_FAULT] += new_collision && incidents.at_fault;
-    stats[DRIVE_STAT_RAN_RED_LIGHT] += violations.red_light;
-    stats[DRIVE_STAT_RAN_STOP_SIGN] += violations.stop_sign;
+    stats[DRIVE_STAT_RAN_RED_LIGHT] += !!(violations & RAN_RED_LIGHT);
+    stats[DRIVE_STAT_RAN_STOP_SIGN] += !!(violations & RAN_STOP_SIGN);
     actor->collided = incidents.collided;
     actor->offroad = incidents.offroad;
+    actor->violations = violations;
 }
 
 // The row's entries of `reward_terms` hold the measures, until they are weighed at the end.
@@ -55,7 +56,7 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     int row = world->first_row + slot;
     float *terms = context->buffers.reward_terms + (size_t)row * DRIVE_TERM_COUNT;
     Incidents incidents = find_incidents(context, world, slot, actor->type);
-    Violations violations = find_violations(context, world, actor);
+    int violations = find_violations(context, world, actor);
     bool reached = passed_goal(actor, context->config->goal_radius);
     float goal_distance = distance(actor->body.pose.at, actor->goal);
 
@@ -63,8 +64,8 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     terms[DRIVE_TERM_PROGRESS] = actor->goal_distance - goal_distance;
     terms[DRIVE_TERM_COLLISION] = incidents.collided;
     terms[DRIVE_TERM_OFFROAD] = incidents.offroad;
-    terms[DRIVE_TERM_RED_LIGHT] = violations.red_light;
-    terms[DRIVE_TERM_STOP_SIGN] = violations.stop_sign;
+    terms[DRIVE_TERM_RED_LIGHT] = !!(violations & RAN_RED_LIGHT);
+    terms[DRIVE_TERM_STOP_SIGN] = !!(violations & RAN_STOP_SIGN);
     terms[DRIVE_TERM_REVERSING] = actor->body.speed < -0.1f;
     if (lanes) {
         measure_lane(world->map, actor, terms);

@@ -3,10 +3,20 @@
 // A zone is a run of conflicts on a route with no room to wait between them. A driver enters one
 // only after it has been granted all of it, with room to leave at the far end. So no two hold
 // conflicting ground, nobody waits inside a junction, and waiting cannot go round in a circle.
+// Roundabouts would lock even so, by filling up. There those on the ring go first.
 
 #define ZONE_GAP 9.0f
 #define QUEUE_PITCH 7.5f
-#define PATIENCE 4.0f     // seconds of waiting after which later arrivals give way
+#define RING_PATIENCE 8.0f // seconds after which the ring lets a waiting driver in
+#define RING_CARS 3
+#define RING_SPAN 60.0f
+#define RING_GAP 4.0f
+#define RING_SECONDS 1.0f
+#define PLATOON_RANGE 10.0f
+#define PLATOON_SECONDS 3.0f
+#define PATIENCE 4.0f // seconds of waiting after which later arrivals give way
+#define LONG_PATIENCE                                                                              \
+    20.0f                 // and after which they also leave room at the exit, or break their queue
 #define FORESIGHT 3.0f    // seconds of its route that a driver who asks for nothing is given
 #define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
 
@@ -18,13 +28,13 @@ typedef struct Zone {
 static Zone next_zone(const DriveMap *map, const Route *route, float s) {
     Zone zone = {FAR, FAR};
     float start = 0;
-    for (int i = 0; i < route->count && start < zone.to + ZONE_GAP; i++) {
+    for (int i = 0; i < route->count && start < zone.to + ZONE_GAP + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         for (int k = 0; k < lane->conflict_count && start + lane->length + 1 > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
             float from = start + conflict->from, to = start + conflict->to;
             if (to > s && from < zone.to + ZONE_GAP) {
-                zone = zone.from == FAR ? (Zone){from, to} : (Zone){zone.from, max_f(zone.to, to)};
+                zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
             }
         }
         start += lane->length;
@@ -35,6 +45,10 @@ static Zone next_zone(const DriveMap *map, const Route *route, float s) {
 // Whether the reactive driver is driving this actor, so that it asks before it goes.
 INLINE bool cooperates(const World *world, const Actor *actor) {
     return actor->route.planned_at == world->state.clock && actor->log_frame < 0;
+}
+
+INLINE bool is_circling(const DriveMap *map, const Route *route) {
+    return map->lanes[route->lanes[0]].on_ring;
 }
 
 static void claim(Context *context, const World *world, int slot, ClaimKind kind, Zone zone) {
@@ -68,9 +82,18 @@ static void gather_claims(Context *context, const World *world) {
         bool asks = cooperates(world, actor);
         float until = asks ? route->granted : route->s + FORESIGHT * actor->body.speed;
         claim(context, world, slot, CLAIM_BODY, (Zone){route->s, route->s});
-        claim(context, world, slot, CLAIM_HOLD, (Zone){route->s, max_f(route->s, until)});
-        if (asks && route->waiting_since >= 0) {
-            claim(context, world, slot, CLAIM_WAIT, (Zone){route->zone_from, route->zone_to});
+        if (!asks || until > route->s) {
+            claim(context, world, slot, CLAIM_HOLD, (Zone){route->s, max_f(route->s, until)});
+        }
+        if (is_circling(world->map, route)) {
+            float reach = route->s + RING_GAP + RING_SECONDS * actor->body.speed;
+            reach = asks && route->zone_from < reach ? max_f(reach, route->zone_to) : reach;
+            claim(context, world, slot, CLAIM_PRIORITY, (Zone){route->s, reach});
+        } else if (asks && route->ticket >= 0 && route->zone_from < FAR) {
+            claim(context, world, slot, CLAIM_EXIT, (Zone){route->zone_to, route->zone_to});
+            if (route->ready) {
+                claim(context, world, slot, CLAIM_WAIT, (Zone){route->zone_from, route->zone_to});
+            }
         }
     }
 }
@@ -81,42 +104,81 @@ static void gather_claims(Context *context, const World *world) {
                      ? NULL                                                                        \
                      : &name##_all[name ? name->next : (context)->scratch.first_claim[lane]]);)
 
+typedef enum Way { WAY_OPEN, WAY_FULL, WAY_BEHIND_ANOTHER } Way;
+
+INLINE bool has_waited(const Context *context, const World *world, int slot, int ticket,
+                       float seconds) {
+    int other_ticket = world->actors[slot].route.ticket;
+    return other_ticket >= 0 && other_ticket < ticket &&
+           (world->state.clock - other_ticket) * context->config->dt > seconds;
+}
+
 // Whether those ahead on the route will let a driver through the zone and out of it.
-static bool way_is_open(const Context *context, const World *world, int slot, Zone zone) {
+// Following one who is already through, it also takes a `ticket` just after theirs: a queue that
+// has started to move gets more cars across than one car from each side would.
+static Way look_ahead(const Context *context, const World *world, int slot, Zone zone,
+                      int *ticket) {
     const Route *route = &world->actors[slot].route;
     float start = 0, first_stop = FAR;
-    int queue = 1;
+    int queue = 1, leader_ticket = -1;
     for (int i = 0; i < route->count && start < zone.to + 8 * QUEUE_PITCH; i++) {
         float length = world->map->lanes[route->lanes[i]].length;
         bool holds_exit = start <= zone.to && zone.to < start + length;
         FOR_EACH_CLAIM (other, context, route->lanes[i]) {
             const Actor *driver = &world->actors[other->actor];
-            float at = start + other->from;
+            float at = start + other->from, granted = at + driver->route.granted - driver->route.s;
             if (other->actor == slot) {
                 continue;
             }
             if (other->kind == CLAIM_HOLD) {
                 queue += holds_exit && at < zone.to && start + other->to > zone.to - 3;
-            } else if (other->kind == CLAIM_BODY && at > route->s && at < zone.from) {
-                float granted = at + driver->route.granted - driver->route.s;
-                if (cooperates(world, driver) ? granted < zone.from : driver->body.speed < 2) {
-                    return false;
-                }
+            } else if (other->kind == CLAIM_EXIT) {
+                queue += fabsf(at - zone.to) < QUEUE_PITCH && !is_circling(world->map, route) &&
+                         has_waited(context, world, other->actor, *ticket, LONG_PATIENCE);
             } else if (other->kind == CLAIM_BODY && at >= zone.to) {
                 first_stop = min_f(first_stop, at + braking_distance(driver->body.speed, 1));
+            } else if (other->kind == CLAIM_BODY && at > route->s) {
+                if (at < zone.from &&
+                    (cooperates(world, driver) ? granted < zone.from : driver->body.speed < 2)) {
+                    return WAY_BEHIND_ANOTHER;
+                }
+                if (at < zone.from + PLATOON_RANGE && granted > at) {
+                    leader_ticket = max_i(leader_ticket, driver->route.ticket);
+                }
             }
         }
         start += length;
     }
-    return first_stop > zone.to + (float)queue * QUEUE_PITCH;
+    if (leader_ticket >= 0) {
+        int next = leader_ticket + (int)(PLATOON_SECONDS / context->config->dt);
+        int oldest = world->state.clock - (int)(LONG_PATIENCE / context->config->dt);
+        *ticket = min_i(*ticket, max_i(next, oldest));
+    }
+    return first_stop > zone.to + (float)queue * QUEUE_PITCH ? WAY_OPEN : WAY_FULL;
+}
+
+// A steady stream on a ring would keep a driver out for good. After a while the ring lets it in,
+// but only while it is too empty to lock.
+static bool is_overdue(const Context *context, const World *world, int slot) {
+    if (!has_waited(context, world, slot, INT32_MAX, RING_PATIENCE)) {
+        return false;
+    }
+    int circling = 0;
+    for (int i = 0; i < world->actor_count; i++) {
+        const Actor *other = &world->actors[i];
+        circling += actor_present(other) && other->route.count &&
+                    is_circling(world->map, &other->route) &&
+                    distance(other->body.pose.at, world->actors[slot].body.pose.at) < RING_SPAN;
+    }
+    return circling <= RING_CARS;
 }
 
 static bool must_give_way(const Context *context, const World *world, int slot, Zone zone) {
     const DriveMap *map = world->map;
     const Route *route = &world->actors[slot].route;
-    int clock = world->state.clock, since = route->waiting_since < 0 ? clock : route->waiting_since;
+    bool circling = is_circling(map, route);
     float start = 0;
-    for (int i = 0; i < route->count && start < zone.to; i++) {
+    for (int i = 0; i < route->count && start < zone.to + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         for (int k = 0; k < lane->conflict_count; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
@@ -128,10 +190,15 @@ static bool must_give_way(const Context *context, const World *world, int slot, 
                     other->from > conflict->other_to) {
                     continue;
                 }
-                int other_since = world->actors[other->actor].route.waiting_since;
-                bool has_waited_longer = other_since >= 0 && other_since < since &&
-                                         (clock - other_since) * context->config->dt > PATIENCE;
-                if (other->kind == CLAIM_HOLD || (other->kind == CLAIM_WAIT && has_waited_longer)) {
+                bool goes_first = other->kind == CLAIM_HOLD;
+                if (other->kind == CLAIM_PRIORITY) {
+                    goes_first = !circling && !route->overdue;
+                } else if (other->kind == CLAIM_WAIT) {
+                    goes_first = circling ? world->actors[other->actor].route.overdue
+                                          : has_waited(context, world, other->actor, route->ticket,
+                                                       PATIENCE);
+                }
+                if (goes_first) {
                     return true;
                 }
             }
@@ -141,49 +208,51 @@ static bool must_give_way(const Context *context, const World *world, int slot, 
     return false;
 }
 
-// Hands back what was granted beyond a light that has changed, if there is still room to stop.
-static void give_up_zone(const DriveMap *map, Actor *actor, float line) {
+// Hands back the zone at `limit`, and all beyond it, if there is still room to stop short of it.
+static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
     Route *route = &actor->route;
     Zone zone = next_zone(map, route, route->s);
-    while (zone.to < line && zone.from < FAR) {
+    float kept = -1;
+    while (zone.to < limit && zone.from < FAR) {
+        kept = zone.to;
         zone = next_zone(map, route, zone.to);
     }
-    if (line < zone.from + LINE_IN_ZONE &&
-        zone.from - route->s > braking_distance(actor->body.speed, MAX_ACCELERATION)) {
-        route->granted = min_f(route->granted, zone.from - 1);
+    if (zone.from - route->s > braking_distance(actor->body.speed, MAX_ACCELERATION)) {
+        route->granted = min_f(route->granted, kept);
     }
 }
 
-// How far the driver may go before it has to stop, or FAR. `stop_line` is the distance to one
-// that it must stop at anyway.
-static float negotiate(Context *context, World *world, int slot, float stop_line) {
+// How far the driver may go before it has to stop, or FAR. `line` and `queue` are the distances
+// at which a stop line and a waiting car will stop it anyway.
+static float negotiate(Context *context, World *world, int slot, float line, float queue) {
     Actor *actor = &world->actors[slot];
     Route *route = &actor->route;
-    float speed = max_f(actor->body.speed, 0), line = route->s + stop_line;
-    if (stop_line < FAR && route->granted > line - 1) {
-        give_up_zone(world->map, actor, line);
+    float speed = max_f(actor->body.speed, 0),
+          limit = route->s + (is_circling(world->map, route) ? line : min_f(line, queue));
+    int ticket = route->zone_from < FAR && route->ticket >= 0 ? route->ticket : world->state.clock;
+    if (route->granted > limit) {
+        give_up_zone(world->map, actor, limit);
     }
     Zone zone = next_zone(world->map, route, max_f(route->s, route->granted + 0.01f));
     float ahead = zone.from - route->s;
+    route->zone_from = FAR;
     if (zone.from == FAR || ahead > 8 + speed + braking_distance(speed, 2)) {
-        route->waiting_since = -1;
         return FAR;
     }
     bool is_inside = ahead < -0.5f || zone.from <= route->granted;
-    if (!is_inside) {
-        if (line < zone.from + LINE_IN_ZONE || !way_is_open(context, world, slot, zone)) {
-            route->waiting_since = -1;
-            return ahead;
-        }
-        if (must_give_way(context, world, slot, zone)) {
-            route->zone_from = zone.from;
-            route->zone_to = zone.to;
-            route->waiting_since =
-                route->waiting_since < 0 ? world->state.clock : route->waiting_since;
-            return ahead;
-        }
+    Way way = look_ahead(context, world, slot, zone, &ticket);
+    route->ticket = way == WAY_BEHIND_ANOTHER ? -1 : ticket;
+    // A ring has to keep turning, so there a driver closes up without room beyond the zone.
+    bool has_exit = is_circling(world->map, route) ? way != WAY_BEHIND_ANOTHER
+                                                   : way == WAY_OPEN && route->s + queue > zone.to;
+    route->ready = has_exit && line > ahead + LINE_IN_ZONE;
+    route->overdue = route->ready && is_overdue(context, world, slot);
+    if (!is_inside && (!route->ready || must_give_way(context, world, slot, zone))) {
+        route->zone_from = zone.from;
+        route->zone_to = zone.to;
+
+        return ahead;
     }
-    route->waiting_since = -1;
     claim(context, world, slot, CLAIM_HOLD, (Zone){max_f(route->s, route->granted), zone.to});
     route->granted = zone.to;
     return FAR;

@@ -1,6 +1,6 @@
 // Routes: an actor's place on the lane graph, and the lanes ahead of it.
 
-#define ROUTE_AHEAD 150.0f
+#define ROUTE_AHEAD 250.0f
 #define ON_ROUTE 2.0f     // further off the centre line, an actor looks for another lane
 #define LANE_RANGE 5.0f   // and further than this, it is on none
 #define HEADING_COST 8.0f // square metres, for a lane at right angles
@@ -41,12 +41,22 @@ static void route_append(const DriveMap *map, Route *route, int lane) {
 static void route_begin(const DriveMap *map, Route *route, int lane, float s) {
     route->count = route->goal_known = 0;
     route->length = route->granted = 0;
-    route->waiting_since = -1;
+    route->ticket = -1;
+    route->zone_from = FAR;
     route->s = s;
     route_append(map, route, lane);
 }
 
-// Takes random turns until the route is `length` long, avoiding dead ends where there is a choice.
+static bool is_on_route(const Route *route, int lane) {
+    bool found = false;
+    for (int i = 0; i < route->count; i++) {
+        found |= route->lanes[i] == lane;
+    }
+    return found;
+}
+
+// Takes random turns until the route is `length` long. Given a choice, it avoids dead ends and
+// going round in circles.
 static void route_extend(const DriveMap *map, Route *route, float length) {
     while (route->length < length && route->count < ROUTE_CAPACITY) {
         const Lane *lane = &map->lanes[route->lanes[route->count - 1]];
@@ -59,9 +69,15 @@ static void route_extend(const DriveMap *map, Route *route, float length) {
             return;
         }
         float needed = best >= ENDLESS ? ENDLESS : min_f(best, 80);
-        int choice = 0, seen = 0;
+        int choice = 0;
+        float best_score = -FAR;
         for (int i = 0; i < lane->exit_count; i++) {
-            if (map->lanes[exits[i]].reach >= needed && rng_below(&route->rng, ++seen) == 0) {
+            const Lane *exit = &map->lanes[exits[i]];
+            int after = exit->exit_count == 1 ? map->exits[exit->first_exit] : exits[i];
+            float score = rng_between(&route->rng, 0, 1) -
+                          (lane->exit_count > 1 && is_on_route(route, after));
+            if (exit->reach >= needed && score > best_score) {
+                best_score = score;
                 choice = exits[i];
             }
         }
@@ -76,7 +92,7 @@ static void route_drop_passed(const DriveMap *map, Route *route) {
         route->length -= length;
         route->goal_s -= length;
         route->granted = max_f(route->granted - length, -1);
-        route->zone_from -= length;
+        route->zone_from -= route->zone_from < FAR ? length : 0;
         route->zone_to -= length;
         memmove(route->lanes, route->lanes + 1, (size_t)--route->count * sizeof *route->lanes);
     }

@@ -70,7 +70,7 @@ static bool draw_next_goal(const Context *context, World *world, Actor *actor) {
 // Nobody starts in a junction, or too near to one or to a stop line to give way.
 static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
     float start = 0;
-    for (int i = 0; i < route->count && start < route->s + 8; i++) {
+    for (int i = 0; i < route->count && start < route->s + 6 + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         for (int k = 0; k < lane->conflict_count; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
@@ -98,7 +98,7 @@ static void draw_place(World *world, Actor *actor) {
         lane += map->lanes[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
     }
     route_begin(map, &actor->route, lane, rng_between(rng, 0, map->lanes[lane].length));
-    route_extend(map, &actor->route, actor->route.s + 20);
+    route_extend(map, &actor->route, actor->route.s + 6 + FORK_RANGE);
     Spot spot = route_spot(map, &actor->route, actor->route.s);
     float size = rng_between(rng, 0, 1);
     actor->height = 1.4f + 0.5f * size;
@@ -158,7 +158,7 @@ static bool try_spawn(Context *context, World *world, int slot) {
     *actor = (Actor){.status = ACTOR_WAITING, .object = actor->object, .log_frame = -1};
     actor->route.rng.state = rng_next(rng);
     actor->route.pace = rng_between(rng, 0.9f, 1);
-    actor->route.waiting_since = actor->route.planned_at = -1;
+    actor->route.ticket = actor->route.planned_at = -1;
     if (!(actor->object < 0 ? place_on_lane : place_from_log)(context, world, slot)) {
         return false;
     }

@@ -6,11 +6,15 @@
 #include "builder.h"
 
 #define SPACING 1.0f
-#define CAR_HALF ((Vec){2.9f, 1.3f})
-#define TOUCH_RADIUS 6.4f
+#define CAR_HALF ((Vec){2.9f, 1.2f})
+#define SWING 3.5f // metres of width per unit of curvature
+#define MAX_SWING 0.7f
+#define TOUCH_RADIUS 7.1f
 #define KIN_RANGE 40.0f
 #define KIN_LAG 10.0f
 #define JOIN_GAP 3.0f
+#define RING_LENGTH 180.0f
+#define RING_RADIUS 50.0f
 
 typedef struct Search {
     Builder *b;
@@ -18,6 +22,7 @@ typedef struct Search {
     int lane;
     int32_t *kin_of;   // [lanes], the lane + 1 for which `kin_offset` holds
     float *kin_offset; // [lanes], where that lane starts, on the `s` of the lane in hand
+    int32_t *ring_of;  // [lanes], the lane + 1 whose search for a ring has been here
 } Search;
 
 static void list_entries(Search *search) {
@@ -72,6 +77,14 @@ static void mark_ancestors(Search *search, int index, float start, int depth) {
     }
 }
 
+// In a bend a car's nose swings wide of the lane, which makes it as good as a wider one.
+static Vec car_on(const LanePoint *point) {
+    const LanePoint *before = point->s > 0 ? point - 1 : point;
+    float turn = distance(before->pose.facing, point[1].pose.facing);
+    float span = max_f(point[1].s - before->s, 1);
+    return add(CAR_HALF, (Vec){0, min_f(SWING * turn / span, MAX_SWING)});
+}
+
 static void add_touch(Search *search, float s, int other, float other_s) {
     Builder *b = search->b;
     Lane *lane = &b->lanes.at[search->lane];
@@ -91,7 +104,7 @@ static void add_touch(Search *search, float s, int other, float other_s) {
     lane->conflict_count++;
 }
 
-static void test_segment(Search *search, Pose pose, float s, const LanePoint *other) {
+static void test_segment(Search *search, Pose pose, Vec half, float s, const LanePoint *other) {
     if (other->lane == search->lane || search->b->lanes.at[other->lane].reach == 0) {
         return;
     }
@@ -102,7 +115,8 @@ static void test_segment(Search *search, Pose pose, float s, const LanePoint *ot
         fabsf(search->kin_offset[other->lane] + nearest - s) < KIN_LAG) {
         return;
     }
-    if (!boxes_meet(pose, CAR_HALF, segment_pose(other, from), CAR_HALF,
+    Vec other_half = car_on(other);
+    if (!boxes_meet(pose, half, segment_pose(other, from), other_half,
                     scale(other->pose.facing, to - from), 0)) {
         return;
     }
@@ -110,7 +124,7 @@ static void test_segment(Search *search, Pose pose, float s, const LanePoint *ot
     float low = FAR, high = -FAR;
     for (int i = 0; i <= parts; i++) {
         float other_s = from + (to - from) * (float)i / (float)parts;
-        if (boxes_overlap(pose, CAR_HALF, segment_pose(other, other_s), CAR_HALF)) {
+        if (boxes_overlap(pose, half, segment_pose(other, other_s), other_half)) {
             low = min_f(low, other_s);
             high = other_s;
         }
@@ -121,11 +135,56 @@ static void test_segment(Search *search, Pose pose, float s, const LanePoint *ot
     }
 }
 
+// Whether bends alone lead from a lane back to the lane in hand.
+static bool circles_back(Search *search, int index, float length, int depth) {
+    const DriveMap *map = &search->b->map;
+    const Lane *lane = &map->lanes[index];
+    const LanePoint *points = &map->lane_points[lane->first_point];
+    float turn = distance(points->pose.facing, points[lane->point_count - 1].pose.facing);
+    builder_spend(search->b, 1);
+    if (length > RING_LENGTH || depth > 32 ||
+        (lane->length > 4 && lane->length > RING_RADIUS * turn)) {
+        return false;
+    }
+    for (int k = 0; k < lane->exit_count; k++) {
+        int exit = map->exits[lane->first_exit + k];
+        if (exit == search->lane) {
+            return true;
+        }
+        if (search->ring_of[exit] != search->lane + 1) {
+            search->ring_of[exit] = search->lane + 1;
+            if (circles_back(search, exit, length + lane->length, depth + 1)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// A car waiting just past a fork would block the other branch, whose driver may hold the very
+// ground that it waits for. So such a conflict begins at the fork.
+static void extend_to_fork(const Search *search, Conflict *first) {
+    float back = 0;
+    for (int lane = search->lane, depth = 0; first->from + back < FORK_RANGE && depth < 64;
+         depth++) {
+        if (search->entry_starts[lane + 1] - search->entry_starts[lane] != 1) {
+            return;
+        }
+        lane = search->entries[search->entry_starts[lane]];
+        if (search->b->lanes.at[lane].exit_count > 1) {
+            first->from = min_f(first->from, -back);
+            return;
+        }
+        back += search->b->lanes.at[lane].length;
+    }
+}
+
 void build_conflicts(Builder *b) {
     const DriveMap *map = &b->map;
     Search search = {.b = b};
     search.kin_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
     search.kin_offset = builder_zeros(b, (size_t)b->lanes.count, sizeof(float));
+    search.ring_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
     list_entries(&search);
     for (search.lane = 0; search.lane < b->lanes.count; search.lane++) {
         Lane *lane = &b->lanes.at[search.lane];
@@ -133,6 +192,7 @@ void build_conflicts(Builder *b) {
         if (lane->reach == 0) {
             continue;
         }
+        lane->on_ring = circles_back(&search, search.lane, 0, 0);
         mark_kin(&search, search.lane, 0, 0);
         mark_descendants(&search, search.lane, lane->length, KIN_RANGE, 0);
         mark_ancestors(&search, search.lane, 0, 0);
@@ -147,9 +207,12 @@ void build_conflicts(Builder *b) {
                     wide_less(block_distances(block, pose.at), wide(square(TOUCH_RADIUS)));
                 near &= wide_less(wide_abs(wide_load(block->z) - point->z), wide(LEVEL_GAP));
                 FOR_EACH_LANE (k, wide_bits(near)) {
-                    test_segment(&search, pose, s, &map->lane_points[block->id[k]]);
+                    test_segment(&search, pose, car_on(point), s, &map->lane_points[block->id[k]]);
                 }
             }
+        }
+        if (lane->conflict_count) {
+            extend_to_fork(&search, &b->conflicts.at[lane->first_conflict]);
         }
     }
 }

@@ -16,6 +16,7 @@
 #define ROAD_MAX_LENGTH 10.0f
 #define ENDLESS 1e5f // the reach of a lane that leads into a loop
 #define CAR_HEIGHT 1.6f
+#define FORK_RANGE 20.0f // a conflict may begin this far before its lane does
 
 // An object at one moment, laid out as its slot in an observation: one load, one store.
 typedef struct Body {
@@ -47,6 +48,7 @@ typedef struct Lane {
     float reach;     // metres that can be driven from its start; 0 if cars cannot use it
     float spawn_end; // running sum of the lengths of the lanes that drivers spawn on
     int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
+    int32_t on_ring; // of a roundabout
 } Lane;
 
 typedef struct LanePoint {

@@ -125,8 +125,9 @@ bool cast_world(const DriveConfig *config, const DrivePlan *plan, World *world) 
         return true;
     }
     // Rows go in file order, but where they run short, one is kept for the ego car.
-    int ego = map->header.ego;
-    bool ego_to_come = ego >= 0 && judge(config, map, ego, cast.start_frame) == CONTROLLED;
+    // Files that do not name it put it last.
+    int ego = map->header.ego >= 0 ? map->header.ego : map->header.count.objects - 1;
+    bool ego_to_come = judge(config, map, ego, cast.start_frame) == CONTROLLED;
     for (int i = 0; i < map->header.count.objects; i++) {
         const MapObject *object = &map->objects[i];
         ego_to_come &= i != ego;

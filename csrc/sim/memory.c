@@ -13,6 +13,15 @@ static void fill_tables(Tables *tables) {
     }
     for (int i = 0; i <= MAX_DISC; i++) {
         tables->root[i] = (uint8_t)sqrtf((float)i);
+        bool grows = false;
+        for (int x = 0; x * x <= i; x++) {
+            grows |= tables->root[i - x * x] * tables->root[i - x * x] == i - x * x;
+        }
+        tables->same_size[i] = grows ? (uint8_t)i : tables->same_size[i - 1];
+    }
+    for (int i = MAX_DISC; i >= 0; i--) {
+        bool last = i == MAX_DISC || tables->same_size[i + 1] == i + 1;
+        tables->next_size[i] = last ? (uint8_t)(i + 1) : tables->next_size[i + 1];
     }
     for (int ray = 0; ray < DRIVE_RAY_COUNT; ray++) {
         Vec direction = direction_of(drive_ray_angle(ray));
@@ -96,7 +105,8 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->crowd.y = carve(block, &used, slots, sizeof(float));
     scratch->crowd.reach = carve(block, &used, slots, sizeof(float));
     scratch->crowd.id = carve(block, &used, slots, sizeof(int32_t));
-    scratch->near = carve(block, &used, slots, sizeof(int32_t));
+    scratch->crowd.z = carve(block, &used, slots, sizeof(float));
+    scratch->near = carve(block, &used, SECTORS * slots, sizeof(int32_t));
     scratch->near_id = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));

@@ -43,12 +43,12 @@ static bool actor_valid(const World *world, const Actor *actor, int object) {
     const MapHeader *map = &world->map->header;
     const Route *route = &actor->route;
     int clock = world->state.clock;
-    bool valid =
-        actor->status >= ACTOR_GONE && actor->status <= ACTOR_STOPPED && actor->object == object &&
-        actor->logged_steps >= 0 && actor->logged_steps <= clock && actor->log_frame >= -1 &&
-        actor->log_frame <= (object < 0 ? -1 : map->frames) &&
-        actor->stats[DRIVE_STAT_LENGTH] >= 0 && route->waiting_since >= -1 &&
-        route->waiting_since <= clock && route->count >= 0 && route->count <= ROUTE_CAPACITY;
+    bool valid = actor->status >= ACTOR_GONE && actor->status <= ACTOR_STOPPED &&
+                 actor->object == object && actor->logged_steps >= 0 &&
+                 actor->logged_steps <= clock && actor->log_frame >= -1 &&
+                 actor->log_frame <= (object < 0 ? -1 : map->frames) &&
+                 actor->stats[DRIVE_STAT_LENGTH] >= 0 && route->ticket >= -1 &&
+                 route->ticket <= clock && route->count >= 0 && route->count <= ROUTE_CAPACITY;
     for (int i = 0; valid && i < route->count; i++) {
         valid = route->lanes[i] >= 0 && route->lanes[i] < map->count.lanes;
     }
@@ -56,8 +56,7 @@ static bool actor_valid(const World *world, const Actor *actor, int object) {
            all_bounded(&actor->body.speed, &actor->body.z, 2000) &&
            all_bounded(&actor->body, actor->stats, 1e12f) &&
            all_bounded(actor->stats, actor->drawn, 1e30f) &&
-           all_bounded(actor->drawn, route, FAR) &&
-           all_bounded(&route->s, &route->waiting_since, 1e12f);
+           all_bounded(actor->drawn, route, FAR) && all_bounded(&route->s, &route->ticket, 1e12f);
 }
 
 static bool load_world(const DriveSim *sim, World *world, const unsigned char *bytes) {

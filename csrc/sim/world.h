@@ -23,14 +23,18 @@ typedef struct Route {
     Vec facing;   // of the lane there
     float length, goal_s;
     float granted;            // right of way reaches this far
-    float zone_from, zone_to; // the stretch that it is waiting for
+    float zone_from, zone_to; // the stretch that it is waiting for; from FAR if none
     float pace;               // its share of the speed limit
-    int32_t waiting_since;    // world clock, or -1
+    int32_t ticket;           // world clock from which its turn at a zone counts, or -1
     int32_t planned_at;       // world clock when the reactive driver last drove it, or -1
     int32_t count;            // 0 when off every lane
     int32_t goal_known;       // `goal_s` holds
+    int32_t ready;            // nothing but right of way keeps it waiting
+    int32_t overdue;          // a roundabout has to let it in
     int32_t lanes[ROUTE_CAPACITY];
 } Route;
+
+enum { RAN_RED_LIGHT = 1, RAN_STOP_SIGN = 2 };
 
 typedef enum ActorStatus { ACTOR_GONE, ACTOR_WAITING, ACTOR_DRIVING, ACTOR_STOPPED } ActorStatus;
 
@@ -39,10 +43,10 @@ typedef struct Actor {
     int32_t status;
     int32_t object; // its track, or -1 if it was spawned
     int32_t type;
-    int32_t collided, offroad; // during the last step
-    int32_t counted;           // its episode had room to finish, and goes into the statistics
-    int32_t logged_steps;      // of this episode, at which its log was valid
-    int32_t log_frame;         // where it is on its logged path, or -1 if it follows lanes
+    int32_t collided, offroad, violations; // during the last step
+    int32_t counted;      // its episode had room to finish, and goes into the statistics
+    int32_t logged_steps; // of this episode, at which its log was valid
+    int32_t log_frame;    // where it is on its logged path, or -1 if it follows lanes
 
     Body body;
     Pose previous;
@@ -56,12 +60,11 @@ typedef struct Actor {
     Ground ground;
     float stats[DRIVE_STAT_COUNT]; // of the episode so far
     float drawn[DRIVE_PARAMETER_COUNT];
-    float padding;
 
     Route route;
 } Actor;
 
-_Static_assert(sizeof(Actor) == 632, "snapshots store actors, so they must have no hidden padding");
+_Static_assert(sizeof(Actor) == 640, "snapshots store actors, so they must have no hidden padding");
 
 typedef struct WorldState {
     Rng rng;

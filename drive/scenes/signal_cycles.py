@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drive.scenes.scene import Floats, Light, Road, Signal
 
@@ -18,23 +19,45 @@ CAR_WIDTH = 2.4
 def junction_signals(approaches: Sequence[Sequence[Road]], offset: int = 0) -> list[Signal]:
     """A cyclic light for every connector of a junction, in the order given.
 
-    An approach is the connectors (lanes through the junction) that leave one incoming road; they
-    all show the same colour. Approaches share a phase only if their connectors stay a car's width
-    apart. The cycle starts `offset` steps after the first phase turns green.
+    An approach is the connectors (lanes through the junction) that leave one incoming road.
+    Approaches share a phase only if their connectors stay a car's width apart. The connectors of
+    one incoming lane show one colour, and are also green in any other phase that they do not
+    disturb. The cycle starts `offset` steps after the first phase turns green.
     """
     approaches = [approach for approach in approaches if approach]
     phases = _assign_phases([_segments(approach) for approach in approaches])
-    phase_steps = GREEN_STEPS + YELLOW_STEPS + ALL_RED_STEPS
-    cycle = np.full(phase_steps * len(set(phases)), Light.RED, np.uint8)
-    cycle[:GREEN_STEPS] = Light.GREEN
-    cycle[GREEN_STEPS : GREEN_STEPS + YELLOW_STEPS] = Light.YELLOW
-    signals = []
-    for approach, phase in zip(approaches, phases, strict=True):
-        states = np.roll(cycle, phase * phase_steps - offset)
-        signals += [
-            Signal(lane.points[0].copy(), states.copy(), lane.id, cyclic=True) for lane in approach
-        ]
-    return signals
+    forks: dict[tuple[int, float, float], list[Road]] = {}
+    for number, approach in enumerate(approaches):
+        for lane in approach:
+            forks.setdefault(_fork(number, lane), []).append(lane)
+    segments = {fork: _segments(lanes) for fork, lanes in forks.items()}
+    green = {fork: [phase == phases[fork[0]] for phase in sorted(set(phases))] for fork in forks}
+    for fork, mine in green.items():
+        for phase in range(len(mine)):
+            others = (other for other in forks if other[0] != fork[0] and green[other][phase])
+            mine[phase] = mine[phase] or not any(
+                _conflict(segments[fork], segments[other]) for other in others
+            )
+    return [
+        Signal(lane.points[0].copy(), _cycle(green[_fork(number, lane)], offset), lane.id, True)
+        for number, approach in enumerate(approaches)
+        for lane in approach
+    ]
+
+
+def _fork(approach: int, lane: Road) -> tuple[int, float, float]:
+    """Equal for the connectors that leave one incoming lane."""
+    return approach, round(float(lane.points[0, 0]), 1), round(float(lane.points[0, 1]), 1)
+
+
+def _cycle(green: Sequence[bool], offset: int) -> NDArray[np.uint8]:
+    states = np.full((len(green), GREEN_STEPS + YELLOW_STEPS + ALL_RED_STEPS), Light.RED, np.uint8)
+    for phase in np.flatnonzero(green).tolist():
+        states[phase] = Light.GREEN
+        if len(green) == 1 or not green[(phase + 1) % len(green)]:
+            states[phase, GREEN_STEPS:] = Light.YELLOW
+            states[phase, -ALL_RED_STEPS:] = Light.RED
+    return np.roll(states.ravel(), -offset)
 
 
 def _assign_phases(approaches: Sequence[Floats]) -> list[int]:

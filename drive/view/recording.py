@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import REWARD_TERMS
 from drive.config import EnvConfig
 from drive.errors import ConfigError
 from drive.playback import Episodes, Player
@@ -16,8 +15,7 @@ from drive.view.picture import Table
 from drive.view.sights import Sights
 
 _CONTACTS = {"collision": ("collided", "collisions"), "offroad": ("offroad", "offroad_events")}
-_OFFENCES = ("red_light", "stop_sign")
-_TRACE = 1e-30  # a weight that is lost in the rounding of any other
+_OFFENCES = {"red_light": "ran_red_light", "stop_sign": "ran_stop_sign"}
 
 
 class Frame(NamedTuple):
@@ -117,10 +115,10 @@ class _IncidentLog:
             self._touching[kind] = touching
             self._counts[kind][begun] += 1
             self._add(frame, begun, kind)
+        for kind, flag in _OFFENCES.items():
+            self._add(frame, rows[objects[flag][driven]], kind)
 
-    def after_step(self, frame: int, rewards: NDArray[Any], ended: Episodes | None) -> None:
-        for kind in _OFFENCES:
-            self._add(frame, np.flatnonzero(rewards[:, REWARD_TERMS.index(kind)]), kind)
+    def after_step(self, frame: int, ended: Episodes | None) -> None:
         if ended:
             rows = ended["row"]
             for kind, (_, count) in _CONTACTS.items():
@@ -146,11 +144,6 @@ def record_run(
     log = _IncidentLog(rows)
     frames: list[Frame] = []
     failed: list[int] = []
-    # Only its reward term tells when an offence happens, so one without a weight gets a trace.
-    weights = {f"reward_{kind}": REWARD_TERMS.index(kind) for kind in _OFFENCES}
-    traced = {k: i for k, i in weights.items() if not getattr(env, k) and k not in env.conditioning}
-    for weight in traced:
-        setattr(env, weight, _TRACE)
     while not run.over:
         objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
         log.before_step(len(frames), objects, active)
@@ -159,8 +152,7 @@ def record_run(
         actions = run.act()
         ended = run.step(actions)
         rewards = env.reward_terms[:rows].copy()
-        log.after_step(len(frames), rewards, ended)
-        rewards[:, list(traced.values())] = 0
+        log.after_step(len(frames), ended)
         if ended:
             failed += log.ids[ended["row"][ended["score"] == 0]].tolist()
         frames.append(Frame(objects, controls, np.array(actions)[:rows], rewards, active))
@@ -168,13 +160,10 @@ def record_run(
             progress.advance()
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
-    for weight in traced:
-        setattr(env, weight, 0.0)
     if follow is not None and not any(follow in frame.objects["id"] for frame in frames):
         agents = ", ".join(map(str, log.ids[:20])) + (", ..." if rows > 20 else "")
         raise ConfigError(
             f"follow: scene {scene!r} has no object {follow}; its agents are {agents}"
         )
-    totals = run.totals() | {key.replace("reward", "return"): 0.0 for key in traced}
     about = (scene, env.scene(scene), player.config, player.policy.name, player.seed)
-    return Recording(*about, frames, log.incidents, sights, totals, failed)
+    return Recording(*about, frames, log.incidents, sights, run.totals(), failed)

@@ -36,9 +36,16 @@ def test_opposite_approaches_share_a_phase_and_crossing_ones_do_not():
     ],
     ids=["merges", "comes near", "single point"],
 )
-def test_one_conflicting_connector_holds_its_whole_approach(other):
+def test_a_conflicting_connector_holds_its_own_lane_only(other):
     east, west, conflicting = junction_signals([[EAST], [WEST, other]])
-    assert np.array_equal(west.states, conflicting.states)
+    assert not open_together(east, conflicting)
+    assert (west.states == Light.GREEN).all()
+
+
+def test_connectors_of_one_lane_show_one_colour():
+    turn = lane(5, (10, 2), (-2, 0), (-2, -10))
+    east, west, turning = junction_signals([[EAST], [WEST, turn]])
+    assert np.array_equal(west.states, turning.states)
     assert not open_together(east, west)
 
 

@@ -114,9 +114,9 @@ def test_each_guarantee_notices_damage(damage, guarantee):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ((0, 0, 3), "f1382e4cb8b3a52f"),
-        ((*HIGHWAY_TOWN, 3), "1abdca20e8b37573"),
-        ((2**70, 9, 6), "f5d4d88d15479d21"),
+        ((0, 0, 3), "dece9ed6357aab75"),
+        ((*HIGHWAY_TOWN, 3), "411cc33d090b984e"),
+        ((2**70, 9, 6), "d4d9eb46688a9b0e"),
     ],
 )
 def test_a_town_has_the_same_bytes_everywhere(arguments, expected):
