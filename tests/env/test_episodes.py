@@ -126,6 +126,13 @@ def test_a_respawning_agent_waits_for_room_and_is_then_seen_and_hit():
     assert seen["rewards"][2:].tolist() == [[1, 0], [0, 0], [-0.5, -0.5]]
 
 
+def test_a_respawned_agent_is_not_hit_by_what_passed_before_it_appeared():
+    scene = posed([0.0, 0], [0, -10], [0, np.pi / 2], speed=[40, 50], goal=[(12, 0), FAR_GOAL])
+    env = play(scene, goal_behavior="respawn", dt=0.4)
+    assert hold(env)["rewards"].tolist() == [[1, 0]]
+    assert env.state()["collided"].tolist() == [False, False]
+
+
 def test_actions_of_masked_rows_are_not_used():
     one, other = (play(racers(2, 500), num_agents=3, goal_behavior="stop") for _ in range(2))
     for env, unused in ((one, COAST), (other, 90)):

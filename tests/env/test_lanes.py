@@ -86,12 +86,20 @@ def test_under_new_goal_success_is_a_goal_and_no_incident(steps, score, complete
     assert (info["score"], info["completion_rate"]) == (score, completed)
 
 
-def test_where_the_lanes_end_new_goal_starts_a_new_life():
+def test_where_the_lanes_end_new_goal_truncates_and_starts_a_new_life():
     scene = posed([0.0], speed=10.0, goal=(6.5, 0), roads=[line("lane", (-9, 0), (9, 0))])
-    env = play(scene, goal_behavior="new_goal")
+    env = play(scene, goal_behavior="new_goal", keep_final_observations=True)
     seen = hold(env, steps=5)
-    assert steps_of(seen["terminals"] | seen["truncations"]) == [5]
+    assert (steps_of(seen["terminals"]), steps_of(seen["truncations"])) == ([], [5])
+    assert env.final_observations.any()
+    assert not np.array_equal(env.final_observations, env.observations)
     assert driver(env)["x"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_dead_end_on_the_last_step_is_one_episode():
+    scene = posed([0.0], speed=10.0, goal=(6.5, 0), roads=[line("lane", (-9, 0), (9, 0))])
+    [info] = hold(play(scene, goal_behavior="new_goal", episode_length=5), steps=5)["infos"]
+    assert (info["n"], info["score"]) == (1, 1)
 
 
 def check_spawn(env, scene, world=0):

@@ -72,12 +72,23 @@ def test_rays_along_the_axes_hit_boxes_and_the_joints_of_edges():
     assert block(env, "object_rays")["closeness"][[AHEAD, -1]] == pytest.approx(5 / 32.75)
 
 
-def test_rays_pass_under_a_bridge():
-    roads = [line("lane", (-9, 0, 0), (50, 0, 0)), line("road_edge", (9, -30, 7), (9, 30, 7))]
-    env = play(posed([0.0, 12.0], z=[0.8, 7.8], roads=roads), observation="rays")
+@pytest.mark.parametrize("x", [9, 35, 45])
+def test_rays_pass_under_a_bridge(x):
+    roads = [line("lane", (-9, 0, 0), (50, 0, 0)), line("road_edge", (x, -30, 5), (x, 30, 5))]
+    env = play(posed([0.0, x + 3], z=[0.8, 5.8], roads=roads), observation="rays")
     assert not block(env, "edge_rays")["closeness"].any()
     assert not block(env, "object_rays")["closeness"].any()
     assert block(env, "edge_rays", 1)["closeness"].any()
+
+
+def test_rays_follow_a_slope():
+    roads = [
+        line("lane", (-10, 0, -1.5), (60, 0, 9)),
+        line("road_edge", (45, -9, 6.75), (45, 9, 6.75)),
+    ]
+    env = play(posed([0.0, 40.0], z=[0.8, 6.8], roads=roads), observation="rays")
+    assert block(env, "edge_rays")["closeness"][AHEAD] == pytest.approx(5 / (5 + 45))
+    assert block(env, "object_rays")["closeness"][AHEAD] == pytest.approx(5 / (5 + 37.75))
 
 
 def test_the_road_choice_depends_on_position_alone():

@@ -67,6 +67,14 @@ def test_only_crossing_on_red_is_a_violation_and_it_is_paid_once(state, dt, step
     assert (seen["infos"][0]["red_light_rate"], seen["infos"][0]["stop_sign_rate"]) == (red, 0)
 
 
+def test_the_state_flags_a_violation_on_its_step_only():
+    env = approach(light([Light.RED] * 99), roads=[line("stop_sign", (13.5, -3), links=(1,))])
+    for step in range(1, 17):
+        hold(env)
+        state = env.state()
+        assert (state["ran_red_light"][0], state["ran_stop_sign"][0]) == (step == 11, step == 14)
+
+
 @pytest.mark.parametrize(
     "pose",
     [
