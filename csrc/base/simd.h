@@ -169,3 +169,21 @@ INLINE Wide wide_clamp(Wide v, float low, float high) {
     for (unsigned lane##_bits = (mask), lane;                                                      \
          lane##_bits && (lane = (unsigned)__builtin_ctz(lane##_bits), 1);                          \
          lane##_bits &= lane##_bits - 1)
+
+// Visits the set bits of `count` lane masks, stored a byte each and followed by 7 zero bytes.
+// Listing the indices first would be slower: loads wait for stores whose address is not yet known.
+#define FOR_EACH_SET(index, masks, count)                                                          \
+    for (int index##_at = 0, index; index##_at < (count); index##_at += 8)                         \
+        for (uint64_t index##_bits = load_masks((masks) + index##_at);                             \
+             index##_bits && (index = index##_at * LANES + __builtin_ctzll(index##_bits), 1);      \
+             index##_bits &= index##_bits - 1)
+
+INLINE uint64_t load_masks(const uint8_t *masks) {
+    uint64_t bits;
+    memcpy(&bits, masks, sizeof bits);
+    return bits;
+}
+
+INLINE void end_masks(uint8_t *masks, int count) {
+    memset(masks + count, 0, 8);
+}

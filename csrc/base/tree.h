@@ -6,7 +6,8 @@
 
 #include "geometry.h"
 
-#define TREE_MAX_LEVELS 10
+#define TREE_MAX_LEVELS 8
+#define TREE_MAX_BLOCKS (1 << 3 * TREE_MAX_LEVELS)
 
 // The last block is filled up with copies of a real segment.
 typedef struct SegmentBlock {
@@ -41,9 +42,8 @@ typedef struct TreeWalk {
     const Tree *tree;
     Vec centre;
     float radius_squared;
-    int level;
-    int32_t node[TREE_MAX_LEVELS];
-    unsigned pending[TREE_MAX_LEVELS];
+    int level, node;
+    uint64_t pending; // children still to visit: a byte for this level, then for each above it
 } TreeWalk;
 
 INLINE void walk_enter(TreeWalk *walk, int level, int index) {
@@ -51,39 +51,33 @@ INLINE void walk_enter(TreeWalk *walk, int level, int index) {
     Wide x = wide(walk->centre.x), y = wide(walk->centre.y);
     Wide dx = wide_max(wide_load(node->min_x), wide_min(x, wide_load(node->max_x))) - x;
     Wide dy = wide_max(wide_load(node->min_y), wide_min(y, wide_load(node->max_y))) - y;
-    walk->pending[level] = wide_bits(wide_less(dx * dx + dy * dy, wide(walk->radius_squared)));
-    walk->node[level] = index;
+    walk->pending = walk->pending << LANES |
+                    wide_bits(wide_less(dx * dx + dy * dy, wide(walk->radius_squared)));
+    walk->node = index;
     walk->level = level;
 }
 
 INLINE void walk_start(TreeWalk *walk, const Tree *tree, Vec centre, float radius) {
-    walk->tree = tree;
-    walk->centre = centre;
-    walk->radius_squared = square(radius + 0.01f);
-    walk->level = 0;
+    *walk = (TreeWalk){tree, centre, square(radius + 0.01f), 0, 0, 0};
     if (tree->levels) {
         walk_enter(walk, tree->levels - 1, 0);
     }
 }
 
 INLINE const SegmentBlock *walk_next(TreeWalk *walk) {
-    const Tree *tree = walk->tree;
-    while (walk->level < tree->levels) {
-        int level = walk->level;
-        unsigned pending = walk->pending[level];
-        if (!pending) {
-            walk->level++;
+    while (walk->pending) {
+        int bit = __builtin_ctzll(walk->pending), up = bit / LANES;
+        walk->pending = (walk->pending & (walk->pending - 1)) >> (up * LANES);
+        walk->node >>= 3 * up;
+        walk->level += up;
+        int child = walk->node * LANES + bit % LANES;
+        if (child >= walk->tree->children[walk->level]) {
             continue;
         }
-        walk->pending[level] = pending & (pending - 1);
-        int child = walk->node[level] * LANES + __builtin_ctz(pending);
-        if (child >= tree->children[level]) {
-            continue;
+        if (walk->level == 0) {
+            return &walk->tree->blocks[child];
         }
-        if (level == 0) {
-            return &tree->blocks[child];
-        }
-        walk_enter(walk, level - 1, child);
+        walk_enter(walk, walk->level - 1, child);
     }
     return NULL;
 }

@@ -91,28 +91,29 @@ static void gather_crowd(Context *context, const World *world) {
     wide_store(crowd.z + count, wide(0));
     wide_store(crowd.reach + count, wide(0));
     context->scratch.crowd.count = count;
+    context->scratch.crowd.blocks = (count + LANES - 1) / LANES;
 }
 
-// Appends `base` plus the position of each set lane. It writes a whole vector, without a branch.
-INLINE int append_lanes(const Tables *tables, int32_t *list, int count, unsigned mask, int base) {
-    wide_store(list + count, (Wide)((WideInt)wide_load(tables->set_lanes[mask]) + base));
-    return count + tables->lane_count[mask];
-}
-
-// Lists in `scratch.near` the slots, other than `self`, whose centre lies within `radius`,
+// Marks in `scratch.near` the slots, other than `self`, whose centre lies within `radius`,
 // or with `by_reach` those of which any part may have come that near in the last step.
+// Returns the number of masks to look at.
 INLINE int find_near(Context *context, int self, Vec at, float radius, bool by_reach) {
     const Crowd crowd = context->scratch.crowd;
-    const Tables *tables = context->tables;
-    int32_t *near = context->scratch.near;
-    int count = 0;
-    for (int i = 0; i < crowd.count; i += LANES) {
-        Wide x = wide_load(crowd.x + i);
-        Wide dx = x - at.x, dy = wide_load(crowd.y + i) - at.y;
-        Wide range = by_reach ? wide_load(crowd.reach + i) + radius : wide(radius);
-        WideInt inside = ~wide_less(range * range, dx * dx + dy * dy) & wide_less(x, wide(FAR));
-        unsigned own = (unsigned)(self - i) < LANES ? 1u << (self - i) : 0;
-        count = append_lanes(tables, near, count, wide_bits(inside) & ~own, i);
+    uint8_t *near = context->scratch.near;
+    unsigned any = 0;
+    for (int block = 0; block < crowd.blocks; block++) {
+        int i = block * LANES;
+        Wide dx = wide_load(crowd.x + i) - at.x, dy = wide_load(crowd.y + i) - at.y;
+        Wide range =
+            by_reach ? wide_min(wide_load(crowd.reach + i) + radius, wide(FAR / 4)) : wide(radius);
+        unsigned own = block == self / LANES ? 1u << self % LANES : 0;
+        any |= near[block] =
+            (uint8_t)(~own & ~wide_bits(wide_less(range * range, dx * dx + dy * dy)));
     }
-    return count;
+    end_masks(near, crowd.blocks);
+    return any ? crowd.blocks : 0;
 }
+
+#define FOR_EACH_NEAR(slot, context, ...)                                                          \
+    int slot##_masks = find_near(context, __VA_ARGS__);                                            \
+    FOR_EACH_SET (slot, (context)->scratch.near, slot##_masks)

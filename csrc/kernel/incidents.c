@@ -23,9 +23,7 @@ static Incidents find_incidents(Context *context, const World *world, int slot, 
     Motion motion = motion_of(context, world, slot);
     float height = height_of(context, world, slot);
     Incidents found = {0};
-    int count = find_near(context, slot, body->pose.at, crowd->reach[slot] + 0.01f, true);
-    for (int i = 0; i < count; i++) {
-        int other = context->scratch.near[i];
+    FOR_EACH_NEAR (other, context, slot, body->pose.at, crowd->reach[slot] + 0.01f, true) {
         Motion other_motion = motion_of(context, world, other);
         if (heights_meet(body->z, height, crowd->bodies[other].z,
                          height_of(context, world, other)) &&

@@ -16,8 +16,6 @@
 
 // Constants that take a loop to work out.
 typedef struct Tables {
-    int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
-    uint8_t lane_count[256];
     uint8_t root[MAX_DISC + 1];
     // Many sizes give the same disc: the least of them, and the least that gives a larger one.
     uint8_t same_size[MAX_DISC + 1], next_size[MAX_DISC + 1];
@@ -27,7 +25,7 @@ typedef struct Tables {
 // Everything present in the world being stepped: its actors, slot for slot, then replayed objects.
 // An empty slot lies FAR away, as do those up to the next multiple of LANES.
 typedef struct Crowd {
-    int count;
+    int count, blocks; // slots, and vectors of slots
     float *x, *y, *z, *reach;
     int32_t *id;
     Body *bodies;
@@ -50,11 +48,11 @@ typedef struct Claim {
 // One thread's working memory. Nothing in it outlasts the work on one world.
 typedef struct Scratch {
     Crowd crowd;
-    int32_t *near;               // [SECTORS * slots]
-    int32_t *near_id, *near_key; // [slots]
-    Vec *commands;               // [actors], acceleration and slip
-    int32_t *first_claim;        // [lanes]
-    Claim *claims;               // [actors * CLAIMS_PER_ACTOR]
+    uint8_t *near; // [SECTORS, blocks + 8], a bit for each slot that the last search found
+    int32_t *near_slot, *near_key, *near_rank; // [slots]
+    Vec *commands;                             // [actors], acceleration and slip
+    int32_t *first_claim;                      // [lanes]
+    Claim *claims;                             // [actors * CLAIMS_PER_ACTOR]
     int claim_count;
 } Scratch;
 

@@ -15,7 +15,7 @@ typedef struct Rays {
 typedef struct EdgeBatch {
     float ax[EDGE_BATCH], ay[EDGE_BATCH], bx[EDGE_BATCH], by[EDGE_BATCH];
     float nx[EDGE_BATCH], ny[EDGE_BATCH];
-    int32_t in_sector[SECTORS][EDGE_BATCH + LANES];
+    uint8_t in_sector[SECTORS][EDGE_BATCH / LANES + 8];
 } EdgeBatch;
 
 // Whether something at (x, y), `rise` above the ego's ground, is on its level. The slope may
@@ -26,28 +26,26 @@ INLINE WideInt on_level(const Ground *ground, Wide x, Wide y, Wide rise) {
     return ~wide_less(x * x + y * y, excess * excess);
 }
 
-INLINE void cast_batch(const EdgeBatch *batch, int *counts, const Rays *rays, Wide *inverse) {
+INLINE void cast_batch(EdgeBatch *batch, int size, const Rays *rays, Wide *inverse) {
     for (int sector = 0; sector < SECTORS; sector++) {
         Wide x = rays->x[sector], y = rays->y[sector], best = inverse[sector];
-        for (int k = 0; k < counts[sector]; k++) {
-            int i = batch->in_sector[sector][k];
+        end_masks(batch->in_sector[sector], size / LANES);
+        FOR_EACH_SET (i, batch->in_sector[sector], size / LANES) {
             WideInt misses = wide_less(y * batch->ax[i], x * batch->ay[i]) |
                              wide_less(x * batch->by[i], y * batch->bx[i]);
             best = wide_max(best, wide_keep(~misses, x * batch->nx[i] + y * batch->ny[i]));
         }
         inverse[sector] = best;
-        counts[sector] = 0;
     }
 }
 
-static void cast_at_edges(const Context *context, const DriveMap *map, const Actor *actor,
-                          const Rays *rays, float *out) {
-    const Tables *tables = context->tables;
+static void cast_at_edges(const DriveMap *map, const Actor *actor, const Rays *rays, float *out) {
+
     Vec ego = actor->body.pose.at;
     float ground = actor_ground_z(actor);
     EdgeBatch batch;
     Wide inverse[SECTORS] = {{0}};
-    int counts[SECTORS] = {0}, size = 0;
+    int size = 0;
     FOR_EACH_BLOCK (block, &map->edge_tree, ego, SENSE_RANGE) {
         Wide px = wide_load(block->ax) - ego.x, py = wide_load(block->ay) - ego.y;
         Wide qx = wide_load(block->bx) - ego.x, qy = wide_load(block->by) - ego.y;
@@ -77,16 +75,15 @@ static void cast_at_edges(const Context *context, const DriveMap *map, const Act
         }
         for (int sector = 0; sector < SECTORS; sector++) {
             unsigned inside = wide_bits(wanted & ~both[sector] & either[(sector + 1) % SECTORS]);
-            counts[sector] =
-                append_lanes(tables, batch.in_sector[sector], counts[sector], inside, size);
+            batch.in_sector[sector][size / LANES] = (uint8_t)inside;
         }
         size += LANES;
         if (size == EDGE_BATCH) {
-            cast_batch(&batch, counts, rays, inverse);
+            cast_batch(&batch, size, rays, inverse);
             size = 0;
         }
     }
-    cast_batch(&batch, counts, rays, inverse);
+    cast_batch(&batch, size, rays, inverse);
     for (int sector = 0; sector < SECTORS; sector++) {
         Wide scaled = wide_min(inverse[sector], wide(FAR)) * CLOSENESS_SCALE;
         WideInt in_range = wide_less(wide(1 / SENSE_RANGE), inverse[sector]);
@@ -94,10 +91,11 @@ static void cast_at_edges(const Context *context, const DriveMap *map, const Act
     }
 }
 
-// Lists in `scratch.near`, a stretch for each sector, the objects whose bounding circle is in it.
+// Marks in `scratch.near`, a stretch for each sector, the objects whose bounding circle is in it.
 INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, const Rays *rays,
-                              int *counts) {
+                              int stretch) {
     const Crowd crowd = context->scratch.crowd;
+    uint8_t *near = context->scratch.near;
     Vec ego = actor->body.pose.at;
     for (int i = 0; i < crowd.count; i += LANES) {
         Wide x = wide_load(crowd.x + i) - ego.x, y = wide_load(crowd.y + i) - ego.y;
@@ -106,9 +104,7 @@ INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, co
         unsigned wanted = ~own & wide_bits(wide_less(x * x + y * y, range * range) &
                                            on_level(&actor->ground, x, y,
                                                     wide_load(crowd.z + i) - actor->body.z));
-        if (!wanted) {
-            continue;
-        }
+
         Wide past[SECTORS];
         for (int sector = 0; sector < SECTORS; sector++) {
             past[sector] = y * rays->first_x[sector] - x * rays->first_y[sector];
@@ -116,27 +112,26 @@ INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, co
         for (int sector = 0; sector < SECTORS; sector++) {
             WideInt inside =
                 wide_less(-reach, past[sector]) & wide_less(past[(sector + 1) % SECTORS], reach);
-            counts[sector] = append_lanes(context->tables, context->scratch.near, counts[sector],
-                                          wanted & wide_bits(inside), i);
+            near[sector * stretch + i / LANES] = (uint8_t)(wanted & wide_bits(inside));
         }
+    }
+    for (int sector = 0; sector < SECTORS; sector++) {
+        end_masks(near + sector * stretch, crowd.blocks);
     }
 }
 
 static void cast_at_objects(Context *context, const Actor *actor, int self, const Rays *rays,
                             float *out) {
     const Body *bodies = context->scratch.crowd.bodies;
-    const int32_t *near = context->scratch.near;
+
     Vec ego = actor->body.pose.at, ego_velocity = scale(actor->body.pose.facing, actor->body.speed);
-    int stretch = context->scratch.crowd.count + LANES, ends[SECTORS];
-    for (int sector = 0; sector < SECTORS; sector++) {
-        ends[sector] = sector * stretch;
-    }
-    sort_into_sectors(context, actor, self, rays, ends);
+    int blocks = context->scratch.crowd.blocks, stretch = blocks + 8;
+    sort_into_sectors(context, actor, self, rays, stretch);
     for (int sector = 0; sector < SECTORS; sector++) {
         Wide x = rays->x[sector], y = rays->y[sector];
         Wide nearest = wide(SENSE_RANGE), other_speed = wide(0);
-        for (int i = sector * stretch; i < ends[sector]; i++) {
-            const Body *other = &bodies[near[i]];
+        FOR_EACH_SET (slot, context->scratch.near + sector * stretch, blocks) {
+            const Body *other = &bodies[slot];
             Vec facing = other->pose.facing;
             Wide dx = wide(other->pose.at.x) - ego.x, dy = wide(other->pose.at.y) - ego.y;
             Wide along = x * facing.x + y * facing.y;
@@ -174,6 +169,6 @@ static void observe_rays(Context *context, const World *world, int slot, float *
         rays.first_x[sector] = wide(rays.x[sector][0]);
         rays.first_y[sector] = wide(rays.y[sector][0]);
     }
-    cast_at_edges(context, world->map, actor, &rays, out);
+    cast_at_edges(world->map, actor, &rays, out);
     cast_at_objects(context, actor, slot, &rays, out + DRIVE_RAY_COUNT);
 }

@@ -22,31 +22,55 @@ INLINE void clear_slots(float *out, int from, int end) {
     memset(out + from * LANES, 0, (size_t)(end - from) * sizeof(Wide));
 }
 
-// Nearest first. Each partner's slot is the number of nearer ones, which needs no branches.
+#define RANKED_AT_ONCE 4 // vectors
+
+// For each key the number of smaller ones, which needs no branches. False if two are equal.
+INLINE bool rank_keys(const int32_t *keys, int count, int32_t *ranks) {
+    for (int i = 0; i < count; i += RANKED_AT_ONCE * LANES) {
+        WideInt key[RANKED_AT_ONCE], rank[RANKED_AT_ONCE] = {{0}};
+        for (int v = 0; v < RANKED_AT_ONCE; v++) {
+            key[v] = (WideInt)wide_load(keys + i + v * LANES);
+        }
+        for (int k = 0; k < count; k++) {
+            for (int v = 0; v < RANKED_AT_ONCE; v++) {
+                rank[v] -= wide_int_less(wide_int(keys[k]), key[v]);
+            }
+        }
+        for (int v = 0; v < RANKED_AT_ONCE; v++) {
+            wide_store(ranks + i + v * LANES, (Wide)rank[v]);
+        }
+    }
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+        sum += ranks[i];
+    }
+    return sum == count * (count - 1) / 2;
+}
+
+// Nearest first; of two equally near, the lower id.
 static void observe_partners(Context *context, int self, float *out) {
     const Scratch *scratch = &context->scratch;
-    const Body *bodies = scratch->crowd.bodies, *ego = &bodies[self];
-    const int32_t *near = scratch->near;
-    int32_t *keys = scratch->near_key, *ids = scratch->near_id;
-    int slots = context->config->max_partners;
-    int count = slots ? find_near(context, self, ego->pose.at, SENSE_RANGE, false) : 0;
-    for (int i = 0; i < count; i++) {
-        Vec away = sub(bodies[near[i]].pose.at, ego->pose.at);
+    const Body *bodies = scratch->crowd.bodies, ego = bodies[self];
+    int32_t *near = scratch->near_slot, *keys = scratch->near_key, *ranks = scratch->near_rank;
+    int slots = context->config->max_partners, count = 0;
+    FOR_EACH_NEAR (slot, context, self, ego.pose.at, SENSE_RANGE, false) {
+        Vec away = sub(bodies[slot].pose.at, ego.pose.at);
         float squared = dot(away, away);
-        memcpy(&keys[i], &squared, sizeof squared); // positive floats sort as their bits do
-        ids[i] = scratch->crowd.id[near[i]];
+        memcpy(&keys[count], &squared, sizeof squared); // positive floats sort as their bits do
+        near[count++] = slot;
     }
-    Frame frame = frame_of(ego->pose, ego->z, 1 / 50.0f, 1 / 25.0f, 1 / 10.0f);
-    for (int i = 0; i < count; i += LANES) {
-        WideInt key = (WideInt)wide_load(keys + i), id = (WideInt)wide_load(ids + i), rank = {0};
-        for (int k = 0; k < count; k++) {
-            WideInt wins_tie = wide_int_less(wide_int(ids[k]), id);
-            rank -= wide_int_less(wide_int(keys[k]) + wins_tie, key);
-        }
-        for (int k = 0; k < min_i(LANES, count - i); k++) {
-            if (rank[k] < slots) {
-                write_record(out + rank[k] * LANES, &bodies[near[i + k]], &frame);
+    if (!rank_keys(keys, count, ranks)) {
+        for (int i = 0; i < count; i++) {
+            for (int k = 0; k < count; k++) {
+                ranks[i] +=
+                    keys[k] == keys[i] && scratch->crowd.id[near[k]] < scratch->crowd.id[near[i]];
             }
+        }
+    }
+    Frame frame = frame_of(ego.pose, ego.z, 1 / 50.0f, 1 / 25.0f, 1 / 10.0f);
+    for (int i = 0; i < count; i++) {
+        if (ranks[i] < slots) {
+            write_record(out + ranks[i] * LANES, &bodies[near[i]], &frame);
         }
     }
     clear_slots(out, min_i(count, slots), slots);

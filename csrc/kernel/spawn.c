@@ -18,9 +18,7 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
     Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
     half.x += 0.5f * stop;
-    int count = find_near(context, slot, ahead.at, norm(half) + (to_stop ? 100 : 0), true);
-    for (int i = 0; i < count; i++) {
-        int near = context->scratch.near[i];
+    FOR_EACH_NEAR (near, context, slot, ahead.at, norm(half) + (to_stop ? 100 : 0), true) {
         const Body *other = &context->scratch.crowd.bodies[near];
         if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
             continue;

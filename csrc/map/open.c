@@ -136,6 +136,10 @@ static bool find_arrays(DriveMap *map, const unsigned char *bytes, size_t size) 
     offset = map_align(offset + (size_t)count->name * sizeof(type));
     MAP_ARRAYS(X)
 #undef X
+    if (max_i(max_i(count->edge_blocks, count->lane_blocks), count->control_blocks) >
+        TREE_MAX_BLOCKS) {
+        return false;
+    }
     map_link_trees(map);
     return offset == size && map->edge_tree.node_count == count->edge_nodes &&
            map->lane_tree.node_count == count->lane_nodes &&

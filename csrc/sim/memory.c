@@ -4,13 +4,6 @@
 #include "sim.h"
 
 static void fill_tables(Tables *tables) {
-    for (int mask = 0; mask < 256; mask++) {
-        for (int lane = 0; lane < LANES; lane++) {
-            if (mask >> lane & 1) {
-                tables->set_lanes[mask][tables->lane_count[mask]++] = lane;
-            }
-        }
-    }
     for (int i = 0; i <= MAX_DISC; i++) {
         tables->root[i] = (uint8_t)sqrtf((float)i);
         bool grows = false;
@@ -99,15 +92,16 @@ static void *carve(unsigned char *block, size_t *used, size_t count, size_t size
 }
 
 static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity) {
-    size_t used = 0, slots = (size_t)capacity.slots + LANES, actors = (size_t)capacity.actors;
+    size_t used = 0, slots = (size_t)capacity.slots + 4 * LANES, actors = (size_t)capacity.actors;
     scratch->crowd.bodies = carve(block, &used, slots, sizeof(Body));
     scratch->crowd.x = carve(block, &used, slots, sizeof(float));
     scratch->crowd.y = carve(block, &used, slots, sizeof(float));
     scratch->crowd.reach = carve(block, &used, slots, sizeof(float));
     scratch->crowd.id = carve(block, &used, slots, sizeof(int32_t));
     scratch->crowd.z = carve(block, &used, slots, sizeof(float));
-    scratch->near = carve(block, &used, SECTORS * slots, sizeof(int32_t));
-    scratch->near_id = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near = carve(block, &used, SECTORS, slots + 8);
+    scratch->near_rank = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near_slot = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
