@@ -74,6 +74,10 @@ INLINE Wide wide_swap_pairs(Wide v) {
     return _mm256_permute_ps(v, 0xB1);
 }
 
+INLINE Wide wide_pick(Wide v, WideInt lanes) {
+    return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+}
+
 #else
 
 typedef float Half __attribute__((vector_size(16)));
@@ -158,6 +162,11 @@ INLINE Wide wide_swap_pairs(Wide v) {
     return BY_HALVES(half_swap_pairs, v, v);
 }
 
+INLINE Wide wide_pick(Wide v, WideInt lanes) {
+    return (Wide){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]],
+                  v[lanes[4]], v[lanes[5]], v[lanes[6]], v[lanes[7]]};
+}
+
 #endif
 
 INLINE Wide wide_clamp(Wide v, float low, float high) {
@@ -171,7 +180,6 @@ INLINE Wide wide_clamp(Wide v, float low, float high) {
          lane##_bits &= lane##_bits - 1)
 
 // Visits the set bits of `count` lane masks, stored a byte each and followed by 7 zero bytes.
-// Listing the indices first would be slower: loads wait for stores whose address is not yet known.
 #define FOR_EACH_SET(index, masks, count)                                                          \
     for (int index##_at = 0, index; index##_at < (count); index##_at += 8)                         \
         for (uint64_t index##_bits = load_masks((masks) + index##_at);                             \

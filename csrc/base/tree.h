@@ -97,6 +97,12 @@ INLINE Wide block_distances(const SegmentBlock *block, Vec point) {
     return dx * dx + dy * dy;
 }
 
+// The same for a block of points.
+INLINE Wide point_distances(const SegmentBlock *block, Vec point) {
+    Wide dx = wide_load(block->ax) - point.x, dy = wide_load(block->ay) - point.y;
+    return dx * dx + dy * dy;
+}
+
 INLINE Vec block_start(const SegmentBlock *block, unsigned lane) {
     return (Vec){block->ax[lane], block->ay[lane]};
 }

@@ -23,7 +23,7 @@ static int find_violations(const Context *context, const World *world, const Act
     }
     float range = distance(from, to) + STOP_LINE_HALF_WIDTH;
     FOR_EACH_BLOCK (block, &map->control_tree, to, range) {
-        FOR_EACH_LANE (i, wide_bits(wide_less(block_distances(block, to), wide(square(range))))) {
+        FOR_EACH_LANE (i, wide_bits(wide_less(point_distances(block, to), wide(square(range))))) {
             const Control *control = &map->controls[block->id[i]];
             Vec before = seen_from(control->pose.facing, sub(from, control->pose.at));
             Vec after = seen_from(control->pose.facing, sub(to, control->pose.at));

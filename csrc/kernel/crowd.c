@@ -94,22 +94,21 @@ static void gather_crowd(Context *context, const World *world) {
     context->scratch.crowd.blocks = (count + LANES - 1) / LANES;
 }
 
-// Marks in `scratch.near` the slots, other than `self`, whose centre lies within `radius`,
-// or with `by_reach` those of which any part may have come that near in the last step.
-// Returns the number of masks to look at.
-INLINE int find_near(Context *context, int self, Vec at, float radius, bool by_reach) {
+// Marks in `scratch.near` the slots, other than `self`, of which any part may have come within
+// `radius` in the last step. Returns the number of masks to look at.
+INLINE int find_near(Context *context, int self, Vec at, float radius) {
     const Crowd crowd = context->scratch.crowd;
     uint8_t *near = context->scratch.near;
     unsigned any = 0;
+    float own_x = crowd.x[self];
+    crowd.x[self] = FAR;
     for (int block = 0; block < crowd.blocks; block++) {
         int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - at.x, dy = wide_load(crowd.y + i) - at.y;
-        Wide range =
-            by_reach ? wide_min(wide_load(crowd.reach + i) + radius, wide(FAR / 4)) : wide(radius);
-        unsigned own = block == self / LANES ? 1u << self % LANES : 0;
-        any |= near[block] =
-            (uint8_t)(~own & ~wide_bits(wide_less(range * range, dx * dx + dy * dy)));
+        Wide range = wide_min(wide_load(crowd.reach + i) + radius, wide(FAR / 4));
+        any |= near[block] = (uint8_t)wide_bits(wide_less(dx * dx + dy * dy, range * range));
     }
+    crowd.x[self] = own_x;
     end_masks(near, crowd.blocks);
     return any ? crowd.blocks : 0;
 }

@@ -47,7 +47,7 @@ static float first_stop_line(const Context *context, const World *world, const A
     range = range / 2 + STOP_LINE_HALF_WIDTH;
     FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
         FOR_EACH_LANE (i,
-                       wide_bits(wide_less(block_distances(block, middle), wide(square(range))))) {
+                       wide_bits(wide_less(point_distances(block, middle), wide(square(range))))) {
             const Control *control = &map->controls[block->id[i]];
             bool is_sign = !control->state_count;
             float ahead = path_crossing(path, control);
@@ -111,7 +111,7 @@ static float crowding_of_others(Context *context, const World *world, int slot, 
     const Body *body = &actor->body;
     Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
     float range = path->spacing * PATH_STEPS / 2, speed = max_f(body->speed, 0), worst = 0;
-    FOR_EACH_NEAR (near, context, slot, path_point(path, range), range + half.x + 15, true) {
+    FOR_EACH_NEAR (near, context, slot, path_point(path, range), range + half.x + 15) {
         const Body *other = &context->scratch.crowd.bodies[near];
         bool is_actor = near < world->actor_count;
         float ground = is_actor ? actor_ground_z(&world->actors[near])

@@ -22,8 +22,15 @@ static Incidents find_incidents(Context *context, const World *world, int slot, 
     const Body *body = &crowd->bodies[slot];
     Motion motion = motion_of(context, world, slot);
     float height = height_of(context, world, slot);
+    float aside = motion.half.y +
+                  motion.half.x * fabsf(cross(motion.to.facing, motion.from.facing)) +
+                  fabsf(cross(motion.to.facing, sub(motion.from.at, motion.to.at))) + 0.02f;
     Incidents found = {0};
-    FOR_EACH_NEAR (other, context, slot, body->pose.at, crowd->reach[slot] + 0.01f, true) {
+    FOR_EACH_NEAR (other, context, slot, body->pose.at, crowd->reach[slot] + 0.01f) {
+        if (fabsf(cross(body->pose.facing, sub(crowd->bodies[other].pose.at, body->pose.at))) >
+            aside + crowd->reach[other]) {
+            continue; // as most neighbours do, it keeps to one side
+        }
         Motion other_motion = motion_of(context, world, other);
         if (heights_meet(body->z, height, crowd->bodies[other].z,
                          height_of(context, world, other)) &&

@@ -13,10 +13,13 @@
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
 // road piece that comes within SENSE_RANGE of any point of that cell.
 #define MAX_DISC 230
+#define DISC_RADIUS 15
 
 // Constants that take a loop to work out.
 typedef struct Tables {
-    uint8_t root[MAX_DISC + 1];
+    int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
+    uint8_t lane_count[256];
+    int8_t half_width[MAX_DISC + 1][2 * DISC_RADIUS + 2]; // of a disc's rows; -1 beyond them
     // Many sizes give the same disc: the least of them, and the least that gives a larger one.
     uint8_t same_size[MAX_DISC + 1], next_size[MAX_DISC + 1];
     float ray_x[DRIVE_RAY_COUNT], ray_y[DRIVE_RAY_COUNT];
@@ -60,7 +63,7 @@ typedef struct Scratch {
 typedef struct RoadChoice {
     int32_t disc;               // where the next search starts
     int32_t column, row, count; // `count` is -1 before the first choice
-    int32_t pieces[];           // [max_roads + LANES]
+    uint32_t pieces[];          // [max_roads + 2 * LANES], as offsets in bytes
 } RoadChoice;
 
 typedef struct Context {
@@ -72,6 +75,8 @@ typedef struct Context {
     unsigned char *road_choices; // [rows]
     float *episodes;             // [rows, DRIVE_STAT_COUNT], each row's last ended one
     uint8_t *has_final;          // [rows], whether the final observation needs clearing
+    float weights[DRIVE_TERM_COUNT];
+    bool conditioned; // some parameter varies
     int64_t tick;
     int resampled; // the group that this step replaces, or -1
     Scratch scratch;

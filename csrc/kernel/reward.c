@@ -50,6 +50,24 @@ INLINE void note_incidents(Actor *actor, Incidents incidents, int violations) {
     actor->violations = violations;
 }
 
+// Turns measures into rewards, in place, and returns their sum.
+INLINE float weigh_terms(const Context *context, Actor *actor, float *restrict terms) {
+    float weights[DRIVE_TERM_COUNT], *restrict returns = actor->stats + DRIVE_STAT_TERMS,
+                                               reward = 0;
+    memcpy(weights, context->weights, sizeof weights);
+    for (int term = 0; context->conditioned && term < DRIVE_TERM_COUNT; term++) {
+        weights[term] = parameter(context, actor, (DriveParameter)term);
+    }
+    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
+        terms[term] = terms[term] * weights[term] + 0.0f; // an idle penalty is 0, not -0
+        returns[term] += terms[term];
+    }
+    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
+        reward += terms[term];
+    }
+    return reward;
+}
+
 // The row's entries of `reward_terms` hold the measures, until they are weighed at the end.
 INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     Actor *actor = &world->actors[slot];
@@ -70,13 +88,7 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     if (lanes) {
         measure_lane(world->map, actor, terms);
     }
-    float reward = 0;
-    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
-        // Adding zero turns the -0 of an idle penalty into 0.
-        terms[term] = terms[term] * parameter(context, actor, (DriveParameter)term) + 0.0f;
-        actor->stats[DRIVE_STAT_TERMS + term] += terms[term];
-        reward += terms[term];
-    }
+    float reward = weigh_terms(context, actor, terms);
     context->buffers.rewards[row] = reward;
 
     actor->goal_distance = goal_distance;

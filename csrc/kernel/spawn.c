@@ -18,7 +18,7 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
     Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
     half.x += 0.5f * stop;
-    FOR_EACH_NEAR (near, context, slot, ahead.at, norm(half) + (to_stop ? 100 : 0), true) {
+    FOR_EACH_NEAR (near, context, slot, ahead.at, norm(half) + (to_stop ? 100 : 0)) {
         const Body *other = &context->scratch.crowd.bodies[near];
         if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
             continue;
@@ -80,7 +80,7 @@ static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
     }
     Vec ahead = add(pose.at, scale(pose.facing, 4));
     FOR_EACH_BLOCK (block, &map->control_tree, ahead, 4) {
-        if (wide_bits(wide_less(block_distances(block, ahead), wide(square(4))))) {
+        if (wide_bits(wide_less(point_distances(block, ahead), wide(square(4))))) {
             return false;
         }
     }

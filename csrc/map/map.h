@@ -116,6 +116,7 @@ struct DriveMap {
     MAP_ARRAYS(X)
 #undef X
     Tree edge_tree, lane_tree, control_tree;
+    float highest_piece; // the largest |z| among them
 };
 
 static inline size_t map_align(size_t size) {

@@ -4,7 +4,7 @@
 
 #include "map.h"
 
-#define MAX_COUNT (1 << 27)
+#define MAX_COUNT (1 << 25) // so that byte offsets of records fit an int
 
 // Without early exits, these loops vectorise: a pack's maps are opened while training runs.
 static bool floats_bounded(const void *entries, int count, size_t stride, size_t floats) {
@@ -76,8 +76,13 @@ static bool log_valid(const DriveMap *map) {
     return valid;
 }
 
-static bool grid_valid(const DriveMap *map) {
+static bool grid_valid(DriveMap *map) {
     const MapHeader *header = &map->header;
+    Wide largest = wide(0);
+    for (int i = 0; i < header->count.pieces; i++) {
+        largest = wide_max(largest, wide_abs(wide_load(&map->pieces[i])));
+    }
+    map->highest_piece = largest[7];
     return is_index(header->grid_columns, MAX_COUNT) && is_index(header->grid_rows, MAX_COUNT) &&
            floats_bounded(&header->grid_corner, 1, sizeof(Vec), 2) &&
            header->count.cell_starts == (int64_t)header->grid_columns * header->grid_rows + 1 &&

@@ -4,12 +4,19 @@
 #include "sim.h"
 
 static void fill_tables(Tables *tables) {
-    for (int i = 0; i <= MAX_DISC; i++) {
-        tables->root[i] = (uint8_t)sqrtf((float)i);
-        bool grows = false;
-        for (int x = 0; x * x <= i; x++) {
-            grows |= tables->root[i - x * x] * tables->root[i - x * x] == i - x * x;
+    for (int mask = 0; mask < 256; mask++) {
+        FOR_EACH_LANE (lane, (unsigned)mask) {
+            tables->set_lanes[mask][tables->lane_count[mask]++] = (int32_t)lane;
         }
+    }
+    for (int i = 0; i <= MAX_DISC; i++) {
+        for (int row = -DISC_RADIUS; row <= DISC_RADIUS; row++) {
+            int spare = i - row * row;
+            tables->half_width[i][DISC_RADIUS + row] =
+                (int8_t)(spare < 0 ? -1 : (int)sqrtf((float)spare));
+        }
+        bool grows = !i || memcmp(tables->half_width[i], tables->half_width[i - 1],
+                                  sizeof *tables->half_width);
         tables->same_size[i] = grows ? (uint8_t)i : tables->same_size[i - 1];
     }
     for (int i = MAX_DISC; i >= 0; i--) {
@@ -39,7 +46,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         return DRIVE_NO_MEMORY;
     }
     size_t rows = (size_t)config->num_agents;
-    size_t listed = config->rays ? 0 : (size_t)config->max_roads + LANES;
+    size_t listed = config->rays ? 0 : (size_t)config->max_roads + 2 * LANES;
     size_t choice_size = sizeof(RoadChoice) + listed * sizeof(int32_t);
     sim->config = *config;
     sim->kernel = baseline ? &drive_baseline_kernel : best_kernel();
@@ -111,6 +118,12 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
 
 Context sim_context(const DriveSim *sim, int thread) {
     Context context = sim->shared;
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        context.conditioned |= sim->config.parameters[i].varies;
+    }
+    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
+        context.weights[term] = sim->config.parameters[term].value;
+    }
     if (sim->scratch) {
         lay_out(&context.scratch, sim->scratch + (size_t)thread * sim->scratch_size, sim->capacity);
     }
