@@ -107,33 +107,51 @@ INLINE WideInt block_at_height(const SegmentBlock *block, float z, float height)
            wide_less(above, wide(0.5f * height + HEIGHT_SLACK));
 }
 
-static inline bool motion_meets_edge(const Tree *edges, const Motion *m, float z, float height) {
-    // One box around the whole motion rules out nearly every edge.
-    Pose middle = {lerp(m->from.at, m->to.at, 0.5f), facing_at(m, 0.5f)};
-    Vec travel = seen_from(middle.facing, sub(m->to.at, m->from.at));
-    float slack = turn_slack(m) + 0.002f;
-    Vec hull = {m->half.x + 0.5f * fabsf(travel.x) + slack,
-                m->half.y + 0.5f * fabsf(travel.y) + slack};
-    FOR_EACH_BLOCK (block, edges, middle.at, norm(hull)) {
-        WideInt near = block_meets_box(block, middle, hull) & block_at_height(block, z, height);
-        if (!wide_bits(near)) {
-            continue;
-        }
-        if (wide_bits(near & block_meets_box(block, m->to, m->half))) {
+// One box around a whole motion, which rules out nearly every edge.
+typedef struct Hull {
+    Pose pose;
+    Vec half;
+} Hull;
+
+INLINE Hull hull_of(const Motion *m) {
+    Pose end = m->to;
+    Vec travel = seen_from(end.facing, sub(end.at, m->from.at));
+    float turn = 1.1f * distance(m->from.facing, end.facing);
+    return (Hull){{lerp(m->from.at, end.at, 0.5f), end.facing},
+                  {m->half.x + 0.5f * fabsf(travel.x) + turn * m->half.y + 0.002f,
+                   m->half.y + 0.5f * fabsf(travel.y) + turn * m->half.x + 0.002f}};
+}
+
+INLINE bool motion_meets_block(const SegmentBlock *block, const Motion *m, Hull hull, float z,
+                               float height) {
+    WideInt near = block_meets_box(block, hull.pose, hull.half) & block_at_height(block, z, height);
+    if (!wide_bits(near)) {
+        return false;
+    }
+    if (wide_bits(near & block_meets_box(block, m->to, m->half))) {
+        return true;
+    }
+    FOR_EACH_LANE (lane, wide_bits(near)) {
+        Vec a = block_start(block, lane), b = block_end(block, lane);
+        Pose pose = {lerp(a, b, 0.5f), unit(sub(b, a), (Vec){1, 0})};
+        Motion edge = {pose, pose, {0.5f * distance(a, b), 0}};
+        if (motions_meet(m, &edge)) {
             return true;
-        }
-        FOR_EACH_LANE (lane, wide_bits(near)) {
-            Vec a = block_start(block, lane), b = block_end(block, lane);
-            Pose pose = {lerp(a, b, 0.5f), unit(sub(b, a), (Vec){1, 0})};
-            Motion edge = {pose, pose, {0.5f * distance(a, b), 0}};
-            if (motions_meet(m, &edge)) {
-                return true;
-            }
         }
     }
     return false;
 }
 
-INLINE bool box_meets_edge(const Tree *edges, Pose pose, Vec half, float z, float height) {
+INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, float z, float height) {
+    Hull hull = hull_of(m);
+    FOR_EACH_BLOCK (block, edges, hull.pose.at, norm(hull.half)) {
+        if (motion_meets_block(block, m, hull, z, height)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline bool box_meets_edge(const Tree *edges, Pose pose, Vec half, float z, float height) {
     return motion_meets_edge(edges, &(Motion){pose, pose, half}, z, height);
 }

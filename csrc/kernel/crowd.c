@@ -26,15 +26,14 @@ INLINE bool logged_body(const DriveMap *map, int object, LogTime time, Body *bod
 }
 
 // Where a member of the crowd was a step ago; where it is now if it has just appeared.
-static Pose previous_pose(const Context *context, const World *world, int slot) {
+INLINE Pose previous_pose(const Context *context, const World *world, int slot) {
     const Crowd *crowd = &context->scratch.crowd;
     Body before = crowd->bodies[slot];
     if (slot < world->actor_count) {
         return world->actors[slot].previous;
     }
     if (world->state.clock > 0) {
-        logged_body(world->map, crowd->id[slot], log_time(context, world, world->state.clock - 1),
-                    &before);
+        logged_body(world->map, crowd->id[slot], crowd->before, &before);
     }
     return before.pose;
 }
@@ -62,7 +61,8 @@ static void gather_crowd(Context *context, const World *world) {
     for (int slot = 0; slot < world->actor_count; slot++) {
         place_actor(context, world, slot);
     }
-    LogTime time = log_time(context, world, world->state.clock);
+    LogTime time = context->scratch.crowd.now = log_time(context, world, world->state.clock);
+    context->scratch.crowd.before = log_time(context, world, max_i(world->state.clock - 1, 0));
     int count = world->actor_count, end = map->frame_starts[time.frame + 1];
     for (int i = map->frame_starts[time.frame]; i < end; i++) {
         RecordInfo info = map->record_infos[i];

@@ -55,9 +55,11 @@ INLINE void drive_arc(Actor *actor, float speed, float slip, float dt) {
     note_travel(actor, speed, travel);
     body->pose.at = (Vec){clamp_f(body->pose.at.x + chord.x, -FAR / 2, FAR / 2),
                           clamp_f(body->pose.at.y + chord.y, -FAR / 2, FAR / 2)};
-    if (half_turn != 0) {
-        body->pose.facing = unit(rotate(midway, half), (Vec){1, 0});
-    }
+    // One Newton step keeps the heading a unit vector, and leaves it alone while it is one.
+    Vec facing = rotate(midway, half);
+    float excess = dot(facing, facing) - 1;
+    body->pose.facing =
+        scale(facing, 1 - 0.5f * clamp_f(excess - clamp_f(excess, -2e-7f, 2e-7f), -1, 1));
 }
 
 INLINE Vec read_action(const Context *context, int row) {
@@ -82,7 +84,8 @@ INLINE void apply_action(const Context *context, Actor *actor, Vec action) {
         lateral = clamp_f(actor->lateral_acceleration + action.y * JERK_STEP * dt,
                           -JERK_MAX_LATERAL, JERK_MAX_LATERAL);
     } else {
-        acceleration = action.x * MAX_ACCELERATION * (action.x > 0 ? throttle : 1);
+        acceleration =
+            MAX_ACCELERATION * (0.5f * (action.x + fabsf(action.x)) * (throttle - 1) + action.x);
     }
     // One that starts faster than its limit keeps that speed, rather than losing it in a step.
     float top = parameter(context, actor, DRIVE_MAX_SPEED);

@@ -93,6 +93,7 @@ static void move_rows(Context *context, World *world, bool lanes) {
             actor->previous = actor->body.pose;
             continue;
         }
+        warm_up(context);
         Vec before = {actor->acceleration, actor->lateral_acceleration};
         apply_action(context, actor, read_action(context, (int)row));
         context->buffers.reward_terms[row * DRIVE_TERM_COUNT + DRIVE_TERM_COMFORT] =
@@ -101,6 +102,7 @@ static void move_rows(Context *context, World *world, bool lanes) {
     for (int slot = 0; slot < world->rows; slot++) {
         Actor *actor = &world->actors[slot];
         if (actor->status == ACTOR_DRIVING) {
+            warm_up(context);
             follow_ground(world->map, actor);
             if (lanes) {
                 track_route(world->map, actor, true, LANE_RANGE);
@@ -149,6 +151,7 @@ static bool judge_rows(Context *context, World *world, bool lanes) {
 static void step_world(Context *context, World *world) {
     const DriveConfig *config = context->config;
     bool lanes = uses_lanes(context, world), replaced = world->group == context->resampled;
+    plan_warm_up(context, world);
     clear_outputs(context, world);
     move_traffic(context, world);
     move_rows(context, world, lanes);

@@ -1,6 +1,6 @@
 // Height. An actor rides on the plane of the nearest lane on its level, or else the nearest edge.
 
-#define GROUND_STRIDE 3.0f // metres between look-ups; the plane carries it in between
+#define GROUND_STRIDE 4.0f // metres between look-ups; the plane carries it in between
 #define GROUND_RANGE 12.0f
 
 static void find_ground(const DriveMap *map, Ground *ground, Vec at, float z) {

@@ -6,7 +6,7 @@ typedef struct Incidents {
     bool collided, at_fault, offroad;
 } Incidents;
 
-static Motion motion_of(const Context *context, const World *world, int slot) {
+INLINE Motion motion_of(const Context *context, const World *world, int slot) {
     const Body *body = &context->scratch.crowd.bodies[slot];
     return motion_between(previous_pose(context, world, slot), body->pose, half_size(body));
 }
@@ -17,20 +17,38 @@ static bool is_at_fault(const Body *body, const Body *other) {
     return fabsf(body->speed) > 0.1f && (body->speed > 0 ? ahead : -ahead) > -0.5f * body->length;
 }
 
-static Incidents find_incidents(Context *context, const World *world, int slot, int type) {
+// Marks in `scratch.near` those whose bounding circle reaches into a hull.
+INLINE int find_in_hull(Context *context, int self, Hull hull) {
+    const Crowd crowd = context->scratch.crowd;
+    uint8_t *near = context->scratch.near;
+    unsigned any = 0;
+    for (int block = 0; block < crowd.blocks; block++) {
+        int i = block * LANES;
+        Wide dx = wide_load(crowd.x + i) - hull.pose.at.x,
+             dy = wide_load(crowd.y + i) - hull.pose.at.y;
+        Wide ahead = wide_max(
+            wide_abs(dx * hull.pose.facing.x + dy * hull.pose.facing.y) - hull.half.x, wide(0));
+        Wide aside = wide_max(
+            wide_abs(dy * hull.pose.facing.x - dx * hull.pose.facing.y) - hull.half.y, wide(0));
+        Wide reach = wide_min(wide_load(crowd.reach + i) + 0.02f, wide(FAR / 4));
+        unsigned own = (unsigned)(block == self / LANES) << self % LANES;
+        any |= near[block] =
+            (uint8_t)(~own & wide_bits(wide_less(ahead * ahead + aside * aside, reach * reach)));
+    }
+    end_masks(near, crowd.blocks);
+    return any ? crowd.blocks : 0;
+}
+
+INLINE Incidents find_incidents(Context *context, const World *world, int slot, int type) {
     const Crowd *crowd = &context->scratch.crowd;
     const Body *body = &crowd->bodies[slot];
     Motion motion = motion_of(context, world, slot);
     float height = height_of(context, world, slot);
-    float aside = motion.half.y +
-                  motion.half.x * fabsf(cross(motion.to.facing, motion.from.facing)) +
-                  fabsf(cross(motion.to.facing, sub(motion.from.at, motion.to.at))) + 0.02f;
+    Hull hull = hull_of(&motion);
     Incidents found = {0};
-    FOR_EACH_NEAR (other, context, slot, body->pose.at, crowd->reach[slot] + 0.01f) {
-        if (fabsf(cross(body->pose.facing, sub(crowd->bodies[other].pose.at, body->pose.at))) >
-            aside + crowd->reach[other]) {
-            continue; // as most neighbours do, it keeps to one side
-        }
+    warm_up(context);
+    int masks = find_in_hull(context, slot, hull);
+    FOR_EACH_SET (other, context->scratch.near, masks) {
         Motion other_motion = motion_of(context, world, other);
         if (heights_meet(body->z, height, crowd->bodies[other].z,
                          height_of(context, world, other)) &&
@@ -39,6 +57,7 @@ static Incidents find_incidents(Context *context, const World *world, int slot, 
             found.at_fault |= is_at_fault(body, &crowd->bodies[other]);
         }
     }
+    warm_up(context);
     found.offroad = type != DRIVE_PEDESTRIAN &&
                     motion_meets_edge(&world->map->edge_tree, &motion, body->z, height);
     return found;

@@ -32,6 +32,7 @@ typedef struct Crowd {
     float *x, *y, *z, *reach;
     int32_t *id;
     Body *bodies;
+    LogTime now, before; // where the log is, and was a step ago
 } Crowd;
 
 typedef enum ClaimKind {
@@ -78,7 +79,8 @@ typedef struct Context {
     float weights[DRIVE_TERM_COUNT];
     bool conditioned; // some parameter varies
     int64_t tick;
-    int resampled; // the group that this step replaces, or -1
+    int resampled;               // the group that this step replaces, or -1
+    const char *cold, *cold_end; // the observations that warm_up() has yet to fetch
     Scratch scratch;
 } Context;
 

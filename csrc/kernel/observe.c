@@ -77,6 +77,7 @@ static void observe_row(Context *context, const World *world, int slot, float *b
         out += config->max_roads * LANES;
     }
     if (config->max_controls) {
+        warm_up(context);
         observe_controls(context, world, actor, out);
         out += config->max_controls * CONTROL_SIZE;
     }

@@ -39,44 +39,50 @@ INLINE void cast_batch(EdgeBatch *batch, int size, const Rays *rays, Wide *inver
     }
 }
 
+// Adds a block to the batch, and notes which sectors each of its segments may lie in.
+INLINE void batch_block(EdgeBatch *batch, int size, const SegmentBlock *block, const Actor *actor,
+                        const Rays *rays) {
+    Vec ego = actor->body.pose.at;
+    Wide px = wide_load(block->ax) - ego.x, py = wide_load(block->ay) - ego.y;
+    Wide qx = wide_load(block->bx) - ego.x, qy = wide_load(block->by) - ego.y;
+    Wide area = px * qy - py * qx;
+    WideInt reversed = wide_less(area, wide(0));
+    Wide ax = wide_select(reversed, qx, px), ay = wide_select(reversed, qy, py);
+    Wide bx = wide_select(reversed, px, qx), by = wide_select(reversed, py, qy);
+    Wide per_area = 1.0f / wide_max(wide_abs(area), wide(1e-6f));
+    wide_store(batch->ax + size, ax);
+    wide_store(batch->ay + size, ay);
+    wide_store(batch->bx + size, bx);
+    wide_store(batch->by + size, by);
+    wide_store(batch->nx + size, (by - ay) * per_area);
+    wide_store(batch->ny + size, (ax - bx) * per_area);
+
+    Wide mx = (px + qx) * 0.5f, my = (py + qy) * 0.5f;
+    Wide range = (wide_abs(bx - ax) + wide_abs(by - ay)) * 0.5f + SENSE_RANGE;
+    WideInt wanted = wide_less(mx * mx + my * my, range * range) &
+                     on_level(&actor->ground, mx, my, wide_load(block->z) - actor_ground_z(actor));
+    // A segment holds a ray if it starts before it and does not end before it.
+    WideInt a_before[SECTORS], b_before[SECTORS];
+    for (int sector = 0; sector < SECTORS; sector++) {
+        Wide x = rays->first_x[sector], y = rays->first_y[sector];
+        a_before[sector] = ~wide_less(y * ax, x * ay);
+        b_before[sector] = wide_less(x * by, y * bx);
+    }
+    for (int sector = 0; sector < SECTORS; sector++) {
+        WideInt holds_first = a_before[sector] & ~b_before[sector];
+        WideInt starts_inside = ~a_before[sector] & a_before[(sector + 1) % SECTORS];
+        batch->in_sector[sector][size / LANES] =
+            (uint8_t)wide_bits(wanted & (holds_first | starts_inside));
+    }
+}
+
 static void cast_at_edges(const DriveMap *map, const Actor *actor, const Rays *rays, float *out) {
 
-    Vec ego = actor->body.pose.at;
-    float ground = actor_ground_z(actor);
     EdgeBatch batch;
     Wide inverse[SECTORS] = {{0}};
     int size = 0;
-    FOR_EACH_BLOCK (block, &map->edge_tree, ego, SENSE_RANGE) {
-        Wide px = wide_load(block->ax) - ego.x, py = wide_load(block->ay) - ego.y;
-        Wide qx = wide_load(block->bx) - ego.x, qy = wide_load(block->by) - ego.y;
-        Wide area = px * qy - py * qx;
-        WideInt reversed = wide_less(area, wide(0));
-        Wide ax = wide_select(reversed, qx, px), ay = wide_select(reversed, qy, py);
-        Wide bx = wide_select(reversed, px, qx), by = wide_select(reversed, py, qy);
-        Wide per_area = 1.0f / wide_max(wide_abs(area), wide(1e-6f));
-        wide_store(batch.ax + size, ax);
-        wide_store(batch.ay + size, ay);
-        wide_store(batch.bx + size, bx);
-        wide_store(batch.by + size, by);
-        wide_store(batch.nx + size, (by - ay) * per_area);
-        wide_store(batch.ny + size, (ax - bx) * per_area);
-
-        Wide mx = (px + qx) * 0.5f, my = (py + qy) * 0.5f;
-        Wide range = (wide_abs(bx - ax) + wide_abs(by - ay)) * 0.5f + SENSE_RANGE;
-        WideInt wanted = wide_less(mx * mx + my * my, range * range) &
-                         on_level(&actor->ground, mx, my, wide_load(block->z) - ground);
-        // Set for a segment with both ends, or with either end, before a sector's first ray.
-        WideInt both[SECTORS], either[SECTORS];
-        for (int sector = 0; sector < SECTORS; sector++) {
-            Wide x = rays->first_x[sector], y = rays->first_y[sector];
-            WideInt a_before = wide_less(ay * x, ax * y), b_before = wide_less(by * x, bx * y);
-            both[sector] = a_before & b_before;
-            either[sector] = a_before | b_before;
-        }
-        for (int sector = 0; sector < SECTORS; sector++) {
-            unsigned inside = wide_bits(wanted & ~both[sector] & either[(sector + 1) % SECTORS]);
-            batch.in_sector[sector][size / LANES] = (uint8_t)inside;
-        }
+    FOR_EACH_BLOCK (block, &map->edge_tree, actor->body.pose.at, SENSE_RANGE) {
+        batch_block(&batch, size, block, actor, rays);
         size += LANES;
         if (size == EDGE_BATCH) {
             cast_batch(&batch, size, rays, inverse);

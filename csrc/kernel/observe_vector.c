@@ -100,6 +100,7 @@ static void observe_partners(Context *context, int self, float *out) {
     int32_t *near = scratch->near_slot, *keys = scratch->near_key, *ranks = scratch->near_rank;
     int slots = context->config->max_partners;
     int count = slots ? list_partners(context, self, near, keys) : 0;
+    warm_up(context);
     if (!rank_keys(keys, count, ranks)) {
         for (int i = 0; i < count; i++) {
             for (int k = 0; k < count; k++) {

@@ -30,8 +30,9 @@ INLINE void measure_lane(const DriveMap *map, const Actor *actor, float *measure
 INLINE void note_log_displacement(const Context *context, const World *world, Actor *actor) {
     Body logged;
     int steps = (int)min_f(actor->stats[DRIVE_STAT_LENGTH], 1e9f);
-    if (actor->object >= 0 &&
-        logged_body(world->map, actor->object, log_time(context, world, steps), &logged)) {
+    LogTime time =
+        steps == world->state.clock ? context->scratch.crowd.now : log_time(context, world, steps);
+    if (actor->object >= 0 && logged_body(world->map, actor->object, time, &logged)) {
         actor->stats[DRIVE_STAT_LOG_DISPLACEMENT] += distance(logged.pose.at, actor->body.pose.at);
         actor->logged_steps++;
     }
@@ -74,6 +75,7 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     int row = world->first_row + slot;
     float *terms = context->buffers.reward_terms + (size_t)row * DRIVE_TERM_COUNT;
     Incidents incidents = find_incidents(context, world, slot, actor->type);
+    warm_up(context);
     int violations = find_violations(context, world, actor);
     bool reached = passed_goal(actor, context->config->goal_radius);
     float goal_distance = distance(actor->body.pose.at, actor->goal);
@@ -91,6 +93,7 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
     float reward = weigh_terms(context, actor, terms);
     context->buffers.rewards[row] = reward;
 
+    warm_up(context);
     actor->goal_distance = goal_distance;
     actor->stats[DRIVE_STAT_RETURN] += reward;
     actor->stats[DRIVE_STAT_LENGTH] += 1;

@@ -3,6 +3,7 @@
 #include "../base/contact.h"
 #include "kernel.h"
 
+#include "prefetch.c"
 #include "crowd.c"
 #include "dynamics.c"
 #include "ground.c"
