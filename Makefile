@@ -4,16 +4,15 @@ PYTHON ?= python3
 PYTEST_ARGS ?=
 
 BIN := .venv/bin
-C_FILES := $(wildcard csrc/*.h csrc/*/*.[ch])
-TEST_C_FILES := $(wildcard tests/native/*.[ch])
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd) $(C_FILES)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd csrc/*.h csrc/*/*.[ch])
 
 # The files of csrc/kernel are included by csrc/sim/kernel_*.c, not compiled alone.
-C_UNITS := $(wildcard csrc/map/*.c csrc/sim/*.c tests/native/*.c)
+C_UNITS := csrc/map/*.c csrc/sim/*.c tests/native/*.c
 COMPILERS ?= gcc clang
+C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
-.PHONY: demo test lint
+.PHONY: demo test lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
@@ -23,26 +22,31 @@ demo: .venv/.core
 test: .venv/.dev
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
 
-# The C is optimised because some warnings come only from the optimiser.
-lint: .venv/.dev
+lint: lint-python lint-format $(C_CHECKS)
+
+lint-python: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	@echo clang-format
-	@$(BIN)/clang-format --dry-run --Werror $(C_FILES) $(TEST_C_FILES)
-	@for cc in $(COMPILERS); do echo $$cc $(WARNINGS); for unit in $(C_UNITS); do \
-		$$cc -std=c17 -O2 -Icsrc $(WARNINGS) -c $$unit -o /dev/null || exit; done; done
+
+lint-format: .venv/.dev
+	$(BIN)/clang-format --dry-run --Werror csrc/*.h csrc/*/*.[ch] tests/native/*.[ch]
+
+# Optimised, because some warnings come only from the optimiser.
+$(C_CHECKS): lint-%:
+	for unit in $(C_UNITS); do $* -std=c17 -O2 -Icsrc $(WARNINGS) -c $$unit -o /dev/null || exit; done
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("drive needs Python 3.11 or newer: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
 .venv/.core: $(BUILD_INPUTS) | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable .
 	@touch $@
 
 # PufferLib's installer comes first: it pins torch, which Stable-Baselines3 would not.
+# It also leaves out PufferLib's own pins, which pip would report as conflicts.
 .venv/.dev: $(BUILD_INPUTS) scripts/install_pufferlib.py | $(BIN)/pip
 	$(BIN)/python scripts/install_pufferlib.py
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable '.[dev]'
 	@touch $@ .venv/.core

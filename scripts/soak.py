@@ -1,0 +1,212 @@
+"""Step the simulator for a long time with random settings and extreme actions.
+
+    python scripts/soak.py FOLDER_OF_SCENES
+
+It fails on a value that is not finite or lies outside the observation space, and on memory that
+grows. Round N of a seed can be run again alone with --first-round N.
+"""
+
+import argparse
+import ctypes
+import gc
+import math
+import os
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from drive import Drive, Scene, load_scenes
+from drive._core import PARAMETERS
+from drive.config import EnvConfig
+from drive.errors import SceneError
+from drive.scenes.load import scene_files
+from drive.scenes.pack import write_pack
+from drive.scenes.towns import generate_town
+
+MAX_GROWTH = 0.05
+MIN_ROUNDS = 40  # so that a short soak, too, has varied settings and a memory trend
+ROUND_STEPS = 1_000_000
+STEPS_PER_ACTION_DRAW = 16
+
+
+class SoakError(Exception):
+    pass
+
+
+def all_scenes(folder: Path | None, towns: int) -> Iterator[Scene]:
+    for index in range(towns):
+        yield generate_town(0, index, size=1 + index % 4)
+    for file in scene_files(folder) if folder else ():
+        try:
+            yield from load_scenes(file)
+        except SceneError as error:
+            print(f"left out: {error}", file=sys.stderr)
+
+
+def draw_number(draws: random.Random, name: str) -> float:
+    """The default, an end of the setting's range, or a value between the default and an end."""
+    field = EnvConfig.field(name)
+    usual, end = getattr(EnvConfig(), name), field.metadata[draws.choice(["low", "high"])]
+    return float(draws.choice([usual, usual, end, usual + (end - usual) * draws.random() ** 4]))
+
+
+def draw_settings(draws: random.Random) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, field in EnvConfig.fields().items():
+        if get_origin(field.type) is Literal:
+            settings[name] = draws.choice(get_args(field.type))
+        elif field.type is bool:
+            settings[name] = draws.random() < 0.5
+        elif field.type is float:
+            settings[name] = draw_number(draws, name)
+    goals = sorted(settings[f"{end}_goal_distance"] for end in ("min", "max"))
+    drivers = sorted(draws.choice([1, 16, 32, 48, 64, 200]) for _ in range(2))
+    conditioned = draws.sample(PARAMETERS, draws.choice([0, 0, 1, len(PARAMETERS)]))
+    limits = {name: EnvConfig.field(name).metadata for name in conditioned}
+    settings |= {
+        "num_agents": draws.choice([255, 512, 1024]),
+        "episode_length": draws.choice([1, 7, 30, 91, 91, 91, 91, 400]),
+        "resample_frequency": draws.choice([0, 40, 300, 910]),
+        "resample_groups": draws.choice([1, 2, 7]),
+        "report_interval": draws.choice([1, 91]),
+        "init_steps": draws.choice([0, 0, 10, 89]),
+        "random_init_steps": draws.choice([0, 20, 200]),
+        "max_partners": draws.choice([0, 1, 4, 7, 9]),
+        "max_roads": draws.choice([0, 1, 8, 13]),
+        "max_controls": draws.choice([0, 2, 5]),
+        "min_goal_distance": goals[0],
+        "max_goal_distance": goals[1],
+        "min_agents_per_world": drivers[0],
+        "max_agents_per_world": drivers[1],
+        "traffic_per_world": draws.choice([0, 4, 24]),
+        "conditioning": {name: (ends["low"], ends["high"]) for name, ends in limits.items()},
+        "num_threads": draws.choice([1] * 9 + [2]),
+    }
+    # What costs much for each agent-step is kept rare.
+    if draws.random() < 0.03:
+        settings |= {"max_partners": 63, "max_roads": 200, "max_controls": 16}
+    if draws.random() < 0.85:
+        settings["control_mode"] = draws.choice(["control_vehicles", "control_agents"])
+    if draws.random() < 0.5:
+        settings["traffic"] = "replay"
+    return settings
+
+
+def extreme_actions(env: Drive, rng: np.random.Generator) -> NDArray[Any]:
+    if env.action_type == "continuous":
+        values = np.array([-1, -1, 1, 1, 1, 0, -0.0, 1e-42, rng.uniform(-1, 1)], np.float32)
+        return rng.choice(values, (env.num_agents, 2))
+    count = int(env.single_action_space.n)  # type: ignore[attr-defined]
+    corners = [0, 12, 78, 84, 90] if count == 91 else [0, 2, 9, 10, 11]
+    return rng.choice([*corners, rng.integers(count)], env.num_agents)
+
+
+def check(name: str, values: NDArray[Any], bound: float = sys.float_info.max) -> None:
+    """Two passes and no temporary array. A NaN makes both of them NaN."""
+    if values.size and not -bound <= float(values.min()) <= float(values.max()) <= bound:
+        raise SoakError(f"{name} runs from {values.min()} to {values.max()}")
+
+
+def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
+    """Returns the number of unmasked agent-steps. Rounds in which few rows drive end early."""
+    rng = np.random.default_rng(draws.getrandbits(64))
+    built_in: list[Callable[[], NDArray[Any]] | None] = [env.idm_actions, env.expert_actions]
+    driver = draws.choice(built_in + [None] * 14)
+    check("observations", env.reset()[0], 1)
+    done = 0
+    for step in range(math.ceil(agent_steps / env.num_agents)):
+        if step % STEPS_PER_ACTION_DRAW == 0:
+            actions = extreme_actions(env, rng)  # held, so that speeds and angles build up
+        done += int(np.count_nonzero(env.masks))
+        observations, rewards, _, truncations, infos = env.step(driver() if driver else actions)
+        check("observations", observations, 1)
+        check("rewards", rewards)
+        if env.final_observations is not None and truncations.any():
+            check("final_observations", env.final_observations, 1)
+        if not all(math.isfinite(value) for info in infos for value in info.values()):
+            raise SoakError(f"the infos are {infos}")
+        if step % 250 == 20:
+            for name, values in (env.state() | env.episode_stats()).items():
+                check(name, values)
+            env.restore(env.snapshot())
+    return done
+
+
+def private_memory() -> int:
+    """Without the pages of the pack, which the system may drop, and what malloc keeps in hand."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+    memory = psutil.Process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
+def check_memory(sizes: list[int]) -> str:
+    """The second quarter of the rounds against the last. The first fills the caches."""
+    quarter = len(sizes) // 4
+    early, late = map(statistics.median, (sizes[quarter : 2 * quarter], sizes[-quarter:]))
+    figures = f"memory went from {early / 1e6:.1f} MB to {late / 1e6:.1f} MB"
+    if late > early * (1 + MAX_GROWTH):
+        raise SoakError(figures)
+    return figures
+
+
+def soak(pack: Path, agent_steps: int, seed: int, first_round: int) -> str:
+    done, refused, number = 0, 0, first_round
+    sizes: list[int] = []
+    with tqdm(total=agent_steps, unit=" agent-steps", unit_scale=True, disable=None) as bar:
+        while done < agent_steps:
+            draws = random.Random(f"{seed} {number}")
+            settings = draw_settings(draws) | {"seed": number}
+            os.environ["DRIVE_SIMD"] = draws.choice(["auto"] * 7 + ["baseline"])
+            try:
+                with Drive(map_dir=pack, **settings) as env:
+                    steps = play(env, min(ROUND_STEPS, agent_steps // MIN_ROUNDS + 1), draws)
+            except SceneError as error:
+                refused += 1
+                if "has a controllable agent" not in str(error) or refused > 20 + len(sizes):
+                    raise
+            except SoakError as error:
+                raise SoakError(f"round {number}: {error}, with {settings}") from None
+            else:
+                done += steps
+                bar.update(steps)
+                sizes.append(private_memory())
+            number += 1
+    return f"{done:,} unmasked agent-steps in {len(sizes):,} rounds; {check_memory(sizes)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", nargs="?", type=Path, help="scenes in any formats")
+    parser.add_argument("--agent-steps", type=float, default=1e9, help="default one billion")
+    parser.add_argument("--towns", type=int, default=32, help="generated towns to add; default 32")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--first-round", type=int, default=0)
+    args = parser.parse_args()
+    if not 1e5 <= args.agent_steps < math.inf:
+        parser.error("--agent-steps must be at least 100000")
+    start = time.process_time()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            pack = Path(folder, "soak.pack")
+            write_pack(pack, all_scenes(args.folder, args.towns))
+            print(f"{len(load_scenes(pack)):,} scenes", flush=True)
+            result = soak(pack, int(args.agent_steps), args.seed, args.first_round)
+    except (SoakError, SceneError) as error:
+        sys.exit(f"failed: {error}")
+    print(f"passed: {result}; {(time.process_time() - start) / 60:.1f} core-minutes")
+
+
+if __name__ == "__main__":
+    main()

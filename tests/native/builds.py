@@ -1,0 +1,63 @@
+"""Compiling the core with the C driver, and running the result."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CSRC = HERE.parents[1] / "csrc"
+DIGEST_FILE = HERE / "digest.txt"
+ARM = "aarch64-linux-gnu-gcc"
+# As in setup.py.
+EXACT = ["-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
+ADDRESS = "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+THREAD = "-O1 -g -fsanitize=thread"
+
+
+def need(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return program
+
+
+class Driver:
+    def __init__(self, folder, compiler, flags):
+        program, flags = folder / "driver", flags.split()
+        self.command = [program]
+        if compiler == ARM:
+            flags.append("-static")
+            self.command.insert(0, need("qemu-aarch64"))
+        command = [need(compiler), "-std=c17", "-Wno-psabi", "-pthread", *EXACT, *flags]
+        if any("sanitize" in flag for flag in flags):
+            self._prepare_sanitizer(command)
+        sources = [*HERE.glob("*.c"), *CSRC.glob("map/*.c"), *CSRC.glob("sim/*.c")]
+        subprocess.run([*command, f"-I{CSRC}", *sources, "-lm", "-o", program], check=True)
+
+    def _prepare_sanitizer(self, command):
+        empty = [*command, "-xc", "-", "-o", self.command[0]]
+        result = subprocess.run(empty, input=b"int main(void) {}", capture_output=True)
+        if result.returncode:
+            reason = f"the sanitizer's runtime is missing: {result.stderr.decode()}"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        # Runtimes before Clang 18 crash at random under newer kernels' address randomisation.
+        fixed_addresses = ["setarch", platform.machine(), "-R"]
+        if shutil.which("setarch") and not subprocess.run([*fixed_addresses, "true"]).returncode:
+            self.command[:0] = fixed_addresses
+
+    def run(self, *arguments):
+        result = subprocess.run([*self.command, *map(str, arguments)], capture_output=True)
+        report = result.stdout[-20:].decode(errors="replace") + result.stderr.decode()
+        assert not result.returncode and not result.stderr, f"status {result.returncode}: {report}"
+        return result.stdout
+
+    def long_run(self, maps, threads=1, simd="auto"):
+        """The digest, the instruction set, and the sum of each statistic."""
+        lines = self.run("digest", threads, simd, *maps).decode().splitlines()
+        return dict(line.split() for line in lines)
+
+    def fuzz(self, maps, first_case, cases):
+        return self.run("fuzz", first_case, cases, *maps).decode().splitlines()[-1]

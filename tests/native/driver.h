@@ -1,0 +1,65 @@
+// A program that uses the core without Python, for other compilers, processors and sanitizers.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "drive.h"
+
+#define VARIANTS 8
+#define MAX_ROWS 96
+#define GROUPS 2
+#define MAX_MAPS 8
+#define COUNT(array) (int)(sizeof(array) / sizeof *(array))
+
+#define REQUIRE(condition)                                                                         \
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+
+typedef struct Bytes {
+    unsigned char *data;
+    size_t size;
+} Bytes;
+
+typedef struct Maps {
+    int count;
+    Bytes bytes[MAX_MAPS];
+    DriveMap *open[MAX_MAPS];
+} Maps;
+
+// What Python would hold around a simulation.
+typedef struct Run {
+    DriveConfig config;
+    DriveBuffers buffers;
+    DriveSim *sim;
+    const Maps *maps;
+    DrivePlan plans[GROUPS][MAX_ROWS];
+    int plan_counts[GROUPS];
+    int64_t tick;
+    uint64_t random, digest;
+    double totals[DRIVE_STAT_COUNT];
+} Run;
+
+static inline uint64_t mix(uint64_t value) {
+    value = (value ^ value >> 32) * 0x9E3779B97F4A7C15u;
+    return value ^ value >> 29;
+}
+
+static inline int below(uint64_t *random, size_t bound) {
+    return (int)(mix(mix(*random += 0x9E3779B97F4A7C15u)) % bound);
+}
+
+// Between them, the variants have every feature on.
+DriveConfig variant_config(int variant, int rows, int threads);
+
+// False if the maps have no drivers. The run has to be ended either way.
+bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, uint64_t seed);
+void run_step(Run *run);
+Bytes run_save(const Run *run);
+DriveStatus run_load(Run *run, Bytes state);
+void run_end(Run *run);
+
+Bytes build_dumped_scene(Bytes dump);
+void fuzz(const Maps *maps, int first_case, int cases);

@@ -1,0 +1,147 @@
+// Damaged maps and saved states: each is either refused, or safe to step.
+#define _POSIX_C_SOURCE 200809L
+#include <math.h>
+#include <unistd.h>
+
+#include "driver.h"
+#include "map/map.h"
+
+#define WATCHDOG_SECONDS 60
+#define ROWS 24
+#define STEPS 12
+
+static uint32_t hostile_word(uint64_t *random, uint32_t word, uint32_t neighbour) {
+    static const int32_t ints[] = {0, 1, 2, -1, -2, 63, 64, 65, 4096, INT32_MAX, INT32_MIN};
+    static const float floats[] = {-0.0f,  1e-40f, 1e-20f, 1e-3f, 1,     100,      1999, 2.4e5f,
+                                   4.9e5f, 1e6f,   1e11f,  1e29f, 3e38f, INFINITY, NAN};
+    float value = floats[below(random, COUNT(floats))];
+    switch (below(random, 8)) {
+    case 0:
+        return (uint32_t)ints[below(random, COUNT(ints))];
+    case 1:
+        return word + (uint32_t)(below(random, 7) - 3);
+    case 2:
+        return word ^ 1u << below(random, 32);
+    case 3:
+        return neighbour;
+    case 4:
+        return (uint32_t)below(random, 40);
+    default:
+        memcpy(&word, &value, sizeof word);
+        return word ^ (uint32_t)below(random, 2) << 31;
+    }
+}
+
+// One word among many seldom matters, so the same field is often damaged in a run of entries.
+static void damage(uint64_t *random, unsigned char *bytes, size_t entries, size_t entry_size) {
+    size_t words = entries * entry_size / 4, stride = (entry_size + 3) / 4;
+    if (!words) {
+        return;
+    }
+    size_t at = (size_t)below(random, words), other = (size_t)below(random, words);
+    size_t repeats = (size_t)1 << below(random, 14);
+    at = repeats > entries ? at % stride : at;
+    uint64_t choice = *random;
+    for (; repeats-- && at < words; at += stride) {
+        uint32_t word, neighbour;
+        memcpy(&word, bytes + 4 * at, 4);
+        memcpy(&neighbour, bytes + 4 * other, 4);
+        *random = choice;
+        word = hostile_word(random, word, neighbour);
+        memcpy(bytes + 4 * at, &word, 4);
+    }
+}
+
+// Cut short now and then. The copy is exact in size, so that a sanitizer sees an overrun.
+static Bytes copy(uint64_t *random, Bytes bytes) {
+    size_t size = below(random, 40) ? bytes.size : 1 + (size_t)below(random, bytes.size);
+    return (Bytes){memcpy(malloc(size), bytes.data, size), size};
+}
+
+// Every array is as likely to be hit as any other, however small it is.
+static void damage_map(uint64_t *random, Bytes bytes, const DriveMap *map) {
+    struct {
+        const void *start;
+        size_t entries, entry_size;
+    } arrays[] = {
+#define X(type, name, floats) {map->name, (size_t)map->header.count.name, sizeof(type)},
+        MAP_ARRAYS(X)
+#undef X
+    };
+    int which = below(random, COUNT(arrays) + 2);
+    if (which >= COUNT(arrays)) {
+        damage(random, bytes.data, 1, sizeof(MapHeader));
+        return;
+    }
+    const unsigned char *first = (const unsigned char *)map->objects - map_align(sizeof(MapHeader));
+    size_t offset = (size_t)((const unsigned char *)arrays[which].start - first);
+    damage(random, bytes.data + offset, arrays[which].entries, arrays[which].entry_size);
+}
+
+static void step(Run *run, int steps) {
+    while (steps--) {
+        run_step(run);
+    }
+}
+
+static DriveConfig any_config(uint64_t *random) {
+    DriveConfig config = variant_config(below(random, VARIANTS), ROWS, 1);
+    config.episode_length = below(random, 2) ? STEPS - 2 : config.episode_length;
+    return config;
+}
+
+static bool fuzz_map(const Maps *maps, uint64_t random) {
+    int which = below(&random, (size_t)maps->count);
+    Maps damaged = {.count = 1, .bytes = {copy(&random, maps->bytes[which])}};
+    Bytes bytes = damaged.bytes[0];
+    for (int i = below(&random, 3); i >= 0 && bytes.size == maps->bytes[which].size; i--) {
+        damage_map(&random, bytes, maps->open[which]);
+    }
+    bool accepted = !drive_map_open(bytes.data, bytes.size, &damaged.open[0]);
+    if (accepted) {
+        Run run;
+        DriveConfig config = any_config(&random);
+        bool baseline = below(&random, 2);
+        if (run_start(&run, config, &damaged, baseline, random)) {
+            step(&run, STEPS);
+        }
+        run_end(&run);
+        drive_map_close(damaged.open[0]);
+    }
+    free(bytes.data);
+    return accepted;
+}
+
+static bool fuzz_state(const Maps *maps, uint64_t random) {
+    Run run;
+    DriveConfig config = any_config(&random);
+    bool baseline = below(&random, 2);
+    REQUIRE(run_start(&run, config, maps, baseline, random));
+    step(&run, below(&random, 6));
+    Bytes sound = run_save(&run), state = copy(&random, sound);
+    for (int i = below(&random, 12); i >= 0; i--) {
+        damage(&random, state.data, 1, state.size);
+    }
+    bool accepted = !run_load(&run, state);
+    if (!accepted) {
+        Bytes after = run_save(&run);
+        REQUIRE(after.size == sound.size && !memcmp(after.data, sound.data, sound.size));
+        free(after.data);
+    }
+    step(&run, accepted ? STEPS : 1);
+    run_end(&run);
+    free(sound.data);
+    free(state.data);
+    return accepted;
+}
+
+void fuzz(const Maps *maps, int first_case, int cases) {
+    int accepted[2] = {0};
+    for (int number = first_case; number < first_case + cases; number++) {
+        printf("case %d\n", number);
+        fflush(stdout);
+        alarm(WATCHDOG_SECONDS);
+        accepted[number % 2] += (number % 2 ? fuzz_state : fuzz_map)(maps, mix((uint64_t)number));
+    }
+    printf("accepted %d maps and %d states\n", accepted[0], accepted[1]);
+}

@@ -1,0 +1,200 @@
+// Stepping a simulation, and hashing all that it shows.
+#include "driver.h"
+
+DriveConfig variant_config(int variant, int rows, int threads) {
+    static const DriveBehavior at_goal[] = {DRIVE_NEW_GOAL, DRIVE_RESPAWN,  DRIVE_NEW_GOAL,
+                                            DRIVE_STOP,     DRIVE_NEW_GOAL, DRIVE_REMOVE};
+    static const DriveControlMode modes[VARIANTS] = {
+        [1] = DRIVE_CONTROL_AGENTS,
+        [3] = DRIVE_CONTROL_TO_PREDICT,
+        [5] = DRIVE_CONTROL_EGO,
+        [6] = DRIVE_CONTROL_AGENTS,
+    };
+    static const double steps[] = {0.1, 0.25, 0.07};
+    DriveConfig config = {
+        .num_agents = modes[variant] == DRIVE_CONTROL_EGO ? rows / 6 : rows,
+        .num_threads = threads,
+        .episode_length = 70,
+        .resample_frequency = 120,
+        .resample_groups = GROUPS,
+        .report_interval = 10,
+        .init_steps = variant % 3,
+        .random_init_steps = 5,
+        .dt = steps[variant % COUNT(steps)],
+        .jerk = variant & 1,
+        .continuous = variant & 2,
+        .rays = variant & 4,
+        .observe_lanes = variant != 1,
+        .idm = variant != 1 && variant != 4,
+        .max_partners = variant & 1 ? 3 : 15,
+        .max_roads = variant & 2 ? 13 : 64,
+        .max_controls = 2,
+        .control_mode = modes[variant],
+        .goal_behavior = at_goal[variant % COUNT(at_goal)],
+        .collision_behavior = variant % 3,
+        .offroad_behavior = variant / 2 % 3,
+        .goal_radius = 3,
+        .random_spawn = 0.3f,
+        .min_goal_distance = 15,
+        .max_goal_distance = 60,
+        .min_agents_per_world = 6,
+        .max_agents_per_world = 16,
+        .traffic_per_world = 6,
+    };
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        float value = i == DRIVE_MAX_SPEED ? 30 : i < DRIVE_TERM_COUNT ? 0.1f * (float)(i + 1) : 1;
+        bool varies = variant % 4 && (i + variant) % 3 == 0;
+        config.parameters[i] = (DriveParameterRule){value, value / 2, value * 1.5f, varies, false};
+    }
+    return config;
+}
+
+static void hash(Run *run, const void *data, size_t size) {
+    for (size_t at = 0; at < size; at += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + at, size - at < 8 ? size - at : 8);
+        run->digest = mix(run->digest + word + 1);
+    }
+}
+
+static void hash_buffers(Run *run) {
+    const DriveBuffers *buffers = &run->buffers;
+    size_t rows = (size_t)run->config.num_agents;
+    size_t floats = rows * (size_t)drive_observation_size(&run->config);
+    hash(run, buffers->observations, floats * sizeof(float));
+    hash(run, buffers->final_observations, floats * sizeof(float));
+    hash(run, buffers->rewards, rows * sizeof(float));
+    hash(run, buffers->reward_terms, rows * DRIVE_TERM_COUNT * sizeof(float));
+    hash(run, buffers->terminals, rows);
+    hash(run, buffers->truncations, rows);
+    hash(run, buffers->masks, rows);
+}
+
+static void hash_queries(Run *run) {
+    DriveObjectState *objects = malloc(drive_sim_objects(run->sim, NULL) * sizeof *objects);
+    hash(run, objects, drive_sim_objects(run->sim, objects) * sizeof *objects);
+    free(objects);
+
+    DriveControlState *controls = malloc(drive_sim_controls(run->sim, NULL) * sizeof *controls);
+    for (size_t i = drive_sim_controls(run->sim, controls); i--;) {
+        hash(run, &controls[i], offsetof(DriveControlState, stop_sign) + 1); // not the padding
+    }
+    free(controls);
+
+    int32_t worlds[MAX_ROWS] = {0};
+    float stats[MAX_ROWS * DRIVE_STAT_COUNT] = {0};
+    drive_sim_episodes(run->sim, worlds, stats);
+    hash(run, worlds, sizeof worlds);
+    hash(run, stats, sizeof stats);
+}
+
+static void stage(Run *run, int group) {
+    REQUIRE(!drive_sim_stage(run->sim, group, run->plans[group], run->plan_counts[group]));
+}
+
+// The last row of each group stays spare.
+static bool draw_worlds(Run *run, int group) {
+    int free_rows = run->config.num_agents / GROUPS - 1, count = 0;
+    for (int draw = 0; free_rows && draw < 10 * MAX_ROWS; draw++) {
+        DrivePlan plan = {.map = run->maps->open[below(&run->random, (size_t)run->maps->count)]};
+        plan.seed = run->random;
+        plan.whole = draw % 5 == 4;
+        int drivers = drive_count_drivers(&run->config, plan.map, plan.seed, plan.whole);
+        if (drivers) {
+            plan.rows = drivers < free_rows ? drivers : free_rows;
+            free_rows -= plan.rows;
+            run->plans[group][count++] = plan;
+        } else {
+            REQUIRE(*drive_why_no_drivers(&run->config, plan.map));
+        }
+    }
+    run->plan_counts[group] = count;
+    stage(run, group);
+    return count;
+}
+
+bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, uint64_t seed) {
+    size_t rows = (size_t)config.num_agents;
+    size_t floats = rows * (size_t)drive_observation_size(&config);
+    *run = (Run){.config = config, .maps = maps, .random = seed};
+    run->buffers = (DriveBuffers){
+        .observations = malloc(floats * sizeof(float)),
+        .final_observations = malloc(floats * sizeof(float)),
+        .rewards = malloc(rows * sizeof(float)),
+        .reward_terms = malloc(rows * DRIVE_TERM_COUNT * sizeof(float)),
+        .terminals = malloc(rows),
+        .truncations = malloc(rows),
+        .masks = malloc(rows),
+    };
+    REQUIRE(!drive_sim_create(&config, &run->buffers, baseline, &run->sim));
+    run->tick = below(&run->random, (size_t)config.resample_frequency);
+    for (int group = 0; group < GROUPS; group++) {
+        if (!draw_worlds(run, group)) {
+            return false;
+        }
+    }
+    REQUIRE(!drive_sim_reset(run->sim, run->tick));
+    hash_buffers(run);
+    return true;
+}
+
+// The built-in drivers take turns, and every third row acts at random.
+static void choose_actions(Run *run, DriveActions actions) {
+    drive_sim_act(run->sim, run->tick % 60 < 45 ? DRIVE_IDM : DRIVE_EXPERT, actions);
+    for (int row = 0; row < run->config.num_agents; row += 3) {
+        actions.discrete[row] = below(&run->random, run->config.jerk ? 12 : 91);
+        actions.continuous[2 * row] = (float)(below(&run->random, 8) - (row % 2 ? 3 : 4)) / 4;
+        actions.continuous[2 * row + 1] = (float)(below(&run->random, 9) - 4) / 4;
+    }
+}
+
+void run_step(Run *run) {
+    int64_t discrete[MAX_ROWS] = {0};
+    float continuous[2 * MAX_ROWS] = {0};
+    DriveActions actions = {discrete, continuous};
+    choose_actions(run, actions);
+
+    int64_t tick = run->tick + 1, period = run->config.resample_frequency / GROUPS;
+    int resampled = tick % period ? -1 : (int)(tick / period) - 1;
+    if (resampled >= 0) {
+        draw_worlds(run, resampled);
+    }
+    DriveStepResult result;
+    REQUIRE(!drive_sim_step(run->sim, actions, tick, resampled, &result));
+    run->tick = tick % run->config.resample_frequency;
+
+    for (int stat = 0; stat < DRIVE_STAT_COUNT; stat++) {
+        run->totals[stat] += result.totals[stat];
+    }
+    hash(run, result.totals, sizeof result.totals);
+    hash_buffers(run);
+    if (tick % 8 == 0) {
+        hash_queries(run);
+    }
+}
+
+Bytes run_save(const Run *run) {
+    size_t size = drive_sim_state_size(run->sim);
+    Bytes state = {malloc(size), size};
+    drive_sim_save(run->sim, state.data);
+    return state;
+}
+
+DriveStatus run_load(Run *run, Bytes state) {
+    for (int group = 0; group < GROUPS; group++) {
+        stage(run, group);
+    }
+    hash(run, state.data, state.size);
+    return drive_sim_load(run->sim, state.data, state.size);
+}
+
+void run_end(Run *run) {
+    drive_sim_destroy(run->sim);
+    free(run->buffers.observations);
+    free(run->buffers.final_observations);
+    free(run->buffers.rewards);
+    free(run->buffers.reward_terms);
+    free(run->buffers.terminals);
+    free(run->buffers.truncations);
+    free(run->buffers.masks);
+}

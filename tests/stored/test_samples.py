@@ -1,0 +1,101 @@
+"""Files that earlier releases wrote stay usable. The samples are never rewritten."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from drive import Drive, load_scenes
+from drive.checkpoint import CHECKPOINT_FILE, Checkpoint
+from drive.cli import main
+from drive.config_file import read_config
+from drive.policies import load_policy
+from drive.train.config import RunConfig
+from tests.stored.facts import CURRENT, SAMPLES, SETTINGS, scene_facts, state_facts
+
+
+def each(kind):
+    paths = sorted(SAMPLES.glob(f"{kind}-*{CURRENT[kind].suffix}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
+
+
+def noted(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+def goals_reached(env):
+    """By the reactive driver, which needs sound lanes and routes for it."""
+    infos = [info for _ in range(182) for info in env.step(env.idm_actions())[-1]]
+    return sum(info["goals"] * info["n"] for info in infos)
+
+
+@pytest.mark.parametrize("kind", CURRENT)
+def test_the_current_version_has_a_sample(kind):
+    assert CURRENT[kind].exists(), "run python -m tests.stored"
+
+
+@each("pack")
+def test_a_pack_is_read_and_stepped(path, tmp_path):
+    pack = load_scenes(path)
+    [scene] = pack
+    assert scene_facts(scene) == noted(path)
+    if not pack.has_current_maps:
+        assert main(["convert", str(path), "--out", str(tmp_path / "new.pack")]) == 0
+        path = tmp_path / "new.pack"
+    env = Drive(**SETTINGS, map_dir=path)
+    env.reset()
+    assert goals_reached(env) >= 4
+
+
+@each("snapshot")
+def test_a_snapshot_is_restored_and_stepped(path):
+    env = Drive(**SETTINGS)
+    env.restore(path.read_bytes())
+    assert state_facts(env) == noted(path)
+    assert goals_reached(env) >= 4
+
+
+@each("config")
+def test_a_config_is_read(path):
+    config = RunConfig.resolve(read_config(path))
+    assert {name: getattr(config.env, name) for name in SETTINGS} == SETTINGS
+    assert (config.policy.hidden_size, config.train.horizon) == (8, 16)
+
+
+@each("checkpoint")
+def test_a_checkpoint_drives(path):
+    env = Drive(**SETTINGS)
+    env.reset()
+    actions = load_policy(path).start(env, 0)()
+    assert len(np.unique(actions, axis=0)) == env.num_agents
+    env.step(actions)
+
+
+@each("checkpoint")
+def test_a_checkpoint_is_resumed(path, tmp_path, pufferlib):
+    before, resumed = Checkpoint.read(path), shutil.copy(path, tmp_path / CHECKPOINT_FILE)
+    steps = before.meta.position.steps + 300
+    assert main(["train", "--resume", "--out", str(tmp_path), "--steps", str(steps)]) == 0
+    after = Checkpoint.read(resumed)
+    assert 0 < after.meta.position.updates - before.meta.position.updates <= 4
+    assert any((after.weights[name] != array).any() for name, array in before.weights.items())
+
+
+@each("rollout")
+def test_a_rollout_is_read_and_has_no_array_that_new_ones_lack(path, tmp_path):
+    with np.load(path, allow_pickle=False) as archive:
+        old = dict(archive)
+    metadata = json.loads(old.pop("metadata").item())
+    env = Drive(**metadata["settings"], seed=metadata["seed"])
+    assert old["observations"].shape == (5, *env.observations.shape)
+    assert old["reward_terms"].shape == (5, env.num_agents, len(metadata["reward_terms"]))
+
+    new_path = tmp_path / "new.npz"
+    words = ["rollout", "--config", CURRENT["config"], "--steps", 5, "--out", new_path]
+    assert main(list(map(str, words))) == 0
+    with np.load(new_path, allow_pickle=False) as new:
+        assert {k: (new[k].dtype, new[k].shape) for k in old} == {
+            k: (array.dtype, array.shape) for k, array in old.items()
+        }
+        assert set(metadata) <= set(json.loads(new["metadata"].item()))
