@@ -47,7 +47,7 @@ INLINE void place_actor(Context *context, const World *world, int slot) {
     Crowd *crowd = &context->scratch.crowd;
     const Actor *actor = &world->actors[slot];
     crowd->bodies[slot] = actor->body;
-    crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : FAR;
+    crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : ABSENT;
     crowd->y[slot] = actor->body.pose.at.y;
     crowd->z[slot] = actor->body.z;
     crowd->reach[slot] =
@@ -79,14 +79,14 @@ static void gather_crowd(Context *context, const World *world) {
         for (int slot = world->actor_count; slot < count; slot++) {
             Body *body = &crowd.bodies[slot];
             bool present = logged_body(map, crowd.id[slot], time, body);
-            crowd.x[slot] = present ? body->pose.at.x : FAR;
+            crowd.x[slot] = present ? body->pose.at.x : ABSENT;
             crowd.y[slot] = body->pose.at.y;
             crowd.z[slot] = body->z;
             crowd.reach[slot] = norm(half_size(body)) +
                                 distance(previous_pose(context, world, slot).at, body->pose.at);
         }
     }
-    wide_store(crowd.x + count, wide(FAR));
+    wide_store(crowd.x + count, wide(ABSENT));
     wide_store(crowd.y + count, wide(0));
     wide_store(crowd.z + count, wide(0));
     wide_store(crowd.reach + count, wide(0));
@@ -101,11 +101,11 @@ INLINE int find_near(Context *context, int self, Vec at, float radius) {
     uint8_t *near = context->scratch.near;
     unsigned any = 0;
     float own_x = crowd.x[self];
-    crowd.x[self] = FAR;
+    crowd.x[self] = ABSENT;
     for (int block = 0; block < crowd.blocks; block++) {
         int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - at.x, dy = wide_load(crowd.y + i) - at.y;
-        Wide range = wide_min(wide_load(crowd.reach + i) + radius, wide(FAR / 4));
+        Wide range = wide_load(crowd.reach + i) + radius;
         any |= near[block] = (uint8_t)wide_bits(wide_less(dx * dx + dy * dy, range * range));
     }
     crowd.x[self] = own_x;

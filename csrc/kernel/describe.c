@@ -9,11 +9,11 @@ static int describe_world(Context *context, World *world, DriveObjectState *obje
     gather_crowd(context, world);
     // A row that has just respawned was not there to be hit during the step.
     for (int slot = 0; slot < world->rows && world->state.clock > 0; slot++) {
-        crowd->x[slot] = world->actors[slot].stats[DRIVE_STAT_LENGTH] > 0 ? crowd->x[slot] : FAR;
+        crowd->x[slot] = world->actors[slot].stats[DRIVE_STAT_LENGTH] > 0 ? crowd->x[slot] : ABSENT;
     }
     for (int slot = 0; slot < crowd->count; slot++) {
         if (slot < world->actor_count ? !actor_present(&world->actors[slot])
-                                      : crowd->x[slot] == FAR) {
+                                      : crowd->x[slot] == ABSENT) {
             continue;
         }
         const Body *body = &crowd->bodies[slot];

@@ -156,7 +156,7 @@ static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
     return last && fabsf(last->speed) < HALT_SPEED;
 }
 
-// The acceleration and slip that the driver wants now. It never reverses.
+// The acceleration and slip that the driver wants now.
 static Vec decide(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     float speed = actor->body.speed, dt = (float)context->config->dt;
@@ -183,6 +183,10 @@ static Vec decide(Context *context, World *world, int slot) {
     // The larger term alone, rather than their sum, lets traffic flow at the limit (IDM+).
     float acceleration = IDM_ACCELERATION * (1 - max_f(haste, pressure));
     float gentlest = -speed / (context->config->jerk && slot < world->rows ? max_f(dt, 0.6f) : dt);
+    if (!context->config->continuous && slot < world->rows) {
+        gentlest -=
+            MAX_ACCELERATION / 6; // discrete steps may never reach 0, and it must not creep on
+    }
     return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), gentlest),
                  steer_along(context, actor, &path)};
 }

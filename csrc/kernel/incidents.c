@@ -26,11 +26,11 @@ INLINE int find_in_hull(Context *context, int self, Hull hull) {
         int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - hull.pose.at.x,
              dy = wide_load(crowd.y + i) - hull.pose.at.y;
-        Wide ahead = wide_max(
-            wide_abs(dx * hull.pose.facing.x + dy * hull.pose.facing.y) - hull.half.x, wide(0));
-        Wide aside = wide_max(
-            wide_abs(dy * hull.pose.facing.x - dx * hull.pose.facing.y) - hull.half.y, wide(0));
-        Wide reach = wide_min(wide_load(crowd.reach + i) + 0.02f, wide(FAR / 4));
+        Wide ahead = wide_max(wide(0), wide_abs(dx * hull.pose.facing.x + dy * hull.pose.facing.y) -
+                                           hull.half.x);
+        Wide aside = wide_max(wide(0), wide_abs(dy * hull.pose.facing.x - dx * hull.pose.facing.y) -
+                                           hull.half.y);
+        Wide reach = wide_load(crowd.reach + i) + 0.02f;
         unsigned own = (unsigned)(block == self / LANES) << self % LANES;
         any |= near[block] =
             (uint8_t)(~own & wide_bits(wide_less(ahead * ahead + aside * aside, reach * reach)));

@@ -26,7 +26,8 @@ typedef struct Tables {
 } Tables;
 
 // Everything present in the world being stepped: its actors, slot for slot, then replayed objects.
-// An empty slot lies FAR away, as do those up to the next multiple of LANES.
+// An empty slot has x = ABSENT, which no search finds, as do those that fill the last vector.
+#define ABSENT INFINITY
 typedef struct Crowd {
     int count, blocks; // slots, and vectors of slots
     float *x, *y, *z, *reach;

@@ -78,7 +78,7 @@ INLINE int list_partners(const Context *context, int self, int32_t *slots, int32
     Vec ego = crowd.bodies[self].pose.at;
     float own_x = crowd.x[self];
     int count = 0;
-    crowd.x[self] = FAR;
+    crowd.x[self] = ABSENT;
     for (int i = 0; i < crowd.count; i += LANES) {
         Wide dx = wide_load(crowd.x + i) - ego.x, dy = wide_load(crowd.y + i) - ego.y;
         Wide squared = dx * dx + dy * dy;

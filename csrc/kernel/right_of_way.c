@@ -3,12 +3,13 @@
 // A zone is a run of conflicts on a route with no room to wait between them. A driver enters one
 // only after it has been granted all of it, with room to leave at the far end. So no two hold
 // conflicting ground, nobody waits inside a junction, and waiting cannot go round in a circle.
-// Roundabouts would lock even so, by filling up. There those on the ring go first.
+// Roundabouts would lock even so, by filling up. There those on the ring go first, and only
+// so many are let on.
 
 #define ZONE_GAP 9.0f
 #define QUEUE_PITCH 7.5f
 #define RING_PATIENCE 8.0f // seconds after which the ring lets a waiting driver in
-#define RING_CARS 3
+#define RING_CAPACITY 6    // few enough that the smallest ring cannot lock
 #define RING_SPAN 60.0f
 #define RING_GAP 4.0f
 #define RING_SECONDS 1.0f
@@ -157,20 +158,23 @@ static Way look_ahead(const Context *context, const World *world, int slot, Zone
     return first_stop > zone.to + (float)queue * QUEUE_PITCH ? WAY_OPEN : WAY_FULL;
 }
 
-// A steady stream on a ring would keep a driver out for good. After a while the ring lets it in,
-// but only while it is too empty to lock.
-static bool is_overdue(const Context *context, const World *world, int slot) {
-    if (!has_waited(context, world, slot, INT32_MAX, RING_PATIENCE)) {
-        return false;
+INLINE bool enters_ring(const DriveMap *map, const Route *route, float until) {
+    RouteCursor cursor = {0};
+    route_seek(map, route, &cursor, until);
+    return map->lanes[route->lanes[cursor.index]].on_ring;
+}
+
+// How many are on the roundabout that a driver is at, or have been let on to it.
+static int ring_load(const World *world, const Actor *actor) {
+    int load = 0;
+    for (const Actor *other = world->actors; other < world->actors + world->actor_count; other++) {
+        const Route *route = &other->route;
+        load += actor_present(other) && route->count &&
+                distance(other->body.pose.at, actor->body.pose.at) < RING_SPAN &&
+                (is_circling(world->map, route) ||
+                 (route->granted > route->s && enters_ring(world->map, route, route->granted)));
     }
-    int circling = 0;
-    for (int i = 0; i < world->actor_count; i++) {
-        const Actor *other = &world->actors[i];
-        circling += actor_present(other) && other->route.count &&
-                    is_circling(world->map, &other->route) &&
-                    distance(other->body.pose.at, world->actors[slot].body.pose.at) < RING_SPAN;
-    }
-    return circling <= RING_CARS;
+    return load;
 }
 
 static bool must_give_way(const Context *context, const World *world, int slot, Zone zone) {
@@ -194,9 +198,11 @@ static bool must_give_way(const Context *context, const World *world, int slot, 
                 if (other->kind == CLAIM_PRIORITY) {
                     goes_first = !circling && !route->overdue;
                 } else if (other->kind == CLAIM_WAIT) {
-                    goes_first = circling ? world->actors[other->actor].route.overdue
-                                          : has_waited(context, world, other->actor, route->ticket,
-                                                       PATIENCE);
+                    goes_first =
+                        circling
+                            ? world->actors[other->actor].route.overdue &&
+                                  !has_waited(context, world, slot, INT32_MAX, PATIENCE)
+                            : has_waited(context, world, other->actor, route->ticket, PATIENCE);
                 }
                 if (goes_first) {
                     return true;
@@ -246,7 +252,15 @@ static float negotiate(Context *context, World *world, int slot, float line, flo
     bool has_exit = is_circling(world->map, route) ? way != WAY_BEHIND_ANOTHER
                                                    : way == WAY_OPEN && route->s + queue > zone.to;
     route->ready = has_exit && line > ahead + LINE_IN_ZONE;
-    route->overdue = route->ready && is_overdue(context, world, slot);
+    route->overdue = false;
+    if (route->ready && !is_circling(world->map, route) &&
+        enters_ring(world->map, route, zone.to)) {
+        // A steady stream on the ring would keep a driver out for good, so in time it is let in.
+        int load = ring_load(world, actor);
+        route->ready = load < RING_CAPACITY;
+        route->overdue =
+            load <= RING_CAPACITY / 2 && has_waited(context, world, slot, INT32_MAX, RING_PATIENCE);
+    }
     if (!is_inside && (!route->ready || must_give_way(context, world, slot, zone))) {
         route->zone_from = zone.from;
         route->zone_to = zone.to;

@@ -130,11 +130,12 @@ bool cast_world(const DriveConfig *config, const DrivePlan *plan, World *world) 
     bool ego_to_come = judge(config, map, ego, cast.start_frame) == CONTROLLED;
     for (int i = 0; i < map->header.count.objects; i++) {
         const MapObject *object = &map->objects[i];
+        bool on_wheels = object->type == DRIVE_VEHICLE || object->type == DRIVE_CYCLIST;
         ego_to_come &= i != ego;
         if (row + ego_to_come < plan->rows &&
             judge(config, map, i, cast.start_frame) == CONTROLLED) {
             add_actor(world, &row, i);
-        } else if (config->idm && object->type == DRIVE_VEHICLE && map->header.frames > 1 &&
+        } else if (config->idm && on_wheels && map->header.frames > 1 &&
                    !(object->flags & OBJECT_PARKED)) {
             add_actor(world, &next_traffic, i);
         }

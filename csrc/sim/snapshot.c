@@ -52,7 +52,7 @@ static bool actor_valid(const World *world, const Actor *actor, int object) {
     for (int i = 0; valid && i < route->count; i++) {
         valid = route->lanes[i] >= 0 && route->lanes[i] < map->count.lanes;
     }
-    return valid && all_bounded(&actor->body.pose, &actor->body.speed, FAR / 2) &&
+    return valid && all_bounded(&actor->body.pose, &actor->body.speed, FAR) &&
            all_bounded(&actor->body.speed, &actor->body.z, 2000) &&
            all_bounded(&actor->body, actor->stats, 1e12f) &&
            all_bounded(actor->stats, actor->drawn, 1e30f) &&
