@@ -4,12 +4,14 @@ A plain `pip install pufferlib` downgrades NumPy and Gymnasium, brings two loggi
 downloads raylib and Box2D for games that drive does not use. This leaves all of that out.
 """
 
+import contextlib
 import importlib.metadata
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 VERSION = "3.0.0"
@@ -58,7 +60,9 @@ def path_without_nvcc(scratch: Path) -> str:
     return os.pathsep.join(folders)
 
 
-def build() -> None:
+@contextlib.contextmanager
+def build_environment() -> Iterator[dict[str, str]]:
+    """The variables under which PufferLib's setup.py runs."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         # With NO_OCEAN, PufferLib's setup.py reads this name without having defined it.
@@ -68,7 +72,12 @@ def build() -> None:
         env = os.environ | {"NO_OCEAN": "1", "PYTHONPATH": path}
         if not python("-c", "import torch; assert torch.version.cuda", quiet=True):
             env["PATH"] = path_without_nvcc(scratch)  # or it builds kernels that cannot load
-        options = "--no-build-isolation", "--no-deps", "--no-cache-dir", "--force-reinstall"
+        yield env
+
+
+def build() -> None:
+    options = "--no-build-isolation", "--no-deps", "--no-cache-dir", "--force-reinstall"
+    with build_environment() as env:
         pip_install(*options, f"pufferlib=={VERSION}", env=env)
 
 

@@ -1,0 +1,259 @@
+"""Measures drive against the peer, taking turns on one core, and then how drive scales.
+
+    python scripts/benchmark.py FOLDER_OF_WAYMO_JSON
+
+A run is 910 steps of random actions, its resample included. Only unmasked agents count. Each
+figure is the median over the rounds, and each ratio compares runs of the same round.
+"""
+
+import argparse
+import contextlib
+import functools
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import peer
+
+from drive import Drive, make_vec
+from drive.buffers import aligned_zeros
+
+STEPS = 910
+AGENTS = 1024
+PEER_SIZE = {"max_partners": 63, "max_roads": 200}
+EVERYTHING = {
+    "traffic": "idm",
+    "goal_behavior": "new_goal",
+    "observe_lanes": True,
+    "random_spawn": 0.5,
+    "reward_lane_center": -0.01,
+    "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
+}
+Maker = Callable[[], Any]
+
+
+@dataclass
+class Run:
+    seconds: np.ndarray  # of each step
+    agent_steps: int
+
+    @property
+    def speed(self) -> float:
+        return self.agent_steps / float(self.seconds.sum())
+
+    @property
+    def resample_cost(self) -> float:
+        return float(self.seconds[-1] / np.median(self.seconds))
+
+
+class Zeroing:
+    """The floor: an env that only clears its observations."""
+
+    def __init__(self, like: Drive) -> None:
+        self.observations = aligned_zeros(like.observations.shape, np.float32)
+        self.masks = np.ones(like.num_agents, bool)
+        self.single_action_space = like.single_action_space
+        self._bytes = self.observations.view(np.uint8)  # filling bytes is a memset
+
+    def reset(self, seed: int) -> None:
+        self._bytes.fill(0)
+
+    def step(self, actions: np.ndarray) -> None:
+        self._bytes.fill(0)
+
+    def close(self) -> None:
+        del self._bytes
+
+
+def random_actions(env: Any, seed: int) -> np.ndarray:
+    space = env.single_action_space
+    choices = getattr(space, "nvec", None) if space.shape else space.n
+    shape = (101, len(env.masks), *space.shape)
+    return np.random.default_rng(seed).integers(choices, size=shape, dtype=np.int32)
+
+
+def play(env: Any, seed: int, steps: int = STEPS) -> Run:
+    env.reset(seed=seed)
+    actions = random_actions(env, seed)
+    run = Run(np.zeros(steps), 0)
+    for step in range(steps):
+        run.agent_steps += int(np.count_nonzero(env.masks))
+        action = actions[step % len(actions)]
+        started = time.perf_counter()
+        env.step(action)
+        run.seconds[step] = time.perf_counter() - started
+    return run
+
+
+def take_turns(makers: dict[str, Maker], rounds: int) -> dict[str, list[Run]]:
+    runs: dict[str, list[Run]] = {name: [] for name in makers}
+    for seed in range(rounds):
+        for name, make in makers.items():
+            with contextlib.closing(make()) as env:
+                runs[name].append(play(env, seed))
+    return runs
+
+
+def ratio(runs: list[Run], others: list[Run]) -> str:
+    ratios = [run.speed / other.speed for run, other in zip(runs, others, strict=True)]
+    return f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def ours(folder: Path | None, **settings: Any) -> Drive:
+    return Drive(map_dir=folder, stagger=False, **{"num_agents": AGENTS} | PEER_SIZE | settings)
+
+
+def portable(folder: Path) -> Drive:
+    os.environ["DRIVE_SIMD"] = "baseline"
+    try:
+        return ours(folder)
+    finally:
+        del os.environ["DRIVE_SIMD"]
+
+
+def theirs(build: Path, maps: int) -> Any:
+    return peer.load(build).GPUDrive(num_agents=AGENTS, num_maps=maps, resample_frequency=STEPS)
+
+
+def filled_slots(env: Any) -> str:
+    """Partners and road segments that an unmasked agent sees, over one episode."""
+    env.reset(seed=0)
+    counts = []
+    for action in random_actions(env, 0)[:90]:
+        obs = env.step(action)[0][env.masks]
+        if isinstance(env, Drive):
+            blocks = [obs[:, env.observation_layout[name].slice] for name in ("partners", "roads")]
+        else:
+            blocks = [obs[:, 6 : 6 + 63 * 7], obs[:, 6 + 63 * 7 :]]
+        slots = zip(blocks, PEER_SIZE.values(), strict=True)
+        counts.append([b.reshape(len(obs), n, -1).any(axis=2).sum(axis=1).mean() for b, n in slots])
+    env.close()
+    return "{:.0f} partners, {:.0f} road segments".format(*np.mean(counts, axis=0))
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def added_megabytes(make: Maker) -> float:
+    before = resident_megabytes()
+    env = make()
+    play(env, 0, 100)
+    return resident_megabytes() - before
+
+
+def against_peer(folder: Path, build: Path, maps: int, rounds: int) -> None:
+    makers: dict[str, Maker] = {
+        "peer": functools.partial(theirs, build, maps),
+        "vector": functools.partial(ours, folder),
+        "rays": functools.partial(ours, folder, observation="rays"),
+        "vector, every feature on": functools.partial(ours, folder, **EVERYTHING),
+        "vector, without AVX2": functools.partial(portable, folder),
+        "only zeroing the buffer": lambda: Zeroing(ours(folder)),
+    }
+    for name in ("peer", "vector"):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            memory = fresh.apply(added_megabytes, (makers[name],))
+        print(f"{name}: adds {memory:.0f} MB and sees {filled_slots(makers[name]())}")
+    with one_core():
+        runs = take_turns(makers, rounds)
+    print("\n| Case | Floats | Agent-steps/s | Against the peer | Resample, in median steps |")
+    print("|---|---|---|---|---|")
+    for name, results in runs.items():
+        with contextlib.closing(makers[name]()) as env:
+            floats = env.observations.shape[1]
+        print(
+            f"| {name} | {floats:,} | {median(run.speed for run in results):,.0f} "
+            f"| {ratio(results, runs['peer'])} "
+            f"| {median(run.resample_cost for run in results):.1f} |"
+        )
+
+
+def python_share(env: Drive) -> float:
+    """The part of `step` that is spent outside the binding, this stopwatch included."""
+    engine = env._open()
+    core, inside = engine.core, []
+
+    class Stopwatch:
+        reset = core.reset
+
+        @staticmethod
+        def step(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            infos = core.step(*arguments)
+            inside.append(time.perf_counter() - started)
+            return infos
+
+    engine.core = Stopwatch  # type: ignore[assignment]
+    total = play(env, 0).seconds.sum()
+    return float(1 - sum(inside) / total)
+
+
+def town(agents: int, size: int) -> Drive:
+    counts = {"min_agents_per_world": agents, "max_agents_per_world": agents}
+    return ours(None, num_maps=4, town_size=size, **counts, **EVERYTHING, traffic_per_world=0)
+
+
+def workers(folder: Path, count: int) -> Any:
+    settings: dict[str, Any] = {"map_dir": folder, "stagger": False, **PEER_SIZE}
+    return make_vec(count, backend="multiprocessing", num_workers=count, **settings)
+
+
+def scaling(folder: Path, rounds: int) -> None:
+    pairs: dict[str, tuple[Maker, Maker]] = {
+        "two threads against one": (lambda: ours(folder, num_threads=2), lambda: ours(folder)),
+        "two workers against one": (lambda: workers(folder, 2), lambda: workers(folder, 1)),
+        "4,096 agents against 16,384": (
+            lambda: ours(folder, num_agents=4096),
+            lambda: ours(folder, num_agents=16384),
+        ),
+        "32 agents a world against 512": (lambda: town(32, 2), lambda: town(512, 8)),
+    }
+    print("\n| Comparison | Agent-steps/s | Ratio |\n|---|---|---|")
+    for name, (first, second) in pairs.items():
+        runs = take_turns({"first": first, "second": second}, rounds)
+        speeds = " against ".join(f"{median(r.speed for r in side):,.0f}" for side in runs.values())
+        print(f"| {name} | {speeds} | {ratio(runs['first'], runs['second'])} |", flush=True)
+    with one_core():
+        print(f"\nPython's share of a step: {python_share(ours(folder)):.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", type=Path, help="scenes in Waymo's current JSON dialect")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--archive", type=Path, help="PufferLib's source archive; else downloaded")
+    parser.add_argument("--only", choices=["peer", "scaling"])
+    args = parser.parse_args()
+    folder = args.folder.resolve()
+    scenes = sorted(folder.glob("*.json"))
+    if not scenes:
+        parser.error(f"{folder} holds no .json scenes")
+    if args.only != "scaling":
+        with tempfile.TemporaryDirectory() as build:
+            peer.build(Path(build), scenes, args.archive)
+            with contextlib.chdir(build):
+                against_peer(folder, Path(build), len(scenes), args.rounds)
+    if args.only != "peer":
+        scaling(folder, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""Measures the reactive driver and the expert actions; docs/traffic.md has the results.
+
+python scripts/traffic_study.py --towns 32 --maps Town01.xodr --logs FOLDER_OF_SCENES
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drive import Drive, Scene, load_scenes
+from drive.scenes.towns import generate_town
+
+CARS = 100
+STEPS = 3000
+LAST_STEPS = 600
+BLIND = {"max_partners": 0, "max_roads": 0, "max_controls": 0, "resample_frequency": 0}
+
+
+@dataclass
+class Flow:
+    kilometres: float
+    collisions: int  # counted once for each car involved
+    offroad_events: int
+    red_lights: int
+    stop_signs: int
+    moved: float  # share of cars that drove a metre or more in the last steps
+    speed: float
+
+
+def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
+    """Cars of the built-in policy; or all but one of them as the env's own traffic."""
+    rows = 1 if as_traffic else CARS
+    env = Drive(
+        map_dir=[scene],
+        seed=seed,
+        num_agents=rows,
+        min_agents_per_world=rows,
+        max_agents_per_world=rows,
+        traffic="idm",
+        traffic_per_world=CARS - rows,
+        goal_behavior="new_goal",
+        episode_length=STEPS + 1,
+        action_type="continuous",
+        **BLIND,  # type: ignore[arg-type]
+    )
+    env.reset()
+    flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")
+    metres, late_metres = np.zeros((2, CARS))
+    before, events = np.zeros((len(flags), CARS), bool), np.zeros(len(flags), int)
+    for step in range(STEPS):
+        env.step(env.idm_actions())
+        state = env.state()
+        spawned = state["id"] >= len(scene.tracks)
+        cars = state["id"][spawned] - len(scene.tracks)
+        travel = np.abs(state["speed"][spawned]) * env.dt
+        metres[cars] += travel
+        late_metres[cars] += travel * (step >= STEPS - LAST_STEPS)
+        now = np.zeros_like(before)
+        now[:, cars] = [state[flag][spawned] for flag in flags]
+        events += (now & ~before).sum(axis=1)
+        before = now
+    speed = metres.mean() / (STEPS * env.dt)
+    collisions, offroad, red_lights, stop_signs = events.tolist()
+    moved = float((late_metres >= 1).mean())
+    return Flow(metres.sum() / 1000, collisions, offroad, red_lights, stop_signs, moved, speed)
+
+
+def whole_scenes(scenes: Sequence[Scene], **settings: Any) -> Drive:
+    env = Drive(map_dir=scenes, num_agents=512 * len(scenes), **BLIND | settings)
+    env.reset(options={"scenes": [s.id for s in scenes if s.id not in env.skipped_scenes]})
+    return env
+
+
+def first_episodes(env: Drive, act: Callable[[Drive], np.ndarray], key: str) -> np.ndarray:
+    """One figure of the first episode of each row."""
+    waiting, values = env.masks.copy(), []
+    while waiting.any():
+        _, _, terminals, truncations, _ = env.step(act(env))
+        ended = waiting & (terminals | truncations)
+        values += env.episode_stats()[key][ended].tolist()
+        waiting &= ~ended
+    return np.array(values)
+
+
+def hits_on_braking_car(scenes: Sequence[Scene], traffic: str) -> tuple[int, int]:
+    """How often an ego car that brakes to a stop is hit, and in how many trials."""
+    settings = {"control_mode": "control_sdc_only", "action_type": "continuous", "traffic": traffic}
+    hits: list[float] = []
+    for frame in range(0, 41, 10):
+        env = whole_scenes(scenes, init_steps=frame, episode_length=91 - frame, **settings)
+        hits += first_episodes(env, brake, "collision_rate").tolist()
+    return int(sum(hits)), len(hits)
+
+
+def brake(env: Drive) -> np.ndarray:
+    ego = env.observation_layout["ego"]
+    speed = ego.features.index("speed")
+    throttle = -env.observations[:, speed] * ego.scales[speed] / (4 * env.dt)
+    return np.column_stack([throttle.clip(-1, 1), np.zeros(env.num_agents)])
+
+
+def expert_displacements(scenes: Sequence[Scene], **settings: Any) -> np.ndarray:
+    """Each driver's mean distance from its log, when it takes the expert's actions."""
+    env = whole_scenes(scenes, **settings)
+    return first_episodes(env, Drive.expert_actions, "log_displacement")
+
+
+def print_flows(name: str, flows: Sequence[Flow]) -> None:
+    counts = ("collisions", "offroad_events", "red_lights", "stop_signs")
+    totals = " | ".join(str(sum(getattr(flow, key) for flow in flows)) for key in counts)
+    speeds = [flow.speed for flow in flows]
+    print(
+        f"| {name} | {len(flows)} | {sum(flow.kilometres for flow in flows):,.0f} | {totals} "
+        f"| {min(flow.moved for flow in flows):.0%} "
+        f"| {np.mean(speeds):.1f} ({min(speeds):.1f}) |",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--towns", type=int, default=8, help="how many generated towns")
+    parser.add_argument("--maps", type=Path, nargs="*", default=[], help="maps without logs")
+    parser.add_argument("--seeds", type=int, default=3, help="runs on each of those")
+    parser.add_argument("--logs", type=Path, help="scenes with logged traffic")
+    args = parser.parse_args()
+    print("| Map | Runs | km | Collisions | Off-road | Red | Stop | Moved, least | m/s (least) |")
+    if args.towns:
+        print_flows("towns", [measure_flow(generate_town(0, i)) for i in range(args.towns)])
+    for path in args.maps:
+        [scene] = load_scenes(path)
+        print_flows(scene.id, [measure_flow(scene, seed) for seed in range(args.seeds)])
+    if args.logs:
+        scenes = list(load_scenes(args.logs))
+        for traffic in ("replay", "idm"):
+            hits, total = hits_on_braking_car(scenes, traffic)
+            print(f"{traffic} traffic hits a braking ego car in {hits} of {total} trials")
+        for model in ("classic", "jerk"):
+            for kind in ("continuous", "discrete"):
+                metres = expert_displacements(scenes, dynamics_model=model, action_type=kind)
+                print(
+                    f"expert, {model}, {kind}: {len(metres)} drivers, "
+                    f"mean {metres.mean():.3f} m, median {np.median(metres):.3f} m"
+                )
+
+
+if __name__ == "__main__":
+    main()
