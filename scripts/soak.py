@@ -108,7 +108,7 @@ def extreme_actions(env: Drive, rng: np.random.Generator) -> NDArray[Any]:
         return rng.choice(values, (env.num_agents, 2))
     count = int(env.single_action_space.n)  # type: ignore[attr-defined]
     corners = [0, 12, 78, 84, 90] if count == 91 else [0, 2, 9, 10, 11]
-    return rng.choice([*corners, rng.integers(count)], env.num_agents)
+    return rng.choice([*corners, int(rng.integers(count))], env.num_agents)
 
 
 def check(name: str, values: NDArray[Any], bound: float = sys.float_info.max) -> None:
@@ -154,7 +154,8 @@ def private_memory() -> int:
 def check_memory(sizes: list[int]) -> str:
     """The second quarter of the rounds against the last. The first fills the caches."""
     quarter = len(sizes) // 4
-    early, late = map(statistics.median, (sizes[quarter : 2 * quarter], sizes[-quarter:]))
+    early = statistics.median(sizes[quarter : 2 * quarter])
+    late = statistics.median(sizes[-quarter:])
     figures = f"memory went from {early / 1e6:.1f} MB to {late / 1e6:.1f} MB"
     if late > early * (1 + MAX_GROWTH):
         raise SoakError(figures)
@@ -167,10 +168,10 @@ def soak(pack: Path, agent_steps: int, seed: int, first_round: int) -> str:
     with tqdm(total=agent_steps, unit=" agent-steps", unit_scale=True, disable=None) as bar:
         while done < agent_steps:
             draws = random.Random(f"{seed} {number}")
-            settings = draw_settings(draws) | {"seed": number}
+            settings = draw_settings(draws)
             os.environ["DRIVE_SIMD"] = draws.choice(["auto"] * 7 + ["baseline"])
             try:
-                with Drive(map_dir=pack, **settings) as env:
+                with Drive(map_dir=pack, seed=number, **settings) as env:
                     steps = play(env, min(ROUND_STEPS, agent_steps // MIN_ROUNDS + 1), draws)
             except SceneError as error:
                 refused += 1

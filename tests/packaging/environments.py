@@ -17,7 +17,7 @@ TEST_TOOLS = ["pytest", "hypothesis", "shapely", "pettingzoo"]
 
 def run(*command, cwd=None):
     # Without CI, tests that need PufferLib are skipped.
-    hidden = ("CI", "PYTHONPATH", "VIRTUAL_ENV")
+    hidden = ("CI", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV")
     variables = {k: v for k, v in os.environ.items() if k not in hidden and "PYTEST" not in k}
     result = subprocess.run(
         list(map(str, command)), cwd=cwd, env=variables, capture_output=True, text=True
