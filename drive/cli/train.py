@@ -11,7 +11,7 @@ from drive.config_file import Tables, presets, read_config
 from drive.errors import ConfigError
 from drive.puffer import import_pufferlib
 from drive.train.config import GROUPS, RunConfig
-from drive.train.folder import check_unused, read_resumable
+from drive.train.folder import check_unused, read_resumable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +39,11 @@ def run(args: argparse.Namespace) -> int:
     else:
         check_unused(out)
         config = RunConfig.resolve({} if _names_preset(args) else read_config(_default()), *layers)
+    if 0 < config.env.resample_frequency < config.env.episode_length:
+        warn(
+            f"no episode will be scored, as resample_frequency ({config.env.resample_frequency}) "
+            f"cuts all short of episode_length ({config.env.episode_length})"
+        )
 
     import_pufferlib("pufferlib.pytorch")  # says how to get it, before anything imports torch
     from drive.train.run import train

@@ -9,6 +9,7 @@ from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
+from drive.errors import ConfigError
 from drive.puffer import import_pufferlib
 
 
@@ -65,7 +66,15 @@ class QuietPuffeRL(PuffeRL):
         # Utilization is a thread for the dashboard that would keep the process from exiting.
         with mock.patch.object(_pufferl, "Utilization", lambda: None), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*autocast")
-            super().__init__(config, staggered, policy)
+            try:
+                super().__init__(config, staggered, policy)
+            except RuntimeError as error:
+                if "allocate" not in str(error):  # torch has no type for this on a CPU
+                    raise
+                raise ConfigError(
+                    f"{steps} steps of {vec.num_agents:,} rows do not fit in memory: "
+                    "lower horizon, num_envs or num_agents"
+                ) from None
         self.vecenv = vec
 
     def print_dashboard(self, *args: Any, **kwargs: Any) -> None:

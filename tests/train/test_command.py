@@ -110,6 +110,11 @@ def test_bad_input_is_named_and_leaves_no_folder(train, tmp_path, monkeypatch, f
     assert status != 0 and message in shown and not (tmp_path / "run").exists()
 
 
+def test_episodes_that_can_never_be_scored_get_a_warning(train, tmp_path):
+    status, result, shown = train(tmp_path, "--env.episode_length", 61)
+    assert status == 0 and result["score"] is None and "no episode will be scored" in shown
+
+
 def test_divergence_keeps_the_last_sound_checkpoint(train, tmp_path, monkeypatch):
     monkeypatch.setattr("drive.train.optimizers.orthogonalize", lambda matrix: matrix / 0)
     status, _, shown = train(tmp_path, "--train.optimizer", "muon")
