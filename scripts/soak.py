@@ -75,7 +75,7 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
     limits = {name: EnvConfig.field(name).metadata for name in conditioned}
     settings |= {
         "num_agents": draws.choice([255, 512, 1024]),
-        "episode_length": draws.choice([1, 7, 30, 91, 91, 91, 91, 400]),
+        "episode_length": draws.choices([1, 7, 30, 91, 400], weights=[1, 2, 8, 24, 4])[0],
         "resample_frequency": draws.choice([0, 40, 300, 910]),
         "resample_groups": draws.choice([1, 2, 7]),
         "report_interval": draws.choice([1, 91]),
@@ -121,7 +121,7 @@ def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
     """Returns the number of unmasked agent-steps. Rounds in which few rows drive end early."""
     rng = np.random.default_rng(draws.getrandbits(64))
     built_in: list[Callable[[], NDArray[Any]] | None] = [env.idm_actions, env.expert_actions]
-    driver = draws.choice(built_in + [None] * 14)
+    driver = draws.choice(built_in + [None] * 22)
     check("observations", env.reset()[0], 1)
     done = 0
     for step in range(math.ceil(agent_steps / env.num_agents)):
