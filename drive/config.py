@@ -5,13 +5,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from drive._core import PARAMETERS
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.scenes.scene import Scene
 from drive.settings import Settings, check_number, setting, unknown
 
@@ -19,17 +19,11 @@ Incident = Literal["ignore", "stop", "remove"]
 MAX_WEIGHT = 1_000_000
 
 
-def absolute_path(path: str | os.PathLike[str], base: Path = Path()) -> str:
-    """A path that stays right when the current folder changes."""
-    expanded = os.path.expanduser(path)  # noqa: PTH111 - Path's own raises for an unknown user
-    return str((base / expanded).absolute())
-
-
 def _scene_source(name: str, value: Any) -> str | Sequence[Scene]:
     if isinstance(value, str | os.PathLike):
         if not os.fspath(value):
             raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
-        return absolute_path(value)
+        return str(user_path(value).absolute())  # the current folder may change
     if isinstance(value, Scene):
         return (value,)
     if isinstance(value, Sequence) and not isinstance(value, bytes):

@@ -9,9 +9,8 @@ from typing import Any
 
 import tomli_w
 
-from drive.config import absolute_path
 from drive.errors import ConfigError
-from drive.files import atomic_write
+from drive.files import atomic_write, user_path
 from drive.settings import unknown
 
 VERSION = 1
@@ -52,7 +51,7 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
             raise ConfigError(f"{path}: {unknown('table', name, SECTIONS)}")
     env = tables.get("env", {})
     if isinstance(env.get("map_dir"), str) and env["map_dir"]:
-        env["map_dir"] = absolute_path(env["map_dir"], path.parent)
+        env["map_dir"] = str(path.absolute().parent / user_path(env["map_dir"]))
     return {name: tables.get(name, {}) for name in SECTIONS}
 
 

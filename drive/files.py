@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves the old one whole."""
+"""Paths as users give them, and writing so that a crash or a full disk leaves the old file."""
 
 import contextlib
 import os
@@ -26,3 +26,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path with `~` expanded. `Path.expanduser` would raise for a user that does not exist."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

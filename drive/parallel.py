@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
-import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import redirect_stdout
@@ -16,10 +14,10 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from drive.errors import ConfigError, DriveError, require
+from drive.outcome import Outcome, attempt, unwrap
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_Outcome = tuple[Any, Exception | None]
 
 _AHEAD = 8  # items begun per worker beyond the one awaited, which bounds the results held
 _RAY_RETRIES = 3
@@ -58,32 +56,12 @@ def ordered_map(
     return _on_processes(function, items, workers)
 
 
-def _attempt(function: Callable[[Any], Any], item: Any) -> _Outcome:
-    try:
-        return function(item), None
-    except Exception as error:
-        trace = traceback.format_exc()
-        try:
-            pickle.loads(pickle.dumps(error))
-        except Exception:
-            return None, RuntimeError(trace)
-        error.add_note(f"In a worker:\n{trace}")
-        return None, error
-
-
-def _unwrap(outcome: _Outcome) -> Any:
-    result, error = outcome
-    if error is not None:
-        raise error
-    return result
-
-
 def _serve(connection: Connection, function: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         while True:
-            connection.send(_attempt(function, connection.recv()))
+            connection.send(attempt(function, connection.recv()))
     except (EOFError, ConnectionError):
         return
 
@@ -117,7 +95,7 @@ class _Worker:
         except OSError:
             raise self._death() from None
 
-    def finish(self) -> _Outcome:
+    def finish(self) -> Outcome:
         try:
             return self.connection.recv()
         except (EOFError, OSError):
@@ -142,7 +120,7 @@ def _on_processes(
     todo = enumerate(items)
     idle: list[_Worker] = []
     busy: dict[Any, _Worker] = {}
-    finished: dict[int, _Outcome] = {}
+    finished: dict[int, Outcome] = {}
     turn = 0
     try:
         while True:
@@ -153,7 +131,7 @@ def _on_processes(
                 busy[worker.connection] = worker
                 worker.begin(*task)
             if turn in finished:
-                yield _unwrap(finished.pop(turn))
+                yield unwrap(finished.pop(turn))
                 turn += 1
             elif busy:
                 for connection in wait(list(busy)):
@@ -181,16 +159,16 @@ def _on_ray(
         except ray.exceptions.RayError as error:
             reason = str(error).strip().splitlines()[-1]
             raise WorkerError(f"Ray could not finish {item!s:.300}: {reason}") from error
-        return _unwrap(outcome)
+        return unwrap(outcome)
 
     # Ray announces a dead worker on standard output, where it would spoil a command's JSON.
     with redirect_stdout(sys.stderr), connect(address):
-        attempt = ray.remote(num_cpus=1, max_retries=_RAY_RETRIES)(_attempt)
+        task = ray.remote(num_cpus=1, max_retries=_RAY_RETRIES)(attempt)
         shared = ray.put(function)
         window = _AHEAD * max(1, int(ray.cluster_resources().get("CPU", 1)))
         try:
             for item in items:
-                running.append((item, attempt.remote(shared, item)))
+                running.append((item, task.remote(shared, item)))
                 if len(running) >= window:
                     yield oldest()
             while running:

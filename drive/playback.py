@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from drive.config import EnvConfig
 from drive.env import Drive
 from drive.errors import SceneError
+from drive.files import user_path
 from drive.policies import BUILT_IN, Act, Policy, load_policy
 from drive.pool import count_drivers, open_pool, why_no_drivers
 from drive.settings import check_number
@@ -131,4 +132,4 @@ def _from_anywhere(policy: PolicyLike) -> PolicyLike:
     """A run's folder as an absolute path, since workers and readers of a report are elsewhere."""
     if not isinstance(policy, str | Path) or policy in (*BUILT_IN, "pretrained"):
         return policy
-    return str(Path(policy).expanduser().absolute())
+    return str(user_path(policy).absolute())

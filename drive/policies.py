@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from drive.checkpoint import CHECKPOINT_FILE, POLICY_FILE
 from drive.env import Drive
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.trained_policy import TrainedPolicy
 
 Act = Callable[[], NDArray[Any]]
@@ -62,7 +63,7 @@ def load_policy(name: str | os.PathLike[str]) -> Policy:
     """
     if isinstance(name, str) and name in BUILT_IN:
         return BUILT_IN[name]
-    path = PRETRAINED if name == "pretrained" else Path(name).expanduser()
+    path = PRETRAINED if name == "pretrained" else user_path(name)
     name = os.fspath(name)
     if not (name and path.exists()):
         names = ", ".join(["pretrained", *BUILT_IN])

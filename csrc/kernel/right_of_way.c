@@ -6,20 +6,23 @@
 // Roundabouts would lock even so, by filling up. There those on the ring go first, and only
 // so many are let on.
 
+// In metres.
 #define ZONE_GAP 9.0f
 #define QUEUE_PITCH 7.5f
-#define RING_PATIENCE 8.0f // seconds after which the ring lets a waiting driver in
-#define RING_CAPACITY 6    // few enough that the smallest ring cannot lock
+#define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
+#define PLATOON_RANGE 10.0f
 #define RING_SPAN 60.0f
 #define RING_GAP 4.0f
-#define RING_SECONDS 1.0f
-#define PLATOON_RANGE 10.0f
+
+// In seconds.
+#define FORESIGHT 3.0f      // of its route that a driver who asks for nothing is given
+#define PATIENCE 4.0f       // of waiting, after which later arrivals give way
+#define LONG_PATIENCE 20.0f // after which they also leave room, and break their platoon
+#define RING_PATIENCE 8.0f  // after which a ring lets a driver in
 #define PLATOON_SECONDS 3.0f
-#define PATIENCE 4.0f // seconds of waiting after which later arrivals give way
-#define LONG_PATIENCE                                                                              \
-    20.0f                 // and after which they also leave room at the exit, or break their queue
-#define FORESIGHT 3.0f    // seconds of its route that a driver who asks for nothing is given
-#define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
+#define RING_SECONDS 1.0f
+
+#define RING_CAPACITY 6 // few enough that the smallest ring cannot lock
 
 typedef struct Zone {
     float from, to;

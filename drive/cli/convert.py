@@ -3,13 +3,13 @@
 import argparse
 import sys
 import time
-from pathlib import Path
 
 from tqdm import tqdm
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config import EnvConfig
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.scenes.convert import convert
 from drive.scenes.survey import Failure
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         "resumed": done.resumed,
         "failed": [failure._asdict() for failure in done.failures],
         "ignored_files": done.ignored_files,
-        "bytes": Path(args.out).expanduser().stat().st_size,
+        "bytes": user_path(args.out).stat().st_size,
         "seconds": round(time.perf_counter() - started, 3),
     }
     print_result(args, result, _summary(result))

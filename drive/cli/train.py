@@ -9,6 +9,7 @@ from drive.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config_file import Tables, presets, read_config
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.puffer import import_pufferlib
 from drive.train.config import GROUPS, RunConfig
 from drive.train.folder import check_unused, read_resumable, warn
@@ -76,7 +77,7 @@ def _names_preset(args: argparse.Namespace) -> bool:
 
 def _folder(args: argparse.Namespace) -> Path:
     if args.out:
-        return Path(args.out).expanduser()
+        return user_path(args.out)
     if args.resume or args.out is not None:
         raise ConfigError("--out must name the run's folder")
     taken = [int(run.name) for run in Path("runs").glob("*") if run.name.isdecimal()]

@@ -12,6 +12,7 @@ from pathlib import Path
 import drive
 from drive._core import MAP_VERSION
 from drive.errors import ConfigError, DriveError, SceneError
+from drive.files import user_path
 from drive.parallel import ordered_map
 from drive.progress import Progress
 from drive.scenes.formats import Format
@@ -40,7 +41,7 @@ def convert(
     on_failure: Callable[[Failure], None] = lambda _: None,
 ) -> Conversion:
     """Pack the scenes at `paths`, or the first `limit`. Bad ones are reported and left out."""
-    target = Path(out).expanduser().resolve()
+    target = user_path(out).resolve()
     found = _find_sources(paths, target)
     if not found.sources and len(found.failures) == 1:
         raise SceneError(found.failures[0].error)
@@ -85,7 +86,7 @@ def convert(
 
 
 def _find_sources(paths: Sequence[PathLike], out: Path) -> Survey:
-    if any(Path(path).expanduser().resolve() == out for path in paths):
+    if any(user_path(path).resolve() == out for path in paths):
         raise ConfigError(f"{out} is a source, and sources are never written: choose another --out")
     if out.exists() and not is_pack(out) and not (out.is_file() and out.stat().st_size == 0):
         raise ConfigError(f"{out} exists and is not a pack: remove it, or choose another --out")

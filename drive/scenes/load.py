@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from drive.errors import SceneError
+from drive.files import user_path
 from drive.scenes.check import check_scene
 from drive.scenes.formats import Format, format_by_name, identify
 from drive.scenes.pack import Pack, is_pack
@@ -118,7 +119,7 @@ def files_at(path: PathLike) -> Iterator[Path]:
     """The file at `path`, or all files below it, in an order that is the same on every system."""
     if not os.fspath(path):
         raise SceneError("the path of the scenes is empty")
-    root = Path(path).expanduser()
+    root = user_path(path)
     with naming(root):
         if root.is_dir():
             yield from _walk(root, set())
@@ -133,7 +134,7 @@ def no_scenes_error(path: PathLike, strays: Sequence[tuple[Path, str]]) -> Scene
     if not strays:
         return SceneError(f"{path}: the folder is empty, so it holds no scenes")
     file, description = strays[0]
-    if file == Path(path).expanduser():
+    if file == user_path(path):
         return SceneError(f"{path}: is {description}, not a scene")
     others = f", and {len(strays) - 1:,} more files are no scenes either" if strays[1:] else ""
     return SceneError(f"{path}: the folder holds no scenes: {file.name} is {description}{others}")

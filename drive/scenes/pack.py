@@ -6,7 +6,6 @@ import mmap
 import os
 import zlib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from drive._core import MAP_VERSION
 from drive.errors import SceneError
-from drive.files import atomic_write
+from drive.files import atomic_write, user_path
 from drive.scenes import pack_format as layout
 from drive.scenes.check import check_scene
 from drive.scenes.maps import build_map
@@ -30,7 +29,7 @@ def pack_scene(scene: Scene, source: str | None = None) -> Packed:
 
 def write_pack(path: str | os.PathLike[str], scenes: Iterable[Scene]) -> None:
     """Save scenes as a pack. If any is refused, the file at `path` stays as it was."""
-    with atomic_write(Path(path).expanduser()) as file:
+    with atomic_write(user_path(path)) as file:
         layout.begin_pack(file)
         entries = [layout.append_scene(file, pack_scene(scene)) for scene in scenes]
         if not entries:
@@ -40,7 +39,7 @@ def write_pack(path: str | os.PathLike[str], scenes: Iterable[Scene]) -> None:
 
 def is_pack(path: str | os.PathLike[str]) -> bool:
     """Whether `path` is a file that begins as a pack does. It may still be damaged."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     try:
         if not file.is_file():  # opening a pipe would wait for a writer
             return False
@@ -57,7 +56,7 @@ class Pack(Sequence[Scene]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = user_path(path).absolute()
         self._bytes = self._map_file()
         self._header = self._read_header()
         self._table, self.ids = self._read_table()

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-from drive.parallel import WorkerError, _attempt, _unwrap
+from drive.outcome import attempt, unwrap
+from drive.parallel import WorkerError
 from drive.ray_runtime import connect
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe, Shard
@@ -15,7 +16,7 @@ class _Actor:
     """A shard with buffers of its own. Actions come, and results go, as messages."""
 
     def perform(self, method: str, *args: Any) -> Any:
-        return _attempt(lambda args: getattr(self, f"_{method}")(*args), args)
+        return attempt(lambda args: getattr(self, f"_{method}")(*args), args)
 
     def _build(self, ids: range, recipe: Recipe) -> None:
         self._recipe, self._first = recipe, ids.start
@@ -97,7 +98,7 @@ class Ray(Vector, puffer_vector.Ray):  # type: ignore[name-defined]
         vector = weakref.proxy(self)  # a queued reply must not keep a dropped vector alive
 
         def reply() -> Any:
-            result = _unwrap(vector._fetch(worker, reference))
+            result = unwrap(vector._fetch(worker, reference))
             if rows is None:
                 return result
             _unpack(result[1], rows)

@@ -9,7 +9,8 @@ import weakref
 from multiprocessing.connection import wait
 from typing import Any
 
-from drive.parallel import WorkerError, _unwrap
+from drive.outcome import unwrap
+from drive.parallel import WorkerError
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe
 from drive.vector.worker import SharedBuffers, serve
@@ -59,7 +60,7 @@ class _Worker:
         def reply() -> Any:
             while answer.outcome is None:
                 self._receive()
-            return pickle.loads(_unwrap(answer.outcome))
+            return pickle.loads(unwrap(answer.outcome))
 
         return reply
 

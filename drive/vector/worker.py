@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from drive.buffers import CACHE_LINE
-from drive.parallel import _attempt
+from drive.outcome import attempt
 from drive.vector.shard import Buffers, Recipe, Shard
 
 PARENT_CHECK_SECONDS = 0.5
@@ -56,11 +56,11 @@ def serve(
         return pickle.dumps(getattr(shard, method)(*args))  # here, so that a failure is reported
 
     buffers = recipe.view(shared.arrays(), ids)
-    shard, error = _attempt(lambda ids: Shard(recipe, ids, buffers), ids)
+    shard, error = attempt(lambda ids: Shard(recipe, ids, buffers), ids)
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send((0, (pickle.dumps(None), error)))
         for number, request in iter(connection.recv, None):
-            connection.send((number, _attempt(perform, request)))
+            connection.send((number, attempt(perform, request)))
     if shard is not None:
         shard.close()
 
