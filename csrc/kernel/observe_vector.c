@@ -11,8 +11,8 @@ typedef struct Frame {
 // memory. Directions are shrunk by a hair, so that rounding cannot take them past 1.
 INLINE Frame frame_of(Pose ego, float z, float scale_4, float scale_5, float scale_6) {
     float c = ego.facing.x, s = ego.facing.y;
-    Wide factors = {-0.01f,   -0.01f,   -0.999999f, -0.999999f,
-                    -scale_4, -scale_5, -scale_6,   -1 / HEIGHT_SCALE};
+    Wide factors = {-0.01f,   -0.01f,   -0.9999993f, -0.9999993f,
+                    -scale_4, -scale_5, -scale_6,    -1 / HEIGHT_SCALE};
     return (Frame){{ego.at.x, ego.at.y, 0, 0, 0, 0, 0, z},
                    (Wide){c, c, c, c, 1, 1, 1, 1} * factors,
                    (Wide){s, -s, s, -s, 0, 0, 0, 0} * factors};

@@ -8,6 +8,7 @@
 
 // In metres.
 #define ZONE_GAP 9.0f
+#define RING_ZONE_GAP 3.0f
 #define QUEUE_PITCH 7.5f
 #define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
 #define PLATOON_RANGE 10.0f
@@ -37,7 +38,7 @@ static Zone next_zone(const DriveMap *map, const Route *route, float s) {
         for (int k = 0; k < lane->conflict_count && start + lane->length + 1 > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
             float from = start + conflict->from, to = start + conflict->to;
-            if (to > s && from < zone.to + ZONE_GAP) {
+            if (to > s && from < zone.to + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
                 zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
             }
         }
@@ -123,7 +124,7 @@ INLINE bool has_waited(const Context *context, const World *world, int slot, int
 static Way look_ahead(const Context *context, const World *world, int slot, Zone zone,
                       int *ticket) {
     const Route *route = &world->actors[slot].route;
-    float start = 0, first_stop = FAR;
+    float start = 0, first_stop = FAR, exit = zone.to;
     int queue = 1, leader_ticket = -1;
     for (int i = 0; i < route->count && start < zone.to + 8 * QUEUE_PITCH; i++) {
         float length = world->map->lanes[route->lanes[i]].length;
@@ -137,8 +138,11 @@ static Way look_ahead(const Context *context, const World *world, int slot, Zone
             if (other->kind == CLAIM_HOLD) {
                 queue += holds_exit && at < zone.to && start + other->to > zone.to - 3;
             } else if (other->kind == CLAIM_EXIT) {
-                queue += fabsf(at - zone.to) < QUEUE_PITCH && !is_circling(world->map, route) &&
-                         has_waited(context, world, other->actor, *ticket, LONG_PATIENCE);
+                if (fabsf(at - zone.to) < 3 * QUEUE_PITCH &&
+                    has_waited(context, world, other->actor, *ticket, LONG_PATIENCE)) {
+                    queue++;
+                    exit = max_f(exit, at);
+                }
             } else if (other->kind == CLAIM_BODY && at >= zone.to) {
                 first_stop = min_f(first_stop, at + braking_distance(driver->body.speed, 1));
             } else if (other->kind == CLAIM_BODY && at > route->s) {
@@ -158,7 +162,7 @@ static Way look_ahead(const Context *context, const World *world, int slot, Zone
         int oldest = world->state.clock - (int)(LONG_PATIENCE / context->config->dt);
         *ticket = min_i(*ticket, max_i(next, oldest));
     }
-    return first_stop > zone.to + (float)queue * QUEUE_PITCH ? WAY_OPEN : WAY_FULL;
+    return first_stop > exit + (float)queue * QUEUE_PITCH ? WAY_OPEN : WAY_FULL;
 }
 
 INLINE bool enters_ring(const DriveMap *map, const Route *route, float until) {
