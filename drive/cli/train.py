@@ -46,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
             f"cuts all short of episode_length ({config.env.episode_length})"
         )
 
+    # Threads that spin while they wait get many times slower once another program takes a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import_pufferlib("pufferlib.pytorch")  # says how to get it, before anything imports torch
     from drive.train.run import train
 

@@ -39,7 +39,7 @@ class TrainConfig(Settings):
     steps: int | None = setting(None, "Stop after so many unmasked agent-steps, over all ranks", 1)
     minutes: float | None = setting(None, "Stop after so much training time", 0.001, 1e7)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
-    threads: int | None = setting(None, "Torch's CPU threads; one per core, up to 8", 1, 1024)
+    threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
 
     horizon: int = setting(32, "Steps of every row between updates", 1, 4096)
     minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)

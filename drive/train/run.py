@@ -26,7 +26,6 @@ from drive.train.network import MisfitError
 from drive.train.ppo import DivergedError, Trainer
 from drive.train.ranks import Ranks
 
-MAX_THREADS = 8  # more only get in each other's way on networks this small
 RECENT_UPDATES = 20  # behind the score that is shown and reported
 
 
@@ -42,7 +41,7 @@ def train(config: RunConfig, out: Path, start: Checkpoint | None = None) -> Outc
     """Train into the folder `out`, from its checkpoint `start` if that is given."""
     check_loggers(config.train)
     figure_class()  # a missing package should show now, not at the first checkpoint
-    torch.set_num_threads(config.train.threads or min(torch.get_num_threads(), MAX_THREADS))
+    torch.set_num_threads(config.train.threads)
     with contextlib.ExitStack() as stack:
         ranks = stack.enter_context(Ranks(config.train.device))
         position = start.meta.position if start else Position()

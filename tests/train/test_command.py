@@ -175,7 +175,7 @@ def test_a_copy_of_a_preset_means_the_same_as_the_preset(name):
 @pytest.mark.parametrize("name", presets())
 def test_each_preset_trains(train, tmp_path, name):
     flags = ["--env.num_agents", 16, "--env.num_maps", 1, "--vec.num_envs", 1, "--steps", 1]
-    status, result, _ = train(tmp_path, "--config", name, "--train.threads", 1, *flags)
+    status, result, _ = train(tmp_path, "--config", name, *flags)
     assert status == 0 and result["updates"] == 1
     resolved = read_config(tmp_path / "config.toml")["env"]
     assert resolved["observation"] == read_config(name)["env"].get("observation", "vector")
