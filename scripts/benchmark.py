@@ -27,7 +27,7 @@ from drive.buffers import aligned_zeros
 
 STEPS = 910
 AGENTS = 1024
-PEER_SIZE = {"max_partners": 63, "max_roads": 200}
+PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}
 EVERYTHING = {
     "traffic": "idm",
     "goal_behavior": "new_goal",
@@ -74,7 +74,7 @@ class Zeroing:
 
 def random_actions(env: Any, seed: int) -> np.ndarray:
     space = env.single_action_space
-    choices = getattr(space, "nvec", None) if space.shape else space.n
+    choices = space.nvec if space.shape else space.n
     shape = (101, len(env.masks), *space.shape)
     return np.random.default_rng(seed).integers(choices, size=shape, dtype=np.int32)
 
@@ -117,7 +117,8 @@ def one_core() -> Iterator[None]:
 
 
 def ours(folder: Path | None, **settings: Any) -> Drive:
-    return Drive(map_dir=folder, stagger=False, **{"num_agents": AGENTS} | PEER_SIZE | settings)
+    settings.setdefault("num_agents", AGENTS)
+    return Drive(map_dir=folder, stagger=False, **PEER_SIZE, **settings)
 
 
 def portable(folder: Path) -> Drive:

@@ -17,7 +17,12 @@ from drive.scenes.towns import generate_town
 CARS = 100
 STEPS = 3000
 LAST_STEPS = 600
-BLIND = {"max_partners": 0, "max_roads": 0, "max_controls": 0, "resample_frequency": 0}
+BLIND: dict[str, Any] = {
+    "max_partners": 0,
+    "max_roads": 0,
+    "max_controls": 0,
+    "resample_frequency": 0,
+}
 
 
 @dataclass
@@ -45,7 +50,7 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
         goal_behavior="new_goal",
         episode_length=STEPS + 1,
         action_type="continuous",
-        **BLIND,  # type: ignore[arg-type]
+        **BLIND,
     )
     env.reset()
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")
