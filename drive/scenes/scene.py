@@ -14,6 +14,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from drive.errors import SceneError
+
 Floats = NDArray[np.float64]
 RoadKind = Literal[
     "lane", "road_line", "road_edge", "stop_sign", "crosswalk", "speed_bump", "driveway"
@@ -34,6 +36,13 @@ class Light(IntEnum):
     RED = 1
     YELLOW = 2
     GREEN = 3
+
+
+def _numbers(name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
+    try:
+        return np.asarray(values, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise SceneError(f"{name} must be an array of numbers: {error}") from None
 
 
 @dataclass(eq=False)
@@ -82,27 +91,34 @@ class Tracks:
         `x` has an entry per object; the others may be single values. Goals are (x, y) or
         (x, y, z), and default to the starts.
         """
-        count = np.size(x)
+        count = _numbers("x", x).size
 
-        def column(values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
-            return np.broadcast_to(np.asarray(values, dtype), (count,)).copy()
+        def column(name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
+            array = _numbers(name, values, dtype)
+            if array.shape not in ((), (1,), (count,)):
+                raise SceneError(f"{name} must be one value or {count}, got shape {array.shape}")
+            return np.broadcast_to(array, (count,)).copy()
 
-        goals = np.stack([column(x), column(y), column(z)], axis=1)
-        if goal is not None:
-            given = np.atleast_2d(np.asarray(goal, np.float64))
+        x, y, z = column("x", x), column("y", y), column("z", z)
+        heading, speed = column("heading", heading), column("speed", speed)
+        goals = np.stack([x, y, z], axis=1)
+        if goal is not None and count:
+            given = np.atleast_2d(_numbers("goal", goal))
+            if given.shape[1:] not in ((2,), (3,)) or len(given) not in (1, count):
+                raise SceneError(f"goal must be one point or {count}, got shape {given.shape}")
             goals[:, : given.shape[1]] = given
         return cls(
-            x=column(x)[:, None],
-            y=column(y)[:, None],
-            z=column(z)[:, None],
-            heading=column(heading)[:, None],
-            vx=(column(speed) * np.cos(column(heading)))[:, None],
-            vy=(column(speed) * np.sin(column(heading)))[:, None],
+            x=x[:, None],
+            y=y[:, None],
+            z=z[:, None],
+            heading=heading[:, None],
+            vx=(speed * np.cos(heading))[:, None],
+            vy=(speed * np.sin(heading))[:, None],
             valid=np.ones((count, 1), bool),
-            type=column(type, np.uint8),
-            length=column(length),
-            width=column(width),
-            height=column(height),
+            type=column("type", type, np.uint8),
+            length=column("length", length),
+            width=column("width", width),
+            height=column("height", height),
             goal=goals,
             source_id=np.arange(count, dtype=np.int64),
         )
@@ -125,7 +141,7 @@ class Road:
     links: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        points = np.asarray(self.points, np.float64)
+        points = _numbers("points", self.points)
         if points.ndim == 2 and points.shape[1] == 2:
             points = np.column_stack([points, np.zeros(len(points))])
         self.points = points
@@ -135,10 +151,16 @@ class Road:
 class Signal:
     """The traffic light of one lane."""
 
-    stop_point: Floats  # [3], where the stop line crosses the lane
+    stop_point: Floats  # [3], where the stop line crosses the lane; (x, y) is given z = 0
     states: NDArray[np.uint8]  # [steps], Light, at 10 Hz
     lane_id: int = -1  # a lane's `Road.id`; otherwise the lane at the stop point is taken
     cyclic: bool = False  # the states repeat; otherwise the light is unknown after them
+
+    def __post_init__(self) -> None:
+        point = _numbers("stop_point", self.stop_point)
+        self.stop_point = np.append(point, 0.0) if point.shape == (2,) else point
+        if not isinstance(self.states, np.ndarray):
+            self.states = _numbers("states", self.states, np.uint8)
 
 
 @dataclass(eq=False)

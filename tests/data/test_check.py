@@ -4,7 +4,7 @@ import pytest
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_scene
-from drive.scenes.scene import Road, Scene, Tracks
+from drive.scenes.scene import Light, Road, Scene, Signal, Tracks
 
 
 def edit(scene, path, value):
@@ -85,6 +85,28 @@ def test_only_valid_steps_and_objects_that_appear_are_looked_at(scene):
     scene.tracks.valid[0, 5] = True
     with pytest.raises(SceneError, match=r"scene '5eed': .*x\[0, 5\]"):
         check_scene(scene)
+
+
+def test_a_signal_takes_plain_lists_as_a_road_does():
+    signal = Signal((20, 1), [Light.RED, Light.GREEN])
+    check_scene(Scene("a", signals=[signal]))
+    assert (signal.stop_point.tolist(), signal.states.tolist()) == ([20, 1, 0], [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda: Tracks.from_poses([1, 2], y=[1, 2, 3]), "y must be one value or 2"),
+        (lambda: Tracks.from_poses([1, 2], goal=[1, 2, 3, 4]), "goal must be one point or 2"),
+        (lambda: Tracks.from_poses([1, 2], goal=50), "goal must be one point or 2"),
+        (lambda: Tracks.from_poses([1, 2], type="vehicle"), "type must be an array of numbers"),
+        (lambda: Road("lane", [(0, 0), (1,)]), "points must be an array of numbers"),
+        (lambda: Signal((0, 0), ["red"]), "states must be an array of numbers"),
+    ],
+)
+def test_a_wrong_argument_is_refused_by_name(build, cause):
+    with pytest.raises(SceneError, match=cause):
+        build()
 
 
 def test_anything_but_a_scene_is_refused():
