@@ -37,6 +37,8 @@ def make_vec(
         raise ConfigError(f"backend must be one of {choices}, not {backend!r}")
     if "stream" in env_kwargs:
         raise ConfigError("a vector gives each env its own stream: pass first_stream, not stream")
+    if "env_kwargs" in env_kwargs:  # as PufferLib's own `make` takes them
+        raise ConfigError("pass the env's settings as keywords: make_vec(..., **env_kwargs)")
     module, name = _BACKENDS[backend]
     vector = getattr(importlib.import_module(module), name)
     return vector(num_envs, num_workers, batch_size, seed, first_stream, env_kwargs)

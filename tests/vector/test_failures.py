@@ -50,6 +50,7 @@ def gone(pids):
         ({"first_stream": -1}, "first_stream must be at least 0"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"stream": 1}, "pass first_stream"),
+        ({"env_kwargs": {}}, "as keywords"),
         ({"num_agent": 1}, "did you mean 'num_agents'"),
     ],
 )
