@@ -4,7 +4,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import Field, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -157,6 +157,12 @@ class EnvConfig(Settings):
             if key not in self.conditioning:
                 raise ConfigError(f"fixed_conditioning.{key} has no range in conditioning")
             check_number(f"fixed_conditioning.{key}", value, float, *self.conditioning[key])
+
+    @classmethod
+    def field(cls, name: str) -> Field[Any]:
+        if name in ("seed", "stream"):  # the nearest setting, map_seed, would mislead
+            raise ConfigError(f"{name} is no env setting: Drive takes it, and commands take --seed")
+        return super().field(name)
 
     def assign(self, name: str, value: Any) -> "EnvConfig":
         """This config with one setting changed, if it may change between steps."""

@@ -27,7 +27,7 @@ def presets() -> dict[str, Path]:
 
 def read_config(source: str | os.PathLike[str]) -> Tables:
     """The tables of a file or a named preset, each present, with their values unchecked."""
-    path = Path(source)
+    path = user_path(source)
     if not path.is_file():
         if str(source) not in presets():
             raise ConfigError(f"{source}: no such file or preset ({', '.join(presets())})")

@@ -19,7 +19,7 @@ class Progress:
         self._first, self._printed = self.done, -1
         self._started = self._printed_at = time.monotonic()
         self._bar = None
-        if sys.stderr.isatty():
+        if total and sys.stderr.isatty():
             layout = _FORMAT.replace("{bar}", " |{bar}|")
             self._bar = tqdm(
                 desc=label, total=total, initial=self.done, unit=unit, bar_format=layout
@@ -39,7 +39,7 @@ class Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
-        elif self._printed != self.done:
+        elif self.total and self._printed != self.done:
             self._print()
 
     def _print(self) -> None:

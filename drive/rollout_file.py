@@ -6,14 +6,13 @@ import os
 import shutil
 import tempfile
 import zipfile
-from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drive.env import Drive
-from drive.files import atomic_write
+from drive.files import atomic_write, user_path
 from drive.snapshot import MAP_SETTINGS, stored_settings
 
 VERSION = 1
@@ -23,7 +22,7 @@ class RolloutWriter:
     """Entry `t` holds an observation and its mask, the action taken, and what came of it."""
 
     def __init__(self, path: str | os.PathLike[str], env: Drive, steps: int) -> None:
-        self._path, self._env, self._steps = Path(path), env, steps
+        self._path, self._env, self._steps = user_path(path), env, steps
         self._columns: dict[str, IO[bytes]] = {}
         self._stack = contextlib.ExitStack()
         self._file = self._stack.enter_context(atomic_write(path))

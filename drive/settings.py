@@ -104,7 +104,7 @@ class Settings:
         if str in kinds or typing.get_origin(kinds[0]) is typing.Literal:
             return text
         if bool in kinds:
-            return {"true": True, "false": False}.get(text.lower(), text)
+            return {"true": True, "false": False, "1": True, "0": False}.get(text.lower(), text)
         for read in (int, float, lambda text: tomllib.loads(f"value = {text}")["value"]):
             try:
                 value = read(text)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     from drive import __version__
-    from drive.cli.options import split_overrides
+    from drive.cli.options import split_overrides, unknown_arguments
 
     parser = _Parser(prog="drive", description="A multi-agent driving simulator.")
     parser.add_argument("--version", action="version", version=f"drive {__version__}")
@@ -49,6 +50,11 @@ def _run(argv: list[str]) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     argv, overrides = split_overrides(argv)
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    if argv[0] != args.command:
+        raise ConfigError(f"the command comes first: drive {args.command} {argv[0]} ...")
+    if rest:
+        flags = re.findall(r"--[\w-]+", commands.choices[args.command].format_usage())
+        raise unknown_arguments(args.command, rest, flags)
     args.overrides = overrides
     return int(args.run(args) or 0)

@@ -6,7 +6,7 @@ import time
 
 from tqdm import tqdm
 
-from drive.cli.options import add_common_arguments, given_settings, positive, print_result
+from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.config import EnvConfig
 from drive.errors import ConfigError
 from drive.files import user_path
@@ -63,13 +63,13 @@ def _report(failure: Failure) -> None:
 
 def _summary(result: dict) -> str:
     lines = [
-        f"wrote {result['scenes']:,} scenes to {result['out']}: "
+        f"wrote {counted(result['scenes'], 'scene')} to {result['out']}: "
         f"{result['bytes'] / 1e6:,.1f} MB in {result['seconds']:,.1f} s"
     ]
     if result["resumed"]:
         lines.append(f"{result['resumed']:,} of them were done by an earlier run")
     if result["ignored_files"]:
-        lines.append(f"{result['ignored_files']:,} other files ignored; drive info lists them")
+        lines.append(f"{counted(result['ignored_files'], 'other file')} ignored; see drive info")
     if result["failed"]:
-        lines.append(f"{len(result['failed']):,} bad files or records skipped, as listed above")
+        lines.append(f"bad files or records skipped, as listed above: {len(result['failed']):,}")
     return "\n".join(lines)

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from drive.cli.options import count, positive, print_result
-from drive.cli.playing import add_player_arguments, check_writable, make_player
+from drive.cli.options import count, counted, positive, print_result
+from drive.cli.playing import add_player_arguments, make_player
 from drive.errors import ConfigError
 from drive.evaluation.results import Evaluation, headlines
 from drive.evaluation.scoring import count_reasons, score_scenes
 from drive.evaluation.sim_agents import DETAILS, export_sim_agents
+from drive.files import check_writable
 from drive.playback import Player
 
 
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _export(args: argparse.Namespace, player: Player) -> None:
     result = export_sim_agents(player, args.sim_agents, args.detail, args.workers, args.ray)
-    line = f"wrote {result['rollouts']} rollouts each of {result['scenes']:,} scenes"
+    line = f"wrote {result['rollouts']} rollouts each of {counted(result['scenes'], 'scene')}"
     print_result(args, result, "\n".join([f"{line} to {args.sim_agents}", *_skipped(result)]))
 
 
@@ -72,7 +73,8 @@ def _score(args: argparse.Namespace, player: Player) -> None:
 
 def _table(evaluation: Evaluation, summary: dict[str, Any], args: argparse.Namespace) -> str:
     lines = [
-        f"policy {summary['policy']}: {summary['n']:,} episodes in {summary['scenes']:,} scenes",
+        f"policy {summary['policy']}: {counted(summary['n'], 'episode')} "
+        f"in {counted(summary['scenes'], 'scene')}",
         f"{'':<24}{'mean':>9}   95% interval",
     ]
     for key in headlines(summary):
@@ -94,4 +96,6 @@ def _table(evaluation: Evaluation, summary: dict[str, Any], args: argparse.Names
 
 def _skipped(result: dict[str, Any]) -> list[str]:
     skipped = result["skipped"]
-    return [f"{len(skipped):,} scenes skipped: {count_reasons(skipped)}"] if skipped else []
+    return (
+        [f"{counted(len(skipped), 'scene')} skipped: {count_reasons(skipped)}"] if skipped else []
+    )

@@ -1,6 +1,7 @@
 """The flags that all commands share, and the settings that they add up to."""
 
 import argparse
+import difflib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -52,6 +53,19 @@ def split_overrides(argv: list[str]) -> tuple[list[str], list[Override]]:
     return rest, overrides
 
 
+def unknown_arguments(command: str, words: list[str], flags: list[str]) -> ConfigError:
+    """The error for what no parser took, with the flag that was probably meant."""
+    flag = words[0].partition("=")[0]
+    settings = [f"--env.{name.replace('_', '-')}" for name in EnvConfig.fields()]
+    spelt = flag.replace("_", "-")
+    meant = [known for known in (*flags, *settings) if known.replace("env.", "") == spelt]
+    meant = meant or difflib.get_close_matches(spelt, [*flags, *settings], n=1, cutoff=0.8)
+    hint = f"; did you mean {meant[0]}?" if meant else ""
+    return ConfigError(
+        f"unrecognized arguments: {' '.join(words)}{hint} (see drive {command} --help)"
+    )
+
+
 def given_settings(
     args: argparse.Namespace, groups: Mapping[str, type[Settings]] | None = None
 ) -> Tables:
@@ -71,6 +85,10 @@ def given_settings(
             raise ConfigError(f"--{name}.{key} has no effect on drive {args.command}")
         tables[name][key] = groups[name].parse(key, text)
     return tables
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def print_result(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:

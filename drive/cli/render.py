@@ -5,11 +5,11 @@ import math
 import re
 from pathlib import Path
 
-from drive.cli.options import count, positive, print_result
-from drive.cli.playing import add_player_arguments, check_writable, make_player
+from drive.cli.options import count, counted, positive, print_result
+from drive.cli.playing import add_player_arguments, make_player
 from drive.errors import ConfigError, require
 from drive.evaluation.results import measures
-from drive.files import atomic_write
+from drive.files import atomic_write, check_writable
 from drive.progress import Progress
 from drive.view.film import WRITERS, cameras, pictures
 from drive.view.recording import Recording, record_run
@@ -103,9 +103,8 @@ def run(args: argparse.Namespace) -> None:
 
     result = measures(recording.totals) | {"policy": recording.policy, "scene": scene}
     result |= {"steps": steps, "follow": follow, "out": args.out}
-    text = (
-        f"scene {scene!r}: {steps:,} steps, {result['n']:,} episodes, score {result['score']:.3f}"
-    )
+    played = f"{counted(steps, 'step')}, {counted(int(recording.totals['n']), 'episode')}"
+    text = f"scene {scene!r}: {played}, score {result['score']:.3f}"
     advice = ": open it in a browser" if kind in _PAGES else ""
     print_result(args, result, f"{text}\nwrote {args.out}{advice}")
 

@@ -4,11 +4,10 @@ import argparse
 import contextlib
 import time
 import zlib
-from pathlib import Path
 
-from drive.cli.options import add_common_arguments, given_settings, positive, print_result
+from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.env import Drive
-from drive.errors import ConfigError
+from drive.files import check_writable
 from drive.policies import BUILT_IN, load_policy
 from drive.progress import Progress
 from drive.rollout_file import RolloutWriter
@@ -20,14 +19,16 @@ RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common_arguments(parser)
     names = ", ".join(BUILT_IN)
-    parser.add_argument("--policy", default="random", help=f"a run's folder, pretrained, {names}")
+    parser.add_argument(
+        "--policy", default="random", help=f"a run's folder, pretrained, {names}; default random"
+    )
     parser.add_argument("--steps", type=positive, default=910, help="default 910")
     parser.add_argument("--out", metavar="FILE", help="save observations, actions and rewards")
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.out is not None and Path(args.out).is_dir():
-        raise ConfigError(f"--out must name a file, and {args.out!r} is a folder")
+    if args.out is not None:
+        check_writable(args.out)
     policy = load_policy(args.policy)
     settings = {**policy.env_settings, **given_settings(args)["env"]}
     with contextlib.ExitStack() as stack:
@@ -72,9 +73,9 @@ def _summary(result: dict) -> str:
     ]
     if result["n"]:
         rates = ", ".join(f"{key} {result[key]:.3f}" for key in RATES)
-        lines.append(f"{result['n']:,} episodes: {rates}")
+        lines.append(f"{counted(result['n'], 'episode')}: {rates}")
     else:
-        lines.append("no episode was scored: none had episode_length steps to run")
+        lines.append("no episode was scored: --steps or resample_frequency cut all of them short")
     if result["skipped_scenes"]:
-        lines.append(f"{result['skipped_scenes']} scenes skipped; drive info says why")
+        lines.append(f"{counted(result['skipped_scenes'], 'scene')} skipped; drive info says why")
     return "\n".join([*lines, f"digest {result['digest']}"])

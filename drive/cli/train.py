@@ -73,7 +73,7 @@ def _default() -> Path:
 def _names_preset(args: argparse.Namespace) -> bool:
     if not args.config:
         return False
-    path = Path(args.config)
+    path = user_path(args.config)
     return not path.is_file() or any(map(path.samefile, presets().values()))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from drive.evaluation.results import Evaluation, headlines
-from drive.files import atomic_write
+from drive.files import atomic_write, user_path
 from drive.playback import Player
 from drive.progress import Progress
 from drive.view.pages import build_page
@@ -24,7 +24,7 @@ def write_report(
     folder: str | os.PathLike[str], evaluation: Evaluation, player: Player, replays: int
 ) -> None:
     """Write index.html, scenes.csv, and a replay of up to so many scenes with a failure."""
-    folder = Path(folder)
+    folder = user_path(folder)
     scenes = evaluation.scenes()
     evaluation.write_csv(folder / "scenes.csv")
     failures = [row["scene"] for row in scenes if row["score"] < 1][:replays]

@@ -29,7 +29,7 @@ def pack_scene(scene: Scene, source: str | None = None) -> Packed:
 
 def write_pack(path: str | os.PathLike[str], scenes: Iterable[Scene]) -> None:
     """Save scenes as a pack. If any is refused, the file at `path` stays as it was."""
-    with atomic_write(user_path(path)) as file:
+    with atomic_write(path) as file:
         layout.begin_pack(file)
         entries = [layout.append_scene(file, pack_scene(scene)) for scene in scenes]
         if not entries:

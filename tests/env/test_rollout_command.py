@@ -103,6 +103,19 @@ def test_a_configs_map_dir_is_relative_to_the_file(rollout, tmp_path):
     assert rollout("--config", tmp_path / "my.toml", "--policy", "coast")["episode_return"] == 2
 
 
+def test_paths_may_start_at_the_home_folder(rollout, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.toml").write_text(CONFIG, "utf-8")
+    rollout("--config=~/my.toml", "--out=~/run.npz", "--steps", 2, "--env.stagger", 0)
+    assert {path.name for path in tmp_path.iterdir()} == {"my.toml", "run.npz"}
+
+
+def test_flags_before_the_command_are_explained(capsys):
+    assert main(["--json", "rollout"]) == 2
+    assert "drive rollout --json" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_runs(rollout, name):
     config = EnvConfig.from_mapping(read_config(name)["env"])
@@ -117,6 +130,10 @@ def test_every_preset_runs(rollout, name):
         (["--env.dt", "fast"], None, "dt must be a number"),
         (["--env.dt", "nan"], None, "dt must be finite"),
         (["--env.stagger", "maybe"], None, "true or false"),
+        (["--env.seed", "1"], None, "--seed"),
+        (["--num_agents", "3"], None, "did you mean --env.num-agents?"),
+        (["--map_dir=x"], None, "did you mean --map-dir?"),
+        (["--step", "3"], None, "did you mean --steps?"),
         (["--env.dt"], None, "needs a value"),
         (["--train.gamma", "1"], None, "no effect"),
         (["--steps", "0"], None, "--steps"),
@@ -125,8 +142,8 @@ def test_every_preset_runs(rollout, name):
         (["--map-dir", "nowhere"], None, "nowhere"),
         (["--config", "nothing"], None, "no such file or preset"),
         (["--out", "."], None, "folder"),
-        (["--out", ""], None, "--out"),
-        (["--out", "my.toml/run.npz"], b"", "my.toml"),
+        (["--out", ""], None, "output path is empty"),
+        (["--out", "my.toml/run.npz"], b"", "my.toml is not a folder"),
         ([], b"[env]\ndt = ", "my.toml: not valid TOML"),
         ([], b"[env]\ndt = 7", "my.toml: [env] dt must be at most"),
         ([], b"[env]\nnum_agent = 7", "my.toml: [env] unknown setting"),

@@ -54,7 +54,7 @@ def test_the_figures_are_those_worked_out_on_paper(pack, capsys):
 def test_the_csv_is_worst_first_and_names_stay_text(pack, tmp_path, capsys):
     out = tmp_path / "new" / "scenes.csv"
     assert main(["eval", "--policy", "coast", "--map-dir", str(pack), "--out", str(out)]) == 0
-    assert "1 scenes skipped" in capsys.readouterr().out
+    assert "1 scene skipped" in capsys.readouterr().out
     with out.open(encoding="utf-8", newline="") as file:
         rows = [(row["scene"], row["n"], row["score"]) for row in csv.DictReader(file)]
     assert rows == [(f"'{HOSTILE}", "3", "0.3333333"), ("clean", "1", "1")]
