@@ -17,7 +17,7 @@ class Control(NamedTuple):
 _CONTROLS = {
     "classic": (
         Control("acceleration", "m/s²", np.linspace(-4, 4, 7)),
-        Control("steering", "of lock", np.linspace(-1, 1, 13)),
+        Control("steering", "of lock", np.arange(-6, 7) * np.abs(np.arange(-6, 7)) / 36),
     ),
     "jerk": (
         Control("forward jerk", "m/s³", np.array([-15.0, -4, 0, 4])),

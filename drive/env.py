@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive._core import REWARD_TERMS
+from drive.action_grid import grid_shape
 from drive.buffers import as_actions, make_buffers
 from drive.config import EnvConfig
 from drive.engine import Engine
@@ -56,7 +58,7 @@ class Drive(EnvBase):
         size = max(block.slice.stop for block in self.observation_layout.values())
         self.single_observation_space = gymnasium.spaces.Box(-1, 1, (size,), np.float32)
         self.single_action_space: gymnasium.Space[Any] = (
-            gymnasium.spaces.Discrete(91 if config.dynamics_model == "classic" else 12)
+            gymnasium.spaces.Discrete(math.prod(grid_shape(config)))
             if config.action_type == "discrete"
             else gymnasium.spaces.Box(-1, 1, (2,), np.float32)
         )

@@ -17,7 +17,7 @@ from drive.view.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, W
 
 VERSION = 1
 _CENTIMETRE = 0.01
-_ACTION_STEP = 1 / 300  # every discrete level is a multiple
+_ACTION_STEP = 1 / 360  # every discrete level is a multiple
 _RATES = ("score", "collision_rate", "offroad_rate")
 _FLAGS = ("present", "driven", "active", "collided", "offroad", "covered")
 
