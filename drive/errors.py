@@ -1,4 +1,4 @@
-"""The errors that bad input raises, and the import of optional dependencies."""
+"""The errors that this package raises, and the import of optional dependencies."""
 
 import importlib
 from types import ModuleType
@@ -22,6 +22,10 @@ class FormatError(DriveError, ValueError):
 
 class MissingExtraError(DriveError, ImportError):
     """A feature needs a package that is not installed."""
+
+
+class WorkerError(DriveError, RuntimeError):
+    """A worker process ended before it had finished its work."""
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

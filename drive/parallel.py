@@ -13,7 +13,7 @@ from contextlib import redirect_stdout
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from drive.errors import ConfigError, DriveError, require
+from drive.errors import ConfigError, WorkerError, require
 from drive.outcome import Outcome, attempt, unwrap
 
 Item = TypeVar("Item")
@@ -21,10 +21,6 @@ Result = TypeVar("Result")
 
 _AHEAD = 8  # items begun per worker beyond the one awaited, which bounds the results held
 _RAY_RETRIES = 3
-
-
-class WorkerError(DriveError, RuntimeError):
-    """A worker process ended before it had finished its item."""
 
 
 def available_cores() -> int:

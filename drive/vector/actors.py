@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
+from drive.errors import WorkerError
 from drive.outcome import attempt, unwrap
-from drive.parallel import WorkerError
 from drive.ray_runtime import connect
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe, Shard

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from drive.config import EnvConfig
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
-from drive.errors import ConfigError
-from drive.parallel import WorkerError, available_cores
+from drive.errors import ConfigError, WorkerError
+from drive.parallel import available_cores
 from drive.puffer import import_pufferlib
 from drive.settings import check_number
 from drive.vector import arguments

@@ -9,8 +9,8 @@ import weakref
 from multiprocessing.connection import wait
 from typing import Any
 
+from drive.errors import WorkerError
 from drive.outcome import unwrap
-from drive.parallel import WorkerError
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe
 from drive.vector.worker import SharedBuffers, serve

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from drive.errors import ConfigError, SceneError
-from drive.parallel import WorkerError, ordered_map
+from drive.errors import ConfigError, SceneError, WorkerError
+from drive.parallel import ordered_map
 from drive.ray_runtime import connect
 
 

@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from drive.errors import ConfigError, SceneError
-from drive.parallel import WorkerError
+from drive.errors import ConfigError, SceneError, WorkerError
 from drive.vector import make_vec
 from tests.vector.rollouts import ROWS, SMALL, coast, trace, trace_alone
 
