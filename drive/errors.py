@@ -17,7 +17,7 @@ class SceneError(DriveError, ValueError):
 
 
 class FormatError(DriveError, ValueError):
-    """A snapshot, checkpoint or saved rollout is damaged, too new, or made for something else."""
+    """A snapshot or checkpoint is damaged, too new, or made for something else."""
 
 
 class MissingExtraError(DriveError, ImportError):
