@@ -91,6 +91,7 @@ class RunConfig:
                 tables["train"] |= dict.fromkeys(BUDGET)
             for name, table in tables.items():
                 table |= layer.get(name, {})
+            _fit_groups(tables["env"], layer.get("env", {}))
         env = EnvConfig.from_mapping(tables["env"])
         policy = PolicyConfig.from_mapping(tables["policy"])
         train = TrainConfig.from_mapping(tables["train"])
@@ -103,3 +104,11 @@ class RunConfig:
 
     def tables(self) -> Tables:
         return {name: getattr(self, name).to_dict() for name in GROUPS}
+
+
+def _fit_groups(env: dict[str, Any], given: Mapping[str, Any]) -> None:
+    """Lower a preset's `resample_groups` to fit rows or a frequency that are given on top of it."""
+    if "resample_groups" not in given and type(env.get("resample_groups")) is int:
+        limits = (given.get(key) for key in ("num_agents", "resample_frequency"))
+        fitting = [limit for limit in limits if type(limit) is int and limit > 0]
+        env["resample_groups"] = min([env["resample_groups"], *fitting])
