@@ -92,6 +92,7 @@ static void gather_crowd(Context *context, const World *world) {
     wide_store(crowd.reach + count, wide(0));
     context->scratch.crowd.count = count;
     context->scratch.crowd.blocks = (count + LANES - 1) / LANES;
+    index_crowd(&context->scratch, &map->header);
 }
 
 // Marks in `scratch.near` the slots, other than `self`, of which any part may have come within
@@ -102,7 +103,7 @@ INLINE int find_near(Context *context, int self, Vec at, float radius) {
     unsigned any = 0;
     float own_x = crowd.x[self];
     crowd.x[self] = ABSENT;
-    for (int block = 0; block < crowd.blocks; block++) {
+    FOR_EACH_NEARBY (block, context, at, radius, crowd.blocks) {
         int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - at.x, dy = wide_load(crowd.y + i) - at.y;
         Wide range = wide_load(crowd.reach + i) + radius;

@@ -22,7 +22,7 @@ INLINE int find_in_hull(Context *context, int self, Hull hull) {
     const Crowd crowd = context->scratch.crowd;
     uint8_t *near = context->scratch.near;
     unsigned any = 0;
-    for (int block = 0; block < crowd.blocks; block++) {
+    FOR_EACH_NEARBY (block, context, hull.pose.at, norm(hull.half), crowd.blocks) {
         int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - hull.pose.at.x,
              dy = wide_load(crowd.y + i) - hull.pose.at.y;

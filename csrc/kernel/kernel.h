@@ -36,6 +36,15 @@ typedef struct Crowd {
     LogTime now, before; // where the log is, and was a step ago
 } Crowd;
 
+#define STRIPS 64
+
+// The index of a large crowd; broad_phase.c explains it.
+typedef struct Strips {
+    uint64_t *sets; // [2 axes, 2 ends, STRIPS, words]
+    int words;      // 0 while the crowd is small
+    float corner[2], per_metre;
+} Strips;
+
 typedef enum ClaimKind {
     CLAIM_BODY,     // the actor is here
     CLAIM_HOLD,     // it has been granted this
@@ -53,7 +62,9 @@ typedef struct Claim {
 // One thread's working memory. Nothing in it outlasts the work on one world.
 typedef struct Scratch {
     Crowd crowd;
-    uint8_t *near; // [SECTORS, blocks + 8], a bit for each slot that the last search found
+    Strips strips;
+    int32_t *nearby; // [blocks]
+    uint8_t *near;   // [SECTORS, blocks + 8], a bit for each slot that the last search found
     int32_t *near_slot, *near_key, *near_rank; // [slots]
     Vec *commands;                             // [actors], acceleration and slip
     int32_t *first_claim;                      // [lanes]

@@ -103,7 +103,8 @@ INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, co
     const Crowd crowd = context->scratch.crowd;
     uint8_t *near = context->scratch.near;
     Vec ego = actor->body.pose.at;
-    for (int i = 0; i < crowd.count; i += LANES) {
+    FOR_EACH_NEARBY (block, context, ego, SENSE_RANGE, SECTORS * stretch) {
+        int i = block * LANES;
         Wide x = wide_load(crowd.x + i) - ego.x, y = wide_load(crowd.y + i) - ego.y;
         Wide reach = wide_load(crowd.reach + i) + 0.01f, range = reach + SENSE_RANGE;
         unsigned own = (unsigned)(self - i) < LANES ? 1u << (self - i) : 0;
@@ -118,7 +119,7 @@ INLINE void sort_into_sectors(Context *context, const Actor *actor, int self, co
         for (int sector = 0; sector < SECTORS; sector++) {
             WideInt inside =
                 wide_less(-reach, past[sector]) & wide_less(past[(sector + 1) % SECTORS], reach);
-            near[sector * stretch + i / LANES] = (uint8_t)(wanted & wide_bits(inside));
+            near[sector * stretch + block] = (uint8_t)(wanted & wide_bits(inside));
         }
     }
     for (int sector = 0; sector < SECTORS; sector++) {

@@ -79,7 +79,8 @@ INLINE int list_partners(const Context *context, int self, int32_t *slots, int32
     float own_x = crowd.x[self];
     int count = 0;
     crowd.x[self] = ABSENT;
-    for (int i = 0; i < crowd.count; i += LANES) {
+    FOR_EACH_NEARBY (block, context, ego, SENSE_RANGE, 0) {
+        int i = block * LANES;
         Wide dx = wide_load(crowd.x + i) - ego.x, dy = wide_load(crowd.y + i) - ego.y;
         Wide squared = dx * dx + dy * dy;
         unsigned near = wide_bits(wide_less(squared, wide(square(SENSE_RANGE))));

@@ -1,7 +1,8 @@
 // Fetching the observations ahead of their use, since they outgrow the cache.
 
 #define CACHE_LINE 64
-#define WARM_LINES 16 // more at once would stall the processor
+#define WARM_LIMIT (512 << 10) // more would be gone again before it is used
+#define WARM_LINES 16          // more at once would stall the processor
 
 // The stages before observing leave the memory bus idle, so each fetches a few lines of the
 // observations that are about to be written.
@@ -19,6 +20,6 @@ static void plan_warm_up(Context *context, const World *world) {
     const float *observations =
         context->buffers.observations + (size_t)world->first_row * context->observation_size;
     context->cold = (const char *)observations;
-    context->cold_end =
-        (const char *)(observations + (size_t)world->rows * context->observation_size);
+    size_t size = (size_t)world->rows * context->observation_size * sizeof(float);
+    context->cold_end = context->cold + (size <= WARM_LIMIT ? size : 0);
 }

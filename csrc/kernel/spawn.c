@@ -165,6 +165,9 @@ static bool try_spawn(Context *context, World *world, int slot) {
     actor->since_halt = fabsf(actor->body.speed) < HALT_SPEED ? 0 : STOP_WITHIN;
     settle(world->map, actor);
     place_actor(context, world, slot);
+    if (context->scratch.strips.words) {
+        enter_strips(&context->scratch.strips, &context->scratch.crowd, slot, true);
+    }
 
     // A generator of their own, so that conditioning changes no spawn.
     Rng draws = {~actor->route.rng.state};

@@ -4,6 +4,7 @@
 #include "kernel.h"
 
 #include "prefetch.c"
+#include "broad_phase.c"
 #include "crowd.c"
 #include "dynamics.c"
 #include "ground.c"

@@ -110,6 +110,8 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->near_rank = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_slot = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
+    scratch->strips.sets = carve(block, &used, 4 * STRIPS * (slots / 64 + 1), sizeof(uint64_t));
+    scratch->nearby = carve(block, &used, slots / LANES, sizeof(int32_t));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));

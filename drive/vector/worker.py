@@ -7,8 +7,10 @@ import math
 import multiprocessing
 import os
 import pickle
+import select
 import signal
 import threading
+import time
 from multiprocessing.connection import Connection
 from multiprocessing.sharedctypes import RawArray
 from typing import Any
@@ -19,6 +21,7 @@ from drive.buffers import CACHE_LINE
 from drive.outcome import attempt
 from drive.vector.shard import Buffers, Recipe, Shard
 
+WAKEFUL_SECONDS = 0.0005
 PARENT_CHECK_SECONDS = 0.5
 
 
@@ -49,6 +52,7 @@ def serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller may still want to save its run
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a fork inherits the caller's handler
     gc.freeze()  # inherited garbage, such as an env with threads, is not ours to finalise
+    _yield_to_caller()
     threading.Thread(target=_exit_with_parent, args=(direct_child,), daemon=True).start()
 
     def perform(request: tuple[str, tuple[Any, ...]]) -> bytes:
@@ -59,10 +63,26 @@ def serve(
     shard, error = attempt(lambda ids: Shard(recipe, ids, buffers), ids)
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send((0, (pickle.dumps(None), error)))
-        for number, request in iter(connection.recv, None):
+        for number, request in iter(lambda: _next_request(connection), None):
             connection.send((number, attempt(perform, request)))
     if shard is not None:
         shard.close()
+
+
+def _next_request(connection: Connection) -> Any:
+    """Waking an idle core costs a good part of a step, so a worker first waits awake, briefly."""
+    deadline = time.perf_counter() + WAKEFUL_SECONDS
+    arrivals = select.poll()
+    arrivals.register(connection, select.POLLIN)
+    while not arrivals.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
+    return connection.recv()
+
+
+def _yield_to_caller() -> None:
+    """A woken worker would take the caller's core before it has woken the other workers."""
+    with contextlib.suppress(AttributeError, OSError):  # Linux only
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _exit_with_parent(direct_child: bool) -> None:
