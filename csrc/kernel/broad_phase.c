@@ -3,7 +3,7 @@
 // Along each axis the map is cut into strips. For each strip there is a bit set of those who begin
 // at or before it, and one of those who end at or after it. Four such sets bound a square.
 
-#define LARGE_CROWD 192 // below this, looking at everyone is faster
+#define LARGE_CROWD 192 // a smaller one is searched whole
 
 INLINE int strip_of(const Strips *strips, int axis, float at) {
     return (int)clamp_f((at - strips->corner[axis]) * strips->per_metre, 0, STRIPS - 1);
@@ -29,16 +29,16 @@ INLINE void enter_strips(const Strips *strips, const Crowd *crowd, int slot, boo
 
 static void index_crowd(Scratch *scratch, const MapHeader *map) {
     const Crowd crowd = scratch->crowd;
+    if (crowd.count < LARGE_CROWD) {
+        scratch->strips.words = 0;
+        return;
+    }
     Strips strips = scratch->strips;
-    strips.words = crowd.count < LARGE_CROWD ? 0 : (crowd.count + 63) / 64;
+    strips.words = (crowd.count + 63) / 64;
     strips.corner[0] = map->grid_corner.x;
     strips.corner[1] = map->grid_corner.y;
     strips.per_metre = STRIPS / (ROAD_CELL * (float)(max_i(map->grid_columns, map->grid_rows) + 1));
     scratch->strips = strips;
-    if (!strips.words) {
-
-        return;
-    }
     size_t words = (size_t)strips.words, size = STRIPS * words;
     memset(strips.sets, 0, 4 * size * sizeof *strips.sets);
     for (int slot = 0; slot < crowd.count; slot++) {
