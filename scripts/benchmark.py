@@ -9,6 +9,7 @@ figure is the median over the rounds, and each ratio compares runs of the same r
 import argparse
 import contextlib
 import functools
+import itertools
 import multiprocessing
 import os
 import tempfile
@@ -26,6 +27,7 @@ from drive import Drive, make_vec
 from drive.buffers import aligned_zeros
 
 STEPS = 910
+TURN = 91
 AGENTS = 1024
 PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}
 EVERYTHING = {
@@ -79,25 +81,42 @@ def random_actions(env: Any, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).integers(choices, size=shape, dtype=np.int32)
 
 
-def play(env: Any, seed: int, steps: int = STEPS) -> Run:
+def start(env: Any, seed: int) -> tuple[Run, Callable[[int], None]]:
+    """A run that is yet to be filled in, and the function that plays one of its steps."""
     env.reset(seed=seed)
     actions = random_actions(env, seed)
-    run = Run(np.zeros(steps), 0)
-    for step in range(steps):
+    run = Run(np.zeros(STEPS), 0)
+
+    def play_step(step: int) -> None:
         run.agent_steps += int(np.count_nonzero(env.masks))
         action = actions[step % len(actions)]
         started = time.perf_counter()
         env.step(action)
         run.seconds[step] = time.perf_counter() - started
+
+    return run, play_step
+
+
+def play(env: Any, seed: int, steps: int = STEPS) -> Run:
+    run, play_step = start(env, seed)
+    for step in range(steps):
+        play_step(step)
     return run
 
 
 def take_turns(makers: dict[str, Maker], rounds: int) -> dict[str, list[Run]]:
+    """The envs of a round take turns, an episode each, so that all meet the same machine."""
     runs: dict[str, list[Run]] = {name: [] for name in makers}
     for seed in range(rounds):
-        for name, make in makers.items():
-            with contextlib.closing(make()) as env:
-                runs[name].append(play(env, seed))
+        with contextlib.ExitStack() as envs:
+            players = []
+            for name, make in makers.items():
+                run, play_step = start(envs.enter_context(contextlib.closing(make())), seed)
+                runs[name].append(run)
+                players.append(play_step)
+            for first, play_step in itertools.product(range(0, STEPS, TURN), players):
+                for step in range(first, first + TURN):
+                    play_step(step)
     return runs
 
 

@@ -70,7 +70,7 @@ static inline bool slide_meets(const Motion *a, const Motion *b, float t, float 
 }
 
 // Exact at the end poses and for boxes that do not turn; otherwise within TURN_TOLERANCE.
-static inline bool motions_meet(const Motion *a, const Motion *b) {
+RARE bool motions_meet(const Motion *a, const Motion *b) {
     if (boxes_overlap(a->to, a->half, b->to, b->half)) {
         return true;
     }
@@ -88,16 +88,16 @@ static inline bool motions_meet(const Motion *a, const Motion *b) {
     return false;
 }
 
-// The segments of a block that touch a box.
-INLINE WideInt block_meets_box(const SegmentBlock *block, Pose pose, Vec half) {
+// The segments of a block that do not touch a box.
+INLINE WideInt block_misses_box(const SegmentBlock *block, Pose pose, Vec half) {
     Wide ax = wide_load(block->ax), ay = wide_load(block->ay);
     Wide ex = (wide_load(block->bx) - ax) * 0.5f, ey = (wide_load(block->by) - ay) * 0.5f;
     Wide mx = ax - pose.at.x + ex, my = ay - pose.at.y + ey;
     Wide c = wide(pose.facing.x), s = wide(pose.facing.y);
     Wide along = wide_abs(ex * c + ey * s), across = wide_abs(ey * c - ex * s);
-    return ~(wide_less(along + half.x, wide_abs(mx * c + my * s)) |
-             wide_less(across + half.y, wide_abs(my * c - mx * s)) |
-             wide_less(across * half.x + along * half.y, wide_abs(mx * ey - my * ex)));
+    return wide_less(along + half.x, wide_abs(mx * c + my * s)) |
+           wide_less(across + half.y, wide_abs(my * c - mx * s)) |
+           wide_less(across * half.x + along * half.y, wide_abs(mx * ey - my * ex));
 }
 
 // The segments of a block that lie at the height of a box centred at `z`.
@@ -116,22 +116,25 @@ typedef struct Hull {
 INLINE Hull hull_of(const Motion *m) {
     Pose end = m->to;
     Vec travel = seen_from(end.facing, sub(end.at, m->from.at));
-    float turn = 1.1f * distance(m->from.facing, end.facing);
+    float turn = fabsf(cross(m->from.facing, end.facing)); // motions turn by a right angle at most
     return (Hull){{lerp(m->from.at, end.at, 0.5f), end.facing},
                   {m->half.x + 0.5f * fabsf(travel.x) + turn * m->half.y + 0.002f,
                    m->half.y + 0.5f * fabsf(travel.y) + turn * m->half.x + 0.002f}};
 }
 
-INLINE bool motion_meets_block(const SegmentBlock *block, const Motion *m, Hull hull, float z,
-                               float height) {
-    WideInt near = block_meets_box(block, hull.pose, hull.half) & block_at_height(block, z, height);
-    if (!wide_bits(near)) {
-        return false;
-    }
-    if (wide_bits(near & block_meets_box(block, m->to, m->half))) {
+INLINE bool hulls_meet(Hull a, Hull b) {
+    Vec gap = sub(b.pose.at, a.pose.at), turn = seen_from(a.pose.facing, b.pose.facing);
+    Vec gap_a = seen_from(a.pose.facing, gap), reach_a = add(a.half, extents(b.half, turn));
+    Vec gap_b = seen_from(b.pose.facing, gap), reach_b = add(b.half, extents(a.half, turn));
+    return max_f(max_f(fabsf(gap_a.x) - reach_a.x, fabsf(gap_a.y) - reach_a.y),
+                 max_f(fabsf(gap_b.x) - reach_b.x, fabsf(gap_b.y) - reach_b.y)) < TURN_TOLERANCE;
+}
+
+RARE bool motion_meets_segments(const SegmentBlock *block, unsigned lanes, const Motion *m) {
+    if (lanes & ~wide_bits(block_misses_box(block, m->to, m->half))) {
         return true;
     }
-    FOR_EACH_LANE (lane, wide_bits(near)) {
+    FOR_EACH_LANE (lane, lanes) {
         Vec a = block_start(block, lane), b = block_end(block, lane);
         Pose pose = {lerp(a, b, 0.5f), unit(sub(b, a), (Vec){1, 0})};
         Motion edge = {pose, pose, {0.5f * distance(a, b), 0}};
@@ -142,10 +145,12 @@ INLINE bool motion_meets_block(const SegmentBlock *block, const Motion *m, Hull 
     return false;
 }
 
-INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, float z, float height) {
-    Hull hull = hull_of(m);
+INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, Hull hull, float z,
+                              float height) {
     FOR_EACH_BLOCK (block, edges, hull.pose.at, norm(hull.half)) {
-        if (motion_meets_block(block, m, hull, z, height)) {
+        unsigned near = wide_bits(block_at_height(block, z, height)) &
+                        ~wide_bits(block_misses_box(block, hull.pose, hull.half));
+        if (near && motion_meets_segments(block, near, m)) {
             return true;
         }
     }
@@ -153,5 +158,6 @@ INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, float z, float
 }
 
 static inline bool box_meets_edge(const Tree *edges, Pose pose, Vec half, float z, float height) {
-    return motion_meets_edge(edges, &(Motion){pose, pose, half}, z, height);
+    Motion rest = {pose, pose, half};
+    return motion_meets_edge(edges, &rest, hull_of(&rest), z, height);
 }

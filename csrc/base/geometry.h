@@ -95,20 +95,6 @@ INLINE float nearest_share(Vec p, Vec a, Vec b) {
     return clamp_f(dot(sub(p, a), along) / max_f(dot(along, along), 1e-12f), 0, 1);
 }
 
-// sin(x) / x, to float precision for |x| up to pi / 2.
-INLINE float sinc(float x) {
-    float s = x * x;
-    float tail = 1.0f / 362880 - s * (1.0f / 39916800);
-    return 1 - s * (1.0f / 6 - s * (1.0f / 120 - s * (1.0f / 5040 - s * tail)));
-}
-
-// (cos x, sin x), likewise.
-INLINE Vec small_turn(float x) {
-    float s = x * x;
-    float tail = 1.0f / 40320 - s * (1.0f / 3628800 - s * (1.0f / 479001600));
-    return (Vec){1 - s * (0.5f - s * (1.0f / 24 - s * (1.0f / 720 - s * tail))), x * sinc(x)};
-}
-
 // (cos, sin) of any finite angle.
 static inline Vec direction_of(double angle) {
     double turns = angle / (2 * PI);

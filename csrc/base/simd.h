@@ -3,6 +3,8 @@
 // Every lane gets the same bits on every target: nothing here sums or approximates.
 #pragma once
 
+#include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -14,6 +16,8 @@
 
 #define LANES 8
 #define INLINE static inline __attribute__((always_inline))
+// For what is seldom needed. Inlined, it would take the registers of the loop around it.
+#define RARE static __attribute__((noinline, unused))
 
 typedef float Wide __attribute__((vector_size(32)));
 typedef int32_t WideInt __attribute__((vector_size(32))); // as a mask: all bits set, or none
@@ -44,6 +48,13 @@ INLINE Wide wide_keep(WideInt mask, Wide v) {
     return (Wide)(mask & (WideInt)v);
 }
 
+// Negates `v` where `sign` is negative.
+INLINE Wide wide_flip(Wide v, Wide sign) {
+    return (Wide)((WideInt)v ^ ((WideInt)sign & wide_int(INT32_MIN)));
+}
+
+#define LANE_NUMBERS ((WideInt){0, 1, 2, 3, 4, 5, 6, 7})
+
 #ifdef DRIVE_AVX2
 
 INLINE WideInt wide_less(Wide a, Wide b) {
@@ -52,6 +63,14 @@ INLINE WideInt wide_less(Wide a, Wide b) {
 
 INLINE WideInt wide_int_less(WideInt a, WideInt b) {
     return a < b;
+}
+
+INLINE WideInt wide_int_equal(WideInt a, WideInt b) {
+    return a == b;
+}
+
+INLINE WideInt wide_unless(WideInt barred, WideInt mask) {
+    return (WideInt)_mm256_andnot_ps((Wide)barred, (Wide)mask);
 }
 
 INLINE Wide wide_min(Wide a, Wide b) {
@@ -78,6 +97,34 @@ INLINE Wide wide_pick(Wide v, WideInt lanes) {
     return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
 }
 
+INLINE Wide wide_sqrt(Wide v) {
+    return _mm256_sqrt_ps(v);
+}
+
+INLINE unsigned count_lanes(unsigned bits) {
+    return (unsigned)__builtin_popcount(bits);
+}
+
+// Transposes the 4 x 4 matrices in the low and in the high halves.
+INLINE void transpose_halves(Wide v[4]) {
+    Wide low_01 = _mm256_shuffle_ps(v[0], v[1], 0x44),
+         high_01 = _mm256_shuffle_ps(v[0], v[1], 0xEE);
+    Wide low_23 = _mm256_shuffle_ps(v[2], v[3], 0x44),
+         high_23 = _mm256_shuffle_ps(v[2], v[3], 0xEE);
+    v[0] = _mm256_shuffle_ps(low_01, low_23, 0x88);
+    v[1] = _mm256_shuffle_ps(low_01, low_23, 0xDD);
+    v[2] = _mm256_shuffle_ps(high_01, high_23, 0x88);
+    v[3] = _mm256_shuffle_ps(high_01, high_23, 0xDD);
+}
+
+INLINE Wide load_halves(const void *low, const void *high) {
+    return _mm256_loadu2_m128(high, low);
+}
+
+INLINE void store_halves(void *low, void *high, Wide v) {
+    _mm256_storeu2_m128(high, low, v);
+}
+
 #else
 
 typedef float Half __attribute__((vector_size(16)));
@@ -98,6 +145,10 @@ INLINE Half half_less(Half a, Half b) {
 
 INLINE Half half_int_less(Half a, Half b) {
     return (Half)((HalfInt)a < (HalfInt)b);
+}
+
+INLINE Half half_int_equal(Half a, Half b) {
+    return (Half)((HalfInt)a == (HalfInt)b);
 }
 
 // Both give `b` for equal or unordered values, as x86 does and Arm's own instructions do not.
@@ -141,6 +192,14 @@ INLINE WideInt wide_int_less(WideInt a, WideInt b) {
     return (WideInt)BY_HALVES(half_int_less, (Wide)a, (Wide)b);
 }
 
+INLINE WideInt wide_int_equal(WideInt a, WideInt b) {
+    return (WideInt)BY_HALVES(half_int_equal, (Wide)a, (Wide)b);
+}
+
+INLINE WideInt wide_unless(WideInt barred, WideInt mask) {
+    return ~barred & mask;
+}
+
 INLINE Wide wide_min(Wide a, Wide b) {
     return BY_HALVES(half_min, a, b);
 }
@@ -167,31 +226,82 @@ INLINE Wide wide_pick(Wide v, WideInt lanes) {
                   v[lanes[4]], v[lanes[5]], v[lanes[6]], v[lanes[7]]};
 }
 
+INLINE Half half_sqrt(Half v, Half unused) {
+    (void)unused;
+#if defined(__SSE2__)
+    return _mm_sqrt_ps(v);
+#else
+    return (Half){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
+#endif
+}
+
+INLINE Wide wide_sqrt(Wide v) {
+    return BY_HALVES(half_sqrt, v, v);
+}
+
+INLINE unsigned count_lanes(unsigned bits) {
+    const uint64_t by_nibble = 0x4332322132212110;
+    return (unsigned)((by_nibble >> 4 * (bits & 15) & 15) + (by_nibble >> 4 * (bits >> 4) & 15));
+}
+
+INLINE Half half_lows(Half a, Half b) {
+    return (Half){a[0], b[0], a[1], b[1]};
+}
+
+INLINE Half half_highs(Half a, Half b) {
+    return (Half){a[2], b[2], a[3], b[3]};
+}
+
+INLINE void transpose_halves(Wide v[4]) {
+    Wide low_02 = BY_HALVES(half_lows, v[0], v[2]), high_02 = BY_HALVES(half_highs, v[0], v[2]);
+    Wide low_13 = BY_HALVES(half_lows, v[1], v[3]), high_13 = BY_HALVES(half_highs, v[1], v[3]);
+    v[0] = BY_HALVES(half_lows, low_02, low_13);
+    v[1] = BY_HALVES(half_highs, low_02, low_13);
+    v[2] = BY_HALVES(half_lows, high_02, high_13);
+    v[3] = BY_HALVES(half_highs, high_02, high_13);
+}
+
+INLINE Wide load_halves(const void *low, const void *high) {
+    Halves halves;
+    memcpy(&halves.part[0], low, sizeof(Half));
+    memcpy(&halves.part[1], high, sizeof(Half));
+    return halves.whole;
+}
+
+INLINE void store_halves(void *low, void *high, Wide v) {
+    Halves halves = {v};
+    memcpy(low, &halves.part[0], sizeof(Half));
+    memcpy(high, &halves.part[1], sizeof(Half));
+}
+
 #endif
 
+INLINE Wide wide_between(Wide v, Wide low, Wide high) {
+    return wide_min(wide_max(v, low), high);
+}
+
 INLINE Wide wide_clamp(Wide v, float low, float high) {
-    return wide_min(wide_max(v, wide(low)), wide(high));
+    return wide_between(v, wide(low), wide(high));
 }
 
-// Visits the set bits of a lane mask, lowest first.
+// Four floats that lie `offset` bytes into each of eight records, as a vector for each float.
+INLINE void load_fields(void *const records[LANES], size_t offset, Wide fields[4]) {
+    for (int i = 0; i < 4; i++) {
+        fields[i] = load_halves((char *)records[i] + offset, (char *)records[i + 4] + offset);
+    }
+    transpose_halves(fields);
+}
+
+INLINE void store_fields(void *const records[LANES], size_t offset, const Wide fields[4]) {
+    Wide rows[4] = {fields[0], fields[1], fields[2], fields[3]};
+    transpose_halves(rows);
+    for (int i = 0; i < 4; i++) {
+        store_halves((char *)records[i] + offset, (char *)records[i + 4] + offset, rows[i]);
+    }
+}
+
+// Visits the set bits of a mask of up to 64, lowest first.
 #define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (unsigned lane##_bits = (mask), lane;                                                      \
-         lane##_bits && (lane = (unsigned)__builtin_ctz(lane##_bits), 1);                          \
+    for (uint64_t lane##_bits = (mask), lane;                                                      \
+         lane##_bits && (lane = (unsigned)__builtin_ctzll(lane##_bits), 1);                        \
          lane##_bits &= lane##_bits - 1)
-
-// Visits the set bits of `count` lane masks, stored a byte each and followed by 7 zero bytes.
-#define FOR_EACH_SET(index, masks, count)                                                          \
-    for (int index##_at = 0, index; index##_at < (count); index##_at += 8)                         \
-        for (uint64_t index##_bits = load_masks((masks) + index##_at);                             \
-             index##_bits && (index = index##_at * LANES + __builtin_ctzll(index##_bits), 1);      \
-             index##_bits &= index##_bits - 1)
-
-INLINE uint64_t load_masks(const uint8_t *masks) {
-    uint64_t bits;
-    memcpy(&bits, masks, sizeof bits);
-    return bits;
-}
-
-INLINE void end_masks(uint8_t *masks, int count) {
-    memset(masks + count, 0, 8);
-}

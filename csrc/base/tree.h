@@ -4,8 +4,9 @@
 // lowest nodes bound blocks of eight segments. The shape follows from the number of blocks.
 #pragma once
 
-#include "geometry.h"
+#include "wide_geometry.h"
 
+#define FEW_BLOCKS 2 // are quicker to look at than to search
 #define TREE_MAX_LEVELS 8
 #define TREE_MAX_BLOCKS (1 << 3 * TREE_MAX_LEVELS)
 
@@ -23,69 +24,89 @@ typedef struct Tree {
     const SegmentBlock *blocks;
     const TreeNode *nodes;
     int32_t levels, node_count;
-    int32_t first_node[TREE_MAX_LEVELS], children[TREE_MAX_LEVELS];
+    int32_t children[TREE_MAX_LEVELS + 1], first_node[TREE_MAX_LEVELS];
 } Tree;
 
+// There are at least two levels, unless there is no block. The root is the one child above them.
 static inline Tree tree_over(const SegmentBlock *blocks, int block_count, const TreeNode *nodes) {
-    Tree tree = {.blocks = blocks, .nodes = nodes};
-    for (int below = block_count; below > 1 || (below == 1 && tree.levels == 0); tree.levels++) {
-        tree.first_node[tree.levels] = tree.node_count;
-        tree.children[tree.levels] = below;
+    Tree tree = {.blocks = blocks, .nodes = nodes, .children = {block_count}};
+    for (int below = block_count; below > 1 || (below == 1 && tree.levels < 2);) {
         below = (below + LANES - 1) / LANES;
+        tree.first_node[tree.levels] = tree.node_count;
+        tree.children[++tree.levels] = below;
         tree.node_count += below;
     }
     return tree;
 }
 
-// Yields every block that may hold a segment within a circle, in a fixed order.
+// Finds every block that may hold a segment within a circle, in a fixed order, 64 at a time.
 typedef struct TreeWalk {
     const Tree *tree;
     Vec centre;
     float radius_squared;
     int level, node;
     uint64_t pending; // children still to visit: a byte for this level, then for each above it
+    const SegmentBlock *first;
+    uint64_t found; // among the blocks from `first` on
 } TreeWalk;
 
-INLINE void walk_enter(TreeWalk *walk, int level, int index) {
-    const TreeNode *node = &walk->tree->nodes[walk->tree->first_node[level] + index];
-    Wide x = wide(walk->centre.x), y = wide(walk->centre.y);
-    Wide dx = wide_max(wide_load(node->min_x), wide_min(x, wide_load(node->max_x))) - x;
-    Wide dy = wide_max(wide_load(node->min_y), wide_min(y, wide_load(node->max_y))) - y;
-    walk->pending = walk->pending << LANES |
-                    wide_bits(wide_less(dx * dx + dy * dy, wide(walk->radius_squared)));
-    walk->node = index;
-    walk->level = level;
+// The counts decide which children exist, so that damaged bounds cannot lead outside the arrays.
+INLINE uint64_t first_bits(int count) {
+    return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
-INLINE void walk_start(TreeWalk *walk, const Tree *tree, Vec centre, float radius) {
-    *walk = (TreeWalk){tree, centre, square(radius + 0.01f), 0, 0, 0};
-    if (tree->levels) {
-        walk_enter(walk, tree->levels - 1, 0);
+INLINE uint64_t children_near(const TreeWalk *walk, const TreeNode *node) {
+    Vecs at = vecs(walk->centre);
+    Vecs off = {wide_max(wide_min(at.x, wide_load(node->max_x)), wide_load(node->min_x)) - at.x,
+                wide_max(wide_min(at.y, wide_load(node->max_y)), wide_load(node->min_y)) - at.y};
+    return wide_bits(wide_less(vecs_dot(off, off), wide(walk->radius_squared)));
+}
+
+INLINE TreeWalk walk_start(const Tree *tree, Vec centre, float radius) {
+    return (TreeWalk){tree, centre, square(radius + 0.01f), tree->levels, 0, 1, NULL, 0};
+}
+
+INLINE bool walk_next(TreeWalk *walk) {
+    const Tree *tree = walk->tree;
+    if (walk->pending && tree->children[0] <= FEW_BLOCKS) {
+        walk->pending = 0;
+        walk->first = tree->blocks;
+        walk->found = first_bits(tree->children[0]);
+        return true;
     }
-}
-
-INLINE const SegmentBlock *walk_next(TreeWalk *walk) {
     while (walk->pending) {
-        int bit = __builtin_ctzll(walk->pending), up = bit / LANES;
+        unsigned bit = (unsigned)__builtin_ctzll(walk->pending), up = bit / LANES;
         walk->pending = (walk->pending & (walk->pending - 1)) >> (up * LANES);
         walk->node >>= 3 * up;
-        walk->level += up;
-        int child = walk->node * LANES + bit % LANES;
-        if (child >= walk->tree->children[walk->level]) {
+        walk->level += (int)up;
+        int level = walk->level - 1, index = walk->node * LANES + (int)(bit % LANES);
+        uint64_t near = children_near(walk, &tree->nodes[tree->first_node[level] + index]) &
+                        first_bits(tree->children[level] - index * LANES);
+        if (level > 1) {
+            walk->pending = walk->pending << LANES | near;
+            walk->node = index;
+            walk->level = level;
             continue;
         }
-        if (walk->level == 0) {
-            return &walk->tree->blocks[child];
+        uint64_t found = 0;
+        const TreeNode *lowest = &tree->nodes[index * LANES];
+        FOR_EACH_LANE (i, near) {
+            found |= children_near(walk, lowest + i) << i * LANES;
         }
-        walk_enter(walk, walk->level - 1, child);
+        walk->first = &tree->blocks[index * LANES * LANES];
+        walk->found = found & first_bits(tree->children[0] - index * LANES * LANES);
+        return true;
     }
-    return NULL;
+    return false;
 }
 
+// Being nested loops, it cannot be left with `break`.
 #define FOR_EACH_BLOCK(block, tree, centre, radius)                                                \
-    TreeWalk block##_walk;                                                                         \
-    walk_start(&block##_walk, tree, centre, radius);                                               \
-    for (const SegmentBlock *block; (block = walk_next(&block##_walk));)
+    for (TreeWalk block##_walk = walk_start(tree, centre, radius); walk_next(&block##_walk);)      \
+        for (const SegmentBlock *block;                                                            \
+             block##_walk.found &&                                                                 \
+             (block = block##_walk.first + __builtin_ctzll(block##_walk.found), 1);                \
+             block##_walk.found &= block##_walk.found - 1)
 
 // Squared distances from a point to the segments of a block.
 INLINE Wide block_distances(const SegmentBlock *block, Vec point) {
@@ -97,7 +118,7 @@ INLINE Wide block_distances(const SegmentBlock *block, Vec point) {
     return dx * dx + dy * dy;
 }
 
-// The same for a block of points.
+// The same for their starts.
 INLINE Wide point_distances(const SegmentBlock *block, Vec point) {
     Wide dx = wide_load(block->ax) - point.x, dy = wide_load(block->ay) - point.y;
     return dx * dx + dy * dy;

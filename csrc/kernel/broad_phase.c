@@ -61,18 +61,15 @@ INLINE uint64_t nonzero_bytes(uint64_t bytes) {
 }
 
 // Lists in `scratch.nearby`, in order, the vectors with anyone who reaches within `radius` of `at`,
-// and maybe others. A search writes `masks` only for those, so the rest are cleared here.
-INLINE int nearby_blocks(const Scratch *scratch, Vec at, float radius, int masks) {
+// and maybe others.
+static int nearby_blocks(const Scratch *scratch, Vec at, float radius) {
     const Strips *strips = &scratch->strips;
-    if (!strips->words) {
-        return scratch->crowd.blocks;
-    }
+
     const uint64_t *left = strip_set(strips, 0, false, strip_of(strips, 0, at.x + radius));
     const uint64_t *right = strip_set(strips, 0, true, strip_of(strips, 0, at.x - radius));
     const uint64_t *below = strip_set(strips, 1, false, strip_of(strips, 1, at.y + radius));
     const uint64_t *above = strip_set(strips, 1, true, strip_of(strips, 1, at.y - radius));
     int count = 0;
-    memset(scratch->near, 0, (size_t)masks);
 
     for (int first = 0, words = strips->words; first < words; first += LANES) {
         uint64_t blocks = 0;
@@ -86,12 +83,3 @@ INLINE int nearby_blocks(const Scratch *scratch, Vec at, float radius, int masks
     }
     return count;
 }
-
-#define FOR_EACH_NEARBY(block, context, at, radius, masks)                                         \
-    const int32_t *block##_list =                                                                  \
-        (context)->scratch.strips.words ? (context)->scratch.nearby : NULL;                        \
-    for (int block##_count = nearby_blocks(&(context)->scratch, at, radius, masks),                \
-             block##_next = 0, block;                                                              \
-         block##_next < block##_count &&                                                           \
-         (block = block##_list ? block##_list[block##_next] : block##_next, 1);                    \
-         block##_next++)

@@ -49,13 +49,32 @@ INLINE void place_actor(Context *context, const World *world, int slot) {
     crowd->bodies[slot] = actor->body;
     crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : ABSENT;
     crowd->y[slot] = actor->body.pose.at.y;
-    crowd->z[slot] = actor->body.z;
-    crowd->reach[slot] =
-        norm(half_size(&actor->body)) + distance(actor->previous.at, actor->body.pose.at);
+    crowd->reach[slot] = reach_since(actor->previous, &actor->body);
     crowd->id[slot] = actor_id(world, slot);
 }
 
-static void gather_crowd(Context *context, const World *world) {
+// Puts the replayed objects of a frame after the actors, and returns the number of slots.
+INLINE int copy_records(const Crowd *crowd, const World *world, int frame) {
+    const DriveMap *map = world->map;
+    const Body *restrict record = &map->records[map->frame_starts[frame]];
+    const RecordInfo *restrict infos = &map->record_infos[map->frame_starts[frame]];
+    const RecordInfo *end = &map->record_infos[map->frame_starts[frame + 1]];
+    const uint8_t *simulated = world->simulated;
+    size_t count = (size_t)world->actor_count;
+    for (; infos < end; infos++, record++) {
+        RecordInfo info = *infos;
+        Wide body = wide_load(record);
+        wide_store(&crowd->bodies[count], body);
+        crowd->x[count] = body[0];
+        crowd->y[count] = body[1];
+        crowd->reach[count] = info.reach;
+        crowd->id[count] = info.object;
+        count += 1u - simulated[info.object];
+    }
+    return (int)count;
+}
+
+static void gather_crowd(Context *context, World *world) {
     Crowd crowd = context->scratch.crowd;
     const DriveMap *map = world->map;
     for (int slot = 0; slot < world->actor_count; slot++) {
@@ -63,17 +82,9 @@ static void gather_crowd(Context *context, const World *world) {
     }
     LogTime time = context->scratch.crowd.now = log_time(context, world, world->state.clock);
     context->scratch.crowd.before = log_time(context, world, max_i(world->state.clock - 1, 0));
-    int count = world->actor_count, end = map->frame_starts[time.frame + 1];
-    for (int i = map->frame_starts[time.frame]; i < end; i++) {
-        RecordInfo info = map->record_infos[i];
-        crowd.bodies[count] = map->records[i];
-        crowd.x[count] = map->records[i].pose.at.x;
-        crowd.y[count] = map->records[i].pose.at.y;
-        crowd.z[count] = map->records[i].z;
-        crowd.reach[count] = info.reach;
-        crowd.id[count] = info.object;
-        count += !world->simulated[info.object];
-    }
+    int count = copy_records(&crowd, world, time.frame);
+    world->next_record = map->frame_starts[min_i(time.frame + 1, map->header.frames)];
+    world->record_count = map->frame_starts[time.frame + 1] - map->frame_starts[time.frame];
     // The records hold as they are when steps are frames.
     if (context->config->dt != 0.1 && !world->spawned) {
         for (int slot = world->actor_count; slot < count; slot++) {
@@ -81,39 +92,13 @@ static void gather_crowd(Context *context, const World *world) {
             bool present = logged_body(map, crowd.id[slot], time, body);
             crowd.x[slot] = present ? body->pose.at.x : ABSENT;
             crowd.y[slot] = body->pose.at.y;
-            crowd.z[slot] = body->z;
-            crowd.reach[slot] = norm(half_size(body)) +
-                                distance(previous_pose(context, world, slot).at, body->pose.at);
+            crowd.reach[slot] = reach_since(previous_pose(context, world, slot), body);
         }
     }
     wide_store(crowd.x + count, wide(ABSENT));
     wide_store(crowd.y + count, wide(0));
-    wide_store(crowd.z + count, wide(0));
     wide_store(crowd.reach + count, wide(0));
     context->scratch.crowd.count = count;
-    context->scratch.crowd.blocks = (count + LANES - 1) / LANES;
+
     index_crowd(&context->scratch, &map->header);
 }
-
-// Marks in `scratch.near` the slots, other than `self`, of which any part may have come within
-// `radius` in the last step. Returns the number of masks to look at.
-INLINE int find_near(Context *context, int self, Vec at, float radius) {
-    const Crowd crowd = context->scratch.crowd;
-    uint8_t *near = context->scratch.near;
-    unsigned any = 0;
-    float own_x = crowd.x[self];
-    crowd.x[self] = ABSENT;
-    FOR_EACH_NEARBY (block, context, at, radius, crowd.blocks) {
-        int i = block * LANES;
-        Wide dx = wide_load(crowd.x + i) - at.x, dy = wide_load(crowd.y + i) - at.y;
-        Wide range = wide_load(crowd.reach + i) + radius;
-        any |= near[block] = (uint8_t)wide_bits(wide_less(dx * dx + dy * dy, range * range));
-    }
-    crowd.x[self] = own_x;
-    end_masks(near, crowd.blocks);
-    return any ? crowd.blocks : 0;
-}
-
-#define FOR_EACH_NEAR(slot, context, ...)                                                          \
-    int slot##_masks = find_near(context, __VA_ARGS__);                                            \
-    FOR_EACH_SET (slot, (context)->scratch.near, slot##_masks)

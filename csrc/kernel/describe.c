@@ -19,10 +19,13 @@ static int describe_world(Context *context, World *world, DriveObjectState *obje
         const Body *body = &crowd->bodies[slot];
         const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
         int type = actor ? actor->type : map->objects[crowd->id[slot]].type;
+        float height = height_of(context, world, slot);
         bool is_row = actor && slot < world->rows;
         bool judged = is_row && actor->status == ACTOR_DRIVING && world->state.clock > 0;
-        Incidents incidents = judged ? (Incidents){actor->collided, false, actor->offroad}
-                                     : find_incidents(context, world, slot, type);
+        Incidents incidents =
+            judged ? (Incidents){actor->collided, false, actor->offroad}
+                   : find_incidents(context, world, slot, previous_pose(context, world, slot), type,
+                                    height);
         int violations = judged  ? actor->violations
                          : actor ? find_violations(context, world, actor)
                                  : 0;
@@ -37,7 +40,7 @@ static int describe_world(Context *context, World *world, DriveObjectState *obje
             .speed = body->speed,
             .length = body->length,
             .width = body->width,
-            .height = height_of(context, world, slot),
+            .height = height,
             .id = crowd->id[slot],
             .row = is_row ? world->first_row + slot : -1,
             .type = type,

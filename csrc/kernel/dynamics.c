@@ -20,46 +20,91 @@ static const float JERKS[4] = {-1, -JERK_STEP / JERK_BRAKE, 0, 1};
 static const float LATERAL_JERKS[3] = {-1, 0, 1};
 
 // From the centre to either axle.
+INLINE Wide axle_distances(Wide length) {
+    return wide_max(0.3f * length, wide(0.3f));
+}
+
 INLINE float axle_distance(const Actor *actor) {
-    return max_f(0.3f * actor->body.length, 0.3f);
+    return axle_distances(wide(actor->body.length))[0];
 }
 
-INLINE float slip_of_steering(float angle) {
-    Vec wheel = small_turn(angle);
-    return wheel.y / sqrtf(4 * wheel.x * wheel.x + wheel.y * wheel.y);
+INLINE Wide slip_of_steering(Wide angle) {
+    Vecs wheel = small_turn(angle);
+    return wheel.y / wide_sqrt(4 * wheel.x * wheel.x + wheel.y * wheel.y);
 }
 
-INLINE void note_travel(Actor *actor, float speed, float travel) {
-    bool halted = fabsf(speed) < HALT_SPEED || speed * actor->body.speed < 0;
-    actor->since_halt = halted ? 0 : actor->since_halt + fabsf(travel);
-    actor->body.speed = speed;
-    actor->previous = actor->body.pose;
+// Eight actors that move together. Where there are fewer, the last one fills the spare lanes.
+typedef struct Squad {
+    void *actors[LANES];
+    Wide pose[4], body[4], motion[4]; // four floats of each, named below
+} Squad;
+
+enum { SPEED, LENGTH };
+enum { ACCELERATION, LATERAL_ACCELERATION, SLIP, SINCE_HALT };
+
+// Those who are about to move are listed in `scratch`, each with two numbers that say how.
+INLINE void list_mover(const Scratch *scratch, int index, int slot, Vec how) {
+    scratch->moving[index] = slot;
+    scratch->action_x[index] = how.x;
+    scratch->action_y[index] = how.y;
 }
 
-// Moves an actor for one step, during which its speed changes evenly to `speed`.
-INLINE void drive_arc(Actor *actor, float speed, float slip, float dt) {
-    Body *body = &actor->body;
-    float axle = axle_distance(actor);
-    float grip = GRIP * axle / max_f(max_f(square(speed), square(body->speed)), 0.01f);
-    slip = clamp_f(slip, -grip, grip);
-    float travel = 0.5f * (body->speed + speed) * dt;
-    float half_turn = clamp_f(0.5f * travel * slip / axle, -1.57f, 1.57f);
-    Vec half = small_turn(half_turn);
-    Vec midway = rotate(body->pose.facing, half);
-    Vec chord =
-        scale(rotate(midway, (Vec){sqrtf(1 - slip * slip), slip}), travel * sinc(half_turn));
+INLINE void end_movers(const Scratch *scratch, int count) {
+    int last = max_i(count - 1, 0);
+    wide_store(scratch->moving + count, (Wide)wide_int(scratch->moving[last]));
+    wide_store(scratch->action_x + count, wide(scratch->action_x[last]));
+    wide_store(scratch->action_y + count, wide(scratch->action_y[last]));
+}
 
-    actor->acceleration = (speed - body->speed) / dt;
-    actor->lateral_acceleration = square(speed) * slip / axle;
-    actor->slip = slip;
-    note_travel(actor, speed, travel);
-    body->pose.at = (Vec){clamp_f(body->pose.at.x + chord.x, -FAR / 2, FAR / 2),
-                          clamp_f(body->pose.at.y + chord.y, -FAR / 2, FAR / 2)};
+// Takes the movers from `first` on, and returns how they are to move.
+INLINE Vecs load_squad(Squad *squad, const Scratch *scratch, const World *world, int first) {
+    for (int lane = 0; lane < LANES; lane++) {
+        squad->actors[lane] = &world->actors[scratch->moving[first + lane]];
+    }
+    load_fields(squad->actors, offsetof(Actor, body.pose), squad->pose);
+    load_fields(squad->actors, offsetof(Actor, body.speed), squad->body);
+    load_fields(squad->actors, offsetof(Actor, acceleration), squad->motion);
+    return vecs_load(scratch->action_x + first, scratch->action_y + first);
+}
+
+INLINE Vecs accelerations(const Squad *squad) {
+    return (Vecs){squad->motion[ACCELERATION], squad->motion[LATERAL_ACCELERATION]};
+}
+
+INLINE Wide since_halt(Wide so_far, Wide before, Wide speed, Wide travel) {
+    WideInt halted =
+        wide_less(wide_abs(speed), wide(HALT_SPEED)) | wide_less(speed * before, wide(0));
+    return wide_keep(~halted, so_far + wide_abs(travel));
+}
+
+// Moves the actors for one step, during which their speeds change evenly to `speed`.
+INLINE void drive_arcs(Squad *squad, Wide speed, Wide slip, float dt) {
+    Wide before = squad->body[SPEED], axle = axle_distances(squad->body[LENGTH]);
+    Wide grip = GRIP * axle / wide_max(wide_max(speed * speed, before * before), wide(0.01f));
+    slip = wide_between(slip, -grip, grip);
+    Wide travel = 0.5f * (before + speed) * dt;
+    Wide half_turn = wide_clamp(0.5f * travel * slip / axle, -1.57f, 1.57f);
+    Vecs half = small_turn(half_turn);
+    Vecs midway = vecs_rotate((Vecs){squad->pose[2], squad->pose[3]}, half);
+    Vecs chord = vecs_scale(vecs_rotate(midway, (Vecs){wide_sqrt(1 - slip * slip), slip}),
+                            travel * sinc(half_turn));
     // One Newton step keeps the heading a unit vector, and leaves it alone while it is one.
-    Vec facing = rotate(midway, half);
-    float excess = dot(facing, facing) - 1;
-    body->pose.facing =
-        scale(facing, 1 - 0.5f * clamp_f(excess - clamp_f(excess, -2e-7f, 2e-7f), -1, 1));
+    Vecs facing = vecs_rotate(midway, half);
+    Wide excess = vecs_dot(facing, facing) - 1;
+    facing = vecs_scale(facing,
+                        1 - 0.5f * wide_clamp(excess - wide_clamp(excess, -2e-7f, 2e-7f), -1, 1));
+
+    Wide pose[4] = {wide_clamp(squad->pose[0] + chord.x, -FAR / 2, FAR / 2),
+                    wide_clamp(squad->pose[1] + chord.y, -FAR / 2, FAR / 2), facing.x, facing.y};
+    squad->body[SPEED] = speed;
+    squad->motion[ACCELERATION] = (speed - before) / dt;
+    squad->motion[LATERAL_ACCELERATION] = speed * speed * slip / axle;
+    squad->motion[SLIP] = slip;
+    squad->motion[SINCE_HALT] = since_halt(squad->motion[SINCE_HALT], before, speed, travel);
+
+    store_fields(squad->actors, offsetof(Actor, body.speed), squad->body);
+    store_fields(squad->actors, offsetof(Actor, acceleration), squad->motion);
+    store_fields(squad->actors, offsetof(Actor, body.pose), pose);
 }
 
 INLINE Vec read_action(const Context *context, int row) {
@@ -72,30 +117,43 @@ INLINE Vec read_action(const Context *context, int row) {
                                  : (Vec){THROTTLES[action / 13 % 7], STEERINGS[action % 13]};
 }
 
-INLINE void apply_action(const Context *context, Actor *actor, Vec action) {
-    float dt = (float)context->config->dt, before = actor->body.speed;
-    float throttle = parameter(context, actor, DRIVE_THROTTLE_SCALE);
-    float lock = MAX_STEERING * parameter(context, actor, DRIVE_STEERING_SCALE);
-    float acceleration, lateral = 0;
-    if (context->config->jerk) {
-        float jerk = action.x * (action.x < 0 ? JERK_BRAKE : JERK_STEP);
-        acceleration = clamp_f(actor->acceleration + jerk * dt, JERK_MIN_ACCELERATION,
-                               JERK_MAX_ACCELERATION * throttle);
-        lateral = clamp_f(actor->lateral_acceleration + action.y * JERK_STEP * dt,
-                          -JERK_MAX_LATERAL, JERK_MAX_LATERAL);
+INLINE Wide squad_parameter(const Context *context, const Squad *squad, DriveParameter which) {
+    Wide values = wide(context->config->parameters[which].value);
+    for (int lane = 0; context->config->parameters[which].varies && lane < LANES; lane++) {
+        values[lane] = ((const Actor *)squad->actors[lane])->drawn[which];
+    }
+    return values;
+}
+
+INLINE void apply_actions(const Context *context, Squad *squad, Vecs action) {
+    float dt = (float)context->config->dt;
+    bool by_jerk = context->config->jerk;
+    Wide before = squad->body[SPEED], acceleration;
+    Wide throttle = squad_parameter(context, squad, DRIVE_THROTTLE_SCALE);
+    Wide lock = MAX_STEERING * squad_parameter(context, squad, DRIVE_STEERING_SCALE);
+    if (by_jerk) {
+        Wide jerk =
+            action.x * wide_select(wide_less(action.x, wide(0)), wide(JERK_BRAKE), wide(JERK_STEP));
+        acceleration = wide_between(squad->motion[ACCELERATION] + jerk * dt,
+                                    wide(JERK_MIN_ACCELERATION), JERK_MAX_ACCELERATION * throttle);
     } else {
         acceleration =
-            MAX_ACCELERATION * (0.5f * (action.x + fabsf(action.x)) * (throttle - 1) + action.x);
+            MAX_ACCELERATION * (0.5f * (action.x + wide_abs(action.x)) * (throttle - 1) + action.x);
     }
     // One that starts faster than its limit keeps that speed, rather than losing it in a step.
-    float top = parameter(context, actor, DRIVE_MAX_SPEED);
-    float speed = clamp_f(before + acceleration * dt, min_f(-min_f(MAX_REVERSE_SPEED, top), before),
-                          max_f(top, before));
-    float slip = slip_of_steering(context->config->jerk ? lock : action.y * lock);
-    if (context->config->jerk) {
-        slip = clamp_f(lateral * axle_distance(actor) / max_f(square(speed), 1e-4f), -slip, slip);
+    Wide top = squad_parameter(context, squad, DRIVE_MAX_SPEED);
+    Wide speed = wide_between(before + acceleration * dt,
+                              wide_min(-wide_min(wide(MAX_REVERSE_SPEED), top), before),
+                              wide_max(top, before));
+    Wide slip = slip_of_steering(by_jerk ? lock : action.y * lock);
+    if (by_jerk) {
+        Wide lateral = wide_clamp(squad->motion[LATERAL_ACCELERATION] + action.y * JERK_STEP * dt,
+                                  -JERK_MAX_LATERAL, JERK_MAX_LATERAL);
+        Wide wanted =
+            lateral * axle_distances(squad->body[LENGTH]) / wide_max(speed * speed, wide(1e-4f));
+        slip = wide_between(wanted, -slip, slip);
     }
-    drive_arc(actor, speed, slip, dt);
+    drive_arcs(squad, speed, slip, dt);
 }
 
 static int nearest_choice(const float *choices, int count, float value) {

@@ -85,30 +85,34 @@ static void clear_outputs(Context *context, const World *world) {
     memset(buffers->truncations + first, 0, rows);
 }
 
-static void move_rows(Context *context, World *world, bool lanes) {
+// Returns how many rows drove; `scratch.moving` lists them.
+static int move_rows(Context *context, World *world, bool lanes) {
+    const Scratch *scratch = &context->scratch;
+    int count = 0;
     for (int slot = 0; slot < world->rows; slot++) {
         Actor *actor = &world->actors[slot];
-        size_t row = (size_t)(world->first_row + slot);
-        if (actor->status != ACTOR_DRIVING) {
-            actor->previous = actor->body.pose;
-            continue;
-        }
+        actor->previous = actor->body.pose;
+        list_mover(scratch, count, slot, read_action(context, world->first_row + slot));
+        count += actor->status == ACTOR_DRIVING;
+    }
+    end_movers(scratch, count);
+    for (int first = 0; first < count; first += LANES) {
+        Squad squad;
+        Vecs actions = load_squad(&squad, scratch, world, first);
+        Vecs before = accelerations(&squad);
+        apply_actions(context, &squad, actions);
+        wide_store(scratch->discomfort + first,
+                   discomfort(before, accelerations(&squad), (float)context->config->dt));
+    }
+    for (int i = 0; i < count; i++) {
+        Actor *actor = &world->actors[scratch->moving[i]];
         warm_up(context);
-        Vec before = {actor->acceleration, actor->lateral_acceleration};
-        apply_action(context, actor, read_action(context, (int)row));
-        context->buffers.reward_terms[row * DRIVE_TERM_COUNT + DRIVE_TERM_COMFORT] =
-            discomfort(actor, before, (float)context->config->dt);
-    }
-    for (int slot = 0; slot < world->rows; slot++) {
-        Actor *actor = &world->actors[slot];
-        if (actor->status == ACTOR_DRIVING) {
-            warm_up(context);
-            follow_ground(world->map, actor);
-            if (lanes) {
-                track_route(world->map, actor, true, LANE_RANGE);
-            }
+        follow_ground(world->map, actor);
+        if (lanes) {
+            track_route(world->map, actor, true, LANE_RANGE);
         }
     }
+    return count;
 }
 
 static void truncate_row(Context *context, const World *world, int slot) {
@@ -120,30 +124,33 @@ static void truncate_row(Context *context, const World *world, int slot) {
 }
 
 // Returns whether any row will drive again in this run of the world.
-static bool judge_rows(Context *context, World *world, bool lanes) {
-    uint8_t *terminals = context->buffers.terminals + world->first_row;
-    bool goes_on = false;
-    for (int slot = 0; slot < world->rows; slot++) {
+static bool judge_rows(Context *context, World *world, int moved, bool lanes) {
+    int32_t *slots = context->scratch.moving;
+    int ended = 0;
+    for (int i = 0; i < moved; i++) {
+        int slot = slots[i];
         Actor *actor = &world->actors[slot];
+        Outcome outcome = judge_row(context, world, slot, context->scratch.discomfort[i], lanes);
+        actor->status = status_after(context, world, actor, outcome);
         if (actor->status == ACTOR_DRIVING) {
-            Outcome outcome = judge_row(context, world, slot, lanes);
-            actor->status = status_after(context, world, actor, outcome);
-            if (actor->status == ACTOR_WAITING &&
-                context->config->goal_behavior == DRIVE_NEW_GOAL) {
-                truncate_row(context, world, slot); // the map has run out, not the agent's world
-            } else {
-                terminals[slot] = actor->status != ACTOR_DRIVING;
-            }
+            continue;
         }
-        goes_on |= actor->status == ACTOR_DRIVING || actor->status == ACTOR_WAITING;
+        if (actor->status == ACTOR_WAITING && context->config->goal_behavior == DRIVE_NEW_GOAL) {
+            truncate_row(context, world, slot); // the map has run out, not the agent's world
+        } else {
+            context->buffers.terminals[world->first_row + slot] = true;
+        }
+        slots[ended++] = slot;
     }
     // Only now does the crowd change, so that both sides of a crash have seen it.
-    for (int slot = 0; slot < world->rows; slot++) {
-        if (terminals[slot] || context->buffers.truncations[world->first_row + slot]) {
-            end_episode(context, world, slot);
-            world->actors[slot].body.speed = 0;
-            place_actor(context, world, slot);
-        }
+    for (int i = 0; i < ended; i++) {
+        end_episode(context, world, slots[i]);
+        world->actors[slots[i]].body.speed = 0;
+        place_actor(context, world, slots[i]);
+    }
+    bool goes_on = ended < moved;
+    for (int slot = 0; slot < world->rows && !goes_on; slot++) {
+        goes_on = world->actors[slot].status == ACTOR_WAITING;
     }
     return goes_on;
 }
@@ -152,13 +159,20 @@ static void step_world(Context *context, World *world) {
     const DriveConfig *config = context->config;
     bool lanes = uses_lanes(context, world), replaced = world->group == context->resampled;
     plan_warm_up(context, world);
+    if (context->next) {
+        fetch_actors(context, context->next);
+    }
     clear_outputs(context, world);
     move_traffic(context, world);
-    move_rows(context, world, lanes);
+    int moved = move_rows(context, world, lanes);
     world->state.clock++;
     gather_crowd(context, world);
-    bool over = !judge_rows(context, world, lanes) || world->state.clock >= config->episode_length;
+    bool over =
+        !judge_rows(context, world, moved, lanes) || world->state.clock >= config->episode_length;
 
+    if (context->next) {
+        fetch_map(context, context->next);
+    }
     world->reports = over || replaced || world->state.clock % config->report_interval == 0;
     if (!over && !replaced) {
         admit_waiting(context, world);

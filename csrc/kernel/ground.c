@@ -2,18 +2,52 @@
 
 #define GROUND_STRIDE 4.0f // metres between look-ups; the plane carries it in between
 #define GROUND_RANGE 12.0f
+#define STILL_ON_LANE 1.5f // so near to the last lane's centre line, no other is looked for
 
-static void find_ground(const DriveMap *map, Ground *ground, Vec at, float z) {
-    ground->at = at;
-    ground->z = z;
-    ground->slope = (Vec){0, 0};
-    const LanePoint *lane = map_nearest_lane(map, (Pose){at, {1, 0}}, z, 2.5f, 0);
-    lane = lane ? lane : map_nearest_lane(map, (Pose){at, {1, 0}}, z, GROUND_RANGE, 0);
+// The segment beside `at` on the lane of the segment that `point` starts, or else its first or
+// last.
+INLINE const LanePoint *segment_beside(const DriveMap *map, const LanePoint *point, Vec at) {
+    const LanePoint *last = &map->lane_points[map->header.count.lane_points - 2];
+    while (point < last && point[2].lane == point->lane &&
+           dot(sub(at, point[1].pose.at), point->pose.facing) > 0) {
+        point++;
+    }
+    while (point > map->lane_points && point[-1].lane == point->lane &&
+           dot(sub(at, point->pose.at), point[-1].pose.facing) < 0) {
+        point--;
+    }
+    return point;
+}
+
+static const LanePoint *lane_below(const DriveMap *map, const Actor *actor, float z) {
+    Pose pose = actor->body.pose;
+    float range = GROUND_RANGE;
+    if (actor->ground_point >= 0) {
+        const LanePoint *point =
+            segment_beside(map, &map->lane_points[actor->ground_point], pose.at);
+        float away = distance(pose.at, segment_pose(point, segment_nearest_s(point, pose.at)).at);
+        if (fabsf(point->z - z) < 0.5f * LEVEL_GAP) {
+            if (away < STILL_ON_LANE) {
+                return point;
+            }
+            range = min_f(away + 0.1f, range);
+        }
+    }
+    return map_nearest_lane(map, pose, z, range, 0);
+}
+
+RARE void find_ground(const DriveMap *map, Actor *actor, float z) {
+    Ground *ground = &actor->ground;
+    Vec at = ground->at = actor->body.pose.at;
+    const LanePoint *lane = lane_below(map, actor, z);
+    actor->ground_point = lane ? (int32_t)(lane - map->lane_points) : -1;
     if (lane) {
         ground->z = segment_z(lane, segment_nearest_s(lane, at));
         ground->slope = scale(lane->pose.facing, segment_slope(lane));
         return;
     }
+    ground->z = z;
+    ground->slope = (Vec){0, 0};
     float best = square(GROUND_RANGE);
     FOR_EACH_BLOCK (block, &map->edge_tree, at, GROUND_RANGE) {
         Wide distances = block_distances(block, at);
@@ -31,7 +65,7 @@ static void settle(const DriveMap *map, Actor *actor) {
     if (map->header.flat) {
         actor->ground = (Ground){.z = fabsf(underside) < LEVEL_GAP ? 0 : underside};
     } else {
-        find_ground(map, &actor->ground, actor->body.pose.at, underside);
+        find_ground(map, actor, underside);
     }
     actor->ground.lift = actor->body.z - actor->ground.z;
 }
@@ -44,7 +78,7 @@ INLINE void follow_ground(const DriveMap *map, Actor *actor) {
     Vec moved = sub(actor->body.pose.at, ground->at);
     float z = ground->z + dot(moved, ground->slope);
     if (dot(moved, moved) > square(GROUND_STRIDE)) {
-        find_ground(map, ground, actor->body.pose.at, z);
+        find_ground(map, actor, z);
         z = ground->z;
     }
     actor->body.z = z + ground->lift;

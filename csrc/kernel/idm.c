@@ -111,7 +111,8 @@ static float crowding_of_others(Context *context, const World *world, int slot, 
     const Body *body = &actor->body;
     Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
     float range = path->spacing * PATH_STEPS / 2, speed = max_f(body->speed, 0), worst = 0;
-    FOR_EACH_NEAR (near, context, slot, path_point(path, range), range + half.x + 15) {
+    Vec middle = path_point(path, range);
+    FOR_EACH_FOUND (near, context, find_near(context, slot, middle, range + half.x + 15)) {
         const Body *other = &context->scratch.crowd.bodies[near];
         bool is_actor = near < world->actor_count;
         float ground = is_actor ? actor_ground_z(&world->actors[near])

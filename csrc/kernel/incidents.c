@@ -8,7 +8,11 @@ typedef struct Incidents {
 
 INLINE Motion motion_of(const Context *context, const World *world, int slot) {
     const Body *body = &context->scratch.crowd.bodies[slot];
-    return motion_between(previous_pose(context, world, slot), body->pose, half_size(body));
+    Vec half = half_size(body);
+    // Most are parked, and then the frame before need not be fetched.
+    bool stands = context->scratch.crowd.reach[slot] == norm(half);
+    return motion_between(stands ? body->pose : previous_pose(context, world, slot), body->pose,
+                          half);
 }
 
 // Blame goes to whoever is moving, unless the other came from behind.
@@ -17,49 +21,37 @@ static bool is_at_fault(const Body *body, const Body *other) {
     return fabsf(body->speed) > 0.1f && (body->speed > 0 ? ahead : -ahead) > -0.5f * body->length;
 }
 
-// Marks in `scratch.near` those whose bounding circle reaches into a hull.
-INLINE int find_in_hull(Context *context, int self, Hull hull) {
-    const Crowd crowd = context->scratch.crowd;
-    uint8_t *near = context->scratch.near;
-    unsigned any = 0;
-    FOR_EACH_NEARBY (block, context, hull.pose.at, norm(hull.half), crowd.blocks) {
-        int i = block * LANES;
-        Wide dx = wide_load(crowd.x + i) - hull.pose.at.x,
-             dy = wide_load(crowd.y + i) - hull.pose.at.y;
-        Wide ahead = wide_max(wide(0), wide_abs(dx * hull.pose.facing.x + dy * hull.pose.facing.y) -
-                                           hull.half.x);
-        Wide aside = wide_max(wide(0), wide_abs(dy * hull.pose.facing.x - dx * hull.pose.facing.y) -
-                                           hull.half.y);
-        Wide reach = wide_load(crowd.reach + i) + 0.02f;
-        unsigned own = (unsigned)(block == self / LANES) << self % LANES;
-        any |= near[block] =
-            (uint8_t)(~own & wide_bits(wide_less(ahead * ahead + aside * aside, reach * reach)));
-    }
-    end_masks(near, crowd.blocks);
-    return any ? crowd.blocks : 0;
-}
-
-INLINE Incidents find_incidents(Context *context, const World *world, int slot, int type) {
-    const Crowd *crowd = &context->scratch.crowd;
-    const Body *body = &crowd->bodies[slot];
-    Motion motion = motion_of(context, world, slot);
-    float height = height_of(context, world, slot);
-    Hull hull = hull_of(&motion);
+RARE Incidents find_collisions(const Context *context, const World *world, int slot,
+                               const Motion *motion, int candidates) {
+    const Body *bodies = context->scratch.crowd.bodies;
+    Hull hull = hull_of(motion);
     Incidents found = {0};
-    warm_up(context);
-    int masks = find_in_hull(context, slot, hull);
-    FOR_EACH_SET (other, context->scratch.near, masks) {
+    FOR_EACH_FOUND (other, context, candidates) {
         Motion other_motion = motion_of(context, world, other);
-        if (heights_meet(body->z, height, crowd->bodies[other].z,
+        if (hulls_meet(hull, hull_of(&other_motion)) &&
+            heights_meet(bodies[slot].z, height_of(context, world, slot), bodies[other].z,
                          height_of(context, world, other)) &&
-            motions_meet(&motion, &other_motion)) {
+            motions_meet(motion, &other_motion)) {
             found.collided = true;
-            found.at_fault |= is_at_fault(body, &crowd->bodies[other]);
+            found.at_fault |= is_at_fault(&bodies[slot], &bodies[other]);
         }
     }
+    return found;
+}
+
+INLINE Incidents find_incidents(Context *context, const World *world, int slot, Pose previous,
+                                int type, float height) {
+    const Body *body = &context->scratch.crowd.bodies[slot];
+    Motion motion = motion_between(previous, body->pose, half_size(body));
+    Hull hull = hull_of(&motion);
     warm_up(context);
-    found.offroad = type != DRIVE_PEDESTRIAN &&
-                    motion_meets_edge(&world->map->edge_tree, &motion, body->z, height);
+    int candidates = find_in_hull(context, slot, hull);
+    warm_up(context);
+    bool offroad = type != DRIVE_PEDESTRIAN &&
+                   motion_meets_edge(&world->map->edge_tree, &motion, hull, body->z, height);
+    Incidents found =
+        candidates ? find_collisions(context, world, slot, &motion, candidates) : (Incidents){0};
+    found.offroad = offroad;
     return found;
 }
 

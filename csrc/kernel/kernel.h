@@ -14,23 +14,37 @@
 // road piece that comes within SENSE_RANGE of any point of that cell.
 #define MAX_DISC 230
 #define DISC_RADIUS 15
+#define DISC_CELLS 725
+
+// A cell near an agent's, counted from DISC_RADIUS cells to the left of that and below it.
+typedef struct Cell {
+    uint8_t column, row;
+    uint8_t disc; // its squared distance, and so the disc of all the nearer cells
+} Cell;
+
+// The cells whose squared distance from an agent's is below some number.
+typedef struct Disc {
+    uint16_t cells;
+    uint8_t first_row, half_width[2 * DISC_RADIUS + 1];
+} Disc;
 
 // Constants that take a loop to work out.
 typedef struct Tables {
     int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
-    uint8_t lane_count[256];
-    int8_t half_width[MAX_DISC + 1][2 * DISC_RADIUS + 2]; // of a disc's rows; -1 beyond them
-    // Many sizes give the same disc: the least of them, and the least that gives a larger one.
-    uint8_t same_size[MAX_DISC + 1], next_size[MAX_DISC + 1];
+
+    Cell cells[DISC_CELLS]; // nearest first
+    Disc discs[MAX_DISC + 1];
     float ray_x[DRIVE_RAY_COUNT], ray_y[DRIVE_RAY_COUNT];
+    // Masks of so many rays in a row, twice round, so that one may be read from any start.
+    int32_t ray_spans[DRIVE_RAY_COUNT][2 * DRIVE_RAY_COUNT];
 } Tables;
 
 // Everything present in the world being stepped: its actors, slot for slot, then replayed objects.
 // An empty slot has x = ABSENT, which no search finds, as do those that fill the last vector.
 #define ABSENT INFINITY
 typedef struct Crowd {
-    int count, blocks; // slots, and vectors of slots
-    float *x, *y, *z, *reach;
+    int count;
+    float *x, *y, *reach;
     int32_t *id;
     Body *bodies;
     LogTime now, before; // where the log is, and was a step ago
@@ -63,18 +77,19 @@ typedef struct Claim {
 typedef struct Scratch {
     Crowd crowd;
     Strips strips;
-    int32_t *nearby; // [blocks]
-    uint8_t *near;   // [SECTORS, blocks + 8], a bit for each slot that the last search found
-    int32_t *near_slot, *near_key, *near_rank; // [slots]
-    Vec *commands;                             // [actors], acceleration and slip
-    int32_t *first_claim;                      // [lanes]
-    Claim *claims;                             // [actors * CLAIMS_PER_ACTOR]
+    int32_t *nearby;                         // [blocks]
+    int32_t *near, *near_key, *near_rank;    // [slots], what the last search found
+    int32_t *moving;                         // [actors], the slots of those that a stage moves
+    float *action_x, *action_y, *discomfort; // for each of those
+    Vec *commands;                           // [actors], acceleration and slip
+    int32_t *first_claim;                    // [lanes]
+    Claim *claims;                           // [actors * CLAIMS_PER_ACTOR]
     int claim_count;
 } Scratch;
 
 // The road pieces that a row saw last. They stay the same until it enters another cell.
 typedef struct RoadChoice {
-    int32_t disc;               // where the next search starts
+    int32_t last_cell;          // that gave a piece, and where the next search starts
     int32_t column, row, count; // `count` is -1 before the first choice
     uint32_t pieces[];          // [max_roads + 2 * LANES], as offsets in bytes
 } RoadChoice;
@@ -92,6 +107,8 @@ typedef struct Context {
     bool conditioned; // some parameter varies
     int64_t tick;
     int resampled;               // the group that this step replaces, or -1
+    bool fetch_once;             // see prefetch.c
+    const World *next;           // that this thread will step, or NULL
     const char *cold, *cold_end; // the observations that warm_up() has yet to fetch
     Scratch scratch;
 } Context;
@@ -108,6 +125,32 @@ extern const Kernel drive_baseline_kernel;
 #ifdef __x86_64__
 extern const Kernel drive_avx2_kernel;
 #endif
+
+// Rays are evenly spaced in u = 2t / (1 + 2|t|), from -1 to 1, where t is the tangent of half the
+// angle. That puts most of them ahead, and makes it cheap to find the ray next to a point.
+INLINE Vec ray_direction(int ray) {
+    int u = ray + 1 - DRIVE_RAY_COUNT / 2;
+    Vec half = {(float)(DRIVE_RAY_COUNT - 2 * max_i(u, -u)), (float)u};
+    Vec whole = rotate(half, half);
+    return (Vec){whole.x / dot(half, half), whole.y / dot(half, half)};
+}
+
+// For `wide_pick`, which then moves the lanes of a mask to the front.
+INLINE WideInt lanes_of(const Tables *tables, unsigned bits) {
+    return (WideInt)wide_load(tables->set_lanes[bits]);
+}
+
+INLINE void clear_slots(float *out, int from, int end) {
+    float *slot = out + (size_t)from * LANES, *last = out + (size_t)end * LANES - LANES;
+    for (; slot < last; slot += 2 * LANES) {
+        wide_store(slot, wide(0));
+        wide_store(slot + LANES, wide(0));
+        __asm__ volatile(""); // or the compiler calls memset, which is slower for so little
+    }
+    if (from < end) {
+        wide_store(last, wide(0));
+    }
+}
 
 INLINE RoadChoice *road_choice(const Context *context, int row) {
     return (RoadChoice *)(void *)(context->road_choices + (size_t)row * context->road_choice_size);

@@ -6,14 +6,15 @@
 INLINE void observe_ego(const Actor *actor, float *out) {
     const Body *body = &actor->body;
     Vec goal = seen_from(body->pose.facing, sub(actor->goal, body->pose.at));
-    Vec bearing = unit(goal, (Vec){1, 0});
-    Vec shown = scale(goal, 1 / max_f(actor->goal_distance, 200)); // a far goal keeps its bearing
+    float away = actor->goal_distance;
+    Vec bearing = away > 1e-6f ? scale(goal, 1 / away) : (Vec){1, 0};
+    Vec shown = scale(goal, 1 / max_f(away, 200)); // a far goal keeps its bearing
     Wide first = {shown.x,
                   shown.y,
                   (actor->goal_z - body->z) * (1 / 20.0f),
                   bearing.x,
                   bearing.y,
-                  CLOSENESS_SCALE / (CLOSENESS_SCALE + actor->goal_distance),
+                  CLOSENESS_SCALE / (CLOSENESS_SCALE + away),
                   body->speed * (1 / 50.0f),
                   actor->acceleration * 0.1f};
     Wide second = {actor->lateral_acceleration * 0.1f,
@@ -65,15 +66,24 @@ static void observe_row(Context *context, const World *world, int slot, float *b
     int row = world->first_row + slot;
     float *out = buffer + (size_t)row * context->observation_size;
     const float *end = out + context->observation_size;
+
     observe_ego(actor, out);
     out += EGO_SIZE;
     if (config->rays) {
-        observe_rays(context, world, slot, out);
+        int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
+        wide_store(context->scratch.near + near, (Wide)wide_int(slot));
+        observe_edge_rays(context->tables, world->map, actor, out);
+        observe_object_rays(context, actor, near, out + DRIVE_RAY_COUNT);
         out += 3 * DRIVE_RAY_COUNT;
     } else {
-        observe_partners(context, slot, out);
+        fetch(context, road_choice(context, row), context->road_choice_size);
+        if (config->max_partners) {
+            observe_partners(context, slot, out);
+        }
         out += config->max_partners * LANES;
-        observe_roads(context, world->map, actor, row, out);
+        if (config->max_roads) {
+            observe_roads(context, world->map, actor, row, out);
+        }
         out += config->max_roads * LANES;
     }
     if (config->max_controls) {

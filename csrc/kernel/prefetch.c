@@ -1,8 +1,52 @@
-// Fetching the observations ahead of their use, since they outgrow the cache.
+// Fetching memory ahead of its use. Between two steps of a world, the observations of all the
+// others push its data out of the cache, and with a large data set each world has a map of its own.
 
 #define CACHE_LINE 64
 #define WARM_LIMIT (512 << 10) // more would be gone again before it is used
-#define WARM_LINES 16          // more at once would stall the processor
+#define WARM_LINES 8           // more at once would stall the processor
+
+// What is fetched here is used once in a step. Saying so keeps it from displacing the maps on AMD's
+// processors. Others may drop such a line before it is used, so they are not told.
+INLINE void fetch_line(const Context *context, const void *line) {
+    if (context->fetch_once) {
+        __builtin_prefetch(line, 0, 0);
+    } else {
+        __builtin_prefetch(line, 0, 2);
+    }
+}
+
+INLINE void fetch(const Context *context, const void *from, size_t bytes) {
+    uintptr_t start = (uintptr_t)from;
+    for (uintptr_t line = start - start % CACHE_LINE; line < start + bytes; line += CACHE_LINE) {
+        fetch_line(context, (const void *)line);
+    }
+}
+
+// The next world's data comes in two parts, because the first tells where the second is.
+INLINE void fetch_actors(const Context *context, const World *world) {
+    fetch(context, world->map, sizeof *world->map);
+    fetch(context, world->simulated, 1);
+    for (int slot = 0; slot < world->rows; slot++) {
+        for (size_t used = 0; used < offsetof(Actor, drawn); used += CACHE_LINE) {
+            fetch_line(context, (const char *)&world->actors[slot] + used);
+        }
+    }
+}
+
+INLINE void fetch_map(const Context *context, const World *world) {
+    const DriveMap *map = world->map;
+    const MapCounts *count = &map->header.count;
+    size_t frame = (size_t)log_time(context, world, world->state.clock + 1).frame;
+    fetch(context, map->frame_starts + frame, 2 * sizeof(int32_t));
+    fetch(context, map->records + world->next_record, (size_t)world->record_count * sizeof(Body));
+    fetch(context, map->record_infos + world->next_record,
+          (size_t)world->record_count * sizeof(RecordInfo));
+    fetch(context, map->record_at + frame * (size_t)count->objects,
+          (size_t)count->objects * sizeof(int32_t));
+    fetch(context, map->control_blocks,
+          (size_t)min_i(count->control_blocks, FEW_BLOCKS) * sizeof(SegmentBlock));
+    fetch(context, map->edge_nodes, (size_t)min_i(count->edge_nodes, 2 * LANES) * sizeof(TreeNode));
+}
 
 // The stages before observing leave the memory bus idle, so each fetches a few lines of the
 // observations that are about to be written.
@@ -10,7 +54,7 @@ INLINE void warm_up(Context *context) {
     const char *cold = context->cold;
     if (context->cold_end - cold >= WARM_LINES * CACHE_LINE) {
         for (int line = 0; line < WARM_LINES; line++) {
-            __builtin_prefetch(cold + line * CACHE_LINE, 1, 2);
+            fetch_line(context, cold + line * CACHE_LINE);
         }
         context->cold = cold + WARM_LINES * CACHE_LINE;
     }

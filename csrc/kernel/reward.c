@@ -1,4 +1,4 @@
-// Judging a row's step: first what happened is measured, then the reward weighs those measures.
+// Judging a row's step: what happened is measured, and each measure is paid at its weight.
 
 #define COMFORT_ACCELERATION 3.0f
 #define COMFORT_JERK 5.0f
@@ -7,24 +7,40 @@ typedef struct Outcome {
     bool reached_goal, collided, offroad;
 } Outcome;
 
-// The number of comfort limits that a step exceeded. `before` holds the accelerations before it.
-INLINE float discomfort(const Actor *actor, Vec before, float dt) {
-    Vec now = {actor->acceleration, actor->lateral_acceleration}, change = sub(now, before);
-    return (float)((fabsf(now.x) > COMFORT_ACCELERATION) + (fabsf(now.y) > COMFORT_ACCELERATION) +
-                   (max_f(fabsf(change.x), fabsf(change.y)) > COMFORT_JERK * dt));
+// The number of comfort limits that a step exceeded, from the accelerations before and after it.
+INLINE Wide discomfort(Vecs before, Vecs now, float dt) {
+    Wide limit = wide(COMFORT_ACCELERATION), one = wide(1);
+    Wide change = wide_max(wide_abs(now.x - before.x), wide_abs(now.y - before.y));
+    return wide_keep(wide_less(limit, wide_abs(now.x)), one) +
+           wide_keep(wide_less(limit, wide_abs(now.y)), one) +
+           wide_keep(wide_less(wide(COMFORT_JERK * dt), change), one);
 }
 
-INLINE void measure_lane(const DriveMap *map, const Actor *actor, float *measures) {
+// A row's reward so far in this step. Terms that are not paid stay 0.
+typedef struct Ledger {
+    const float *weights;
+    float *terms, *returns;
+    float reward;
+} Ledger;
+
+INLINE void pay(Ledger *ledger, DriveParameter term, float measure) {
+    float amount = measure * ledger->weights[term] + 0.0f; // an idle penalty is 0, not -0
+    ledger->terms[term] = amount;
+    ledger->returns[term] += amount;
+    ledger->reward += amount;
+}
+
+INLINE void pay_for_lane(Ledger *ledger, const DriveMap *map, const Actor *actor) {
     const Route *route = &actor->route;
     if (!route->count) {
-        measures[DRIVE_TERM_LANE_CENTER] = LANE_RANGE; // or leaving the lanes would pay
+        pay(ledger, DRIVE_TERM_LANE_CENTER, LANE_RANGE); // or leaving the lanes would pay
         return;
     }
     float limit = map->lanes[route->lanes[0]].speed_limit;
-    measures[DRIVE_TERM_LANE_ALIGNMENT] =
-        dot(sub(actor->body.pose.at, actor->previous.at), route->facing);
-    measures[DRIVE_TERM_LANE_CENTER] = fabsf(route->offset);
-    measures[DRIVE_TERM_SPEED_LIMIT] = max_f(fabsf(actor->body.speed) - limit, 0);
+    pay(ledger, DRIVE_TERM_LANE_ALIGNMENT,
+        dot(sub(actor->body.pose.at, actor->previous.at), route->facing));
+    pay(ledger, DRIVE_TERM_LANE_CENTER, fabsf(route->offset));
+    pay(ledger, DRIVE_TERM_SPEED_LIMIT, max_f(fabsf(actor->body.speed) - limit, 0));
 }
 
 INLINE void note_log_displacement(const Context *context, const World *world, Actor *actor) {
@@ -38,68 +54,72 @@ INLINE void note_log_displacement(const Context *context, const World *world, Ac
     }
 }
 
-INLINE void note_incidents(Actor *actor, Incidents incidents, int violations) {
+INLINE void note_incidents(Ledger *ledger, Actor *actor, Incidents incidents) {
     float *stats = actor->stats;
-    bool new_collision = incidents.collided && !actor->collided;
-    stats[DRIVE_STAT_COLLISIONS] += new_collision;
-    stats[DRIVE_STAT_OFFROAD_EVENTS] += incidents.offroad && !actor->offroad;
-    stats[DRIVE_STAT_AT_FAULT] += new_collision && incidents.at_fault;
-    stats[DRIVE_STAT_RAN_RED_LIGHT] += !!(violations & RAN_RED_LIGHT);
-    stats[DRIVE_STAT_RAN_STOP_SIGN] += !!(violations & RAN_STOP_SIGN);
+    if (incidents.collided) {
+        pay(ledger, DRIVE_TERM_COLLISION, 1);
+        stats[DRIVE_STAT_COLLISIONS] += !actor->collided;
+        stats[DRIVE_STAT_AT_FAULT] += !actor->collided & incidents.at_fault;
+    }
+    if (incidents.offroad) {
+        pay(ledger, DRIVE_TERM_OFFROAD, 1);
+        stats[DRIVE_STAT_OFFROAD_EVENTS] += !actor->offroad;
+    }
     actor->collided = incidents.collided;
     actor->offroad = incidents.offroad;
+}
+
+INLINE void note_violations(Ledger *ledger, Actor *actor, int violations) {
+    if (violations & RAN_RED_LIGHT) {
+        pay(ledger, DRIVE_TERM_RED_LIGHT, 1);
+        actor->stats[DRIVE_STAT_RAN_RED_LIGHT]++;
+    }
+    if (violations & RAN_STOP_SIGN) {
+        pay(ledger, DRIVE_TERM_STOP_SIGN, 1);
+        actor->stats[DRIVE_STAT_RAN_STOP_SIGN]++;
+    }
     actor->violations = violations;
 }
 
-// Turns measures into rewards, in place, and returns their sum.
-INLINE float weigh_terms(const Context *context, Actor *actor, float *restrict terms) {
-    float weights[DRIVE_TERM_COUNT], *restrict returns = actor->stats + DRIVE_STAT_TERMS,
-                                               reward = 0;
-    memcpy(weights, context->weights, sizeof weights);
-    for (int term = 0; context->conditioned && term < DRIVE_TERM_COUNT; term++) {
-        weights[term] = parameter(context, actor, (DriveParameter)term);
-    }
-    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
-        terms[term] = terms[term] * weights[term] + 0.0f; // an idle penalty is 0, not -0
-        returns[term] += terms[term];
-    }
-    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
-        reward += terms[term];
-    }
-    return reward;
-}
-
-// The row's entries of `reward_terms` hold the measures, until they are weighed at the end.
-INLINE Outcome judge_row(Context *context, World *world, int slot, bool lanes) {
+INLINE Outcome judge_row(Context *context, World *world, int slot, float discomfort, bool lanes) {
     Actor *actor = &world->actors[slot];
-    int row = world->first_row + slot;
-    float *terms = context->buffers.reward_terms + (size_t)row * DRIVE_TERM_COUNT;
-    Incidents incidents = find_incidents(context, world, slot, actor->type);
-    warm_up(context);
-    int violations = find_violations(context, world, actor);
-    bool reached = passed_goal(actor, context->config->goal_radius);
+    size_t row = (size_t)(world->first_row + slot);
+    float travel = distance(actor->previous.at, actor->body.pose.at);
     float goal_distance = distance(actor->body.pose.at, actor->goal);
+    float radius = context->config->goal_radius;
+    bool reached = goal_distance < radius + travel + 0.1f && passed_goal(actor, radius);
+    Incidents incidents =
+        find_incidents(context, world, slot, actor->previous, actor->type, actor->height);
+    warm_up(context);
 
-    terms[DRIVE_TERM_GOAL] = reached;
-    terms[DRIVE_TERM_PROGRESS] = actor->goal_distance - goal_distance;
-    terms[DRIVE_TERM_COLLISION] = incidents.collided;
-    terms[DRIVE_TERM_OFFROAD] = incidents.offroad;
-    terms[DRIVE_TERM_RED_LIGHT] = !!(violations & RAN_RED_LIGHT);
-    terms[DRIVE_TERM_STOP_SIGN] = !!(violations & RAN_STOP_SIGN);
-    terms[DRIVE_TERM_REVERSING] = actor->body.speed < -0.1f;
-    if (lanes) {
-        measure_lane(world->map, actor, terms);
+    Ledger ledger = {context->weights, context->buffers.reward_terms + row * DRIVE_TERM_COUNT,
+                     actor->stats + DRIVE_STAT_TERMS, 0};
+    float own_weights[DRIVE_TERM_COUNT];
+    if (context->conditioned) {
+        for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
+            own_weights[term] = parameter(context, actor, (DriveParameter)term);
+        }
+        ledger.weights = own_weights;
     }
-    float reward = weigh_terms(context, actor, terms);
-    context->buffers.rewards[row] = reward;
+    if (reached) {
+        pay(&ledger, DRIVE_TERM_GOAL, 1);
+        actor->stats[DRIVE_STAT_GOALS]++;
+    }
+    pay(&ledger, DRIVE_TERM_PROGRESS, actor->goal_distance - goal_distance);
+    note_incidents(&ledger, actor, incidents);
+    note_violations(&ledger, actor, find_violations(context, world, actor));
+    if (lanes) {
+        pay_for_lane(&ledger, world->map, actor);
+    }
+    pay(&ledger, DRIVE_TERM_REVERSING, actor->body.speed < -0.1f);
+    pay(&ledger, DRIVE_TERM_COMFORT, discomfort);
+    context->buffers.rewards[row] = ledger.reward;
 
     warm_up(context);
     actor->goal_distance = goal_distance;
-    actor->stats[DRIVE_STAT_RETURN] += reward;
+    actor->stats[DRIVE_STAT_RETURN] += ledger.reward;
     actor->stats[DRIVE_STAT_LENGTH] += 1;
-    actor->stats[DRIVE_STAT_GOALS] += reached;
-    actor->stats[DRIVE_STAT_DISTANCE] += distance(actor->previous.at, actor->body.pose.at);
-    note_incidents(actor, incidents, violations);
+    actor->stats[DRIVE_STAT_DISTANCE] += travel;
     note_log_displacement(context, world, actor);
     return (Outcome){reached, incidents.collided, incidents.offroad};
 }

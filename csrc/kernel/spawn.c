@@ -18,7 +18,8 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
     Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
     half.x += 0.5f * stop;
-    FOR_EACH_NEAR (near, context, slot, ahead.at, norm(half) + (to_stop ? 100 : 0)) {
+    float range = norm(half) + (to_stop ? 100 : 0);
+    FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
         const Body *other = &context->scratch.crowd.bodies[near];
         if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
             continue;
@@ -153,7 +154,8 @@ static bool place_from_log(Context *context, World *world, int slot) {
 static bool try_spawn(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     Rng *rng = &world->state.rng;
-    *actor = (Actor){.status = ACTOR_WAITING, .object = actor->object, .log_frame = -1};
+    *actor = (Actor){
+        .status = ACTOR_WAITING, .object = actor->object, .log_frame = -1, .ground_point = -1};
     actor->route.rng.state = rng_next(rng);
     actor->route.pace = rng_between(rng, 0.9f, 1);
     actor->route.ticket = actor->route.planned_at = -1;

@@ -10,19 +10,31 @@ static void slide_along_log(const DriveMap *map, Actor *actor, float acceleratio
         return;
     }
     Spot spot = leg_spot(&leg, actor->log_s);
-    note_travel(actor, dot(leg_direction(&leg), spot.pose.facing) < 0 ? -speed : speed, travel);
+    speed = dot(leg_direction(&leg), spot.pose.facing) < 0 ? -speed : speed;
+    actor->since_halt =
+        since_halt(wide(actor->since_halt), wide(actor->body.speed), wide(speed), wide(travel))[0];
+    actor->previous = actor->body.pose;
+    actor->body.speed = speed;
     actor->body.pose = spot.pose;
     actor->body.z = spot.z;
 }
 
-static void drive_along_route(const DriveMap *map, Actor *actor, Vec command, float dt) {
-    float lock = slip_of_steering(MAX_STEERING);
-    drive_arc(actor, max_f(actor->body.speed + command.x * dt, 0), clamp_f(command.y, -lock, lock),
-              dt);
-    follow_ground(map, actor);
-    track_route(map, actor, false, LANE_RANGE);
-    if (!actor->route.count || actor->route.s > actor->route.length - actor->body.length) {
-        actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
+static void drive_along_routes(const Scratch *scratch, World *world, int count, float dt) {
+    Wide lock = slip_of_steering(wide(MAX_STEERING));
+    end_movers(scratch, count);
+    for (int first = 0; first < count; first += LANES) {
+        Squad squad;
+        Vecs command = load_squad(&squad, scratch, world, first);
+        drive_arcs(&squad, wide_max(squad.body[SPEED] + command.x * dt, wide(0)),
+                   wide_between(command.y, -lock, lock), dt);
+    }
+    for (int i = 0; i < count; i++) {
+        Actor *actor = &world->actors[scratch->moving[i]];
+        follow_ground(world->map, actor);
+        track_route(world->map, actor, false, LANE_RANGE);
+        if (!actor->route.count || actor->route.s > actor->route.length - actor->body.length) {
+            actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
+        }
     }
 }
 
@@ -32,6 +44,8 @@ static void move_traffic(Context *context, World *world) {
         return;
     }
     decide_all(context, world, world->rows, world->actor_count);
+    float dt = (float)context->config->dt;
+    int on_routes = 0;
     for (int slot = world->rows; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
         Vec command = context->scratch.commands[slot];
@@ -39,9 +53,13 @@ static void move_traffic(Context *context, World *world) {
             continue;
         }
         if (actor->log_frame >= 0) {
-            slide_along_log(world->map, actor, command.x, (float)context->config->dt);
+            slide_along_log(world->map, actor, command.x, dt);
         } else {
-            drive_along_route(world->map, actor, command, (float)context->config->dt);
+            actor->previous = actor->body.pose;
+            list_mover(&context->scratch, on_routes++, slot, command);
         }
+    }
+    if (on_routes) {
+        drive_along_routes(&context->scratch, world, on_routes, dt);
     }
 }

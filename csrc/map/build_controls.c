@@ -95,7 +95,8 @@ void build_controls(Builder *b) {
     Segments segments = {0};
     for (int i = 0; i < b->controls.count; i++) {
         const Control *control = &b->controls.at[i];
-        PUSH(b, segments, (Segment){control->pose.at, control->pose.at, control->z, i});
+        Pose line = control->pose;
+        PUSH(b, segments, (Segment){line.at, add(line.at, line.facing), control->z, i});
     }
     STORE_TREE(b, control, segments);
 }

@@ -114,7 +114,8 @@ static void close_blocked_lanes(Builder *b) {
             Motion drive = {point->pose, segment_pose(point, end), PROBE_HALF};
             drive.from = segment_pose(point, min_f(max_f(point->s, 3), end));
             if (end > 3 && end > point->s &&
-                motion_meets_edge(&map->edge_tree, &drive, point->z + CAR_HEIGHT / 2, CAR_HEIGHT)) {
+                motion_meets_edge(&map->edge_tree, &drive, hull_of(&drive),
+                                  point->z + CAR_HEIGHT / 2, CAR_HEIGHT)) {
                 lane->reach = 0;
             }
         }
@@ -125,7 +126,7 @@ static void close_blocked_lanes(Builder *b) {
         Vec half = add(half_size(parked), (Vec){PROBE_HALF.y, PROBE_HALF.y});
         FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(half)) {
             builder_spend(b, LANES);
-            WideInt hit = block_meets_box(block, parked->pose, half) &
+            WideInt hit = ~block_misses_box(block, parked->pose, half) &
                           block_at_height(block, parked->z, CAR_HEIGHT);
             FOR_EACH_LANE (k, wide_bits(hit)) {
                 b->lanes.at[map->lane_points[block->id[k]].lane].reach = 0;

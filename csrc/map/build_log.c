@@ -35,10 +35,10 @@ static Body logged_body(const Builder *b, int object, int frame) {
 static void add_record(Builder *b, int object, int frame, Body body) {
     int objects = b->scene->object_count;
     int before = frame ? b->record_at.at[(frame - 1) * objects + object] : -1;
-    float travel = before < 0 ? 0 : distance(b->records.at[before].pose.at, body.pose.at);
+    Pose previous = before < 0 ? body.pose : b->records.at[before].pose;
     b->record_at.at[frame * objects + object] = b->records.count;
     PUSH(b, b->records, body);
-    PUSH(b, b->record_infos, (RecordInfo){norm(half_size(&body)) + travel, object});
+    PUSH(b, b->record_infos, (RecordInfo){reach_since(previous, &body), object});
 }
 
 // Fills in the top speed and whether the object is parked.

@@ -6,7 +6,7 @@
 #define PIECE_TOLERANCE 0.1f
 #define HEIGHT_TOLERANCE 0.2f
 #define MAX_RISE 0.6f
-#define CHUNK 512 // points simplified at a time, which bounds the cost and the recursion
+#define CHUNK 512 // points simplified at a time, which bounds the cost
 
 typedef struct Simplifier {
     Builder *b;
@@ -30,27 +30,36 @@ static void extend_to(const Simplifier *s, Point to) {
     PUSH(s->b, *s->out, to);
 }
 
-// Douglas-Peucker.
-static void simplify(const Simplifier *s, const Point *points, int last) {
+// Whether one segment can stand for the points from the first to `last`.
+static bool is_straight(const Simplifier *s, const Point *points, int last) {
     Point a = points[0], b = points[last];
-    float worst = 1;
-    int split = 0;
     builder_spend(s->b, last);
     for (int i = 1; i < last; i++) {
         float t = nearest_share(points[i].at, a.at, b.at);
         Vec off = sub(points[i].at, lerp(a.at, b.at, t));
-        float error = max_f(dot(off, off) / square(s->tolerance),
-                            square((points[i].z - a.z - t * (b.z - a.z)) / HEIGHT_TOLERANCE));
-        if (error > worst) {
-            worst = error;
-            split = i;
+        if (dot(off, off) > square(s->tolerance) ||
+            fabsf(points[i].z - a.z - t * (b.z - a.z)) > HEIGHT_TOLERANCE) {
+            return false;
         }
     }
-    if (split) {
-        simplify(s, points, split);
-        simplify(s, points + split, last - split);
-    } else {
-        extend_to(s, b);
+    return true;
+}
+
+// Makes each segment as long as it can be, which takes fewer than Douglas-Peucker's halving.
+static void simplify(const Simplifier *s, const Point *points, int last) {
+    while (last > 0) {
+        int fits = 1, fails = last + 1;
+        while (fails - fits > 1) {
+            int tried = min_i(2 * fits, (fits + fails) / 2);
+            if (is_straight(s, points, tried)) {
+                fits = tried;
+            } else {
+                fails = tried;
+            }
+        }
+        extend_to(s, points[fits]);
+        points += fits;
+        last -= fits;
     }
 }
 

@@ -39,7 +39,7 @@ typedef struct MapObject {
 } MapObject;
 
 typedef struct RecordInfo {
-    float reach; // from the centre to any point of the box since the frame before
+    float reach; // see reach_since(); from the frame before
     int32_t object;
 } RecordInfo;
 
@@ -89,7 +89,7 @@ typedef struct Control {
     X(TreeNode, lane_nodes, 32)                                                                    \
     X(Control, controls, 5)                                                                        \
     X(uint8_t, light_states, 0)                                                                    \
-    X(SegmentBlock, control_blocks, 40) /* points; ids are controls */                             \
+    X(SegmentBlock, control_blocks, 40) /* a metre on from each; ids are controls */               \
     X(TreeNode, control_nodes, 32)
 
 typedef struct MapCounts {
@@ -132,6 +132,14 @@ static inline void map_link_trees(DriveMap *map) {
 
 INLINE Vec half_size(const Body *body) {
     return (Vec){0.5f * body->length, 0.5f * body->width};
+}
+
+// No point of the box has been further from its centre since it stood at `previous`. For one that
+// has neither moved nor turned, this is exactly the distance to a corner.
+INLINE float reach_since(Pose previous, const Body *body) {
+    return norm(half_size(body)) + distance(previous.at, body->pose.at) +
+           (fabsf(previous.facing.x - body->pose.facing.x) +
+            fabsf(previous.facing.y - body->pose.facing.y));
 }
 
 // Frames past the log's end all show the extra one.

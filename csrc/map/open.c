@@ -84,6 +84,7 @@ static bool grid_valid(DriveMap *map) {
     }
     map->highest_piece = largest[7];
     return is_index(header->grid_columns, MAX_COUNT) && is_index(header->grid_rows, MAX_COUNT) &&
+           !header->grid_columns == !header->grid_rows &&
            floats_bounded(&header->grid_corner, 1, sizeof(Vec), 2) &&
            header->count.cell_starts == (int64_t)header->grid_columns * header->grid_rows + 1 &&
            runs_up_to(map->cell_starts, header->count.cell_starts, header->count.pieces);

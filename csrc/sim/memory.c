@@ -3,40 +3,22 @@
 
 #include "sim.h"
 
-static void fill_tables(Tables *tables) {
-    for (int mask = 0; mask < 256; mask++) {
-        FOR_EACH_LANE (lane, (unsigned)mask) {
-            tables->set_lanes[mask][tables->lane_count[mask]++] = (int32_t)lane;
-        }
-    }
-    for (int i = 0; i <= MAX_DISC; i++) {
-        for (int row = -DISC_RADIUS; row <= DISC_RADIUS; row++) {
-            int spare = i - row * row;
-            tables->half_width[i][DISC_RADIUS + row] =
-                (int8_t)(spare < 0 ? -1 : (int)sqrtf((float)spare));
-        }
-        bool grows = !i || memcmp(tables->half_width[i], tables->half_width[i - 1],
-                                  sizeof *tables->half_width);
-        tables->same_size[i] = grows ? (uint8_t)i : tables->same_size[i - 1];
-    }
-    for (int i = MAX_DISC; i >= 0; i--) {
-        bool last = i == MAX_DISC || tables->same_size[i + 1] == i + 1;
-        tables->next_size[i] = last ? (uint8_t)(i + 1) : tables->next_size[i + 1];
-    }
-    for (int ray = 0; ray < DRIVE_RAY_COUNT; ray++) {
-        Vec direction = direction_of(drive_ray_angle(ray));
-        tables->ray_x[ray] = direction.x;
-        tables->ray_y[ray] = direction.y;
-    }
-}
-
 static const Kernel *best_kernel(void) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt")) {
         return &drive_avx2_kernel;
     }
 #endif
     return &drive_baseline_kernel;
+}
+
+static bool is_amd(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
 }
 
 DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, bool baseline,
@@ -60,6 +42,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .road_choices = calloc(rows, choice_size),
         .episodes = calloc(rows, DRIVE_STAT_COUNT * sizeof(float)),
         .has_final = calloc(rows, 1),
+        .fetch_once = is_amd(),
     };
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
@@ -105,13 +88,16 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->crowd.y = carve(block, &used, slots, sizeof(float));
     scratch->crowd.reach = carve(block, &used, slots, sizeof(float));
     scratch->crowd.id = carve(block, &used, slots, sizeof(int32_t));
-    scratch->crowd.z = carve(block, &used, slots, sizeof(float));
-    scratch->near = carve(block, &used, SECTORS, slots + 8);
+
     scratch->near_rank = carve(block, &used, slots, sizeof(int32_t));
-    scratch->near_slot = carve(block, &used, slots, sizeof(int32_t));
+    scratch->near = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
     scratch->strips.sets = carve(block, &used, 4 * STRIPS * (slots / 64 + 1), sizeof(uint64_t));
     scratch->nearby = carve(block, &used, slots / LANES, sizeof(int32_t));
+    scratch->moving = carve(block, &used, actors + LANES, sizeof(int32_t));
+    scratch->action_x = carve(block, &used, actors + LANES, sizeof(float));
+    scratch->action_y = carve(block, &used, actors + LANES, sizeof(float));
+    scratch->discomfort = carve(block, &used, actors + LANES, sizeof(float));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
@@ -167,12 +153,15 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         actors += (size_t)world.actor_count;
         objects += (size_t)counts->objects;
     }
-    World *worlds = calloc(1, (size_t)count * sizeof(World) + actors * sizeof(Actor) + objects + 1);
+    size_t head = map_align((size_t)count * sizeof(World));
+    size_t size = head + actors * sizeof(Actor) + map_align(objects + 1);
+    World *worlds = aligned_alloc(MAP_ALIGNMENT, size);
     if (!worlds || !reserve_scratch(sim, needed)) {
         free(worlds);
         return DRIVE_NO_MEMORY;
     }
-    Actor *next_actor = (Actor *)(worlds + count);
+    memset(worlds, 0, size);
+    Actor *next_actor = (void *)((char *)worlds + head);
     uint8_t *next_flag = (uint8_t *)(next_actor + actors);
     int used_rows = 0;
     for (int i = 0; i < count; i++) {

@@ -58,8 +58,7 @@ int drive_observation_size(const DriveConfig *config) {
 
 // Three degrees apart ahead, and twenty behind. Ray 15 points ahead, and the last one back.
 float drive_ray_angle(int ray) {
-    double turn = (ray + 1) / (DRIVE_RAY_COUNT / 2.0) - 1;
-    return (float)(PI * turn * (0.22 + 0.78 * fabs(turn)));
+    return angle_of(ray_direction(ray));
 }
 
 const char *drive_sim_instruction_set(const DriveSim *sim) {

@@ -31,6 +31,8 @@ static inline int group_first_row(const DriveSim *sim, int group) {
     return (int)((int64_t)group * sim->config.num_agents / sim->config.resample_groups);
 }
 
+void fill_tables(Tables *tables);
+
 Context sim_context(const DriveSim *sim, int thread);
 
 // Runs a task on every world of the groups from `first` up to `end`, on all threads.

@@ -45,8 +45,9 @@ static bool actor_valid(const World *world, const Actor *actor, int object) {
     int clock = world->state.clock;
     bool valid = actor->status >= ACTOR_GONE && actor->status <= ACTOR_STOPPED &&
                  actor->object == object && actor->logged_steps >= 0 &&
-                 actor->logged_steps <= clock && actor->log_frame >= -1 &&
-                 actor->log_frame <= (object < 0 ? -1 : map->frames) &&
+                 actor->logged_steps <= clock && actor->ground_point >= -1 &&
+                 actor->ground_point < max_i(map->count.lane_points - 1, 0) &&
+                 actor->log_frame >= -1 && actor->log_frame <= (object < 0 ? -1 : map->frames) &&
                  actor->stats[DRIVE_STAT_LENGTH] >= 0 && route->ticket >= -1 &&
                  route->ticket <= clock && route->count >= 0 && route->count <= ROUTE_CAPACITY;
     for (int i = 0; valid && i < route->count; i++) {
@@ -55,7 +56,7 @@ static bool actor_valid(const World *world, const Actor *actor, int object) {
     return valid && all_bounded(&actor->body.pose, &actor->body.speed, FAR) &&
            all_bounded(&actor->body.speed, &actor->body.z, 2000) &&
            all_bounded(&actor->body, actor->stats, 1e12f) &&
-           all_bounded(actor->stats, actor->drawn, 1e30f) &&
+           all_bounded(actor->stats, &actor->status, 1e30f) &&
            all_bounded(actor->drawn, route, FAR) && all_bounded(&route->s, &route->ticket, 1e12f);
 }
 

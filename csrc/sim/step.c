@@ -22,7 +22,8 @@ static void take_worlds(void *argument, int thread) {
     for (int group = round->first; group < round->end; group++) {
         total += groups[group].world_count;
     }
-    int turn = total >= 16 * round->sim->config.num_threads ? WORLDS_PER_TURN : 1;
+    int threads = round->sim->config.num_threads;
+    int turn = threads == 1 ? max_i(total, 1) : total >= 16 * threads ? WORLDS_PER_TURN : 1;
     for (int group = round->first, passed = 0;;) {
         int index = atomic_fetch_add_explicit(&round->next_world, turn, memory_order_relaxed);
         if (index >= total) {
@@ -32,7 +33,10 @@ static void take_worlds(void *argument, int thread) {
             while (index - passed >= groups[group].world_count) {
                 passed += groups[group++].world_count;
             }
-            round->task(&context, &groups[group].worlds[index - passed]);
+            World *world = &groups[group].worlds[index - passed];
+            bool is_last = index + 1 == end || index + 1 - passed == groups[group].world_count;
+            context.next = is_last ? NULL : world + 1;
+            round->task(&context, world);
         }
     }
 }

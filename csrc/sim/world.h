@@ -38,8 +38,21 @@ enum { RAN_RED_LIGHT = 1, RAN_STOP_SIGN = 2 };
 
 typedef enum ActorStatus { ACTOR_GONE, ACTOR_WAITING, ACTOR_DRIVING, ACTOR_STOPPED } ActorStatus;
 
-// Something simulated: a row of the caller's, or a car of the reactive traffic.
+// Something simulated: a row of the caller's, or a car of the reactive traffic. What every step
+// needs comes first, and fills four cache lines.
 typedef struct Actor {
+    Body body;
+    Pose previous;
+    float acceleration, lateral_acceleration;
+    float slip;       // the sine of the angle between heading and travel
+    float since_halt; // metres
+    float height;
+    float log_s; // metres past `log_frame`
+    Vec goal;
+    float goal_z, goal_distance;
+    Ground ground;
+    float stats[DRIVE_STAT_COUNT]; // of the episode so far
+
     int32_t status;
     int32_t object; // its track, or -1 if it was spawned
     int32_t type;
@@ -47,18 +60,8 @@ typedef struct Actor {
     int32_t counted;      // its episode had room to finish, and goes into the statistics
     int32_t logged_steps; // of this episode, at which its log was valid
     int32_t log_frame;    // where it is on its logged path, or -1 if it follows lanes
+    int32_t ground_point; // starts the lane segment that gave its ground, or -1
 
-    Body body;
-    Pose previous;
-    float height;
-    float acceleration, lateral_acceleration;
-    float slip;       // the sine of the angle between heading and travel
-    float since_halt; // metres
-    float log_s;      // metres past `log_frame`
-    Vec goal;
-    float goal_z, goal_distance;
-    Ground ground;
-    float stats[DRIVE_STAT_COUNT]; // of the episode so far
     float drawn[DRIVE_PARAMETER_COUNT];
 
     Route route;
@@ -68,9 +71,9 @@ _Static_assert(sizeof(Actor) == 640, "snapshots store actors, so they must have 
 
 typedef struct WorldState {
     Rng rng;
-    double pending[DRIVE_STAT_COUNT]; // sums over ended episodes that are not yet reported
     int32_t clock;                    // steps since the world started
     int32_t light_offset;             // frames that cyclic lights are ahead
+    double pending[DRIVE_STAT_COUNT]; // sums over ended episodes that are not yet reported
 } WorldState;
 
 typedef struct World {
@@ -81,6 +84,7 @@ typedef struct World {
     int32_t group, start_frame;
     bool spawned; // drivers are placed on lanes, and of the log only the parked remain
     bool reports; // `pending` is due
+    int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
     WorldState state;
 } World;
 

@@ -1,0 +1,91 @@
+// What the rays at edges and at objects have in common.
+//
+// It is all in the ego's frame. Each target first works out which rays it spans, and most span
+// none. Along a ray d, a line's inverse distance is d . n for some n, so casting needs no division.
+//
+// The work on targets is cut into short passes. In one long one, the processor would wait for each
+// square root and division instead of starting on the next targets.
+
+#define CLOSENESS_SCALE 5.0f
+#define SLOPE_CHANGE 0.04f
+#define BATCH 64       // targets cast at once, so that a word holds a set of them
+#define WIDEST_SPAN 24 // more rays than lie in any half turn
+
+// A span is a run of rays, held as the place in `ray_spans` where the mask of the first sector is.
+#define RAY_BITS 5
+#define SPAN_SHIFT (RAY_BITS + 1)
+_Static_assert(1 << RAY_BITS == DRIVE_RAY_COUNT, "rays are counted modulo a power of two");
+
+typedef struct Viewer {
+    Vecs at, facing, slope; // the last in its own frame
+    Wide z, slack;
+} Viewer;
+
+// Places and distances given to on_level() are first multiplied by `share`.
+INLINE Viewer viewer_of(const Actor *actor, float z, float share) {
+    Pose pose = actor->body.pose;
+    Vec slope = seen_from(pose.facing, actor->ground.slope);
+    return (Viewer){vecs(pose.at), vecs(pose.facing), vecs(scale(slope, share)), wide(z),
+                    wide(SLOPE_CHANGE * share)};
+}
+
+INLINE Vecs in_view(const Viewer *viewer, Vecs point) {
+    return vecs_seen_from(viewer->facing, vecs_sub(point, viewer->at));
+}
+
+// Whether something is on the viewer's level. The slope may change on the way there.
+INLINE WideInt on_level(const Viewer *viewer, Vecs seen, Wide z, Wide away) {
+    Wide above = z - viewer->z - vecs_dot(seen, viewer->slope);
+    return wide_less(wide_abs(above), away * viewer->slack + LEVEL_GAP);
+}
+
+// The inverse of ray_direction(): the first ray counter-clockwise of a point. Segments that share
+// an end get the same answer for it, so no ray slips between them.
+INLINE WideInt next_ray(Vecs seen, Wide away) {
+    // Straight behind is not 0 / 0, and what is nearly so does not round up to it.
+    Wide y = seen.y + 1e-15f, turn = y / ((away + seen.x) + 2.000001f * wide_abs(y));
+    // From 1 to 2, so the leading bits of the fraction count the rays. Higher bits are left in.
+    return (WideInt)(turn + 1.5f) >> (23 - RAY_BITS);
+}
+
+// The rays between two ends, and none if rounding has swapped those.
+INLINE WideInt span_between(WideInt a, WideInt b, WideInt clockwise) {
+    WideInt swap = (a ^ b) & clockwise;
+    WideInt first = a ^ swap, count = ((b ^ swap) - first) & (DRIVE_RAY_COUNT - 1);
+    count &= wide_int_less(count, wide_int(WIDEST_SPAN));
+    return count << SPAN_SHIFT | (-first & (DRIVE_RAY_COUNT - 1));
+}
+
+INLINE WideInt has_rays(WideInt span) {
+    return wide_int_less(wide_int((1 << SPAN_SHIFT) - 1), span);
+}
+
+// For each sector, the set of targets whose spans reach into it. Spans past `count` must be empty
+// up to the end of their vector.
+INLINE void sort_into_sectors(const uint32_t *spans, size_t count, uint64_t sets[SECTORS]) {
+    for (int sector = 0; sector < SECTORS; sector++) {
+        sets[sector] = 0;
+    }
+    for (size_t i = 0; i < count; i += LANES) {
+        WideInt span = (WideInt)wide_load(spans + i);
+        WideInt reach = ((span >> SPAN_SHIFT) + (LANES - 1)) & has_rays(span);
+        for (int sector = 0; sector < SECTORS; sector++) {
+            WideInt to_last = (span + (sector * LANES + LANES - 1)) & (DRIVE_RAY_COUNT - 1);
+            sets[sector] |= (uint64_t)wide_bits(wide_int_less(to_last, reach)) << i;
+        }
+    }
+}
+
+INLINE Vecs sector_rays(const Tables *tables, int sector) {
+    return vecs_load(tables->ray_x + sector * LANES, tables->ray_y + sector * LANES);
+}
+
+INLINE WideInt span_mask(const Tables *tables, uint32_t span, int sector) {
+    return (WideInt)wide_load((const int32_t *)tables->ray_spans + sector * LANES + span);
+}
+
+// Of an inverse distance; 0 beyond the range.
+INLINE Wide closeness(Wide inverse) {
+    Wide scaled = wide_min(inverse, wide(FAR)) * CLOSENESS_SCALE;
+    return wide_keep(wide_less(wide(1 / SENSE_RANGE), inverse), scaled / (scaled + 1.0f));
+}

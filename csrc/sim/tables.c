@@ -1,0 +1,44 @@
+// The kernel's constants that take a loop to work out.
+#include "sim.h"
+
+static void fill_lane_lists(Tables *tables) {
+    for (unsigned mask = 0; mask < 256; mask++) {
+        int count = 0;
+        FOR_EACH_LANE (lane, mask) {
+            tables->set_lanes[mask][count++] = (int32_t)lane;
+        }
+    }
+}
+
+static void fill_discs(Tables *tables) {
+    Disc disc = {.first_row = DISC_RADIUS + 1};
+    for (int size = 0; size <= MAX_DISC; size++) {
+        tables->discs[size] = disc;
+        for (int y = -DISC_RADIUS; y <= DISC_RADIUS; y++) {
+            int half = (int)sqrtf((float)max_i(size - y * y, 0)), row = DISC_RADIUS + y;
+            for (int x = -half; half * half + y * y == size && x <= half; x += max_i(2 * half, 1)) {
+                tables->cells[disc.cells++] =
+                    (Cell){(uint8_t)(DISC_RADIUS + x), (uint8_t)row, (uint8_t)size};
+                disc.half_width[row] = (uint8_t)half;
+                disc.first_row = (uint8_t)min_i(disc.first_row, row);
+            }
+        }
+    }
+}
+
+static void fill_rays(Tables *tables) {
+    for (int ray = 0; ray < DRIVE_RAY_COUNT; ray++) {
+        Vec direction = ray_direction(ray);
+        tables->ray_x[ray] = direction.x;
+        tables->ray_y[ray] = direction.y;
+        for (int i = 0; i < 2 * DRIVE_RAY_COUNT; i++) {
+            tables->ray_spans[ray][i] = -(i % DRIVE_RAY_COUNT < ray);
+        }
+    }
+}
+
+void fill_tables(Tables *tables) {
+    fill_lane_lists(tables);
+    fill_discs(tables);
+    fill_rays(tables);
+}
