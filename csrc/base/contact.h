@@ -33,15 +33,24 @@ static inline bool boxes_meet(Pose a, Vec half_a, Pose b, Vec half_b, Vec slide,
     Vec reach_a = add(half_a, extents(half_b, turn)), reach_b = add(half_b, extents(half_a, turn));
     float across = half_a.x * fabsf(slide_a.y) + half_a.y * fabsf(slide_a.x) +
                    half_b.x * fabsf(slide_b.y) + half_b.y * fabsf(slide_b.x);
-    return fabsf(gap_a.y) <= reach_a.y + 0.5f * fabsf(slide_a.y) + margin &&
-           fabsf(gap_a.x) <= reach_a.x + 0.5f * fabsf(slide_a.x) + margin &&
-           fabsf(gap_b.y) <= reach_b.y + 0.5f * fabsf(slide_b.y) + margin &&
-           fabsf(gap_b.x) <= reach_b.x + 0.5f * fabsf(slide_b.x) + margin &&
-           fabsf(cross(slide, gap)) <= across + margin * (fabsf(slide.x) + fabsf(slide.y));
+    return (fabsf(gap_a.y) <= reach_a.y + 0.5f * fabsf(slide_a.y) + margin) &
+           (fabsf(gap_a.x) <= reach_a.x + 0.5f * fabsf(slide_a.x) + margin) &
+           (fabsf(gap_b.y) <= reach_b.y + 0.5f * fabsf(slide_b.y) + margin) &
+           (fabsf(gap_b.x) <= reach_b.x + 0.5f * fabsf(slide_b.x) + margin) &
+           (fabsf(cross(slide, gap)) <= across + margin * (fabsf(slide.x) + fabsf(slide.y)));
+}
+
+// The widest gap between two boxes along a side of either; not positive if they touch.
+INLINE float box_gap(Pose a, Vec half_a, Pose b, Vec half_b) {
+    Vec gap = sub(b.at, a.at), turn = seen_from(a.facing, b.facing);
+    Vec gap_a = seen_from(a.facing, gap), reach_a = add(half_a, extents(half_b, turn));
+    Vec gap_b = seen_from(b.facing, gap), reach_b = add(half_b, extents(half_a, turn));
+    return max_f(max_f(fabsf(gap_a.x) - reach_a.x, fabsf(gap_a.y) - reach_a.y),
+                 max_f(fabsf(gap_b.x) - reach_b.x, fabsf(gap_b.y) - reach_b.y));
 }
 
 INLINE bool boxes_overlap(Pose a, Vec half_a, Pose b, Vec half_b) {
-    return boxes_meet(a, half_a, b, half_b, (Vec){0, 0}, 0);
+    return box_gap(a, half_a, b, half_b) <= 0;
 }
 
 INLINE Motion motion_between(Pose from, Pose to, Vec half) {
@@ -123,11 +132,7 @@ INLINE Hull hull_of(const Motion *m) {
 }
 
 INLINE bool hulls_meet(Hull a, Hull b) {
-    Vec gap = sub(b.pose.at, a.pose.at), turn = seen_from(a.pose.facing, b.pose.facing);
-    Vec gap_a = seen_from(a.pose.facing, gap), reach_a = add(a.half, extents(b.half, turn));
-    Vec gap_b = seen_from(b.pose.facing, gap), reach_b = add(b.half, extents(a.half, turn));
-    return max_f(max_f(fabsf(gap_a.x) - reach_a.x, fabsf(gap_a.y) - reach_a.y),
-                 max_f(fabsf(gap_b.x) - reach_b.x, fabsf(gap_b.y) - reach_b.y)) < TURN_TOLERANCE;
+    return box_gap(a.pose, a.half, b.pose, b.half) < TURN_TOLERANCE;
 }
 
 RARE bool motion_meets_segments(const SegmentBlock *block, unsigned lanes, const Motion *m) {

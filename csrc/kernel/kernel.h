@@ -19,7 +19,8 @@
 // A cell near an agent's, counted from DISC_RADIUS cells to the left of that and below it.
 typedef struct Cell {
     uint8_t column, row;
-    uint8_t disc; // its squared distance, and so the disc of all the nearer cells
+    uint8_t low_row, high_row; // of the cells up to this one
+    uint8_t disc;              // its squared distance, and so the disc of all the nearer cells
 } Cell;
 
 // The cells whose squared distance from an agent's is below some number.

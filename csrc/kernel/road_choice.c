@@ -28,58 +28,63 @@ INLINE void open_window(Window *window, const DriveMap *map, int column, int row
 // The pieces of one row of the window, from column `left` to `right`.
 INLINE Run window_run(const Window *window, size_t row, size_t left, size_t right) {
     const int32_t *starts = window->starts + window->row[row];
-    int32_t first = starts[window->column[left]], end = starts[window->column[right + 1]];
-    return (Run){first, first + ((end - first) & window->on_grid[row])};
-}
-
-INLINE Run disc_run(const Window *window, const Disc *disc, size_t row) {
-    size_t half = disc->half_width[row];
-    return window_run(window, row, DISC_RADIUS - half, DISC_RADIUS + half);
-}
-
-INLINE Run cell_run(const Window *window, const Tables *tables, int index) {
-    Cell cell = tables->cells[index];
-    return window_run(window, cell.row, cell.column, cell.column);
+    return (Run){starts[window->column[left]] & window->on_grid[row],
+                 starts[window->column[right + 1]] & window->on_grid[row]};
 }
 
 INLINE int run_length(Run run) {
     return run.end - run.first;
 }
 
-#define FOR_EACH_DISC_ROW(row, disc)                                                               \
-    for (size_t row = (disc)->first_row, row##_last = 2 * DISC_RADIUS - row; row <= row##_last;    \
-         row++)
+// The pieces of the nearest so many cells.
+typedef struct Patch {
+    int cells, pieces;
+    int32_t bounds[WINDOW][2]; // of each row's run
+} Patch;
 
-INLINE int disc_count(const Window *window, const Disc *disc) {
-    int count = 0;
-    FOR_EACH_DISC_ROW (row, disc) {
-        count += run_length(disc_run(window, disc, row));
+// Starts with the whole rings among the nearest `cells`.
+INLINE void start_patch(Patch *patch, const Window *window, const Tables *tables, int cells) {
+    const Disc *disc = &tables->discs[tables->cells[cells].disc];
+    patch->cells = disc->cells;
+    patch->pieces = 0;
+    for (size_t row = disc->first_row, last = 2 * DISC_RADIUS - row; row <= last; row++) {
+        size_t half = disc->half_width[row];
+        Run run = window_run(window, row, DISC_RADIUS - half, DISC_RADIUS + half);
+        patch->bounds[row][0] = run.first;
+        patch->bounds[row][1] = run.end;
+        patch->pieces += run_length(run);
     }
-    return count;
 }
 
-// The most cells that hold fewer than `slots` pieces, but not all. Any `guess` gives the same
-// answer; the answer for the cell next door gives it sooner.
-INLINE int cells_that_fit(const Window *window, const Tables *tables, int slots, int guess) {
-    const Disc *disc = &tables->discs[tables->cells[guess].disc];
-    int count = disc_count(window, disc);
-    if (3 * count > 4 * slots || 4 * count < 3 * slots) { // counts grow with the area
-        guess = min_i((disc->cells + 1) * (slots + 1) / (count + 1), DISC_CELLS - 1);
-        disc = &tables->discs[tables->cells[guess].disc];
-        count = disc_count(window, disc);
+// Leaves the most cells that hold fewer than `slots` pieces, but not all, and returns the next
+// cell's pieces. Any `guess` gives the same answer; that of the cell next door gives it sooner.
+INLINE Run fit_patch(Patch *patch, const Window *window, const Tables *tables, int slots,
+                     int guess) {
+    start_patch(patch, window, tables, guess);
+    if (3 * patch->pieces > 4 * slots || 4 * patch->pieces < 3 * slots) { // pieces go with area
+        guess = (patch->cells + 1) * (slots + 1) / (patch->pieces + 1);
+        start_patch(patch, window, tables, min_i(guess, DISC_CELLS - 1));
     }
-    int cells = disc->cells;
-    if (count >= slots) {
-        do {
-            count -= run_length(cell_run(window, tables, --cells));
-        } while (count >= slots);
-        return cells;
+    while (patch->pieces >= slots) {
+        Cell cell = tables->cells[--patch->cells];
+        Run run = window_run(window, cell.row, cell.column, cell.column);
+        bool right = cell.column >= DISC_RADIUS;
+        patch->bounds[cell.row][right] += right ? -run_length(run) : run_length(run);
+        patch->pieces -= run_length(run);
     }
-    while (cells < DISC_CELLS - 1 &&
-           (count += run_length(cell_run(window, tables, cells))) < slots) {
-        cells++;
+    for (;; patch->cells++) {
+        Cell cell = tables->cells[patch->cells];
+        Run run = window_run(window, cell.row, cell.column, cell.column);
+        if (cell.column == DISC_RADIUS) {
+            patch->bounds[cell.row][0] = patch->bounds[cell.row][1] = run.first;
+        }
+        if (patch->pieces + run_length(run) >= slots || patch->cells == DISC_CELLS - 1) {
+            return run;
+        }
+        bool right = cell.column >= DISC_RADIUS;
+        patch->bounds[cell.row][right] += right ? run_length(run) : -run_length(run);
+        patch->pieces += run_length(run);
     }
-    return cells;
 }
 
 // Writes whole vectors, so up to 2 * LANES entries past the end.
@@ -99,17 +104,16 @@ INLINE uint32_t *append_run(uint32_t *list, Run run) {
 static void choose_roads(const Tables *tables, const DriveMap *map, int slots, RoadChoice *choice) {
     Window window;
     open_window(&window, map, choice->column, choice->row);
-    int last = choice->last_cell = cells_that_fit(&window, tables, slots, choice->last_cell);
-    const Disc *disc = &tables->discs[tables->cells[last].disc];
+    Patch patch;
+    Run last = fit_patch(&patch, &window, tables, slots, choice->last_cell);
+    choice->last_cell = patch.cells;
     uint32_t *next = choice->pieces;
-    FOR_EACH_DISC_ROW (row, disc) {
-        next = append_run(next, disc_run(&window, disc, row));
+    Cell cell = tables->cells[patch.cells];
+    for (size_t row = cell.low_row; row <= cell.high_row; row++) {
+        next = append_run(next, (Run){patch.bounds[row][0], patch.bounds[row][1]});
     }
-    for (int cell = disc->cells; cell <= last; cell++) {
-        Run run = cell_run(&window, tables, cell);
-        run.end = min_i(run.end, run.first + slots - (int)(next - choice->pieces));
-        next = append_run(next, run);
-    }
+    last.end = min_i(last.end, last.first + slots - patch.pieces);
+    next = append_run(next, last);
     choice->count = (int32_t)(next - choice->pieces);
 }
 

@@ -12,15 +12,22 @@ static void fill_lane_lists(Tables *tables) {
 
 static void fill_discs(Tables *tables) {
     Disc disc = {.first_row = DISC_RADIUS + 1};
+    Cell cell = {.low_row = DISC_RADIUS, .high_row = DISC_RADIUS};
     for (int size = 0; size <= MAX_DISC; size++) {
         tables->discs[size] = disc;
         for (int y = -DISC_RADIUS; y <= DISC_RADIUS; y++) {
-            int half = (int)sqrtf((float)max_i(size - y * y, 0)), row = DISC_RADIUS + y;
-            for (int x = -half; half * half + y * y == size && x <= half; x += max_i(2 * half, 1)) {
-                tables->cells[disc.cells++] =
-                    (Cell){(uint8_t)(DISC_RADIUS + x), (uint8_t)row, (uint8_t)size};
-                disc.half_width[row] = (uint8_t)half;
-                disc.first_row = (uint8_t)min_i(disc.first_row, row);
+            int half = (int)sqrtf((float)max_i(size - y * y, 0));
+            if (half * half + y * y != size) {
+                continue;
+            }
+            cell.row = (uint8_t)(DISC_RADIUS + y);
+            cell.low_row = disc.first_row = (uint8_t)min_i(cell.low_row, cell.row);
+            cell.high_row = (uint8_t)max_i(cell.high_row, cell.row);
+            cell.disc = (uint8_t)size;
+            disc.half_width[cell.row] = (uint8_t)half;
+            for (int x = -half; x <= half; x += max_i(2 * half, 1)) {
+                cell.column = (uint8_t)(DISC_RADIUS + x);
+                tables->cells[disc.cells++] = cell;
             }
         }
     }
