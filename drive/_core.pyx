@@ -157,6 +157,7 @@ cdef class Rules:
             "goal_behavior": _BEHAVIORS.index(config.goal_behavior),
             "collision_behavior": _BEHAVIORS.index(config.collision_behavior),
             "offroad_behavior": _BEHAVIORS.index(config.offroad_behavior),
+            "min_agents_per_world": config.fewest_drivers,
             "parameters": parameters,
         }
 

@@ -111,7 +111,9 @@ class EnvConfig(Settings):
     traffic: Literal["replay", "idm"] = setting("replay", "Who drives the other vehicles")
 
     random_spawn: float = setting(0.0, "Share of draws that spawn drivers on logged maps", 0.0, 1.0)
-    min_agents_per_world: int = setting(16, "Fewest drivers spawned in a world", 1, 512)
+    min_agents_per_world: int | None = setting(
+        None, "Fewest drivers spawned in a world; 16, or the most if that is less", 1, 512
+    )
     max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512)
     traffic_per_world: int = setting(24, 'Cars spawned beside them if `traffic="idm"`', 0, 512)
     min_goal_distance: float = setting(20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0)
@@ -148,7 +150,7 @@ class EnvConfig(Settings):
         if self.resample_frequency:
             ordered.append(("resample_groups", "resample_frequency"))
         for small, large in ordered:
-            if getattr(self, small) > getattr(self, large):
+            if (getattr(self, small) or 0) > getattr(self, large):
                 raise ConfigError(
                     f"{small} ({getattr(self, small)}) must not exceed "
                     f"{large} ({getattr(self, large)})"
@@ -157,6 +159,10 @@ class EnvConfig(Settings):
             if key not in self.conditioning:
                 raise ConfigError(f"fixed_conditioning.{key} has no range in conditioning")
             check_number(f"fixed_conditioning.{key}", value, float, *self.conditioning[key])
+
+    @property
+    def fewest_drivers(self) -> int:
+        return self.min_agents_per_world or min(16, self.max_agents_per_world)
 
     @classmethod
     def field(cls, name: str) -> Field[Any]:

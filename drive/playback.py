@@ -13,7 +13,7 @@ from drive.config import EnvConfig
 from drive.env import Drive
 from drive.errors import SceneError
 from drive.files import user_path
-from drive.policies import BUILT_IN, Act, Policy, load_policy
+from drive.policies.load import BUILT_IN, Act, Policy, load_policy
 from drive.pool import count_drivers, open_pool, why_no_drivers
 from drive.settings import check_number
 

@@ -6,7 +6,7 @@ import sys
 from drive.cli.options import add_common_arguments, given_settings
 from drive.config import EnvConfig
 from drive.playback import BATCHING, Player
-from drive.policies import BUILT_IN
+from drive.policies.load import BUILT_IN
 
 
 def add_player_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from drive.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config_file import Tables, presets, read_config
 from drive.errors import ConfigError
 from drive.files import user_path
+from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
 from drive.puffer import import_pufferlib
 from drive.train.config import GROUPS, RunConfig
 from drive.train.folder import check_unused, read_resumable, warn

@@ -2,7 +2,7 @@
 
 import math
 
-from drive.checkpoint import Position
+from drive.policies.checkpoint import Position
 from drive.train.config import TrainConfig
 
 

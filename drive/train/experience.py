@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from drive.mirror import Mirror
+from drive.policies.mirror import Mirror
 from drive.train.config import RunConfig
 from drive.train.network import Network
 

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 from typing import Any, Self
 
-from drive.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
 from drive.config_file import write_config
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.files import atomic_write
+from drive.policies.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
 from drive.train.config import RunConfig
 from drive.train.curve import draw_curve
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from drive.checkpoint import Checkpoint
 from drive.config import EnvConfig
 from drive.env import Drive
+from drive.policies.checkpoint import Checkpoint
+from drive.policies.trained import Forward
 from drive.train.config import PolicyConfig
 from drive.train.network import Network
-from drive.trained_policy import Forward
 
 # Matrix kernels round by the size of the batch, so every call has this many rows.
 CHUNK = 64

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from drive.action_head import action_choices, output_size
-from drive.checkpoint import Arrays
 from drive.config import EnvConfig
 from drive.layout import Block, observation_layout
+from drive.policies.action_head import action_choices, output_size
+from drive.policies.checkpoint import Arrays
 from drive.train.config import PolicyConfig
 from drive.train.distributions import Distribution, Gaussian, TwoChoices
 

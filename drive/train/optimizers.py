@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from drive.checkpoint import Arrays
+from drive.policies.checkpoint import Arrays
 from drive.train.config import TrainConfig
 from drive.train.network import MisfitError, Network
 from drive.train.ranks import Ranks

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from drive.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.errors import DriveError
+from drive.policies.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.train.config import RunConfig
 from drive.train.experience import Experience
 from drive.train.network import Network

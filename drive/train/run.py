@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from drive.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
 from drive.errors import DriveError, FormatError
+from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
 from drive.progress import Progress
 from drive.stats import EpisodeMeans
 from drive.train.budget import Budget

@@ -25,6 +25,14 @@ def test_collisions_and_offroad_agree_with_shapely():
         assert min(seen[name, "yes"], seen[name, "no"]) > 40 > 4 * seen[name, "unsure"]
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_collisions_in_a_large_crowd_agree_with_shapely(seed):
+    """So many objects are searched by strips."""
+    scene = jumble(seed, drivers=30, replayed=200, extent=90.0)
+    seen = check_contacts(play(scene, num_agents=30), scene, 2, seed=seed)
+    assert min(seen["vehicle_collision", "yes"], seen["vehicle_collision", "no"]) > 10
+
+
 def test_goals_agree_with_shapely():
     rng = np.random.default_rng(0)
     y = 100.0 * np.arange(60)

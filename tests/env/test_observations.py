@@ -53,6 +53,48 @@ def test_rays_agree_with_brute_force():
     assert min(seen.values()) > 2000
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("extent", [30.0, 150.0])
+def test_large_crowds_are_seen_as_by_brute_force(seed, extent):
+    """So many objects are searched by strips, and rays are cast at them in batches."""
+    scene, seen = jumble(seed, drivers=12, replayed=300, extent=extent), Counter()
+    vector = play(scene, num_agents=12, max_partners=63)
+    rays = play(scene, num_agents=12, observation="rays")
+    for env in (vector, rays):
+        hold(env, 46, 3)
+    for row, ego, others in agreement.views(vector):
+        seen["partners"] += agreement.check_partners(vector, row, ego, others)
+        seen["objects"] += agreement.check_object_rays(rays, row, ego, others)
+    assert min(seen.values()) > 100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rays_find_the_first_of_thousands_of_edges(seed):
+    rng = np.random.default_rng(seed)
+    starts = rng.uniform(-60, 60, (6000, 2))
+    roads = [line("road_edge", start, start + rng.normal(0, 0.5, 2)) for start in starts]
+    scene = posed(*rng.uniform(-20, 20, (3, 8)), z=0.8, roads=roads)
+    env = play(scene, observation="rays")
+    hits = [agreement.check_edge_rays(env, row, ego, scene) for row, ego, _ in agreement.views(env)]
+    assert sum(hits) > 200
+
+
+@pytest.mark.parametrize("x", [-18.0, 18.0])
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize(("gap", "hit"), [(0.002, False), (-0.002, True)])
+def test_rays_along_the_axis_pass_what_ends_just_beside_it(x, side, gap, hit):
+    wall = line("road_edge", (x, side * gap), (x, side * 0.5))
+    scene = posed([0.0, x], [0.0, side * (1 + gap)], width=2.0, roads=[wall])
+    env = play(scene, observation="rays")
+    for name in ("edge_rays", "object_rays"):
+        assert (block(env, name)["closeness"][AHEAD if x > 0 else -1] > 0) == hit
+
+
+def test_ray_angles_are_as_documented():
+    u = (np.arange(32) - 15) / 16
+    assert np.array(RAY_ANGLES) == pytest.approx(2 * np.arctan2(u, 2 - 2 * abs(u)), abs=1e-6)
+
+
 def test_rays_are_about_a_hundred_floats_and_hide_what_is_occluded():
     speeds = [10.0, 4.0, -20.0]
     wall = line("road_edge", (40, -9), (40, 9))
@@ -101,6 +143,17 @@ def test_the_road_choice_depends_on_position_alone():
     distances = [np.sort(np.hypot(each["x"], each["y"])) for each in seen]
     assert len(distances[0]) == 20
     assert np.allclose(distances, distances[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("slots", [1, 7, 60])
+def test_the_road_choice_does_not_depend_on_the_way_there(slots):
+    scene = jumble(3, drivers=8, replayed=0, extent=20.0)
+    env, fresh = (play(scene, max_roads=slots) for _ in range(2))
+    for _ in range(60):  # by the end, some have left the map
+        hold(env, 59)
+        fresh.reset()
+        fresh.restore(env.snapshot())
+        assert np.array_equal(fresh.observations, env.observations)
 
 
 def test_roads_keep_their_direction_and_height():

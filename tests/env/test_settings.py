@@ -116,11 +116,14 @@ def test_the_defaults_are_the_documented_ones():
     assert Drive(dynamics_model="jerk").single_action_space.n == 12
 
 
+OPTIONAL = ("num_maps", "map_dir", "render_mode", "min_agents_per_world")
+
+
 @pytest.mark.parametrize("name", EnvConfig.fields())
 def test_every_setting_refuses_nonsense_by_name(name):
     limits = EnvConfig.field(name).metadata
     values = [object(), float("nan"), float("inf"), "", b"1", [1], np.arange(2), 1j]
-    values += [] if name in ("num_maps", "map_dir", "render_mode") else [None]
+    values += [] if name in OPTIONAL else [None]
     values += [] if limits["low"] is None else [limits["low"] - 1, True, "3"]
     values += [] if limits["high"] is None else [limits["high"] + 1, 10**400]
     for value in values:
@@ -167,3 +170,9 @@ def test_refused_assignments_change_nothing():
         with pytest.raises(AttributeError):
             setattr(env, name, 1)
     assert (env.snapshot(), outputs(env)) == before
+
+
+def test_a_low_maximum_of_drivers_needs_no_minimum():
+    env = Drive(num_agents=32, num_maps=2, max_agents_per_world=8)
+    env.reset()
+    assert len(env.scene_ids) == 4

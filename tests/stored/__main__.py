@@ -6,8 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from drive import Drive, checkpoint, config_file
+from drive import Drive, config_file
 from drive.cli import main
+from drive.policies import checkpoint
 from drive.scenes.towns import generate_town
 from tests.stored.facts import CURRENT, SAMPLES, SETTINGS, scene_facts, state_facts
 

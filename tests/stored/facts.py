@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from drive import _core, checkpoint, config_file, rollout_file, snapshot
+from drive import _core, config_file, rollout_file, snapshot
+from drive.policies import checkpoint
 from drive.scenes import pack_format
 
 SAMPLES = Path(__file__).parent / "samples"

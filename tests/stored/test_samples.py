@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from drive import Drive, load_scenes
-from drive.checkpoint import CHECKPOINT_FILE, Checkpoint
 from drive.cli import main
 from drive.config_file import read_config
 from drive.policies import load_policy
+from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint
 from drive.train.config import RunConfig
 from tests.stored.facts import CURRENT, SAMPLES, SETTINGS, scene_facts, state_facts
 

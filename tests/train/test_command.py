@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from drive.checkpoint import Checkpoint
 from drive.cli import main
 from drive.config_file import presets, read_config
+from drive.policies.checkpoint import Checkpoint
 from drive.train.config import GROUPS, RunConfig
 from tests.train.conftest import metrics, weights
 from tests.train.test_policies import score

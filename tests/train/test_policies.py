@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from drive.action_head import best_actions
-from drive.checkpoint import Checkpoint
 from drive.config import EnvConfig
 from drive.errors import ConfigError, FormatError
-from drive.mirror import Mirror
-from drive.mlp import Mlp
-from drive.policies import PRETRAINED, load_policy
+from drive.policies.action_head import best_actions
+from drive.policies.checkpoint import Checkpoint
+from drive.policies.load import PRETRAINED, load_policy
+from drive.policies.mirror import Mirror
+from drive.policies.mlp import Mlp
 from tests.train.conftest import yard
-
-BUNDLED = PRETRAINED / "policy.npz"
 
 
 def score(name, **settings):
@@ -39,7 +37,7 @@ def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
     towns = {"map_seed": 1, "num_maps": 12}
     assert score("pretrained", **towns) >= 0.95
     assert score("coast", **towns) < 0.3
-    assert BUNDLED.stat().st_size < 1_000_000
+    assert PRETRAINED.stat().st_size < 1_000_000
 
 
 def test_an_mlp_runs_without_torch():
@@ -54,7 +52,7 @@ def test_an_mlp_runs_without_torch():
 
 
 def test_an_mlps_row_does_not_depend_on_its_batch():
-    weights = Checkpoint.read(BUNDLED).weights
+    weights = Checkpoint.read(PRETRAINED).weights
     mlp = Mlp(weights, len(weights["gains"]), 21)
     rows = np.random.default_rng(0).uniform(-1, 1, (300, len(weights["gains"]))).astype(np.float32)
     apart = np.concatenate([mlp(part) for part in np.split(rows, [1, 4, 21, 150])])
@@ -174,7 +172,7 @@ def rewritten(change):
 )
 def test_a_bad_checkpoint_is_refused_by_name(tmp_path, damage, message):
     path = tmp_path / "checkpoint.npz"
-    shutil.copy(BUNDLED, path)
+    shutil.copy(PRETRAINED, path)
     damage(path)
     with pytest.raises(FormatError, match=f"checkpoint.npz: .*{message}"):
         load_policy(tmp_path)

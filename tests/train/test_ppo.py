@@ -5,7 +5,7 @@ import pytest
 
 from drive import Drive
 from drive.config import EnvConfig
-from drive.mirror import Mirror
+from drive.policies.mirror import Mirror
 from tests.train.conftest import yard
 
 NETWORKS = {

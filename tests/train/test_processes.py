@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from drive.checkpoint import Checkpoint
+from drive.policies.checkpoint import Checkpoint
 from tests.train.conftest import metrics
 
 ROOT = Path(__file__).parents[2]

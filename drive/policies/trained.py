@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.action_head import best_actions, output_size
-from drive.checkpoint import Checkpoint, check_view
 from drive.config import EnvConfig
 from drive.env import Drive
 from drive.errors import FormatError, require
 from drive.layout import observation_layout
-from drive.mirror import Mirror
-from drive.mlp import Mlp
+from drive.policies.action_head import best_actions, output_size
+from drive.policies.checkpoint import Checkpoint, check_view
+from drive.policies.mirror import Mirror
+from drive.policies.mlp import Mlp
 
 # The head's outputs for the observations of some rows of an env. Called once a step.
 Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.checkpoint import CHECKPOINT_FILE, POLICY_FILE
 from drive.env import Drive
 from drive.errors import ConfigError
 from drive.files import user_path
-from drive.trained_policy import TrainedPolicy
+from drive.policies.checkpoint import CHECKPOINT_FILE, POLICY_FILE
+from drive.policies.trained import TrainedPolicy
 
 Act = Callable[[], NDArray[Any]]
-PRETRAINED = Path(__file__).parent / "pretrained"
+PRETRAINED = Path(__file__).with_name("pretrained.npz")  # from `drive train --config pretrained`
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive._core import RAY_ANGLES
-from drive.action_head import action_choices
 from drive.config import EnvConfig
 from drive.layout import observation_layout
+from drive.policies.action_head import action_choices
 
 
 def _points_left(feature: str) -> bool:

@@ -1,1 +1,0 @@
-"""Holds `policy.npz`, made by `drive train --config pretrained` on generated towns only."""
