@@ -3,14 +3,16 @@
     python scripts/benchmark_data.py FOLDER_OF_WAYMO_JSON
 
 The packs hold copies of the folder's scenes, each stored separately, and go into a temporary
-folder (about 3 GB; choose the disk with --scratch). Every env is measured in a fresh process,
-from a warm page cache. Memory is read from /proc, so this needs Linux.
+folder (about 3 GB; choose the disk with --scratch). They are in the page cache. Start-up and
+memory are measured in fresh processes. Memory is read from /proc, so this needs Linux.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import multiprocessing
+import os
 import re
 import statistics
 import tempfile
@@ -21,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import Maker, one_core, ratio, take_turns
 
 from drive import Drive
 from drive._core import MAP_VERSION
@@ -29,8 +32,6 @@ from drive.scenes.convert import convert
 from drive.scenes.load import scene_files
 from drive.scenes.pack import Pack
 from drive.scenes.reading import read_bytes
-
-PERIOD = 910
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -62,27 +63,37 @@ def write_copies(source: Pack, path: Path, count: int) -> Path:
             for number, packed in zip(range(count), itertools.cycle(originals))
         ]
         pack_format.finish_pack(file, entries, MAP_VERSION)
+        file.flush()
+        os.fsync(file.fileno())  # or the kernel writes it out during the measurements
     return path
 
 
-def measure_stepping(map_dir: Path, agents: int, periods: int) -> dict[str, float]:
-    started = time.perf_counter()
-    env = Drive(map_dir=map_dir, num_agents=agents, resample_frequency=PERIOD, stagger=False)
-    env.reset(seed=1)
-    start_up = time.perf_counter() - started
-    actions = np.random.default_rng(1).integers(91, size=(PERIOD, agents))
-    times = np.empty((periods, PERIOD))
-    agent_steps = 0
-    for period, step in np.ndindex(periods, PERIOD):
-        agent_steps += int(env.masks.sum())
-        started = time.perf_counter()
-        env.step(actions[step])
-        times[period, step] = time.perf_counter() - started
-    return {
-        "start_up_s": start_up,
-        "agent_steps_per_s": agent_steps / times.sum(),
-        "resample_in_median_steps": float(np.median(times[:, -1]) / np.median(times)),
-    }
+def measure_start_up(map_dir: Path, agents: int) -> dict[str, float]:
+    return {"start_up_s": seconds(lambda: Drive(map_dir=map_dir, num_agents=agents).reset(seed=1))}
+
+
+def unused_env(path: Path, agents: int, observation: str) -> Drive:
+    """A pack is opened anew, so that none of its maps has been checked yet."""
+    source = path if path.is_dir() else Pack(path)
+    return Drive(map_dir=source, num_agents=agents, observation=observation, stagger=False)
+
+
+def compare_speeds(sources: dict[str, Path], agents: int, rounds: int) -> None:
+    print("\n| Observation | Source | Agent-steps/s | Against the folder | Resample, in steps |")
+    print("|---|---|---|---|---|")
+    for kind in ("vector", "rays"):
+        makers: dict[str, Maker] = {
+            name: functools.partial(unused_env, path, agents, kind)
+            for name, path in sources.items()
+        }
+        with one_core():
+            runs = take_turns(makers, rounds)
+        for name, own in runs.items():
+            print(
+                f"| {kind} | {name} | {statistics.median(run.speed for run in own):,.0f} "
+                f"| {ratio(own, runs['folder'])} "
+                f"| {statistics.median(run.resample_cost for run in own):.1f} |"
+            )
 
 
 def private_megabytes() -> float:
@@ -112,36 +123,30 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="Waymo JSON scenes")
     parser.add_argument("--scenes", type=int, nargs="+", default=[1000, 10_000], help="pack sizes")
     parser.add_argument("--agents", type=int, default=1024)
-    parser.add_argument("--periods", type=int, default=3, help=f"of {PERIOD} steps, in each run")
-    parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--rounds", type=int, default=9, help="runs to take the median of")
     parser.add_argument("--resamples", type=int, default=1000, help="for the memory figures")
     parser.add_argument("--scratch", type=Path, help="where the packs go")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
         first = Path(scratch, "first.pack")
-        results = {"conversion": measure_conversion(args.folder, first, args.rounds)}
+        results = {"conversion": measure_conversion(args.folder, first, 3)}
         packs = {
             count: write_copies(Pack(first), Path(scratch, f"{count}.pack"), count)
             for count in args.scenes
         }
         sources = {"folder": args.folder} | {f"pack of {n}": path for n, path in packs.items()}
-        runs: dict[str, list[dict[str, float]]] = {name: [] for name in sources}
-        for _, name in itertools.product(range(args.rounds), sources):  # alternating, to be fair
-            run = in_fresh_process(measure_stepping, sources[name], args.agents, args.periods)
-            runs[name].append(run)
-        for name, own in runs.items():
-            results[name] = {key: statistics.median(run[key] for run in own) for key in own[0]}
+        for name, path in sources.items():
+            results[name] = in_fresh_process(measure_start_up, path, args.agents)
         for count, path in packs.items():
             result = results[f"pack of {count}"]
-            speed = result["agent_steps_per_s"] / results["folder"]["agent_steps_per_s"]
-            result |= {"speed_against_folder": speed, "bytes_a_scene": path.stat().st_size / count}
+            result["bytes_a_scene"] = path.stat().st_size / count
             result |= in_fresh_process(measure_memory, path, args.agents, args.resamples)
-
-    for name, figures in results.items():
-        print(name)
-        for key, value in figures.items():
-            print(f"  {key:<28}{value:>14,.{0 if value >= 1000 else 3}f}")
+        for name, figures in results.items():
+            print(name)
+            for key, value in figures.items():
+                print(f"  {key:<28}{value:>14,.{0 if value >= 1000 else 3}f}")
+        compare_speeds(sources, args.agents, args.rounds)
 
 
 if __name__ == "__main__":
