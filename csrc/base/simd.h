@@ -118,11 +118,12 @@ INLINE void transpose_halves(Wide v[4]) {
 }
 
 INLINE Wide load_halves(const void *low, const void *high) {
-    return _mm256_loadu2_m128(high, low);
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(low)), _mm_loadu_ps(high), 1);
 }
 
 INLINE void store_halves(void *low, void *high, Wide v) {
-    _mm256_storeu2_m128(high, low, v);
+    _mm_storeu_ps(low, _mm256_castps256_ps128(v));
+    _mm_storeu_ps(high, _mm256_extractf128_ps(v, 1));
 }
 
 #else

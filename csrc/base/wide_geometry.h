@@ -27,10 +27,6 @@ INLINE Vecs vecs_scale(Vecs v, Wide factor) {
     return (Vecs){v.x * factor, v.y * factor};
 }
 
-INLINE Vecs vecs_select(WideInt mask, Vecs yes, Vecs no) {
-    return (Vecs){wide_select(mask, yes.x, no.x), wide_select(mask, yes.y, no.y)};
-}
-
 INLINE Wide vecs_dot(Vecs a, Vecs b) {
     return a.x * b.x + a.y * b.y;
 }

@@ -15,9 +15,9 @@ enum { PASSED_LIGHT = 4 }; // beside the violations
 
 // What the actor did at some stop lines of a block.
 RARE int cross_lines(const Context *context, const World *world, const Actor *actor,
-                     const SegmentBlock *block, unsigned lanes, float range) {
+                     const SegmentBlock *block, unsigned which, float range) {
     int found = 0;
-    FOR_EACH_LANE (i, lanes) {
+    FOR_EACH_LANE (i, which) {
         const Control *control = &world->map->controls[block->id[i]];
         Vec before = seen_from(control->pose.facing, sub(actor->previous.at, control->pose.at));
         Vec after = seen_from(control->pose.facing, sub(actor->body.pose.at, control->pose.at));
@@ -58,10 +58,10 @@ typedef struct SeenControl {
 
 // Sorts some stop lines of a block into the `count` seen so far, and returns the new count.
 RARE int see_lines(const Context *context, const World *world, const Actor *actor,
-                   const SegmentBlock *block, unsigned lanes, SeenControl *seen, int count) {
+                   const SegmentBlock *block, unsigned which, SeenControl *seen, int count) {
     const Control *controls = world->map->controls;
     Pose ego = actor->body.pose;
-    FOR_EACH_LANE (i, lanes) {
+    FOR_EACH_LANE (i, which) {
         const Control *control = &controls[block->id[i]];
         SeenControl next = {distance(control->pose.at, ego.at), block->id[i], 4};
         if (!control_faces(control, ego.facing, actor_ground_z(actor), next.away) ||

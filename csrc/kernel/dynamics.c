@@ -41,6 +41,9 @@ typedef struct Squad {
 
 enum { SPEED, LENGTH };
 enum { ACCELERATION, LATERAL_ACCELERATION, SLIP, SINCE_HALT };
+_Static_assert(offsetof(Actor, since_halt) ==
+                   offsetof(Actor, acceleration) + SINCE_HALT * sizeof(float),
+               "a squad loads these four together");
 
 // Those who are about to move are listed in `scratch`, each with two numbers that say how.
 INLINE void list_mover(const Scratch *scratch, int index, int slot, Vec how) {

@@ -26,9 +26,9 @@ INLINE void span_edges(EdgeRays *rays, size_t blocks) {
         const SeenEdges *seen = &rays->seen[i];
         Vecs a = seen->a, b = seen->b;
         WideInt from = next_ray(a, seen->to_a), to = next_ray(b, seen->to_b);
-        // Not quite 1 / area, so that rounding cannot bring a segment nearer that is seen end on.
+        // Not quite 1 / area, which for a segment seen end on is mostly rounding.
         Wide area = vecs_cross(a, b), per_area = area / (area * area + 1e-8f);
-        WideInt level = on_level(&rays->viewer, vecs_add(a, b), seen->z, seen->to_a + seen->to_b);
+        WideInt level = on_level(&rays->viewer, vecs_add(a, b), seen->z);
         wide_store(rays->nx + i * LANES, (b.y - a.y) * per_area);
         wide_store(rays->ny + i * LANES, (a.x - b.x) * per_area);
         wide_store(rays->span + i * LANES,

@@ -25,9 +25,10 @@ static const LanePoint *lane_below(const DriveMap *map, const Actor *actor, floa
     if (actor->ground_point >= 0) {
         const LanePoint *point =
             segment_beside(map, &map->lane_points[actor->ground_point], pose.at);
-        float away = distance(pose.at, segment_pose(point, segment_nearest_s(point, pose.at)).at);
+        float s = segment_nearest_s(point, pose.at);
+        float away = distance(pose.at, segment_pose(point, s).at);
         if (fabsf(point->z - z) < 0.5f * LEVEL_GAP) {
-            if (away < STILL_ON_LANE) {
+            if (away < STILL_ON_LANE && s > point->s && s < point[1].s) { // not past an end
                 return point;
             }
             range = min_f(away + 0.1f, range);

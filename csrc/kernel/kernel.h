@@ -5,7 +5,7 @@
 #include "../sim/world.h"
 
 #define SENSE_RANGE 50.0f
-#define SECTORS (DRIVE_RAY_COUNT / LANES) // each is a vector of rays, narrower than a half turn
+#define SECTORS (DRIVE_RAY_COUNT / LANES) // each is a vector of rays
 #define EGO_SIZE 16
 #define LANE_BLOCK_SIZE 10
 #define CLAIMS_PER_ACTOR 96

@@ -74,9 +74,7 @@ INLINE uint64_t span_boxes(ObjectRays *rays, size_t count) {
         WideInt span =
             span_between(next_ray(seen->a, to_a), next_ray(seen->b, to_b), seen->clockwise);
         wide_store(rays->span + i, (Wide)span);
-        level |= (uint64_t)wide_bits(
-                     on_level(&rays->viewer, seen->centre, seen->z, vecs_norm(seen->centre)))
-                 << i;
+        level |= (uint64_t)wide_bits(on_level(&rays->viewer, seen->centre, seen->z)) << i;
     }
     return level & first_bits((int)count);
 }
@@ -111,7 +109,7 @@ INLINE void cast_boxes(const Tables *tables, ObjectRays *rays, size_t count) {
     }
 }
 
-// `scratch.near` lists the `count` objects in range.
+// `scratch.near` lists the `count` objects in range, and fills its last vector with any slot.
 static void observe_object_rays(const Context *context, const Actor *actor, int count, float *out) {
     const Tables *tables = context->tables;
     int32_t *near = context->scratch.near;

@@ -70,6 +70,7 @@ static void observe_row(Context *context, const World *world, int slot, float *b
     observe_ego(actor, out);
     out += EGO_SIZE;
     if (config->rays) {
+        // The search comes first, so that its count is known by the time that a loop needs it.
         int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
         wide_store(context->scratch.near + near, (Wide)wide_int(slot));
         observe_edge_rays(context->tables, world->map, actor, out);

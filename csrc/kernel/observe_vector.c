@@ -74,7 +74,9 @@ RARE void break_ties(const Scratch *scratch, int count) {
     const int32_t *ids = scratch->crowd.id, *near = scratch->near, *keys = scratch->near_key;
     for (int i = 0; i < count; i++) {
         for (int k = 0; k < count; k++) {
-            scratch->near_rank[i] += keys[k] == keys[i] && ids[near[k]] < ids[near[i]];
+            scratch->near_rank[i] +=
+                keys[k] == keys[i] &&
+                ids[near[k]] < ids[near[i]] + (k < i); // a damaged map may repeat an id
         }
     }
 }

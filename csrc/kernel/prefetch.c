@@ -48,8 +48,7 @@ INLINE void fetch_map(const Context *context, const World *world) {
     fetch(context, map->edge_nodes, (size_t)min_i(count->edge_nodes, 2 * LANES) * sizeof(TreeNode));
 }
 
-// The stages before observing leave the memory bus idle, so each fetches a few lines of the
-// observations that are about to be written.
+// Stages that leave the memory bus idle each fetch a few lines of the observations to come.
 INLINE void warm_up(Context *context) {
     const char *cold = context->cold;
     if (context->cold_end - cold >= WARM_LINES * CACHE_LINE) {

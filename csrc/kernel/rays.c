@@ -18,15 +18,15 @@ _Static_assert(1 << RAY_BITS == DRIVE_RAY_COUNT, "rays are counted modulo a powe
 
 typedef struct Viewer {
     Vecs at, facing, slope; // the last in its own frame
-    Wide z, slack;
+    Wide z, reach_per_rise;
 } Viewer;
 
-// Places and distances given to on_level() are first multiplied by `share`.
+// Places given to on_level() are first multiplied by `share`.
 INLINE Viewer viewer_of(const Actor *actor, float z, float share) {
     Pose pose = actor->body.pose;
     Vec slope = seen_from(pose.facing, actor->ground.slope);
     return (Viewer){vecs(pose.at), vecs(pose.facing), vecs(scale(slope, share)), wide(z),
-                    wide(SLOPE_CHANGE * share)};
+                    wide(1 / (SLOPE_CHANGE * share))};
 }
 
 INLINE Vecs in_view(const Viewer *viewer, Vecs point) {
@@ -34,9 +34,10 @@ INLINE Vecs in_view(const Viewer *viewer, Vecs point) {
 }
 
 // Whether something is on the viewer's level. The slope may change on the way there.
-INLINE WideInt on_level(const Viewer *viewer, Vecs seen, Wide z, Wide away) {
+INLINE WideInt on_level(const Viewer *viewer, Vecs seen, Wide z) {
     Wide above = z - viewer->z - vecs_dot(seen, viewer->slope);
-    return wide_less(wide_abs(above), away * viewer->slack + LEVEL_GAP);
+    Wide least_distance = (wide_abs(above) - LEVEL_GAP) * viewer->reach_per_rise;
+    return wide_less(least_distance * wide_abs(least_distance), vecs_dot(seen, seen));
 }
 
 // The inverse of ray_direction(): the first ray counter-clockwise of a point. Segments that share

@@ -134,8 +134,8 @@ INLINE Vec half_size(const Body *body) {
     return (Vec){0.5f * body->length, 0.5f * body->width};
 }
 
-// No point of the box has been further from its centre since it stood at `previous`. For one that
-// has neither moved nor turned, this is exactly the distance to a corner.
+// No point of the box has been further from its centre since it stood at `previous`. Turning adds
+// a little, so that this equals the distance to a corner only for a box that stood still.
 INLINE float reach_since(Pose previous, const Body *body) {
     return norm(half_size(body)) + distance(previous.at, body->pose.at) +
            (fabsf(previous.facing.x - body->pose.facing.x) +

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.env.reference.motion import Bicycle, wrapped
 from tests.env.running import BRAKE, COAST, block, driver, hold, play, random_actions
-from tests.env.scenes import posed
+from tests.env.scenes import line, posed
 
 
 @pytest.mark.parametrize("action_type", ["discrete", "continuous"])
@@ -89,3 +89,12 @@ def test_adding_whole_turns_to_a_heading_changes_only_rounding():
         hold(env, 62, 20)
         assert np.allclose(env.observations, envs[0].observations, atol=1e-5)
         assert (abs(env.state()["heading"]) <= np.float32(np.pi)).all()
+
+
+@pytest.mark.parametrize("speed", [3.0, 7.0, 11.0])
+def test_height_follows_a_ramp_across_the_joints_of_its_lanes(speed):
+    roads = [line("lane", (x, 0, 0.15 * x), (x + 9, 0, 0.15 * (x + 9))) for x in range(-9, 99, 9)]
+    env = play(posed([0.0], z=0.8, speed=speed, roads=roads))
+    for _ in range(80):
+        hold(env)
+        assert env.state()["z"] == pytest.approx(0.8 + 0.15 * env.state()["x"], abs=1e-3)

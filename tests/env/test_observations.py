@@ -123,6 +123,15 @@ def test_rays_pass_under_a_bridge(x):
     assert block(env, "edge_rays", 1)["closeness"].any()
 
 
+@pytest.mark.parametrize(("z", "seen"), [(2.4, True), (2.8, False)])
+@pytest.mark.parametrize("half_length", [2.0, 19.9])
+def test_the_level_of_an_edge_does_not_depend_on_its_length(half_length, z, seen):
+    edge = line("road_edge", (-half_length, 2, z), (half_length, 2, z))
+    roads = [line("lane", (-9, 0, 0), (9, 0, 0)), edge]
+    env = play(posed([0.0], z=0.8, roads=roads), observation="rays")
+    assert block(env, "edge_rays")["closeness"].any() == seen
+
+
 def test_rays_follow_a_slope():
     roads = [
         line("lane", (-10, 0, -1.5), (60, 0, 9)),
