@@ -34,6 +34,7 @@ class Flow:
     stop_signs: int
     moved: float  # share of cars that drove a metre or more in the last steps
     speed: float
+    longest_wait: float  # seconds
 
 
 def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
@@ -54,7 +55,7 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
     )
     env.reset()
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")
-    metres, late_metres = np.zeros((2, CARS))
+    metres, late_metres, wait, longest_wait = np.zeros((4, CARS))
     before, events = np.zeros((len(flags), CARS), bool), np.zeros(len(flags), int)
     for step in range(STEPS):
         env.step(env.idm_actions())
@@ -64,14 +65,17 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
         travel = np.abs(state["speed"][spawned]) * env.dt
         metres[cars] += travel
         late_metres[cars] += travel * (step >= STEPS - LAST_STEPS)
+        wait[cars] = np.where(travel < 0.3 * env.dt, wait[cars] + env.dt, 0)
+        longest_wait = np.maximum(longest_wait, wait)
         now = np.zeros_like(before)
         now[:, cars] = [state[flag][spawned] for flag in flags]
         events += (now & ~before).sum(axis=1)
         before = now
     speed = metres.mean() / (STEPS * env.dt)
-    collisions, offroad, red_lights, stop_signs = events.tolist()
+    collisions, offroad, lights, signs = events.tolist()
     moved = float((late_metres >= 1).mean())
-    return Flow(metres.sum() / 1000, collisions, offroad, red_lights, stop_signs, moved, speed)
+    kilometres = metres.sum() / 1000
+    return Flow(kilometres, collisions, offroad, lights, signs, moved, speed, longest_wait.max())
 
 
 def whole_scenes(scenes: Sequence[Scene], **settings: Any) -> Drive:

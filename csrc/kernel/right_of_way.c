@@ -11,6 +11,7 @@
 #define RING_ZONE_GAP 3.0f
 #define QUEUE_PITCH 7.5f
 #define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
+#define BEHIND_LINE 1.5f
 #define PLATOON_RANGE 10.0f
 #define RING_SPAN 60.0f
 #define RING_GAP 4.0f
@@ -19,10 +20,12 @@
 #define FORESIGHT 3.0f      // of its route that a driver who asks for nothing is given
 #define PATIENCE 4.0f       // of waiting, after which later arrivals give way
 #define LONG_PATIENCE 20.0f // after which they also leave room, and break their platoon
+#define LAST_PATIENCE 40.0f // after which they leave more, as moving cars may yet stop and fill it
 #define RING_PATIENCE 8.0f  // after which a ring lets a driver in
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
 
+#define QUEUE_KEPT 2
 #define RING_CAPACITY 6 // few enough that the smallest ring cannot lock
 
 typedef struct Zone {
@@ -142,6 +145,10 @@ static Way look_ahead(const Context *context, const World *world, int slot, Zone
                     has_waited(context, world, other->actor, *ticket, LONG_PATIENCE)) {
                     queue++;
                     exit = max_f(exit, at);
+                    if (has_waited(context, world, other->actor, *ticket, LAST_PATIENCE) &&
+                        fabsf(at - zone.to) < QUEUE_PITCH) {
+                        queue += QUEUE_KEPT;
+                    }
                 }
             } else if (other->kind == CLAIM_BODY && at >= zone.to) {
                 first_stop = min_f(first_stop, at + braking_distance(driver->body.speed, 1));
@@ -246,13 +253,19 @@ static float negotiate(Context *context, World *world, int slot, float line, flo
     if (route->granted > limit) {
         give_up_zone(world->map, actor, limit);
     }
+    // A zone can run on into the next junction. One who stops at its line must not hold that.
+    if (route->granted > route->s + line && line > braking_distance(speed, MAX_ACCELERATION)) {
+        route->granted = route->s + max_f(line - BEHIND_LINE, 0);
+        route->held_at_line = true;
+    }
     Zone zone = next_zone(world->map, route, max_f(route->s, route->granted + 0.01f));
+    zone.from = route->held_at_line ? max_f(zone.from, route->granted) : zone.from;
     float ahead = zone.from - route->s;
     route->zone_from = FAR;
     if (zone.from == FAR || ahead > 8 + speed + braking_distance(speed, 2)) {
         return FAR;
     }
-    bool is_inside = ahead < -0.5f || zone.from <= route->granted;
+    bool is_inside = ahead < -0.5f || (zone.from <= route->granted && !route->held_at_line);
     Way way = look_ahead(context, world, slot, zone, &ticket);
     route->ticket = way == WAY_BEHIND_ANOTHER ? -1 : ticket;
     // A ring has to keep turning, so there a driver closes up without room beyond the zone.
@@ -271,10 +284,10 @@ static float negotiate(Context *context, World *world, int slot, float line, flo
     if (!is_inside && (!route->ready || must_give_way(context, world, slot, zone))) {
         route->zone_from = zone.from;
         route->zone_to = zone.to;
-
         return ahead;
     }
     claim(context, world, slot, CLAIM_HOLD, (Zone){max_f(route->s, route->granted), zone.to});
     route->granted = zone.to;
+    route->held_at_line = false;
     return FAR;
 }

@@ -39,7 +39,7 @@ static void route_append(const DriveMap *map, Route *route, int lane) {
 }
 
 static void route_begin(const DriveMap *map, Route *route, int lane, float s) {
-    route->count = route->goal_known = 0;
+    route->count = route->goal_known = route->held_at_line = 0;
     route->length = route->granted = 0;
     route->ticket = -1;
     route->zone_from = FAR;

@@ -29,8 +29,9 @@ typedef struct Route {
     int32_t planned_at;       // world clock when the reactive driver last drove it, or -1
     int32_t count;            // 0 when off every lane
     int32_t goal_known;       // `goal_s` holds
-    int32_t ready;            // nothing but right of way keeps it waiting
-    int32_t overdue;          // a roundabout has to let it in
+    int16_t ready;            // nothing but right of way keeps it waiting
+    int16_t overdue;          // a roundabout has to let it in
+    int32_t held_at_line;     // `granted` ends at a stop line, inside a zone
     int32_t lanes[ROUTE_CAPACITY];
 } Route;
 

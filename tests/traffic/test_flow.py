@@ -29,3 +29,11 @@ def test_the_envs_own_traffic_on_a_town_with_an_overpass():
 @pytest.mark.parametrize("name", ["Town01", "Town03", "Town04", "Town10HD"])
 def test_the_built_in_policy_on_carla(data_dir, name):
     check(measure_flow(load_scenes(data_dir / "opendrive" / f"{name}.xodr")[0]))
+
+
+@pytest.mark.parametrize("seed", [8, 9])
+def test_nobody_is_starved_between_two_close_junctions(data_dir, seed):
+    """Here one zone spans two junctions, and two queues feed a link that holds three cars."""
+    flow = measure_flow(load_scenes(data_dir / "opendrive" / "Town10HD.xodr")[0], seed)
+    check(flow)
+    assert flow.longest_wait < 100
