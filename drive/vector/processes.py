@@ -4,9 +4,9 @@ import contextlib
 import multiprocessing
 import os
 import pickle
+import select
 import time
 import weakref
-from multiprocessing.connection import wait
 from typing import Any
 
 from drive.errors import WorkerError
@@ -48,7 +48,7 @@ class _Worker:
         while self._asked - self._answered > (MAX_UNANSWERED if method == "step" else 0):
             self._receive()
         try:
-            self.connection.send((self._asked + 1, (method, args)))
+            self.connection.send_bytes(pickle.dumps((self._asked + 1, (method, args))))
         except OSError:
             raise self._death() from None
         self._asked += 1
@@ -65,8 +65,11 @@ class _Worker:
         return reply
 
     def _receive(self) -> None:
+        arrivals = select.poll()  # lighter than `multiprocessing.connection.wait`
         sentinels = {worker.process.sentinel: worker for worker in self._team}
-        for ready in wait([self.connection, *sentinels]):
+        for source in (self.connection.fileno(), *sentinels):
+            arrivals.register(source, select.POLLIN)
+        for ready, _ in arrivals.poll():
             if ready in sentinels:
                 raise sentinels[ready]._death()
         try:

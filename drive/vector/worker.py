@@ -64,7 +64,7 @@ def serve(
     with contextlib.suppress(EOFError, ConnectionError):
         connection.send((0, (pickle.dumps(None), error)))
         for number, request in iter(lambda: _next_request(connection), None):
-            connection.send((number, attempt(perform, request)))
+            connection.send_bytes(pickle.dumps((number, attempt(perform, request))))
     if shard is not None:
         shard.close()
 
