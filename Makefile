@@ -1,4 +1,4 @@
-# Each target does its own set-up in .venv. docs/development.md explains them.
+# Each target does its own set-up. docs/development.md explains them.
 
 PYTHON ?= python3
 PYTEST_ARGS ?=
@@ -12,7 +12,7 @@ COMPILERS ?= gcc clang
 C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
-.PHONY: demo test lint lint-python lint-format $(C_CHECKS)
+.PHONY: demo test test-packaging lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
@@ -21,6 +21,12 @@ demo: .venv/.core
 
 test: .venv/.dev
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# These build and install the package by themselves, so they need not wait for .venv.
+test-packaging:
+	$(PYTHON) -m venv build/packaging
+	build/packaging/bin/python -m pip install --quiet pytest
+	build/packaging/bin/python -m pytest --noconftest -m packaging tests/packaging $(PYTEST_ARGS)
 
 lint: lint-python lint-format $(C_CHECKS)
 

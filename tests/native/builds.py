@@ -14,8 +14,8 @@ DIGEST_FILE = HERE / "digest.txt"
 ARM = "aarch64-linux-gnu-gcc"
 # As in setup.py.
 EXACT = ["-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
-ADDRESS = "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-THREAD = "-O1 -g -fsanitize=thread"
+ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+THREAD = "-O1 -g1 -fsanitize=thread"
 
 
 def need(program):
