@@ -11,6 +11,7 @@ from drive.train.network import MisfitError, Network
 from drive.train.ranks import Ranks
 
 MOMENTUM = 0.9
+NEGLIGIBLE = 1e-15  # its square is still a normal float
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
@@ -72,6 +73,18 @@ class Optimizers:
             optimizer.param_groups[0]["lr"] = learning_rate
             optimizer.step()
         self._gradient.zero_()
+
+    @torch.no_grad()
+    def zero_negligible_values(self) -> None:
+        """What belongs to a dead unit decays into subnormal floats, which slow Intel's CPUs down.
+
+        The CPU's own switch for this would also change the results of the simulator.
+        """
+        for optimizer in self._optimizers:
+            for parameter, state in optimizer.state.items():
+                for key, values in {"weights": parameter, **state}.items():
+                    least = NEGLIGIBLE**2 if key == "exp_avg_sq" else NEGLIGIBLE
+                    values.masked_fill_(values.abs() < least, 0)
 
     def arrays(self) -> Arrays:
         return {

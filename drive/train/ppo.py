@@ -121,6 +121,7 @@ class Trainer(QuietPuffeRL):
                 (loss * (parts / max(count, 1))).backward()
                 self._optimizers.step(rate)
                 sums += terms.detach()
+            self._optimizers.zero_negligible_values()
 
         self.ranks.add_up(sums)
         if not all(values.isfinite().all() for values in (sums, *self.policy.parameters())):

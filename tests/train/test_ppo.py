@@ -132,6 +132,27 @@ def test_a_checkpoint_restores_weights_and_optimizer(make_trainer, torch, optimi
     assert (second.global_step, second.epoch) == (first.global_step, 1)
 
 
+@pytest.mark.parametrize("optimizer", ["muon", "adam"])
+def test_a_dead_unit_leaves_no_subnormal_floats(make_trainer, optimizer):
+    settings = {"env": EASY, "train": {"optimizer": optimizer}}
+    trainer = make_trainer(**settings)
+    trainer.evaluate()
+    trainer.train()
+    start = trainer.checkpoint(0)
+    start.weights["layers.0.bias"][0] = -100
+    start.weights["layers.0.weight"][0] = 1e-40
+    for name, values in start.optimizer.items():
+        if name.startswith("layers.0.") and values.ndim:
+            values[0] = 1e-40
+
+    trainer = make_trainer(start=start, **settings)
+    trainer.evaluate()
+    trainer.train()
+    end = trainer.checkpoint(0)
+    for name, values in (end.weights | end.optimizer).items():
+        assert not ((values != 0) & (np.abs(values) < np.finfo(np.float32).tiny)).any(), name
+
+
 def test_sampling_favours_large_advantages_and_leaves_none_out(torch):
     from drive.train.ppo import sample_chances
 
