@@ -21,6 +21,7 @@ NEEDED = {
     "gym": "gym==0.23",
     **{name: name for name in ("numpy", "gymnasium", "setuptools", "wheel")},
     **{name: name for name in ("psutil", "rich", "rich_argparse", "pyro-ppl")},
+    "matplotlib": "matplotlib>=3.8",  # for `drive train`, whose extra this script stands in for
 }
 # PufferLib's extension is tied to the torch that it was built with, which this file names.
 STAMP = Path(sys.prefix, ".pufferlib-torch")
