@@ -1,16 +1,21 @@
-"""Write a sample of each stored format whose current version has none yet."""
+"""Write the samples that the current version of each stored format still lacks."""
 
 import argparse
 import json
+import pickle
 import shutil
 import tempfile
 from pathlib import Path
 
-from drive import Drive, config_file
+from drive import Drive, config_file, load_scenes
 from drive.cli import main
 from drive.policies import checkpoint
+from drive.scenes.pack import write_pack
 from drive.scenes.towns import generate_town
-from tests.stored.facts import CURRENT, SAMPLES, SETTINGS, scene_facts, state_facts
+from tests.stored import facts
+from tests.stored.facts import SETTINGS, SNAPSHOT_SETTINGS, current
+from tests.stored.interface import interface
+from tests.stored.scenes import logged_scenes
 
 
 def command(*words):
@@ -18,53 +23,80 @@ def command(*words):
         raise SystemExit(f"drive {words[0]} failed")
 
 
-def write_pack(path):
-    town = generate_town(0, 0, size=1)
-    town.save(path)
-    return scene_facts(town)
+def pack_sample(path, variant):
+    scenes = logged_scenes() if variant else [generate_town(0, 0, size=1)]
+    write_pack(path, scenes)
+    return facts.scene_facts(scenes[0])
 
 
-def write_snapshot(path):
-    env = Drive(**SETTINGS, seed=3)
+def in_mid_run(settings):
+    env = Drive(**settings, seed=3)
     env.reset()
-    env.reward_goal = 2.5
+    if "reward_goal" not in env.conditioning:
+        env.reward_goal = 2.5
     for _ in range(25):
         env.step(env.idm_actions())
+    return env
+
+
+def snapshot_sample(path, variant):
+    env = in_mid_run(SNAPSHOT_SETTINGS[variant])
     path.write_bytes(env.snapshot())
-    return state_facts(env)
+    return facts.state_facts(env) | facts.future_facts(env)
 
 
-def write_config(path):
+def env_sample(path, variant):
+    settings = SNAPSHOT_SETTINGS[variant]
+    if variant == "pack":
+        pack = load_scenes(settings["map_dir"])
+        pack.path = pack.path.name  # so that the pickle works wherever the samples lie
+        settings = settings | {"map_dir": pack}
+    env = in_mid_run(settings)
+    path.write_bytes(pickle.dumps(env))
+    return facts.state_facts(env) | facts.future_facts(env)
+
+
+def config_sample(path, variant):
     training = {"horizon": 16, "minibatch_size": 64, "threads": 1, "device": "cpu", "steps": 500}
     tables = {"vec": {"num_envs": 1}, "policy": {"hidden_size": 8}, "train": training}
     config_file.write_config(path, {"env": SETTINGS} | tables)
 
 
-def write_checkpoint(path):
+def checkpoint_sample(path, variant):
     with tempfile.TemporaryDirectory() as folder:
-        command("train", "--config", CURRENT["config"], "--out", folder)
+        lstm = "--policy.lstm", variant == "lstm"
+        command("train", "--config", current("config"), *lstm, "--out", folder)
         shutil.copyfile(Path(folder, checkpoint.CHECKPOINT_FILE), path)
 
 
-def write_rollout(path):
+def rollout_sample(path, variant):
     options = "--policy", "idm", "--steps", 5, "--seed", 3
-    command("rollout", "--config", CURRENT["config"], *options, "--out", path)
+    command("rollout", "--config", current("config"), *options, "--out", path)
+
+
+def interface_sample(path, variant):
+    sections = (
+        f"{json.dumps(name)}: {json.dumps(section, indent=None)}"
+        for name, section in interface().items()
+    )
+    path.write_text("{\n" + ",\n".join(sections) + "\n}\n")
 
 
 WRITERS = {
-    "pack": write_pack,
-    "snapshot": write_snapshot,
-    "config": write_config,
-    "checkpoint": write_checkpoint,
-    "rollout": write_rollout,
+    "pack": pack_sample,
+    "snapshot": snapshot_sample,
+    "env": env_sample,
+    "config": config_sample,
+    "checkpoint": checkpoint_sample,
+    "rollout": rollout_sample,
+    "interface": interface_sample,
 }
 
-parser = argparse.ArgumentParser("python -m tests.stored", description=__doc__)
-parser.add_argument("--force", action="store_true", help="only for versions not yet released")
-force = parser.parse_args().force
-SAMPLES.mkdir(exist_ok=True)
-for kind, path in CURRENT.items():
-    if force or not path.exists():
-        if facts := WRITERS[kind](path):
-            path.with_suffix(".json").write_text(json.dumps(facts) + "\n")
-        print(f"wrote {path}")
+argparse.ArgumentParser("python -m tests.stored", description=__doc__).parse_args()
+for kind, (_, _, variants) in facts.KINDS.items():
+    for variant in variants:
+        path = current(kind, variant)
+        if not path.exists():
+            if found := WRITERS[kind](path, variant):
+                path.with_suffix(".json").write_text(json.dumps(found) + "\n")
+            print(f"wrote {path}")

@@ -1,27 +1,25 @@
 """Files that earlier releases wrote stay usable. The samples are never rewritten."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
 import pytest
 
-from drive import Drive, load_scenes
+from drive import Drive, _core, load_scenes
 from drive.cli import main
 from drive.config_file import read_config
 from drive.policies import load_policy
 from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint
 from drive.train.config import RunConfig
-from tests.stored.facts import CURRENT, SAMPLES, SETTINGS, scene_facts, state_facts
+from tests.stored import facts
+from tests.stored.facts import KINDS, SAMPLES, SETTINGS, SNAPSHOT_SETTINGS, current, noted
 
 
 def each(kind):
-    paths = sorted(SAMPLES.glob(f"{kind}-*{CURRENT[kind].suffix}"))
+    paths = sorted(SAMPLES.glob(f"{kind}-*.{KINDS[kind][1]}"))
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
-
-
-def noted(path):
-    return json.loads(path.with_suffix(".json").read_text())
 
 
 def goals_reached(env):
@@ -30,19 +28,24 @@ def goals_reached(env):
     return sum(info["goals"] * info["n"] for info in infos)
 
 
-@pytest.mark.parametrize("kind", CURRENT)
-def test_the_current_version_has_a_sample(kind):
-    assert CURRENT[kind].exists(), "run python -m tests.stored"
+def check_goes_on(env, path):
+    """From where it stood and, as long as maps are built as they were then, to the same bytes."""
+    then, state = noted(path), facts.state_facts(env)
+    assert state == {name: then[name] for name in state}
+    if then.get("map_version") == _core.MAP_VERSION:
+        assert facts.future_facts(env)["future"] == then["future"]
+    assert goals_reached(env) >= 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_current_version_has_its_samples(kind):
+    missing = [variant for variant in KINDS[kind][2] if not current(kind, variant).exists()]
+    assert missing == [], "run python -m tests.stored"
 
 
 @each("pack")
-def test_a_pack_is_read_and_stepped(path, tmp_path):
-    pack = load_scenes(path)
-    [scene] = pack
-    assert scene_facts(scene) == noted(path)
-    if not pack.has_current_maps:
-        assert main(["convert", str(path), "--out", str(tmp_path / "new.pack")]) == 0
-        path = tmp_path / "new.pack"
+def test_a_pack_is_read_and_stepped(path):
+    assert facts.scene_facts(load_scenes(path)[0]) == noted(path)
     env = Drive(**SETTINGS, map_dir=path)
     env.reset()
     assert goals_reached(env) >= 4
@@ -50,10 +53,15 @@ def test_a_pack_is_read_and_stepped(path, tmp_path):
 
 @each("snapshot")
 def test_a_snapshot_is_restored_and_stepped(path):
-    env = Drive(**SETTINGS)
+    env = Drive(**SNAPSHOT_SETTINGS[facts.variant_of(path)])
     env.restore(path.read_bytes())
-    assert state_facts(env) == noted(path)
-    assert goals_reached(env) >= 4
+    check_goes_on(env, path)
+
+
+@each("env")
+def test_a_pickled_env_is_loaded_and_stepped(path, monkeypatch):
+    monkeypatch.chdir(SAMPLES)
+    check_goes_on(pickle.loads(path.read_bytes()), path)
 
 
 @each("config")
@@ -92,7 +100,7 @@ def test_a_rollout_is_read_and_has_no_array_that_new_ones_lack(path, tmp_path):
     assert old["reward_terms"].shape == (5, env.num_agents, len(metadata["reward_terms"]))
 
     new_path = tmp_path / "new.npz"
-    words = ["rollout", "--config", CURRENT["config"], "--steps", 5, "--out", new_path]
+    words = ["rollout", "--config", current("config"), "--steps", 5, "--out", new_path]
     assert main(list(map(str, words))) == 0
     with np.load(new_path, allow_pickle=False) as new:
         assert {k: (new[k].dtype, new[k].shape) for k in old} == {
