@@ -12,7 +12,7 @@ COMPILERS ?= gcc clang
 C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
-.PHONY: demo test test-packaging lint lint-python lint-format $(C_CHECKS)
+.PHONY: demo test test-quick test-packaging lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
@@ -21,6 +21,9 @@ demo: .venv/.core
 
 test: .venv/.dev
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+test-quick: .venv/.dev
+	$(BIN)/python -m pytest -q -n 2 -m 'not slow and not packaging' $(PYTEST_ARGS)
 
 # These build and install the package by themselves, so they need not wait for .venv.
 test-packaging:

@@ -153,7 +153,7 @@ typedef struct DriveParameterRule {
     bool varies, fixed;
 } DriveParameterRule;
 
-// drive/config.py explains each setting and checks its range.
+// drive/config/env.py explains each setting and checks its range.
 typedef struct DriveConfig {
     int32_t num_agents, num_threads;
     int32_t episode_length, resample_frequency, resample_groups, report_interval;

@@ -6,8 +6,8 @@ from drive.errors import DriveError
 from drive.scenes.load import load_scenes
 from drive.scenes.scene import Light, ObjectType, Road, Scene, Signal, Tracks
 from drive.vector import make_vec
+from drive.version import __version__ as __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "Drive",
     "DriveError",

@@ -22,7 +22,7 @@ import peer
 from timing import STEPS, Maker, one_core, play, random_actions, ratio, take_turns
 
 from drive import Drive, make_vec
-from drive.buffers import aligned_zeros
+from drive.env.buffers import aligned_zeros
 
 AGENTS = 1024
 PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}

@@ -27,11 +27,10 @@ from timing import Maker, one_core, ratio, take_turns
 
 from drive import Drive
 from drive._core import MAP_VERSION
-from drive.scenes import pack_format
 from drive.scenes.convert import convert
 from drive.scenes.load import scene_files
-from drive.scenes.pack import Pack
-from drive.scenes.reading import read_bytes
+from drive.scenes.pack import Pack, layout
+from drive.scenes.readers.reading import read_bytes
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -57,12 +56,12 @@ def measure_conversion(folder: Path, pack: Path, rounds: int) -> dict[str, float
 def write_copies(source: Pack, path: Path, count: int) -> Path:
     originals = [source.packed(index) for index in range(len(source))]
     with path.open("wb") as file:
-        pack_format.begin_pack(file)
+        layout.begin_pack(file)
         entries = [
-            pack_format.append_scene(file, packed._replace(id=f"{packed.id}-{number}"))
+            layout.append_scene(file, packed._replace(id=f"{packed.id}-{number}"))
             for number, packed in zip(range(count), itertools.cycle(originals))
         ]
-        pack_format.finish_pack(file, entries, MAP_VERSION)
+        layout.finish_pack(file, entries, MAP_VERSION)
         file.flush()
         os.fsync(file.fileno())  # or the kernel writes it out during the measurements
     return path

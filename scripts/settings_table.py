@@ -3,7 +3,7 @@
 import json
 import typing
 
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 
 
 def rows() -> list[str]:

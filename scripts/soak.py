@@ -27,7 +27,7 @@ from tqdm import tqdm
 
 from drive import Drive, Scene, load_scenes
 from drive._core import PARAMETERS
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.errors import SceneError
 from drive.scenes.load import scene_files
 from drive.scenes.pack import write_pack

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from drive.cli.options import positive
-from drive.config_file import presets, read_config
-from drive.progress import Progress
-from drive.sampler import group_rows, resample_ticks
-from drive.train.config import RunConfig
+from drive.config.run import RunConfig
+from drive.config.toml import presets, read_config
+from drive.env.sampler import group_rows, resample_ticks
+from drive.system.progress import Progress
 from drive.train.ppo import Trainer
 from drive.train.ranks import Ranks
 

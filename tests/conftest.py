@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.ray_cluster import ray_address  # noqa: F401
+# Modules whose fixtures serve more than one folder.
+pytest_plugins = [f"tests.helpers.{name}" for name in ("browser", "ray_cluster", "training")]
 
 settings.register_profile(
     "seeded",

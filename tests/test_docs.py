@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from tests.env.running import ROOT, python
+from tests.helpers.running import ROOT, python
+
+pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -1,4 +1,4 @@
-// A row's observation, block by block. drive/layout.py names the same features and scales.
+// A row's observation, block by block. drive/env/layout.py names the same features and scales.
 
 #define NEAR_WAYPOINT 10.0f
 #define FAR_WAYPOINT 30.0f

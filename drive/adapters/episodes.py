@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from drive._core import STATS
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.env import Drive, Flags, Floats
 from drive.errors import ConfigError
 

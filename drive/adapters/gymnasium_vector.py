@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from drive.adapters import episodes
+from drive.config.fields import check_number
 from drive.env import Flags, Floats, reset_arguments
 from drive.errors import ConfigError
-from drive.settings import check_number
 from drive.vector.arguments import checked_actions
 from drive.vector.shard import Recipe, Shard
 

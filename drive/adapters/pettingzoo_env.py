@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import Space
 
 from drive.adapters import episodes
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.env import Drive, Floats
+from drive.env.pool import count_drivers, open_pool
 from drive.errors import ConfigError, require
-from drive.pool import count_drivers, open_pool
 
 pettingzoo = require("pettingzoo", "pettingzoo", "The PettingZoo env")
 

@@ -1,4 +1,4 @@
-"""The `drive` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `drive` command."""
 
 import argparse
 import importlib
@@ -7,16 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from drive.cli.commands import COMMANDS
 from drive.errors import ConfigError, DriveError
-
-COMMANDS = {
-    "rollout": "step the simulator with a policy and report speed, scores and a digest",
-    "convert": "turn scene files into one pack",
-    "info": "say what a file, folder or pack holds",
-    "train": "train a driver with PPO",
-    "eval": "score a policy on every scene",
-    "render": "draw a picture, a video or a replay for the browser",
-}
+from drive.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +30,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    from drive import __version__
     from drive.cli.options import split_overrides, unknown_arguments
 
     parser = _Parser(prog="drive", description="A multi-agent driving simulator.")
@@ -46,7 +38,7 @@ def _run(argv: list[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv[:1] == [name]:  # the others' imports would only cost time
-            module = importlib.import_module(f"drive.cli.{name}")
+            module = importlib.import_module(f"drive.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     argv, overrides = split_overrides(argv)

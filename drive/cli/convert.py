@@ -7,11 +7,11 @@ import time
 from tqdm import tqdm
 
 from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.errors import ConfigError
-from drive.files import user_path
 from drive.scenes.convert import convert
 from drive.scenes.survey import Failure
+from drive.system.files import user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

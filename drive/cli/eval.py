@@ -10,8 +10,8 @@ from drive.errors import ConfigError
 from drive.evaluation.results import Evaluation, headlines
 from drive.evaluation.scoring import count_reasons, score_scenes
 from drive.evaluation.sim_agents import DETAILS, export_sim_agents
-from drive.files import check_writable
-from drive.playback import Player
+from drive.policies.playback import Player
+from drive.system.files import check_writable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,16 +8,16 @@ from typing import Any
 
 from drive._core import Map
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+from drive.env.pool import count_drivers, why_no_drivers
 from drive.errors import ConfigError, SceneError
-from drive.parallel import ordered_map
-from drive.pool import count_drivers, why_no_drivers
-from drive.progress import Progress
-from drive.scenes.formats import Format
 from drive.scenes.load import Source, open_pack
 from drive.scenes.maps import build_map
+from drive.scenes.readers.formats import Format
 from drive.scenes.scene import ObjectType
 from drive.scenes.survey import Failure, or_failure, survey
+from drive.system.progress import Progress
+from drive.workers.parallel import ordered_map
 
 LISTED = 20  # lines of each list in the text; the JSON has them all
 

@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from drive.config import EnvConfig
-from drive.config_file import SECTIONS, Tables, presets, read_config
+from drive.config.env import EnvConfig
+from drive.config.fields import Settings, check_number
+from drive.config.toml import SECTIONS, Tables, presets, read_config
 from drive.errors import ConfigError
-from drive.settings import Settings, check_number
 
 Override = tuple[str, str, str]  # table, setting, text
 

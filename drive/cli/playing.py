@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from drive.cli.options import add_common_arguments, given_settings
-from drive.config import EnvConfig
-from drive.playback import BATCHING, Player
+from drive.config.env import EnvConfig
 from drive.policies.load import BUILT_IN
+from drive.policies.playback import BATCHING, Player
 
 
 def add_player_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,8 @@ from drive.cli.options import count, counted, positive, print_result
 from drive.cli.playing import add_player_arguments, make_player
 from drive.errors import ConfigError, require
 from drive.evaluation.results import measures
-from drive.files import atomic_write, check_writable
-from drive.progress import Progress
+from drive.system.files import atomic_write, check_writable
+from drive.system.progress import Progress
 from drive.view.film import WRITERS, cameras, pictures
 from drive.view.recording import Recording, record_run
 from drive.view.replay import Replay

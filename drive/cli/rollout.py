@@ -7,11 +7,11 @@ import zlib
 
 from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.env import Drive
-from drive.files import check_writable
 from drive.policies.load import BUILT_IN, load_policy
-from drive.progress import Progress
-from drive.rollout_file import RolloutWriter
 from drive.stats import EpisodeMeans
+from drive.storage.rollout import RolloutWriter
+from drive.system.files import check_writable
+from drive.system.progress import Progress
 
 RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
-from drive.config_file import Tables, presets, read_config
+from drive.config.run import GROUPS, RunConfig
+from drive.config.toml import Tables, presets, read_config
 from drive.errors import ConfigError
-from drive.files import user_path
-from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
 from drive.puffer import import_pufferlib
-from drive.train.config import GROUPS, RunConfig
-from drive.train.folder import check_unused, read_resumable, warn
+from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
+from drive.system.console import warn
+from drive.system.files import user_path
+from drive.train.folder import check_unused, read_resumable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

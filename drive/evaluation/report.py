@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from drive.evaluation.results import Evaluation, headlines
-from drive.files import atomic_write, user_path
-from drive.playback import Player
-from drive.progress import Progress
+from drive.policies.playback import Player
+from drive.system.files import atomic_write, user_path
+from drive.system.progress import Progress
 from drive.view.pages import build_page
 from drive.view.recording import record_run
 from drive.view.replay import Replay

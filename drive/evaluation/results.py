@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from drive.evaluation.intervals import Interval, count_interval, mean_interval, share_interval
-from drive.files import atomic_write
+from drive.system.files import atomic_write
 
 Totals = Mapping[str, float]  # each episode statistic, summed over one scene
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from drive.errors import SceneError
 from drive.evaluation.results import Evaluation, Totals
-from drive.parallel import ordered_map
-from drive.playback import NO_ROOM, Player, PolicyLike
-from drive.progress import Progress
+from drive.policies.playback import NO_ROOM, Player, PolicyLike
+from drive.system.progress import Progress
+from drive.workers.parallel import ordered_map
 
 Result = TypeVar("Result")
 

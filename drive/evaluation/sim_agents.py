@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.action_grid import grid_shape
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+from drive.config.fields import unknown
+from drive.env.actions import grid_shape
 from drive.errors import ConfigError
 from drive.evaluation.scoring import all_skipped, each_scene
-from drive.files import atomic_write
-from drive.playback import Player
+from drive.policies.playback import Player
+from drive.scenes.readers.waymo_proto import message_class
 from drive.scenes.scene import LOG_DT, Light, Scene, Tracks
-from drive.scenes.waymo_proto import message_class
-from drive.settings import unknown
+from drive.system.files import atomic_write
 
 NOW, FUTURE, ROLLOUTS = 10, 80, 32
 DETAILS = (

@@ -4,12 +4,16 @@ They are a logit for each longitudinal choice and one for each lateral choice, o
 of a continuous action. The value comes last.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+
+# The head's outputs for the observations of some rows of an env. Called once a step.
+Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]
 
 
 def action_choices(config: EnvConfig) -> tuple[int, int] | None:

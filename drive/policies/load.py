@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.env import Drive
+from drive.env.actions import idle_action
 from drive.errors import ConfigError
-from drive.files import user_path
-from drive.policies.checkpoint import CHECKPOINT_FILE, POLICY_FILE
 from drive.policies.trained import TrainedPolicy
+from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE
+from drive.system.files import user_path
 
 Act = Callable[[], NDArray[Any]]
 PRETRAINED = Path(__file__).with_name("pretrained.npz")  # from `drive train --config pretrained`
@@ -43,7 +44,7 @@ def _random(env: Drive, seed: int) -> Act:
 def _coast(env: Drive, seed: int) -> Act:
     actions = np.zeros_like(env.actions)
     if env.action_type == "discrete":
-        actions[:] = 45 if env.dynamics_model == "classic" else 7
+        actions[:] = idle_action(env._config)
     return lambda: actions
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive._core import RAY_ANGLES
-from drive.config import EnvConfig
-from drive.layout import observation_layout
+from drive.config.env import EnvConfig
+from drive.env.layout import observation_layout
 from drive.policies.action_head import action_choices
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.policies.checkpoint import Arrays
+from drive.storage.checkpoint import Arrays
 
 # Weights and activations are rounded to multiples of 1 / GRID. Their products and sums are then
 # exact in float64 (up to 2^17), so no BLAS, thread count or batch size changes a row's result.

@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.env import Drive
+from drive.env.layout import observation_layout
 from drive.errors import FormatError, require
-from drive.layout import observation_layout
-from drive.policies.action_head import best_actions, output_size
-from drive.policies.checkpoint import Checkpoint, check_view
+from drive.policies.action_head import Forward, best_actions, output_size
 from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
-
-# The head's outputs for the observations of some rows of an env. Called once a step.
-Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]
+from drive.storage.checkpoint import Checkpoint, check_view
 
 
 class TrainedPolicy:
@@ -37,7 +34,7 @@ class TrainedPolicy:
                 self._attach = lambda env: lambda observations, rows: mlp(observations)
             else:
                 require("torch", "train", f"{name}, which is no plain MLP,")
-                from drive.train.inference import attach_network
+                from drive.policies.inference import attach_network
 
                 self._attach = attach_network(checkpoint, config)
         except ValueError as error:

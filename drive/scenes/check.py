@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 
 from drive.errors import SceneError
 from drive.scenes import limits
-from drive.scenes.scene import Floats, Light, ObjectType, Road, RoadKind, Scene, Signal, Tracks
+from drive.scenes.scene import (
+    Floats,
+    Light,
+    Neighbor,
+    ObjectType,
+    Road,
+    RoadKind,
+    Scene,
+    Signal,
+    Tracks,
+)
 
 ROAD_KINDS: tuple[RoadKind, ...] = get_args(RoadKind)
 _DTYPE_KINDS = {"numbers": "fiu", "integers": "iu", "booleans": "b"}
@@ -36,6 +46,7 @@ def check_scene(scene: Scene, source: str | None = None) -> None:
         _check_signals(scene.signals)
         _check_indices(scene)
         _check_flag("spawn_drivers", scene.spawn_drivers)
+        _check_list("notes", scene.notes, limits.MAX_NOTES, str)
         _check_extent(points, positions)
     except SceneError as error:
         raise SceneError(f"{source or f'scene {scene.id!r:.80}'}: {error}") from None
@@ -105,7 +116,7 @@ def _check_flag(name: str, value: Any) -> None:
 def _check_list(name: str, items: Any, limit: int, item_type: type = object) -> None:
     if not isinstance(items, list | tuple):
         raise SceneError(f"{name} must be a list or tuple, got {type(items).__name__}")
-    check_count(len(items), limit, name)
+    check_count(len(items), limit, f"entries of {name}")
     for index, item in enumerate(items):
         if not isinstance(item, item_type):
             raise SceneError(
@@ -155,6 +166,7 @@ def _check_roads(roads: Any) -> Floats:
             raise SceneError(f"roads[{index}].{error}") from None
     check_count(sum(len(road.points) for road in roads), limits.MAX_POINTS, "road points")
     check_count(sum(len(road.links or ()) for road in roads), limits.MAX_LINKS, "links")
+    check_count(sum(len(road.neighbors or ()) for road in roads), limits.MAX_LINKS, "neighbours")
     points = np.concatenate([np.empty((0, 3)), *(road.points for road in roads)])
     if not np.abs(points).max(initial=0) <= limits.MAX_COORDINATE:
         for index, road in enumerate(roads):
@@ -174,8 +186,22 @@ def _check_road(road: Road) -> None:
     _check_number("width", road.width, limits.MAX_SIZE)
     if road.links is not None:
         _check_list("links", road.links, limits.MAX_LINKS)
-        for link in road.links:
-            _check_integer("links: each id", link, *_ID_RANGE)
+        for index, link in enumerate(road.links):
+            _check_integer(f"links[{index}]", link, *_ID_RANGE)
+    if road.neighbors is not None:
+        _check_list("neighbors", road.neighbors, limits.MAX_LINKS, Neighbor)
+        for index, neighbor in enumerate(road.neighbors):
+            _check_neighbor(f"neighbors[{index}]", neighbor)
+
+
+def _check_neighbor(name: str, neighbor: Neighbor) -> None:
+    _check_integer(f"{name}.lane_id", neighbor.lane_id, *_ID_RANGE)
+    if neighbor.side not in ("left", "right"):
+        raise SceneError(f"{name}.side is {neighbor.side!r:.40}, but must be left or right")
+    _check_number(f"{name}.end", neighbor.end, limits.MAX_COORDINATE)
+    _check_number(f"{name}.start", neighbor.start, neighbor.end)
+    _check_integer(f"{name}.line", neighbor.line, -1, 127)
+    _check_flag(f"{name}.may_cross", neighbor.may_cross)
 
 
 def _check_signals(signals: Any) -> None:

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import drive
 from drive._core import MAP_VERSION
 from drive.errors import ConfigError, DriveError, SceneError
-from drive.files import user_path
-from drive.parallel import ordered_map
-from drive.progress import Progress
-from drive.scenes.formats import Format
 from drive.scenes.load import PathLike, Source, open_pack
 from drive.scenes.pack import is_pack, pack_scene
-from drive.scenes.pack_format import Packed
-from drive.scenes.partial_pack import partial_folder, partial_pack
+from drive.scenes.pack.layout import Packed
+from drive.scenes.pack.partial import partial_folder, partial_pack
+from drive.scenes.readers.formats import Format
 from drive.scenes.survey import Failure, Survey, or_failure, survey
+from drive.system.files import user_path
+from drive.system.progress import Progress
+from drive.version import __version__
+from drive.workers.parallel import ordered_map
 
 
 @dataclass
@@ -97,7 +97,7 @@ def _find_sources(paths: Sequence[PathLike], out: Path) -> Survey:
 
 def _key(source: Source) -> str:
     """Changes whenever the packed scene might."""
-    facts: list[object] = [drive.__version__, MAP_VERSION, str(source.path), source.index]
+    facts: list[object] = [__version__, MAP_VERSION, str(source.path), source.index]
     for file in source.files():
         with contextlib.suppress(OSError):  # reported when the scene is read
             status = file.stat()

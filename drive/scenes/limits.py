@@ -14,5 +14,6 @@ MAX_SIZE = 100.0  # of an object, in metres
 MAX_SPEED = 1000.0
 MAX_SIGNAL_STEPS = 4_000_000  # over all signals
 MAX_LINKS = 1_000_000  # over all lanes and stop signs
+MAX_NOTES = 1000  # of one scene
 MAX_ID_BYTES = 255  # a scene's id, in UTF-8
 MAX_JSON_VALUES = 5_000_000  # in one file; bounds the memory that parsing can take

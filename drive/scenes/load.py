@@ -11,15 +11,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from drive.errors import SceneError
-from drive.files import user_path
 from drive.scenes.check import check_scene
-from drive.scenes.formats import Format, format_by_name, identify
 from drive.scenes.pack import Pack, is_pack
-from drive.scenes.pufferdrive import read_pufferdrive
+from drive.scenes.readers.formats import Format, format_by_name, identify
+from drive.scenes.readers.pufferdrive import read_pufferdrive
+from drive.scenes.readers.tfrecord import read_record, record_offsets
+from drive.scenes.readers.waymo_json import read_waymo_json
+from drive.scenes.readers.waymo_scenario import read_scenario
 from drive.scenes.scene import Scene
-from drive.scenes.tfrecord import read_record, record_offsets
-from drive.scenes.waymo_json import read_waymo_json
-from drive.scenes.waymo_scenario import read_scenario
+from drive.system.files import user_path
 
 PathLike = str | os.PathLike[str]
 
@@ -40,7 +40,7 @@ class Source:
         """All that the scene is read from."""
         if self.format is not Format.ARGOVERSE:
             return [self.path]
-        from drive.scenes.argoverse import maps_beside
+        from drive.scenes.readers.argoverse import maps_beside
 
         return [self.path, *maps_beside(self.path)]
 
@@ -60,11 +60,11 @@ class Source:
             case Format.TFRECORD:
                 return read_scenario(read_record(self.path, self.offset))
             case Format.ARGOVERSE:
-                from drive.scenes.argoverse import read_argoverse
+                from drive.scenes.readers.argoverse import read_argoverse
 
                 return read_argoverse(self.path)
             case Format.OPENDRIVE:
-                from drive.scenes.opendrive import read_opendrive
+                from drive.scenes.readers.opendrive import read_opendrive
 
                 return read_opendrive(self.path)
             case Format.PACK:
@@ -81,9 +81,13 @@ def load_scenes(path: PathLike) -> Sequence[Scene]:
 
 def iter_scenes(path: PathLike) -> Iterator[Scene]:
     """As `load_scenes`, but each scene is read only when it is reached."""
+    return (source.read() for source in iter_sources(path))
+
+
+def iter_sources(path: PathLike) -> Iterator[Source]:
+    """Where each scene at `path` is stored, in the order in which they are loaded."""
     for file, kind in _identified(path):
-        for source in sources_in(file, kind):
-            yield source.read()
+        yield from sources_in(file, kind)
 
 
 def scene_files(path: PathLike) -> list[Path]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -124,6 +124,17 @@ class Tracks:
         )
 
 
+class Neighbor(NamedTuple):
+    """A lane that runs beside a stretch of another, in the same direction."""
+
+    lane_id: int
+    side: Literal["left", "right"]
+    start: float  # of the stretch, in metres along the lane that has this neighbour
+    end: float
+    line: int = -1  # the line between the two, as a road line's `subtype`; -1 for none or unknown
+    may_cross: bool = True  # towards this neighbour; false for a line that is solid on this side
+
+
 @dataclass(eq=False)
 class Road:
     """One map feature: a polyline, a polygon left open, or a stop sign's single point.
@@ -139,6 +150,7 @@ class Road:
     width: float = 0.0  # lanes; 0 for unknown
     # Ids of the lanes that a lane leads to, or that a stop sign governs. None infers them.
     links: tuple[int, ...] | None = None
+    neighbors: tuple[Neighbor, ...] | None = None  # lanes; None if the source does not say
 
     def __post_init__(self) -> None:
         points = _numbers("points", self.points)
@@ -175,9 +187,11 @@ class Scene:
     tracks_to_predict: tuple[int, ...] = ()
     # Drivers are spawned on the lanes, among the parked tracks. Implied when there are no tracks.
     spawn_drivers: bool = False
+    notes: tuple[str, ...] = ()  # what the reader left out or mended, for `drive info` to show
+
+    # Packs are made of scenes, so this module cannot import their writer. The package sets it.
+    _write_pack: ClassVar[Any]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this scene as a pack."""
-        from drive.scenes.pack import write_pack  # packs are built on scenes
-
-        write_pack(path, [self])
+        self._write_pack(path, [self])

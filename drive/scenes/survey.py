@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from drive.errors import MissingExtraError, SceneError
-from drive.parallel import available_cores
-from drive.scenes.formats import Format, identify
 from drive.scenes.load import PathLike, Source, files_at, naming, no_scenes_error, sources_in
+from drive.scenes.readers.formats import Format, identify
+from drive.workers.parallel import available_cores
 
 Result = TypeVar("Result")
 

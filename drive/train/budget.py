@@ -2,8 +2,8 @@
 
 import math
 
-from drive.policies.checkpoint import Position
-from drive.train.config import TrainConfig
+from drive.config.run import TrainConfig
+from drive.storage.checkpoint import Position
 
 
 class Budget:

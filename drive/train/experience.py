@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from drive.config.run import RunConfig
 from drive.policies.mirror import Mirror
-from drive.train.config import RunConfig
-from drive.train.network import Network
+from drive.policies.network import Network
 
 Rows = NDArray[np.intp]
 

@@ -4,26 +4,22 @@ import contextlib
 import errno
 import fcntl
 import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any, Self
 
-from drive.config_file import write_config
+from drive.config.run import RunConfig
+from drive.config.toml import write_config
 from drive.errors import ConfigError, DriveError, FormatError
-from drive.files import atomic_write
-from drive.policies.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
-from drive.train.config import RunConfig
+from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
+from drive.system.console import warn
+from drive.system.files import atomic_write
 from drive.train.curve import draw_curve
 
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
 LOCK_FILE = ".lock"
 RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
 Row = dict[str, Any]
-
-
-def warn(message: str) -> None:
-    print(f"drive: warning: {message}", file=sys.stderr)
 
 
 def check_unused(path: Path) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from drive.config.run import RunConfig, TrainConfig
 from drive.errors import DriveError, MissingExtraError
-from drive.train.config import RunConfig, TrainConfig
 
 Log = Callable[[Mapping[str, Any]], None]
 

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from drive.policies.checkpoint import Arrays
-from drive.train.config import TrainConfig
-from drive.train.network import MisfitError, Network
+from drive.config.run import TrainConfig
+from drive.policies.network import MisfitError, Network
+from drive.storage.checkpoint import Arrays
 from drive.train.ranks import Ranks
 
 MOMENTUM = 0.9

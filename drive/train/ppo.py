@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from drive.config.run import RunConfig
 from drive.errors import DriveError
-from drive.policies.checkpoint import Checkpoint, Meta, Position, policy_view
-from drive.train.config import RunConfig
+from drive.policies.network import Network
+from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.train.experience import Experience
-from drive.train.network import Network
 from drive.train.optimizers import Optimizers
 from drive.train.pufferl import QuietPuffeRL, compute_puff_advantage
 from drive.train.ranks import Ranks

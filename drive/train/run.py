@@ -13,16 +13,16 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from drive.config.run import RunConfig
 from drive.errors import DriveError, FormatError
-from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
-from drive.progress import Progress
+from drive.policies.network import MisfitError
 from drive.stats import EpisodeMeans
+from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
+from drive.system.progress import Progress
 from drive.train.budget import Budget
-from drive.train.config import RunConfig
 from drive.train.curve import figure_class
 from drive.train.folder import RunFolder
 from drive.train.loggers import check_loggers, open_loggers
-from drive.train.network import MisfitError
 from drive.train.ppo import DivergedError, Trainer
 from drive.train.ranks import Ranks
 

@@ -6,10 +6,10 @@ from types import ModuleType
 from typing import Any
 
 from drive.errors import WorkerError
-from drive.outcome import attempt, unwrap
-from drive.ray_runtime import connect
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe, Shard
+from drive.workers.outcome import attempt, unwrap
+from drive.workers.ray_runtime import connect
 
 
 class _Actor:

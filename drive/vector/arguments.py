@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
-from drive.buffers import as_actions
-from drive.config import LIVE_SETTINGS, EnvConfig
+from drive.config.env import LIVE_SETTINGS, EnvConfig
+from drive.config.fields import check_number, unknown
 from drive.env import Drive
+from drive.env.buffers import as_actions
 from drive.errors import ConfigError
-from drive.settings import check_number, unknown
 
 
 class EnvAttributeError(ConfigError, AttributeError):

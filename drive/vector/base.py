@@ -13,14 +13,14 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
 from drive.errors import ConfigError, WorkerError
-from drive.parallel import available_cores
 from drive.puffer import import_pufferlib
-from drive.settings import check_number
 from drive.vector import arguments
 from drive.vector.shard import Buffers, Recipe
+from drive.workers.parallel import available_cores
 
 puffer_vector = import_pufferlib("pufferlib.vector")
 APIUsageError = import_pufferlib().APIUsageError

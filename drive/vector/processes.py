@@ -10,10 +10,10 @@ import weakref
 from typing import Any
 
 from drive.errors import WorkerError
-from drive.outcome import unwrap
 from drive.vector.base import Reply, Vector, puffer_vector
 from drive.vector.shard import Buffers, Recipe
 from drive.vector.worker import SharedBuffers, serve
+from drive.workers.outcome import unwrap
 
 MAX_UNANSWERED = 8  # few enough that a pipe is never full in both directions at once
 CLOSE_SECONDS = 1.0

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from drive.buffers import aligned_zeros
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.env import Drive, Infos
+from drive.env.buffers import aligned_zeros
 
 Buffers = dict[str, NDArray[Any]]
 

@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from drive.buffers import CACHE_LINE
-from drive.outcome import attempt
+from drive.env.buffers import CACHE_LINE
 from drive.vector.shard import Buffers, Recipe, Shard
+from drive.workers.outcome import attempt
 
 WAKEFUL_SECONDS = 0.0005
 PARENT_CHECK_SECONDS = 0.5

@@ -1,6 +1,6 @@
 """Pictures, videos and the replay page."""
 
-from drive.view.picture import render_env
+from drive.drawing.picture import render_env
 from drive.view.replay import Replay, record
 
 __all__ = ["Replay", "record", "render_env"]

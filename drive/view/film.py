@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
+from drive.drawing.picture import Camera, Painter
+from drive.drawing.scenery import Scenery
+from drive.drawing.style import COLORS
 from drive.errors import require
-from drive.progress import Progress
-from drive.view.picture import Camera, Painter
+from drive.system.progress import Progress
 from drive.view.recording import Recording
-from drive.view.scenery import Scenery
-from drive.view.style import COLORS
 
 Picture = NDArray[np.uint8]
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive._core import RAY_ANGLES, REWARD_TERMS
-from drive.action_grid import controls, grid_shape
+from drive.drawing.scenery import STYLES, Scenery
+from drive.drawing.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, WINDSCREEN
+from drive.env.actions import controls, grid_shape
 from drive.scenes.scene import LOG_DT
 from drive.view.recording import Recording
-from drive.view.scenery import STYLES, Scenery
 from drive.view.sights import RAY_RANGE, Sights
-from drive.view.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, WINDSCREEN
 
 VERSION = 1
 _CENTIMETRE = 0.01

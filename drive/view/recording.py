@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+from drive.drawing.picture import Table
 from drive.errors import ConfigError
-from drive.playback import Episodes, Player
-from drive.progress import Progress
+from drive.policies.playback import Episodes, Player
 from drive.scenes.scene import Scene
-from drive.view.picture import Table
+from drive.system.progress import Progress
 from drive.view.sights import Sights
 
 _CONTACTS = {"collision": ("collided", "collisions"), "offroad": ("offroad", "offroad_events")}

@@ -4,8 +4,8 @@ import html
 import os
 from typing import Any
 
-from drive.files import atomic_write
-from drive.playback import Player, PolicyLike
+from drive.policies.playback import Player, PolicyLike
+from drive.system.files import atomic_write
 from drive.view.page_data import page_data
 from drive.view.pages import WEB, build_page
 from drive.view.recording import Recording, record_run

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drive.drawing.picture import Table
 from drive.env import Drive
-from drive.view.picture import Table
 
 RAY_RANGE = 50.0
 _MOST_SAMPLES = {"vector": 25_000, "rays": 60_000}

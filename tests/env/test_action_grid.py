@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from drive import Drive, Scene, Tracks
-from drive.action_grid import controls
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
+from drive.env.actions import controls
 
 
 @pytest.mark.parametrize("model", ["classic", "jerk"])

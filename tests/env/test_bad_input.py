@@ -7,8 +7,8 @@ from drive import Drive, Scene
 from drive.errors import ConfigError, DriveError, SceneError
 from drive.scenes.maps import build_map
 from drive.scenes.pack import write_pack
-from tests.env.running import BRIEF, digest, hold, outputs, started
-from tests.env.scenes import jumble, numbered, posed
+from tests.helpers.running import BRIEF, digest, hold, outputs, started
+from tests.helpers.scenes import jumble, numbered, posed
 
 SMALL = BRIEF | {"num_agents": 4, "resample_frequency": 2, "stagger": False}
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drive import ObjectType
-from tests.env.agreement import check_contacts
-from tests.env.running import block, driver, hold, play, steps_of
-from tests.env.scenes import FAR_GOAL, jumble, line, logged, posed
+from tests.helpers.agreement import check_contacts
+from tests.helpers.running import block, driver, hold, play, steps_of
+from tests.helpers.scenes import FAR_GOAL, jumble, line, logged, posed
 
 
 def test_collisions_and_offroad_agree_with_shapely():

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.env.reference.motion import Bicycle, wrapped
-from tests.env.running import BRAKE, COAST, block, driver, hold, play, random_actions
-from tests.env.scenes import line, posed
+from tests.helpers.reference.motion import Bicycle, wrapped
+from tests.helpers.running import BRAKE, COAST, block, driver, hold, play, random_actions
+from tests.helpers.scenes import line, posed
 
 
 @pytest.mark.parametrize("action_type", ["discrete", "continuous"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from drive import Drive, ObjectType
-from tests.env.running import (
+from tests.helpers.running import (
     BRIEF,
     COAST,
     driver,
@@ -13,7 +13,7 @@ from tests.env.running import (
     started,
     steps_of,
 )
-from tests.env.scenes import FAR_GOAL, line, logged, numbered, posed, racers
+from tests.helpers.scenes import FAR_GOAL, line, logged, numbered, posed, racers
 
 
 def test_the_time_limit_is_a_truncation_and_returns_the_first_observation():

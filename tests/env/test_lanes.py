@@ -6,9 +6,19 @@ import shapely
 
 from drive import Scene
 from drive.scenes.scene import BIKE_LANE
-from tests.env.reference import contact, sight
-from tests.env.running import TOWNS, block, digest, driver, hold, play, select, started, steps_of
-from tests.env.scenes import line, logged, posed, ring
+from tests.helpers.reference import contact, sight
+from tests.helpers.running import (
+    TOWNS,
+    block,
+    digest,
+    driver,
+    hold,
+    play,
+    select,
+    started,
+    steps_of,
+)
+from tests.helpers.scenes import line, logged, posed, ring
 
 
 def fork(links, gap=0.0):

@@ -6,8 +6,8 @@ import pytest
 
 from drive import Drive
 from drive.scenes.pack import write_pack
-from tests.env.running import BRIEF, digest, hold, python, started
-from tests.env.scenes import jumble, numbered
+from tests.helpers.running import BRIEF, digest, hold, python, started
+from tests.helpers.scenes import jumble, numbered
 
 
 def test_import_is_silent_writes_nothing_and_leaves_torch_out(tmp_path):
@@ -29,7 +29,7 @@ def test_it_runs_without_pufferlib():
     script = """
 import sys
 sys.modules["pufferlib"] = None
-from tests.env.running import *
+from tests.helpers.running import *
 print(digest(started(**BRIEF), 5))
 """
     result = python("-c", script)
@@ -82,8 +82,8 @@ def test_a_rewritten_file_is_read_again_and_a_running_env_keeps_its_maps(tmp_pat
 def test_memory_is_flat_over_resamples_and_envs():
     script = """
 import contextlib, resource
-from tests.env.running import *
-from tests.env.scenes import jumble
+from tests.helpers.running import *
+from tests.helpers.scenes import jumble
 
 def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()

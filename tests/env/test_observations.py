@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drive._core import RAY_ANGLES
-from tests.env import agreement
-from tests.env.running import VARIANTS, block, filled, hold, play, random_actions, started
-from tests.env.scenes import jumble, line, posed
+from tests.helpers import agreement
+from tests.helpers.running import VARIANTS, block, filled, hold, play, random_actions, started
+from tests.helpers.scenes import jumble, line, posed
 
 SEEDS = st.integers(0, 2**32)
 AHEAD = int(np.abs(RAY_ANGLES).argmin())

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from drive import Drive, ObjectType, load_scenes
-from tests.env import agreement
-from tests.env.reference.motion import Bicycle
-from tests.env.running import EVERYTHING, digest, hold, play, random_actions, select, started
+from tests.helpers import agreement
+from tests.helpers.reference.motion import Bicycle
+from tests.helpers.running import EVERYTHING, digest, hold, play, random_actions, select, started
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drive import Drive
-from tests.env.agreement import check_replay
-from tests.env.reference.motion import wrapped
-from tests.env.running import digest, filled, hold, play, select
-from tests.env.scenes import jumble, logged, racers
+from tests.helpers.agreement import check_replay
+from tests.helpers.reference.motion import wrapped
+from tests.helpers.running import digest, filled, hold, play, select
+from tests.helpers.scenes import jumble, logged, racers
 
 FRAMES = np.arange(10.0)
 

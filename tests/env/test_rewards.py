@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from drive.errors import ConfigError
-from tests.env.running import BRAKE, BRIEF, COAST, block, hold, play, started
-from tests.env.scenes import line, posed, racers
+from tests.helpers.running import BRAKE, BRIEF, COAST, block, hold, play, started
+from tests.helpers.scenes import line, posed, racers
 
 LANE = line("lane", (-99, 0), (99, 0), speed_limit=8.0)
 

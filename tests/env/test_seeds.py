@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from tests.env.running import BRIEF, VARIANTS, digest, hold, python, started
-from tests.env.scenes import numbered
+from tests.helpers.running import BRIEF, VARIANTS, digest, hold, python, started
+from tests.helpers.scenes import numbered
 
 SCENES = numbered(20)
-PROBE = "from tests.env.running import *\n"
+PROBE = "from tests.helpers.running import *\n"
 
 
 def draws(env, resamples=10):

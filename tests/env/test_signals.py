@@ -4,8 +4,18 @@ import numpy as np
 import pytest
 
 from drive import Light, Signal
-from tests.env.running import BRAKE, COAST, THROTTLE, TOWNS, filled, hold, play, started, steps_of
-from tests.env.scenes import line, posed
+from tests.helpers.running import (
+    BRAKE,
+    COAST,
+    THROTTLE,
+    TOWNS,
+    filled,
+    hold,
+    play,
+    started,
+    steps_of,
+)
+from tests.helpers.scenes import line, posed
 
 LANE = line("lane", (-99, 0), (99, 0), id=1)
 PENALTIES = {"reward_red_light": -2.0, "reward_stop_sign": -3.0}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from tests.env.running import TOWNS, digest, hold, started, steps_of
-from tests.env.scenes import jumble, numbered
+from tests.helpers.running import TOWNS, digest, hold, started, steps_of
+from tests.helpers.scenes import jumble, numbered
 
 SCENES = numbered(5)
 

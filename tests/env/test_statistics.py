@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from drive.stats import EpisodeMeans
-from tests.env.running import EVERYTHING, hold, play, random_actions, started
-from tests.env.scenes import FAR_GOAL, line, logged, posed, racers
+from tests.helpers.running import EVERYTHING, hold, play, random_actions, started
+from tests.helpers.scenes import FAR_GOAL, line, logged, posed, racers
 
 
 def means(infos):

@@ -11,10 +11,10 @@ from drive._core import STATS
 from drive.cli import main
 from drive.errors import SceneError
 from drive.evaluation import evaluate
-from drive.ray_runtime import connect
 from drive.scenes.pack import write_pack
-from tests.view import scenes
-from tests.view.scenes import HOSTILE, refusal, run_json
+from drive.workers.ray_runtime import connect
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import HOSTILE, refusal, run_json
 
 TOWNS = {"num_maps": 3, "town_size": 1, "max_agents_per_world": 16, "episode_length": 30}
 

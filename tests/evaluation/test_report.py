@@ -4,9 +4,11 @@ import pytest
 
 from drive.cli import main
 from drive.scenes.pack import write_pack
-from tests.view import scenes
-from tests.view.browser import loaded, step
-from tests.view.scenes import CRASH_STEP, HOSTILE, run_json
+from tests.helpers import view_scenes as scenes
+from tests.helpers.browser import loaded, step
+from tests.helpers.view_scenes import CRASH_STEP, HOSTILE, run_json
+
+pytestmark = pytest.mark.slow
 
 
 def names(page):

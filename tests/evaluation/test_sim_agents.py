@@ -3,10 +3,10 @@ import pytest
 
 from drive import load_scenes
 from drive.scenes.pack import write_pack
+from drive.scenes.readers.waymo_proto import message_class
 from drive.scenes.scene import Light, Signal
-from drive.scenes.waymo_proto import message_class
-from tests.view import scenes
-from tests.view.scenes import refusal, run_json
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import refusal, run_json
 
 
 def read(path):

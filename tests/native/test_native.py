@@ -10,6 +10,8 @@ import pytest
 from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver
 from tests.native.scenes import write_maps
 
+pytestmark = pytest.mark.slow
+
 EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in ("auto", "baseline")]
 BOTH_KERNELS = [(1, "auto"), (2, "baseline")]
 BUILDS = {

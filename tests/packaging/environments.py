@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-CORE_TESTS = ["tests/env", "tests/adapters", "tests/stored", "tests/towns"]
+CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "pettingzoo"]
 
 

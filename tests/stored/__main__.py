@@ -7,11 +7,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from drive import Drive, config_file, load_scenes
+from drive import Drive, load_scenes
 from drive.cli import main
-from drive.policies import checkpoint
+from drive.config import toml
 from drive.scenes.pack import write_pack
 from drive.scenes.towns import generate_town
+from drive.storage import checkpoint
 from tests.stored import facts
 from tests.stored.facts import SETTINGS, SNAPSHOT_SETTINGS, current
 from tests.stored.interface import interface
@@ -59,7 +60,7 @@ def env_sample(path, variant):
 def config_sample(path, variant):
     training = {"horizon": 16, "minibatch_size": 64, "threads": 1, "device": "cpu", "steps": 500}
     tables = {"vec": {"num_envs": 1}, "policy": {"hidden_size": 8}, "train": training}
-    config_file.write_config(path, {"env": SETTINGS} | tables)
+    toml.write_config(path, {"env": SETTINGS} | tables)
 
 
 def checkpoint_sample(path, variant):

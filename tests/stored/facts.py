@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from drive import __version__, _core, config_file, rollout_file, snapshot
-from drive.policies import checkpoint
-from drive.scenes import pack_format
+from drive import __version__, _core
+from drive.config import toml
+from drive.scenes.pack import layout
+from drive.storage import checkpoint, rollout, snapshot
 from tests.stored.scenes import logged_scenes
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -42,12 +43,12 @@ SNAPSHOT_SETTINGS = {
 }
 # Each kind of sample: its current version, its extension, and its variants.
 KINDS = {
-    "pack": (f"{pack_format.VERSION}-{_core.MAP_VERSION}", "pack", ["", "logged"]),
+    "pack": (f"{layout.VERSION}-{_core.MAP_VERSION}", "pack", ["", "logged"]),
     "snapshot": (snapshot.VERSION, "bin", list(SNAPSHOT_SETTINGS)),
     "env": (snapshot.VERSION, "pickle", ["", "logged", "pack"]),
-    "config": (config_file.VERSION, "toml", [""]),
+    "config": (toml.VERSION, "toml", [""]),
     "checkpoint": (checkpoint.VERSION, "npz", ["", "lstm"]),
-    "rollout": (rollout_file.VERSION, "npz", [""]),
+    "rollout": (rollout.VERSION, "npz", [""]),
     "interface": (__version__, "json", [""]),
 }
 

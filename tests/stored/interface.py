@@ -10,9 +10,9 @@ import typing
 
 from drive import Drive
 from drive.cli import COMMANDS, main
-from drive.config_file import presets
+from drive.config.run import GROUPS
+from drive.config.toml import presets
 from drive.stats import EpisodeMeans
-from drive.train.config import GROUPS
 
 # None stands for the module's `__all__`.
 MODULES = {

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from drive import Drive
-from drive.config_file import presets
+from drive.config.toml import presets
 from drive.errors import MissingExtraError
 from tests.stored import interface
 from tests.stored.facts import SAMPLES

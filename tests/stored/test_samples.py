@@ -9,10 +9,10 @@ import pytest
 
 from drive import Drive, _core, load_scenes
 from drive.cli import main
-from drive.config_file import read_config
+from drive.config.run import RunConfig
+from drive.config.toml import read_config
 from drive.policies import load_policy
-from drive.policies.checkpoint import CHECKPOINT_FILE, Checkpoint
-from drive.train.config import RunConfig
+from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint
 from tests.stored import facts
 from tests.stored.facts import KINDS, SAMPLES, SETTINGS, SNAPSHOT_SETTINGS, current, noted
 

@@ -11,11 +11,10 @@ import pytest
 from PIL import Image
 
 from drive.cli import main
-from drive.config_file import presets, read_config
-from drive.policies.checkpoint import Checkpoint
-from drive.train.config import GROUPS, RunConfig
-from tests.train.conftest import metrics, weights
-from tests.train.test_policies import score
+from drive.config.run import GROUPS, RunConfig
+from drive.config.toml import presets, read_config
+from drive.storage.checkpoint import Checkpoint
+from tests.helpers.training import metrics, score, weights
 
 
 def test_a_run_leaves_its_folder_and_ends_at_its_total(train, tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from drive.config import EnvConfig
+from drive.config.env import EnvConfig
 from drive.policies.mirror import Mirror
-from tests.train.conftest import yard
+from tests.helpers.training import yard
 
 NETWORKS = {
     "mlp": {},
@@ -165,7 +165,7 @@ def test_sampling_favours_large_advantages_and_leaves_none_out(torch):
 
 
 def test_distributions_agree_with_torch(torch):
-    from drive.train.distributions import Gaussian, TwoChoices
+    from drive.policies.distributions import Gaussian, TwoChoices
 
     generator = torch.Generator().manual_seed(0)
     along, across = (torch.randn(size, 1, generator=generator) for size in (7, 13))
@@ -186,8 +186,8 @@ def test_distributions_agree_with_torch(torch):
 
 
 def test_the_set_encoder_ignores_order_and_padding(torch):
-    from drive.layout import observation_layout
-    from drive.train.network import SetEncoder
+    from drive.env.layout import observation_layout
+    from drive.policies.network import SetEncoder
 
     few, many = (observation_layout(EnvConfig(max_partners=n))["partners"] for n in (3, 5))
     encoder = SetEncoder(few, 8)

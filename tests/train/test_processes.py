@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from drive.policies.checkpoint import Checkpoint
-from tests.train.conftest import metrics
+from drive.storage.checkpoint import Checkpoint
+from tests.helpers.training import metrics
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
-from drive.ray_runtime import connect
 from drive.vector import make_vec
-from tests.vector.rollouts import SMALL
+from drive.workers.ray_runtime import connect
+from tests.helpers.vectors import SMALL
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 
 from drive import Drive
 from drive.errors import ConfigError
-from tests.vector.rollouts import ROWS, SMALL
+from tests.helpers.vectors import ROWS, SMALL
 
 BACKENDS = ["serial", "multiprocessing", "ray"]
 ACCELERATE = 84

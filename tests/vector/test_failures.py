@@ -15,7 +15,7 @@ import pytest
 from drive import Drive
 from drive.errors import ConfigError, SceneError, WorkerError
 from drive.vector import make_vec
-from tests.vector.rollouts import ROWS, SMALL, coast, trace, trace_alone
+from tests.helpers.vectors import ROWS, SMALL, coast, trace, trace_alone
 
 psutil = pytest.importorskip("psutil")
 forks = pytest.mark.skipif(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from tests.vector.rollouts import ROWS, SMALL, coast, trace, trace_alone
+from tests.helpers.vectors import ROWS, SMALL, coast, trace, trace_alone
 
 STEPS = 45
 

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from tests.vector.rollouts import ROWS, SMALL
+from tests.helpers.vectors import ROWS, SMALL
+
+pytestmark = pytest.mark.slow
 
 
 def play(pufferlib, seed, **layout):

@@ -5,11 +5,13 @@ import pytest
 from PIL import Image, ImageColor
 
 from drive.cli import main
+from drive.drawing.style import COLORS
 from drive.view import record
-from drive.view.style import COLORS
-from tests.view import scenes
-from tests.view.browser import loaded, step
-from tests.view.scenes import CRASH_STEP, HOSTILE
+from tests.helpers import view_scenes as scenes
+from tests.helpers.browser import loaded, step
+from tests.helpers.view_scenes import CRASH_STEP, HOSTILE
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from PIL import Image, ImageColor
 
 from drive import Drive
 from drive.cli import main
+from drive.drawing.style import COLORS
 from drive.scenes.scene import Road
-from drive.view.style import COLORS
-from tests.view import scenes
-from tests.view.scenes import CRASH_STEP, refusal, run_json
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import CRASH_STEP, refusal, run_json
 
 SCALE = 8  # pixels a metre in a still
 

@@ -3,10 +3,10 @@ import pytest
 
 from drive._core import RAY_ANGLES
 from drive.evaluation import evaluate
-from drive.playback import Player
+from drive.policies.playback import Player
 from drive.view.recording import record_run
-from tests.view import scenes
-from tests.view.scenes import CRASH_STEP
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import CRASH_STEP
 
 
 def recorded(scene, policy="coast", follow=None, **settings):

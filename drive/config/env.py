@@ -1,0 +1,186 @@
+"""Every setting of the env, once."""
+
+# ruff: noqa: RUF009 - `setting` returns a dataclass field
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from drive._core import PARAMETERS
+from drive.config.fields import Settings, check_number, setting, unknown
+from drive.errors import ConfigError
+from drive.scenes.scene import Scene
+from drive.system.files import user_path
+
+Incident = Literal["ignore", "stop", "remove"]
+MAX_WEIGHT = 1_000_000
+
+
+def _scene_source(name: str, value: Any) -> str | Sequence[Scene]:
+    if isinstance(value, str | os.PathLike):
+        if not os.fspath(value):
+            raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
+        return str(user_path(value).absolute())  # the current folder may change
+    if isinstance(value, Scene):
+        return (value,)
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        return tuple(value) if isinstance(value, list) else value
+    raise ConfigError(f"{name} must be a path or a list of Scene, not {type(value).__name__}")
+
+
+def _parameter_table(name: str, table: Any) -> dict[str, Any]:
+    if not isinstance(table, Mapping):
+        raise ConfigError(f"{name} must be a table keyed by setting, not {table!r}")
+    for key in table:
+        if key not in PARAMETERS:
+            raise unknown(f"{name} key", key, PARAMETERS)
+    return {key: table[key] for key in PARAMETERS if key in table}
+
+
+def _parameter(name: str, key: str, value: Any) -> float:
+    limits = EnvConfig.field(key).metadata
+    return float(check_number(f"{name}.{key}", value, float, limits["low"], limits["high"]))
+
+
+def _ranges(name: str, table: Any) -> dict[str, tuple[float, float]]:
+    ranges = {}
+    for key, ends in _parameter_table(name, table).items():
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise ConfigError(f"{name}.{key} must be a pair [low, high], not {ends!r}")
+        low, high = (_parameter(name, key, end) for end in ends)
+        if np.float32(high) - np.float32(low) < 1e-6:  # as the core holds them
+            raise ConfigError(f"{name}.{key} must have its low end below its high end: {ends!r}")
+        ranges[key] = (low, high)
+    return ranges
+
+
+def _values(name: str, table: Any) -> dict[str, float]:
+    return {k: _parameter(name, k, value) for k, value in _parameter_table(name, table).items()}
+
+
+def _weight(default: float, measure: str) -> Any:
+    return setting(default, f"Reward {measure}", -MAX_WEIGHT, MAX_WEIGHT, live=True)
+
+
+@dataclass(frozen=True)
+class EnvConfig(Settings):
+    """The keywords of `Drive`, and the `[env]` table."""
+
+    num_agents: int = setting(1024, "Rows; scenes are drawn until all are filled", 1, 2**20)
+    map_dir: str | Sequence[Scene] | None = setting(
+        None, "A file, folder, pack or list of `Scene`; generated towns", convert=_scene_source
+    )
+    num_maps: int | None = setting(None, "Use the first so many scenes; all, or 64 towns", 1, 10**7)
+    map_seed: int = setting(0, "Picks the pool of generated towns", 0)
+    town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
+
+    episode_length: int = setting(91, "Steps before truncation", 1, 10**9)
+    resample_frequency: int = setting(910, "Steps between new draws of scenes; 0 never", 0, 10**9)
+    stagger: bool = setting(True, "Start `tick` at a random value on the first reset")
+    resample_groups: int = setting(1, "Ranges of rows that resample in turn", 1)
+    report_interval: int = setting(91, "Most steps that a world holds statistics back", 1, 10**9)
+    init_steps: int = setting(0, "Log frame to start from", 0, 10**6)
+    random_init_steps: int = setting(0, "Each draw starts up to so many frames later", 0, 10**6)
+    dt: float = setting(0.1, "Seconds a step", 0.001, 1.0)
+
+    dynamics_model: Literal["classic", "jerk"] = setting("classic", "What an action controls")
+    action_type: Literal["discrete", "continuous"] = setting("discrete", "The kind of action")
+    max_speed: float = setting(50.0, "Top speed of an agent, in m/s", 0.1, 100.0, live=True)
+    throttle_scale: float = setting(1.0, "Factor on forward acceleration", 0.1, 2.0, live=True)
+    steering_scale: float = setting(1.0, "Factor on the steering angle", 0.1, 2.0, live=True)
+
+    observation: Literal["vector", "rays"] = setting("vector", "The kind of observation")
+    max_partners: int = setting(31, "Vector observation: slots for other objects", 0, 4096)
+    max_roads: int = setting(128, "Vector observation: slots for road segments", 0, 4096)
+    max_controls: int = setting(2, "Slots for traffic lights and stop signs", 0, 16)
+    observe_lanes: bool = setting(False, "Add the lane and the way to the goal")
+    keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
+
+    control_mode: Literal[
+        "control_vehicles", "control_agents", "control_sdc_only", "control_tracks_to_predict"
+    ] = setting("control_vehicles", "Which objects get a row")
+    goal_behavior: Literal["remove", "stop", "respawn", "new_goal"] = setting(
+        "remove", "What happens at the goal"
+    )
+    collision_behavior: Incident = setting("ignore", "What happens in a collision")
+    offroad_behavior: Incident = setting("ignore", "What happens at a road edge")
+    goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
+    traffic: Literal["replay", "idm"] = setting("replay", "Who drives the other vehicles")
+
+    random_spawn: float = setting(0.0, "Share of draws that spawn drivers on logged maps", 0.0, 1.0)
+    min_agents_per_world: int | None = setting(
+        None, "Fewest drivers spawned in a world; 16, or the most if that is less", 1, 512
+    )
+    max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512)
+    traffic_per_world: int = setting(24, 'Cars spawned beside them if `traffic="idm"`', 0, 512)
+    min_goal_distance: float = setting(20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0)
+    max_goal_distance: float = setting(70.0, "Farthest drawn goal", 10.0, 500.0)
+
+    reward_goal: float = _weight(1.0, "for a goal")
+    reward_progress: float = _weight(0.0, "per metre gained towards the goal")
+    reward_vehicle_collision: float = _weight(-0.5, "per step in contact with an object")
+    reward_offroad_collision: float = _weight(-0.5, "per step in contact with a road edge")
+    reward_red_light: float = _weight(0.0, "for running a red light")
+    reward_stop_sign: float = _weight(0.0, "for running a stop sign")
+    reward_lane_alignment: float = _weight(0.0, "per metre driven in the lane's direction")
+    reward_lane_center: float = _weight(0.0, "per step and metre off the lane's centre")
+    reward_speed_limit: float = _weight(0.0, "per step and m/s over the limit")
+    reward_reversing: float = _weight(0.0, "per step of moving backwards")
+    reward_comfort: float = _weight(0.0, "per step and comfort limit exceeded")
+    conditioning: dict[str, tuple[float, float]] = setting(
+        {}, "Weights and vehicle limits to draw per episode: `[low, high]`", convert=_ranges
+    )
+    fixed_conditioning: dict[str, float] = setting(
+        {}, "Values that replace those draws", live=True, convert=_values
+    )
+
+    num_threads: int = setting(1, "Threads that step the worlds", 1, 256)
+    render_mode: Literal["rgb_array"] | None = setting(None, "What `render` returns")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ordered = [
+            ("resample_groups", "num_agents"),
+            ("min_goal_distance", "max_goal_distance"),
+            ("min_agents_per_world", "max_agents_per_world"),
+        ]
+        if self.resample_frequency:
+            ordered.append(("resample_groups", "resample_frequency"))
+        for small, large in ordered:
+            if (getattr(self, small) or 0) > getattr(self, large):
+                raise ConfigError(
+                    f"{small} ({getattr(self, small)}) must not exceed "
+                    f"{large} ({getattr(self, large)})"
+                )
+        for key, value in self.fixed_conditioning.items():
+            if key not in self.conditioning:
+                raise ConfigError(f"fixed_conditioning.{key} has no range in conditioning")
+            check_number(f"fixed_conditioning.{key}", value, float, *self.conditioning[key])
+
+    @property
+    def fewest_drivers(self) -> int:
+        return self.min_agents_per_world or min(16, self.max_agents_per_world)
+
+    @classmethod
+    def field(cls, name: str) -> Field[Any]:
+        if name in ("seed", "stream"):  # the nearest setting, map_seed, would mislead
+            raise ConfigError(f"{name} is no env setting: Drive takes it, and commands take --seed")
+        return super().field(name)
+
+    def assign(self, name: str, value: Any) -> "EnvConfig":
+        """This config with one setting changed, if it may change between steps."""
+        if not self.field(name).metadata["live"]:
+            raise StructuralSettingError(f"{name} is structural: make a new env to change it")
+        if name in self.conditioning:
+            raise ConfigError(f"{name} is drawn per episode: assign fixed_conditioning instead")
+        return self.replace(**{name: value})
+
+
+class StructuralSettingError(ConfigError, AttributeError):
+    """A setting that shapes the env was assigned after construction."""
+
+
+LIVE_SETTINGS = tuple(name for name, f in EnvConfig.fields().items() if f.metadata["live"])

@@ -1,0 +1,114 @@
+"""The `[vec]`, `[policy]` and `[train]` tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from drive.config.env import EnvConfig
+from drive.config.fields import Settings, setting
+from drive.config.toml import Tables
+from drive.errors import ConfigError
+
+BUDGET = ("steps", "minutes")
+
+
+@dataclass(frozen=True)
+class VecConfig(Settings):
+    """The keywords of `make_vec`."""
+
+    num_envs: int = setting(4, "Envs of `num_agents` rows each, per rank", 1, 4096)
+    backend: Literal["serial", "multiprocessing", "ray"] = setting("serial", "Who steps them")
+    num_workers: int | None = setting(None, "Worker processes", 1)
+    batch_size: int | None = setting(None, "Envs that one inference serves; all", 1)
+
+
+@dataclass(frozen=True)
+class PolicyConfig(Settings):
+    network: Literal["auto", "mlp", "set"] = setting(
+        "auto", "`auto` is an MLP for rays and a set encoder for the vector observation"
+    )
+    hidden_size: int = setting(128, "Width of each layer, and of the LSTM", 1, 8192)
+    layers: int = setting(3, "Hidden layers", 1, 32)
+    encoder_size: int = setting(32, "Set encoder: features per slot", 1, 2048)
+    lstm: bool = setting(False, "Put an LSTM before the head")
+
+
+@dataclass(frozen=True)
+class TrainConfig(Settings):
+    seed: int = setting(0, "Seeds the envs, the weights and the sampling", 0)
+    steps: int | None = setting(None, "Stop after so many unmasked agent-steps, over all ranks", 1)
+    minutes: float | None = setting(None, "Stop after so much training time", 0.001, 1e7)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
+    threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
+
+    horizon: int = setting(32, "Steps of every row between updates", 1, 4096)
+    minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)
+    update_epochs: int = setting(1, "Passes over each batch", 1, 1000)
+    sample_share: float = setting(
+        0.5, "About this share of a batch is trained on; all with an LSTM", 0.01, 1.0
+    )
+    optimizer: Literal["muon", "adam"] = setting("muon", "For the hidden layers; others use Adam")
+    learning_rate: float = setting(0.005, "At the start", 0.0, 10.0)
+    anneal_lr: bool = setting(True, "Lower it linearly to 0 over the budget")
+    weight_decay: float = setting(0.0, "Decoupled, on the hidden layers", 0.0, 10.0)
+    gamma: float = setting(0.995, "Discount", 0.0, 1.0)
+    gae_lambda: float = setting(0.9, "Decay of the advantage estimate", 0.0, 1.0)
+    clip_coef: float = setting(0.2, "PPO's clipping range", 0.0, 10.0)
+    vf_coef: float = setting(2.0, "Weight of the value loss", 0.0, 1e6)
+    ent_coef: float = setting(0.004, "Weight of the entropy bonus", 0.0, 1e6)
+    max_grad_norm: float = setting(1.0, "Gradients are scaled down to this norm", 1e-6, 1e9)
+    mirror: bool = setting(False, "Half of the rows see and act in a mirrored world")
+
+    checkpoint_seconds: float = setting(30.0, "Time between checkpoints", 0.0, 1e9)
+    keep_policies: bool = setting(False, "Also keep each checkpoint's policy in `policies/`")
+    tensorboard: bool = setting(False, "Log to `tensorboard/` in the run's folder")
+    wandb: Literal["off", "offline", "online"] = setting("off", "Log to Weights & Biases")
+
+
+GROUPS: dict[str, type[Settings]] = {
+    "env": EnvConfig,
+    "vec": VecConfig,
+    "policy": PolicyConfig,
+    "train": TrainConfig,
+}
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Every setting of a run."""
+
+    env: EnvConfig
+    vec: VecConfig
+    policy: PolicyConfig
+    train: TrainConfig
+
+    @classmethod
+    def resolve(cls, *layers: Mapping[str, Mapping[str, Any]]) -> Self:
+        """Later layers win. One that gives steps or minutes replaces both."""
+        tables: Tables = {name: {} for name in GROUPS}
+        for layer in layers:
+            if any(key in layer.get("train", {}) for key in BUDGET):
+                tables["train"] |= dict.fromkeys(BUDGET)
+            for name, table in tables.items():
+                table |= layer.get(name, {})
+            _fit_groups(tables["env"], layer.get("env", {}))
+        env = EnvConfig.from_mapping(tables["env"])
+        policy = PolicyConfig.from_mapping(tables["policy"])
+        train = TrainConfig.from_mapping(tables["train"])
+        if policy.network == "auto":
+            policy = policy.replace(network="mlp" if env.observation == "rays" else "set")
+        if train.steps is None and train.minutes is None:
+            raise ConfigError("say how long to train, with --steps or --minutes")
+        env = env.replace(keep_final_observations=True)  # to bootstrap at time limits
+        return cls(env, VecConfig.from_mapping(tables["vec"]), policy, train)
+
+    def tables(self) -> Tables:
+        return {name: getattr(self, name).to_dict() for name in GROUPS}
+
+
+def _fit_groups(env: dict[str, Any], given: Mapping[str, Any]) -> None:
+    """Lower a preset's `resample_groups` to fit rows or a frequency that are given on top of it."""
+    if "resample_groups" not in given and type(env.get("resample_groups")) is int:
+        limits = (given.get(key) for key in ("num_agents", "resample_frequency"))
+        fitting = [limit for limit in limits if type(limit) is int and limit > 0]
+        env["resample_groups"] = min([env["resample_groups"], *fitting])

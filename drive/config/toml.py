@@ -1,0 +1,64 @@
+"""TOML configs: `[env]`, `[vec]`, `[policy]` and `[train]` tables, from a file or a preset."""
+
+import codecs
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from drive.config.fields import unknown
+from drive.errors import ConfigError
+from drive.system.files import atomic_write, user_path
+from drive.system.migration import Migrations, latest_version, migrate
+
+# Each takes the file's tables, and returns them as the next version has them.
+MIGRATIONS: Migrations = {}
+VERSION = latest_version(MIGRATIONS)
+SECTIONS = ("env", "vec", "policy", "train")
+Tables = dict[str, dict[str, Any]]
+
+
+def presets() -> dict[str, Path]:
+    """The presets by name. A wheel holds them inside the package, and a clone beside it."""
+    package = Path(__file__).parents[1]
+    folder = package / "presets" if (package / "presets").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_config(source: str | os.PathLike[str]) -> Tables:
+    """The tables of a file or a named preset, each present, with their values unchecked."""
+    path = user_path(source)
+    if not path.is_file():
+        if str(source) not in presets():
+            raise ConfigError(f"{source}: no such file or preset ({', '.join(presets())})")
+        path = presets()[str(source)]
+    data = path.read_bytes()
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Windows PowerShell's
+    try:
+        tables = tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: not UTF-8 text (byte {error.start})") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: not valid TOML: {error}") from None
+
+    version = tables.pop("version", VERSION)
+    tables = migrate(tables, version, MIGRATIONS, str(path), ConfigError)
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise ConfigError(f"{path}: {name} must stand under a table such as [env]")
+        if name not in SECTIONS:
+            raise ConfigError(f"{path}: {unknown('table', name, SECTIONS)}")
+    env = tables.get("env", {})
+    if isinstance(env.get("map_dir"), str) and env["map_dir"]:
+        env["map_dir"] = str(path.absolute().parent / user_path(env["map_dir"]))
+    return {name: tables.get(name, {}) for name in SECTIONS}
+
+
+def write_config(path: str | os.PathLike[str], tables: Mapping[str, Mapping[str, Any]]) -> None:
+    """TOML has no None, so such values are left out."""
+    kept = {n: {k: v for k, v in table.items() if v is not None} for n, table in tables.items()}
+    with atomic_write(path) as file:
+        tomli_w.dump({"version": VERSION, **kept}, file)

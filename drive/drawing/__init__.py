@@ -1,0 +1,1 @@
+"""Top-down pictures of a scene and of the objects in it."""

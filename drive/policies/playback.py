@@ -1,0 +1,135 @@
+"""Playing one scene once and whole. `eval` and `render` share this, so they show the same run."""
+
+import math
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.config.env import EnvConfig
+from drive.config.fields import check_number
+from drive.env import Drive
+from drive.env.pool import count_drivers, open_pool, why_no_drivers
+from drive.errors import SceneError
+from drive.policies.load import BUILT_IN, Act, Policy, load_policy
+from drive.system.files import user_path
+
+# A built-in's name or a run's folder, a `Policy`, or a function from observations to actions.
+PolicyLike = str | Path | Policy | Callable[[NDArray[np.float32]], NDArray[Any]]
+Episodes = dict[str, NDArray[Any]]
+
+# How training fills and refills its rows has no bearing on a scene that is played alone.
+BATCHING = {"num_agents": 1, "resample_frequency": 0, "resample_groups": 1, "stagger": False}
+NO_ROOM = "no driver found room to start"
+_FEWEST_ROWS = 8
+
+
+class Run:
+    """A world from its reset until it would restart. `episodes` gathers those that ended."""
+
+    def __init__(self, env: Drive, act: Act, drivers: int) -> None:
+        self.env, self.act, self.drivers = env, act, drivers
+        self.episodes: list[Episodes] = []
+        self._finished = np.zeros(drivers, bool)
+        self._steps_left = env.episode_length
+        # What ends a row's part in the run. After any other end it starts a new life.
+        self._final = [
+            key
+            for key, final in (
+                ("n", env.goal_behavior in ("remove", "stop")),
+                ("collision_rate", env.collision_behavior != "ignore"),
+                ("offroad_rate", env.offroad_behavior != "ignore"),
+            )
+            if final
+        ]
+
+    @property
+    def over(self) -> bool:
+        """Once it is, the env already shows the start of the next run."""
+        return not self._steps_left or bool(self._finished.all())
+
+    def step(self, actions: NDArray[Any]) -> Episodes | None:
+        """Returns the statistics of the episodes that this step ended, with their `row`."""
+        _, _, terminals, truncations, _ = self.env.step(actions)
+        self._steps_left -= 1
+        rows = np.flatnonzero(terminals | truncations)
+        if not len(rows):
+            return None
+        ended = {key: values[rows] for key, values in self.env.episode_stats().items()}
+        self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
+        self.episodes.append(ended | {"row": rows})
+        return self.episodes[-1]
+
+    def totals(self) -> dict[str, float]:
+        """Each statistic, summed over the episodes so far."""
+        if not self.episodes:
+            raise SceneError(f"scene {self.env.scene_ids[0]!r}: {NO_ROOM}")
+        keys = (key for key in self.episodes[0] if key not in ("world", "row"))
+        columns = {key: np.concatenate([ended[key] for ended in self.episodes]) for key in keys}
+        return {key: math.fsum(values.tolist()) for key, values in columns.items()}
+
+
+class Player:
+    """A policy, a seed and settings. How a scene plays depends on these and on nothing else.
+
+    It can be sent to another process, which loads the policy and the maps for itself.
+    """
+
+    def __init__(self, policy: PolicyLike, seed: int, settings: Mapping[str, Any]) -> None:
+        self.seed = check_number("seed", seed, int, 0)
+        self.policy = _as_policy(policy)
+        self.policy_source = _from_anywhere(policy)
+        self.config = EnvConfig.from_mapping({**self.policy.env_settings, **settings, **BATCHING})
+        self.settings = {key: getattr(self.config, key) for key in settings if key not in BATCHING}
+        self.pool = open_pool(self.config)
+        self._envs: dict[int, Drive] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Player, (self.policy_source, self.seed, self.settings)
+
+    def why_skipped(self, scene: str) -> str | None:
+        """None if the scene has a driver."""
+        map = self.pool.map(self.pool.index(scene))
+        return None if count_drivers(map, self.config) else why_no_drivers(map, self.config)
+
+    def first_scene(self) -> str:
+        """The first that has a driver; failing that, one whose `start` says why it has none."""
+        return next((id for id in self.pool.ids if not self.why_skipped(id)), self.pool.ids[0])
+
+    def start(self, scene: str, repeat: int = 0) -> Run:
+        """Begin a scene, which ends the run before. Each `repeat` has other random draws."""
+        drivers = count_drivers(self.pool.map(self.pool.index(scene)), self.config)
+        if not drivers:
+            why = self.why_skipped(scene)
+            raise SceneError(f"scene {scene!r} has no controllable agent: {why}")
+        # A network's rounding can depend on its batch size, so the scene alone decides that.
+        rows = max(_FEWEST_ROWS, 1 << (drivers - 1).bit_length())
+        if rows not in self._envs:
+            self._envs[rows] = Drive(**self.config.replace(num_agents=rows).to_dict())
+        env = self._envs[rows]
+        seed = self.scene_seed(scene, repeat)
+        env.reset(seed=seed, options={"scenes": [scene]})
+        return Run(env, self.policy.start(env, seed), drivers)
+
+    def scene_seed(self, scene: str, repeat: int = 0) -> int:
+        key = zlib.crc32(scene.encode(errors="replace")), repeat
+        return int(np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1)[0])
+
+
+def _as_policy(policy: PolicyLike) -> Policy:
+    if isinstance(policy, Policy):
+        return policy
+    if isinstance(policy, str | Path):
+        return load_policy(str(policy))
+    name = getattr(policy, "__name__", type(policy).__name__)
+    return Policy(name, lambda env, seed: lambda: policy(env.observations))
+
+
+def _from_anywhere(policy: PolicyLike) -> PolicyLike:
+    """A run's folder as an absolute path, since workers and readers of a report are elsewhere."""
+    if not isinstance(policy, str | Path) or policy in (*BUILT_IN, "pretrained"):
+        return policy
+    return str(user_path(policy).absolute())

@@ -1,0 +1,110 @@
+"""A pack in the making, which survives a kill or a full disk.
+
+It is a folder beside the pack-to-be with two files. `scenes` grows into the pack. `journal` has
+a line for each scene in it, under a key that stands for the scene's source.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from drive._core import MAP_VERSION
+from drive.errors import DriveError
+from drive.scenes.pack import layout
+from drive.scenes.pack.layout import Entry, Packed
+from drive.system.files import atomic_write
+
+_LINE = msgspec.json.Decoder(tuple[str, Entry])
+
+
+def partial_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}.partial")
+
+
+@contextlib.contextmanager
+def partial_pack(out: Path) -> Iterator[PartialPack]:
+    """Open or begin the partial pack for `out`. It stays on disk while it holds unsaved work."""
+    folder = partial_folder(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    journal_path, scenes_path = folder / "journal", folder / "scenes"
+    with journal_path.open("a+b") as journal:
+        try:
+            fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DriveError(f"{out}: another drive convert is writing this pack") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        scenes_path.touch()
+        with scenes_path.open("r+b") as scenes:
+            partial = PartialPack(out, scenes, journal)
+            try:
+                yield partial
+            finally:
+                if not partial.entries:
+                    scenes_path.unlink(missing_ok=True)
+                    journal_path.unlink()
+                    with contextlib.suppress(OSError):
+                        folder.rmdir()
+
+
+class PartialPack:
+    def __init__(self, out: Path, scenes: BinaryIO, journal: BinaryIO) -> None:
+        self._out, self._scenes, self._journal = out, scenes, journal
+        self.entries: dict[str, Entry] = {}
+        self._recover()
+
+    def add(self, key: str, packed: Packed) -> None:
+        entry = layout.append_scene(self._scenes, packed)
+        self._scenes.flush()
+        self._journal.write(msgspec.json.encode((key, entry)) + b"\n")
+        self._journal.flush()
+        self.entries[key] = entry
+
+    def finish(self, keys: Sequence[str]) -> None:
+        """Put a pack of these scenes, in this order, in its place."""
+        if list(keys) == list(self.entries):
+            layout.finish_pack(self._scenes, list(self.entries.values()), MAP_VERSION)
+            self._scenes.flush()
+            os.fsync(self._scenes.fileno())
+            Path(self._scenes.name).replace(self._out)
+        else:  # the sources have changed since an earlier run, or repeat
+            with atomic_write(self._out) as file:
+                layout.begin_pack(file)
+                entries = [layout.append_scene(file, self._read(self.entries[k])) for k in keys]
+                layout.finish_pack(file, entries, MAP_VERSION)
+        self.entries = {}
+
+    def _read(self, entry: Entry) -> Packed:
+        self._scenes.seek(entry.offset)
+        return Packed(entry.id, *map(self._scenes.read, (entry.map_size, entry.scene_size)))
+
+    def _recover(self) -> None:
+        """Keep the scenes that reached the disk whole, and cut off what follows them."""
+        size = os.fstat(self._scenes.fileno()).st_size
+        end, journal_end = layout.HEADER_BYTES, 0
+        self._journal.seek(0)
+        for line in self._journal:
+            try:
+                key, entry = _LINE.decode(line)
+            except ValueError:
+                break
+            if not (line.endswith(b"\n") and end <= entry.offset <= entry.end <= size):
+                break
+            packed = self._read(entry)
+            if layout.entry_for(packed, entry.offset) != entry:
+                break
+            self.entries[key] = entry
+            end, journal_end = entry.end, journal_end + len(line)
+        self._journal.seek(journal_end)
+        self._journal.truncate()
+        self._scenes.seek(0)
+        layout.begin_pack(self._scenes)
+        self._scenes.seek(end)
+        self._scenes.truncate()

@@ -1,0 +1,1 @@
+"""The formats of snapshots, checkpoints and saved rollouts, each with its migrations."""

@@ -1,0 +1,110 @@
+"""The checkpoint format: an `.npz` archive that NumPy reads without running pickled code.
+
+`meta` holds UTF-8 JSON, `weights/NAME` the network and `optimizer/NAME` what a resume needs.
+"""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.config.env import EnvConfig
+from drive.errors import ConfigError, FormatError
+from drive.system.files import atomic_write
+
+FORMAT, VERSION = "drive-checkpoint", 1
+CHECKPOINT_FILE, POLICY_FILE = "checkpoint.npz", "policy.npz"
+Arrays = dict[str, NDArray[Any]]
+
+
+class Position(msgspec.Struct):
+    """How far a run has come."""
+
+    steps: int = 0
+    updates: int = 0
+    seconds: float = 0.0
+
+
+class Meta(msgspec.Struct):
+    env: dict[str, Any]  # see `policy_view`
+    policy: dict[str, Any]  # the [policy] table
+    position: Position
+    mirror: bool = False  # it was trained in mirrored worlds too
+    config: dict[str, dict[str, Any]] | None = None  # all tables, if the run can be resumed
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    meta: Meta
+    weights: Arrays
+    optimizer: Arrays = field(default_factory=dict)
+
+    def policy_only(self) -> "Checkpoint":
+        return Checkpoint(msgspec.structs.replace(self.meta, config=None), self.weights)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        meta = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.meta)}
+        arrays: dict[str, Any] = {"meta": np.frombuffer(json.dumps(meta).encode(), np.uint8)}
+        for group in ("weights", "optimizer"):
+            arrays |= {f"{group}/{name}": array for name, array in getattr(self, group).items()}
+        with atomic_write(path) as file:
+            np.savez(file, **arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        arrays = _read_arrays(path)
+        try:
+            stored = json.loads(arrays.pop("meta").tobytes())
+            if stored["format"] != FORMAT:
+                raise KeyError("format")
+            version = stored["version"]
+        except (KeyError, TypeError, ValueError):
+            raise FormatError(f"{path}: not a checkpoint of drive train") from None
+        if version != VERSION:
+            raise FormatError(f"{path}: has version {version!r}; this release reads {VERSION}")
+        try:
+            meta = msgspec.convert(stored, Meta)
+            meta.env = policy_view(EnvConfig.from_mapping(meta.env))
+        except (msgspec.ValidationError, ConfigError) as error:
+            raise FormatError(f"{path}: damaged: {error}") from None
+        groups: dict[str, Arrays] = {"weights": {}, "optimizer": {}}
+        for key, array in arrays.items():
+            group, _, name = key.partition("/")
+            if group not in groups or array.dtype != np.float32 or not np.isfinite(array).all():
+                raise FormatError(f"{path}: damaged: {key} is no array of finite weights")
+            groups[group][name] = array
+        return cls(meta, **groups)
+
+
+def _read_arrays(path: Path) -> Arrays:
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                return {name: np.asarray(archive[name]) for name in archive.files}
+        # zipfile raises most of these for one flipped bit or another in a header.
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError) as why:
+            raise FormatError(f"{path}: damaged, or not a checkpoint: {why}") from None
+
+
+def policy_view(config: EnvConfig) -> dict[str, Any]:
+    """The settings that fix what a policy sees and what its actions mean."""
+    slots = ("max_partners", "max_roads") if config.observation == "vector" else ()
+    seeing = ("observation", *slots, "max_controls", "observe_lanes", "conditioning")
+    return {name: getattr(config, name) for name in (*seeing, "dynamics_model", "action_type")}
+
+
+def check_view(view: dict[str, Any], config: Any, name: str) -> None:
+    """Refuse an env, or a group of settings, that differs from what `name` was trained with."""
+    for key, trained in view.items():
+        if getattr(config, key) != trained:
+            raise ConfigError(
+                f"{name} was trained with {key} = {trained!r} "
+                f"and cannot be used with {getattr(config, key)!r}"
+            )

@@ -1,0 +1,1 @@
+"""Files, the terminal and format versions, as every other folder uses them."""

@@ -1,0 +1,166 @@
+import codecs
+import json
+
+import numpy as np
+import pytest
+
+from drive import Drive
+from drive.cli import main
+from drive.config.env import EnvConfig
+from drive.config.toml import presets, read_config
+from drive.scenes.pack import write_pack
+from tests.helpers.running import python
+from tests.helpers.scenes import racers
+
+SMALL = ["--env.num-agents", "24", "--env.num-maps", "3", "--env.town-size", "2", "--steps", "30"]
+SHORT = ["--env.episode_length=10", "--env.stagger", "false"]
+CONFIG = """version = 1
+[env]  # Zürich
+episode_length = 10
+reward_goal = 2
+stagger = false
+"""
+
+
+@pytest.fixture
+def rollout(capsys):
+    def rollout(*arguments):
+        assert main(["rollout", "--json", *SMALL, *map(str, arguments)]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return rollout
+
+
+def test_json_is_one_object_with_the_info_keys_and_a_repeatable_digest(rollout):
+    result = rollout(*SHORT, "--seed", 1)
+    assert (result["n"], result["episode_length"], result["agent_steps"]) == (72, 10, 720)
+    rates = ("score", "completion_rate", "collision_rate", "offroad_rate")
+    assert all(0 <= result[key] <= 1 for key in rates)
+    other = python("-m", "drive", "rollout", "--json", *SMALL, *SHORT, "--seed=1")
+    assert json.loads(other.stdout)["digest"] == result["digest"]
+    assert rollout(*SHORT, "--seed", 1, "--env.num-threads", 2)["digest"] == result["digest"]
+    assert rollout(*SHORT, "--seed", 2)["digest"] != result["digest"]
+
+
+def test_a_run_too_short_to_score_says_so(rollout, capsys):
+    result = rollout()
+    assert (result["n"], result["score"]) == (0, None)
+    assert main(["rollout", *SMALL]) == 0
+    assert "no episode was scored" in capsys.readouterr().out
+
+
+def test_scores_of_a_known_scene(rollout, tmp_path):
+    write_pack(tmp_path / "race.pack", [racers(3, 500)] * 3)
+    result = rollout(
+        *SHORT, "--map-dir", tmp_path / "race.pack", "--policy", "coast", "--env.reward-goal", -4
+    )
+    assert (result["score"], result["episode_return"]) == (0.5, -2)
+    assert result["agent_steps"] == 3 * 12 * (3 + 10)
+
+
+@pytest.mark.parametrize("policy", ["random", "idm"])
+def test_a_saved_rollout_can_be_replayed_from_its_own_metadata(rollout, tmp_path, policy):
+    rollout(*SHORT, "--seed", 3, "--policy", policy, "--out", tmp_path / "new" / "run.npz")
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["run.npz"]
+    with np.load(tmp_path / "new" / "run.npz") as archive:
+        saved = dict(archive)
+    metadata = json.loads(str(saved["metadata"]))
+    env = Drive(seed=metadata["seed"], **metadata["settings"])
+    env.reset()
+    assert (saved["version"], len(saved["actions"])) == (1, 30)
+    for step, actions in enumerate(saved["actions"]):
+        for name in ("observations", "masks"):
+            assert np.array_equal(saved[name][step], getattr(env, name))
+        env.step(actions)
+        for name in ("rewards", "reward_terms", "terminals", "truncations"):
+            assert np.array_equal(saved[name][step], getattr(env, name))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CONFIG.encode(),
+        codecs.BOM_UTF8 + CONFIG.replace("\n", "\r\n").encode(),
+        CONFIG.replace("\n", "\r\n").encode("utf-16"),
+    ],
+)
+def test_a_config_file_equals_its_flags_however_it_was_saved(rollout, tmp_path, data):
+    (tmp_path / "my.toml").write_bytes(data)
+    expected = rollout(*SHORT, "--env.reward-goal", 2)["digest"]
+    assert rollout("--config", tmp_path / "my.toml")["digest"] == expected
+
+
+def test_flags_override_and_complete_a_config_file(rollout, tmp_path):
+    path = tmp_path / "my.toml"
+    path.write_text(f"{CONFIG}min_goal_distance = 90\nfixed_conditioning.reward_goal = 1", "utf-8")
+    flags = ["--env.max-goal-distance", 99, "--env.conditioning", "{reward_goal = [0, 2]}"]
+    assert rollout("--config", path, "--env.episode-length", 5, *flags)["episode_length"] == 5
+
+
+def test_a_configs_map_dir_is_relative_to_the_file(rollout, tmp_path):
+    write_pack(tmp_path / "race.pack", [racers(3)] * 3)
+    (tmp_path / "my.toml").write_text(f'{CONFIG}map_dir = "race.pack"', "utf-8")
+    assert rollout("--config", tmp_path / "my.toml", "--policy", "coast")["episode_return"] == 2
+
+
+def test_paths_may_start_at_the_home_folder(rollout, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.toml").write_text(CONFIG, "utf-8")
+    rollout("--config=~/my.toml", "--out=~/run.npz", "--steps", 2, "--env.stagger", 0)
+    assert {path.name for path in tmp_path.iterdir()} == {"my.toml", "run.npz"}
+
+
+def test_flags_before_the_command_are_explained(capsys):
+    assert main(["--json", "rollout"]) == 2
+    assert "drive rollout --json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", presets())
+def test_every_preset_runs(rollout, name):
+    config = EnvConfig.from_mapping(read_config(name)["env"])
+    assert config.resample_frequency == 0 or config.resample_frequency >= config.episode_length
+    assert rollout("--config", name, "--steps", 2)["agent_steps"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "message"),
+    [
+        (["--env.num-agent", "3"], None, "did you mean 'num_agents'"),
+        (["--env.dt", "fast"], None, "dt must be a number"),
+        (["--env.dt", "nan"], None, "dt must be finite"),
+        (["--env.stagger", "maybe"], None, "true or false"),
+        (["--env.seed", "1"], None, "--seed"),
+        (["--num_agents", "3"], None, "did you mean --env.num-agents?"),
+        (["--map_dir=x"], None, "did you mean --map-dir?"),
+        (["--step", "3"], None, "did you mean --steps?"),
+        (["--env.dt"], None, "needs a value"),
+        (["--train.gamma", "1"], None, "no effect"),
+        (["--steps", "0"], None, "--steps"),
+        (["--seed", "-1"], None, "--seed"),
+        (["--policy", "nobody"], None, "nobody"),
+        (["--map-dir", "nowhere"], None, "nowhere"),
+        (["--config", "nothing"], None, "no such file or preset"),
+        (["--out", "."], None, "folder"),
+        (["--out", ""], None, "output path is empty"),
+        (["--out", "my.toml/run.npz"], b"", "my.toml is not a folder"),
+        ([], b"[env]\ndt = ", "my.toml: not valid TOML"),
+        ([], b"[env]\ndt = 7", "my.toml: [env] dt must be at most"),
+        ([], b"[env]\nnum_agent = 7", "my.toml: [env] unknown setting"),
+        ([], b"[evn]", "did you mean 'env'"),
+        ([], b"dt = 0.1", "under a table"),
+        ([], b"version = 2", "version 2"),
+        ([], b"# \xfc", "not UTF-8"),
+        ([], b'[env]\nmap_dir = "~no-such-user/maps"', "no-such-user"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, config, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    if config is not None:
+        (tmp_path / "my.toml").write_bytes(config)
+        arguments = ["--config", "my.toml", *arguments]
+    assert main(["rollout", "--json", *SMALL, *arguments]) != 0
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert {path.name for path in tmp_path.iterdir()} <= {"my.toml"}

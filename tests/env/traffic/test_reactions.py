@@ -1,0 +1,97 @@
+"""What a reactive driver does about one other car, one light or one bend."""
+
+import numpy as np
+import pytest
+
+from drive import Drive, Light, ObjectType, Signal, load_scenes
+from scripts.traffic_study import hits_on_braking_car
+from tests.helpers.running import COAST, play
+from tests.helpers.scenes import line, logged, posed, ring
+
+TIME = 0.1 * np.arange(91)
+
+
+def follow(env, id, steps=90, act=lambda env: [COAST]):
+    """An object's state after each step on which it is present."""
+    states = []
+    for _ in range(steps):
+        env.step(act(env))
+        state = env.state()
+        states += [{k: v[i] for k, v in state.items()} for i in np.flatnonzero(state["id"] == id)]
+    return {key: np.array([state[key] for state in states]) for key in states[0]}
+
+
+@pytest.mark.parametrize("kind", [ObjectType.VEHICLE, ObjectType.CYCLIST])
+def test_traffic_stops_behind_a_standing_agent_where_its_log_drives_on(kind):
+    scene = logged([60 + 0 * TIME, 12 * TIME], type=[ObjectType.VEHICLE, kind])
+    assert follow(play(scene), 1)["collided"].any()
+    follower = follow(play(scene, traffic="idm", episode_length=200), 1, 150)
+    assert not follower["collided"].any()
+    assert follower["speed"][-1] < 0.05
+    assert 0.5 < 60 - 4.5 - follower["x"][-1] < 3
+    assert np.diff(follower["speed"]).min() > -0.4
+
+
+def test_traffic_gives_way_to_an_agent_that_crosses_first():
+    x, y = [40 + 0 * TIME, 10 * TIME], [8 * TIME - 30, 0 * TIME]
+    scene = logged(x, y, [[np.pi / 2], [0]])
+    assert follow(play(scene), 1)["collided"].any()
+    crossing = follow(play(scene, traffic="idm"), 1)
+    assert not crossing["collided"].any()
+    assert crossing["speed"].min() < 9
+    assert crossing["x"][-1] > 50
+
+
+def test_undisturbed_traffic_keeps_to_its_logged_path():
+    angle = 8 * TIME / 40
+    scene = logged(
+        [500 + 0 * TIME, 40 * np.sin(angle)], [0 * TIME, -40 * np.cos(angle)], [0 * TIME, angle]
+    )
+    car = follow(play(scene, traffic="idm"), 1, 85)
+    assert np.abs(np.hypot(car["x"], car["y"]) - 40).max() < 0.02
+    assert np.abs(car["speed"] - 8).max() < 0.1
+
+
+def test_logged_traffic_waits_at_a_red_light_and_leaves_on_green():
+    scene = logged([0 * TIME, 12 * TIME], [[50], [0]], roads=[line("lane", (0, 0), (200, 0), id=1)])
+    states = np.repeat(np.array([Light.RED, Light.GREEN], np.uint8), 100)
+    scene.signals = [Signal(np.array([50.0, 0, 0]), states, 1)]
+    car = follow(play(scene, traffic="idm", episode_length=200), 1, 140)
+    assert 45 < car["x"][98] < 50 - 4.5 / 2
+    assert car["x"][-1] > 60
+    assert not car["ran_red_light"].any()
+
+
+@pytest.mark.parametrize("action_type", ["continuous", "discrete"])
+@pytest.mark.parametrize("dynamics_model", ["classic", "jerk"])
+def test_the_policy_eases_on_to_the_lane_centre(action_type, dynamics_model):
+    lane = line("lane", (-10, 0), (500, 0))
+    scene = posed([0.0], 1.5, speed=10.0, goal=(450, 0), roads=[lane])
+    env = play(scene, action_type=action_type, dynamics_model=dynamics_model)
+    car = follow(env, 0, act=Drive.idm_actions)
+    assert np.abs(np.diff(car["y"])).max() < 0.25
+    assert np.abs(car["y"][-30:]).max() < 0.15
+
+
+@pytest.mark.parametrize("action_type", ["continuous", "discrete"])
+def test_the_policy_waits_behind_a_parked_car_without_creeping_into_it(action_type):
+    lane = line("lane", (-10, 0), (500, 0))
+    scene = posed([0.0, 60], speed=[10, 0], goal=[(450, 0), (60, 0)], roads=[lane])
+    env = play(scene, action_type=action_type, episode_length=2000)
+    car = follow(env, 0, 1500, Drive.idm_actions)
+    assert 60 - 4.5 - 3 < car["x"][200:].min() <= car["x"].max() < 60 - 4.5 - 0.3
+
+
+def test_the_policy_slows_for_a_bend():
+    settings = {"min_agents_per_world": 1, "max_agents_per_world": 1, "goal_behavior": "new_goal"}
+    env = play(ring(radius=15), action_type="continuous", **settings)
+    car = follow(env, 0, act=Drive.idm_actions)
+    assert car["speed"][-1] == pytest.approx(np.sqrt(3 * 15), rel=0.1)
+
+
+def test_reactive_traffic_spares_a_braking_ego_car(data_dir):
+    scenes = load_scenes(data_dir / "bench")
+    replayed, _ = hits_on_braking_car(scenes, "replay")
+    reactive, _ = hits_on_braking_car(scenes, "idm")
+    assert replayed >= 5
+    assert reactive <= replayed / 5

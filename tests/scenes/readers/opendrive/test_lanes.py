@@ -1,0 +1,176 @@
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from drive.scenes.scene import Light
+from tests.helpers.opendrive import (
+    crossroads,
+    cubic,
+    edge_contacts,
+    lane,
+    link,
+    of_kind,
+    road,
+    section,
+    signal,
+    tag,
+)
+
+
+def links(scene):
+    return [road.links for road in of_kind(scene, "lane")]
+
+
+@pytest.mark.parametrize(("rule", "right_starts_at"), [("RHT", 0), ("LHT", 100)])
+def test_lanes_run_in_driving_direction(read, rule, right_starts_at):
+    scene = read(road(rule=rule))
+    right, left = of_kind(scene, "lane")
+    assert right.points[0].tolist() == [right_starts_at, -2, 0]
+    assert left.points[0].tolist() == [100 - right_starts_at, 2, 0]
+    assert (scene.id, len(scene.tracks)) == ("map", 0)
+
+
+def test_only_lanes_for_cars_are_kept(read):
+    types = ["driving", "onRamp", "exit", "shoulder", "biking", "sidewalk"]
+    scene = read(road(lanes=section([lane(-1 - i, type=type) for i, type in enumerate(types)])))
+    assert [r.points[0, 1] for r in of_kind(scene, "lane")] == [-10, -6, -2]
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize(
+    ("rule", "expected"), [("RHT", [(3,), (), (1,), ()]), ("LHT", [(), (2,), (), (0,)])]
+)
+def test_roads_that_meet_head_on(read, declared, rule, expected):
+    lanes = section([lane(-1, after=declared and 1)], [lane(1, after=declared and -1)])
+    first = road(link("successor", 2, "end"), lanes=lanes, rule=rule)
+    gap = 0.5 if declared else 0
+    assert links(read(first, road(id=2, x=200 + gap, hdg=math.pi, rule=rule))) == expected
+
+
+def test_links_to_far_or_missing_roads_are_dropped(read):
+    lanes = section([lane(-1, after=-1, before=-1)])
+    first = road(link("successor", 2, "start"), link("predecessor", 5, "end"), lanes=lanes)
+    assert links(read(first, road(id=2, x=110, lanes=lanes))) == [(), ()]
+
+
+def test_a_section_without_length_keeps_its_direction_and_links(read):
+    lanes = "".join(section(left=[lane(1, after=1)], s=s) for s in (0, 50, 50))
+    scene = read(road(lanes=lanes))
+    assert links(scene) == [(), (0,), (1,)]
+    assert_allclose(of_kind(scene, "lane")[1].points, [[50, 2, 0], [49.99, 2, 0]])
+
+
+def test_a_single_sided_section_lets_the_other_side_run_on(read):
+    left = lane(1, cubic("width", 4, 0.02), width=0)
+    lanes = section([lane(-1)], [left]) + section([lane(-1)], s=50, singleSide="true")
+    scene = read(road(lanes=lanes))
+    assert links(scene) == [(2,), (), (), (1,)]
+    assert_allclose(of_kind(scene, "lane")[3].points[:, :2], [[100, 3], [50, 2.5]])
+
+
+def test_junction_links(read):
+    lanes = of_kind(read(*crossroads()), "lane")
+    ends = [lanes[lanes[way].links[0]].points[-1, :2] for way in lanes[0].links]
+    assert_allclose(ends, [[60, -2], [-2, -60]], atol=1e-9)
+    assert sum(len(r.links) for r in lanes) == 16
+
+
+def test_direct_junction(read):
+    def branch(id, y, source):
+        ends = {"incomingRoad": 1, "linkedRoad": id, "contactPoint": "start"}
+        connection = tag("connection", tag("laneLink", from_=source, to=-1), **ends)
+        return road(id=id, x=100.5, y=y, lanes=section([lane(-1)])), connection
+
+    (main, to_main), (ramp, to_ramp) = branch(2, 0, -1), branch(3, -4, -2)
+    trunk = road(link("successor", 9), lanes=section([lane(-1), lane(-2)]))
+    junction = tag("junction", to_main, to_ramp, id=9, type="direct")
+    assert links(read(trunk, main, ramp, junction)) == [(3,), (2,), (), ()]
+
+
+def test_tapers_fork_from_and_merge_into_their_neighbour(read):
+    def stretch(s, *width):
+        extra = [lane(-2, cubic("width", *width), width=0, after=-2)] if width else []
+        return section([lane(-1, after=-1), *extra], s=s)
+
+    lanes = stretch(0) + stretch(10, 0, 0.1) + stretch(30, 2, 0.1) + stretch(50, 4, -0.1)
+    scene = read(road(lanes=lanes + stretch(90)))
+    assert links(scene) == [(1, 2), (3,), (4,), (5,), (6,), (7,), (7,), ()]
+    outer = [r.points[[0, -1], 1] for r in of_kind(scene, "lane")[1:6:2]]
+    assert_allclose(outer, [[-2, -4], [-4, -6], [-6, -2]])
+    assert edge_contacts(scene, clearance=1.9) == 0
+
+
+def test_a_turn_pocket_forks_from_the_lane_outside_it(read):
+    pocket = lane(-1, cubic("width", 0, 0.08), width=0)
+    lanes = cubic("laneOffset", 0, 0.08, s=50) + section([lane(-1, after=-2)])
+    scene = read(road(lanes=lanes + section([pocket, lane(-2)], s=50)))
+    assert links(scene) == [(1, 2), (), ()]
+    assert_allclose(of_kind(scene, "lane")[2].points[[0, -1], 1], [-2, 2])
+
+
+@pytest.mark.parametrize(
+    ("speed", "expected"),
+    [
+        ({"max": 10}, 10),
+        ({"max": 36, "unit": "km/h"}, 10),
+        ({"max": 25, "unit": "mph"}, 11.176),
+        ({"max": "no limit"}, 0),
+    ],
+)
+def test_speed_limits(read, speed, expected):
+    lanes = section([lane(-1)], [lane(1, tag("speed", sOffset=0, max=5))])
+    scene = read(road(tag("type", tag("speed", **speed), s=0, type="motorway"), lanes=lanes))
+    right, left = of_kind(scene, "lane")
+    assert (right.speed_limit, left.speed_limit, right.subtype) == (pytest.approx(expected), 5, 1)
+
+
+def test_connectors_keep_the_limit_of_the_road_before(read):
+    lanes = of_kind(read(*crossroads(tag("type", tag("speed", max=9), s=0, type="town"))), "lane")
+    assert [r.speed_limit for r in lanes] == [9] * 4 + [0] * 12
+
+
+# As CARLA writes it: the signal is valid for no lane, and its reference faces the wrong way.
+FOR_NO_LANE = tag("validity", fromLane=0, toLane=0)
+REFERENCE = tag(
+    "signals",
+    tag("signalReference", tag("validity", fromLane=-1, toLane=-1), id=7, s=1, orientation="-"),
+)
+
+
+@pytest.mark.parametrize(
+    "records", [(signal(45),), (signal(5, FOR_NO_LANE, orientation="-"), REFERENCE)]
+)
+def test_one_light_gives_the_whole_junction_a_cycle(read, records):
+    scene = read(*crossroads(*records))
+    lanes = of_kind(scene, "lane")
+    assert [s.lane_id for s in scene.signals] == [2, 3, 6, 7, 10, 11, 14, 15]
+    for light in scene.signals:
+        assert light.cyclic and Light.GREEN in light.states
+        assert_allclose(light.stop_point, lanes[light.lane_id].points[0])
+    west, south = (scene.signals[index].states != Light.RED for index in (0, 2))
+    assert not (west & south).any()
+
+
+def test_a_light_away_from_junctions_stops_only_the_lane_it_faces(read):
+    scene = read(*crossroads(signal(10) + signal(11, id=8)))
+    (light,) = scene.signals
+    assert (light.lane_id, light.cyclic) == (0, True)
+    assert_allclose(light.stop_point, [-50, -2, 0])
+    assert set(np.unique(light.states)) == {Light.RED, Light.YELLOW, Light.GREEN}
+
+
+def test_pedestrian_lights_and_other_signs_are_ignored(read):
+    scene = read(*crossroads(signal(45, type="1000002") + signal(45, type="205", id=8)))
+    assert not scene.signals and not of_kind(scene, "stop_sign")
+
+
+@pytest.mark.parametrize(
+    "records",
+    [(signal(48, type="206"),), (signal(48, FOR_NO_LANE, type="206", orientation="-"), REFERENCE)],
+)
+def test_a_stop_sign_governs_the_lane_before_the_junction(read, records):
+    (sign,) = of_kind(read(*crossroads(*records)), "stop_sign")
+    assert sign.links == (0,)
+    assert_allclose(sign.points, [[-12, -5, 0]])

@@ -1,0 +1,113 @@
+"""Mutated files either load or are refused by name. DRIVE_FUZZ_ROUNDS makes a run longer."""
+
+import contextlib
+import gzip
+import json
+import os
+import random
+
+import pytest
+
+from drive._core import Map
+from drive.errors import SceneError
+from drive.scenes.load import load_scenes
+from drive.scenes.maps import build_map
+from drive.scenes.pack import Pack, pack_scene
+from tests.helpers import scene_files as samples
+from tests.helpers.packs import write_raw
+
+ROUNDS = int(os.environ.get("DRIVE_FUZZ_ROUNDS", "120"))
+WORDS = [samples.ints(n) for n in (0, -1, 1, 2**31 - 1, -(2**31), 0x7F800001, 0x7F7FFFFF)]
+VALUES = [None, True, -1, 0, 2**63, -1e308, 1e9, float("nan"), "", "x", "\ud800", [], {}, [[]]]
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def mutate_bytes(content, rng):
+    data = bytearray(content)
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(min(len(data), rng.choice([48, len(data), len(data)])) + 1)
+        word = at // 4 * 4
+        match rng.randrange(8):
+            case 0:
+                del data[at : at + rng.choice([1, 4, 100, len(data)])]
+            case 1:
+                data[at:at] = rng.randbytes(rng.choice([1, 4]))
+            case 2 | 3 | 4:
+                data[word : word + 4] = rng.choice(WORDS)
+            case _:
+                data[at : at + 1] = rng.randbytes(1)
+    return bytes(data)
+
+
+def mutate_tree(tree, rng):
+    node = tree = json.loads(json.dumps(tree))
+    while True:
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if not (isinstance(node[key], dict | list) and node[key] and rng.random() < 0.85):
+            break
+        node = node[key]
+    if rng.random() < 0.25:
+        del node[key]
+    else:
+        node[key] = rng.choice(VALUES)
+    return json.dumps(tree).encode()
+
+
+def fuzz(path, write, use=lambda path: [build_map(s, str(path)) for s in load_scenes(path)]):
+    refused = 0
+    for seed in range(ROUNDS):
+        write(random.Random(seed))
+        try:
+            use(path)
+        except SceneError as error:
+            assert path.name in str(error), seed
+            refused += 1
+    assert refused > ROUNDS // 20
+
+
+TEXT = json.dumps(samples.street()).encode()
+SCENARIO = samples.scenario(samples.street())
+FILES = {
+    "bytes.json": lambda rng: mutate_bytes(TEXT, rng),
+    "tree.json": lambda rng: mutate_tree(samples.street(), rng),
+    "packed.json.gz": lambda rng: mutate_bytes(gzip.compress(TEXT, 1, mtime=0), rng),
+    "framing.tfrecord": lambda rng: mutate_bytes(samples.record(SCENARIO), rng),
+    "payload.tfrecord": lambda rng: samples.record(mutate_bytes(SCENARIO, rng)),
+    "map_000.bin": lambda rng: mutate_bytes(
+        samples.pufferdrive(samples.street(), rng.choice(["early", "1.0", "2.0", "2.x"])), rng
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_single_files(tmp_path, name):
+    fuzz(tmp_path / name, lambda rng: (tmp_path / name).write_bytes(FILES[name](rng)))
+
+
+def test_argoverse_tables(tmp_path):
+    table = samples.write_argoverse(tmp_path)
+    content = table.read_bytes()
+    fuzz(table, lambda rng: table.write_bytes(mutate_bytes(content, rng)))
+
+
+def test_argoverse_maps(tmp_path):
+    table, map = samples.write_argoverse(tmp_path), tmp_path / "log_map_archive_abc.json"
+    fuzz(table, lambda rng: map.write_bytes(mutate_tree(samples.argoverse_map(), rng)))
+
+
+def test_packs_whose_checksums_are_sound(tmp_path, scene):
+    path, packed = tmp_path / "sound.pack", pack_scene(scene)
+
+    def write(rng):
+        parts = {part: mutate_bytes(getattr(packed, part), rng) for part in ("map", "scene")}
+        write_raw(path, packed._replace(**parts))
+
+    def use(path):
+        pack = Pack(path)
+        data = pack.map_bytes(0)
+        with contextlib.suppress(ValueError):
+            Map(data)
+        return pack[0]
+
+    fuzz(path, write, use)

@@ -1,0 +1,76 @@
+import gzip
+import struct
+import sys
+
+import pytest
+
+from drive.errors import MissingExtraError, SceneError
+from drive.scenes import limits
+from drive.scenes.load import iter_scenes, load_scenes
+from drive.scenes.readers.waymo_proto import message_class
+from tests.helpers.scene_files import assert_same, field, record, scenario, street, with_crc
+
+NAME = "training.tfrecord-00000-of-01000"
+PAYLOAD = scenario(street())
+
+
+def test_a_record_gives_the_scene_of_its_json(read, scene):
+    raw = read(record(PAYLOAD), NAME)
+    assert_same(raw, scene, 1e-6, ignore=("expert", "links", "speed_limit"))
+    assert raw.tracks.expert is None
+    assert [road.links for road in raw.roads] == [(101,), (999,), None, None, None, (101,), None]
+    assert raw.roads[0].speed_limit == pytest.approx(11.176)
+
+
+def test_many_records_are_read_in_order_and_lazily(tmp_path):
+    path = tmp_path / "anything"
+    path.write_bytes(b"".join(record(scenario(street(id))) for id in "cab"))
+    assert [scene.id for scene in load_scenes(path)] == ["c", "a", "b"]
+    path.write_bytes(path.read_bytes()[:-100] + bytes(100))
+    scenes = iter_scenes(path)
+    assert [next(scenes).id, next(scenes).id] == ["c", "a"]
+    with pytest.raises(SceneError, match=r"anything, record 2: .*CRC does not match"):
+        next(scenes)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (record(PAYLOAD)[:7], "cut in the header"),
+        (record(PAYLOAD)[:-1], "the file is cut"),
+        (record(PAYLOAD) + b"\0", "cut in the header"),
+        (b"\1" + record(PAYLOAD)[1:], "length fails the CRC"),
+        (with_crc(struct.pack("<Q", 2**62)) + PAYLOAD, "claims 4,611,686"),
+        (record(b"\xff" * 9), "not a Waymo Scenario"),
+        (record(b""), "no scenario id"),
+        (record(PAYLOAD + field(2, field(3, b""))), "track 3 has 1 states"),
+        (record(PAYLOAD + field(2, b"") * limits.MAX_OBJECTS), "objects exceed"),
+        (record(PAYLOAD + field(6, 9)), "ego_index is 9"),
+        (record(field(1, field(1, field(1, b"state/id") + field(2, b"")))), r"tf\.Example"),
+        (gzip.compress(record(PAYLOAD)), "unpack this file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_are_refused(refusal, content, cause):
+    refusal(content, cause, NAME)
+
+
+def test_an_oversized_record_is_not_read(refusal):
+    refusal(record(bytes(limits.MAX_RECORD_BYTES + 1)), "in a record exceed", NAME, megabytes=4)
+
+
+def test_the_missing_extra_is_named(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google_crc32c", None)
+    with pytest.raises(MissingExtraError, match="'waymo' extra"):
+        read(record(PAYLOAD), NAME)
+
+
+def test_the_submission_messages_fit_waymos_sample(data_dir):
+    content = (data_dir / "wosac/test_submission.binproto").read_bytes()
+    submission = message_class("SimAgentsChallengeSubmission").FromString(content)
+    submission.DiscardUnknownFields()
+    assert submission.SerializeToString() == content
+    (rollouts,) = submission.scenario_rollouts
+    assert len(rollouts.joint_scenes) == 32
+    assert len(rollouts.joint_scenes[0].simulated_trajectories[49].heading) == 80

@@ -1,1 +1,0 @@
-from tests.view.browser import browser, page  # noqa: F401
