@@ -116,7 +116,8 @@ def _check_flag(name: str, value: Any) -> None:
 def _check_list(name: str, items: Any, limit: int, item_type: type = object) -> None:
     if not isinstance(items, list | tuple):
         raise SceneError(f"{name} must be a list or tuple, got {type(items).__name__}")
-    check_count(len(items), limit, f"entries of {name}")
+    if len(items) > limit:
+        raise SceneError(f"{name} has {len(items):,} entries, which exceed the limit of {limit:,}")
     for index, item in enumerate(items):
         if not isinstance(item, item_type):
             raise SceneError(

@@ -58,7 +58,7 @@ def edit(scene, path, value):
         ("roads.0.speed_limit", np.nan, "speed_limit must be"),
         ("roads.0.width", None, "width must be"),
         ("roads.0.links", 101, "links must be a list"),
-        ("roads.0.links", (1.5,), "links: each id must be an integer"),
+        ("roads.0.links", (1.5,), r"links\[0\] must be an integer"),
         ("signals.0.states.0", 9, r"states\[0\] is 9"),
         ("signals.0.states", np.zeros(0, np.uint8), "states is empty"),
         ("signals.0.stop_point.2", np.inf, r"stop_point\[2\] is inf"),
@@ -113,3 +113,10 @@ def test_anything_but_a_scene_is_refused():
     check_scene(Scene("a", [Road("lane", [(0, 0), (9, 0)])], Tracks.from_poses([1, 2])))
     with pytest.raises(SceneError, match="expected a Scene, got dict"):
         check_scene({})
+
+
+def test_a_list_past_its_limit_is_named_with_its_road(scene, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINKS", 2)
+    scene.roads[0].links = (1, 2, 3)
+    with pytest.raises(SceneError, match=r"roads\[0\]\.links has 3 entries, .* limit of 2$"):
+        check_scene(scene)
