@@ -25,12 +25,12 @@ class Mirror:
             sources.append(columns[opposite] if block.name.endswith("_rays") else columns)
             flips = [-1 if _points_left(feature) else 1 for feature in block.features]
             signs.append(np.resize(flips, len(columns)))
-        self._sources = np.concatenate(sources)
-        self._signs = np.concatenate(signs).astype(np.float32)
+        self.sources = np.concatenate(sources)
+        self.signs = np.concatenate(signs).astype(np.float32)
         self._choices = action_choices(config)
 
     def observations(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        return observations.take(self._sources, 1) * self._signs
+        return observations.take(self.sources, 1) * self.signs
 
     def actions(self, actions: NDArray[Any]) -> NDArray[Any]:
         if self._choices is None:
