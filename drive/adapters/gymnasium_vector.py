@@ -10,11 +10,13 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from drive.adapters import episodes
+from drive.config.env import EnvConfig
 from drive.config.fields import check_number
-from drive.env import Flags, Floats, reset_arguments
+from drive.env import Drive, Flags, Floats, reset_arguments
 from drive.errors import ConfigError
 from drive.vector.arguments import checked_actions
-from drive.vector.shard import Recipe, Shard
+from drive.vector.recipe import Recipe
+from drive.vector.shard import Shard
 
 Info = dict[str, Any]
 
@@ -45,10 +47,12 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
                 f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}"
             ) from None
         with episodes.ego_car(env_kwargs) as first:
-            recipe = Recipe.like(first)
+            recipe = Recipe.like(
+                first, Drive, {key: getattr(first, key) for key in EnvConfig.fields()}
+            )
         self._buffers = recipe.allocate(count)
         self._shard = Shard(recipe, range(count), self._buffers)
-        self.drives = list(self._shard.envs.values())
+        self.drives = self._shard.envs
         self.single_observation_space = first.single_observation_space
         self.single_action_space = first.single_action_space
         self.observation_space = batch_space(self.single_observation_space, count)

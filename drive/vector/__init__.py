@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any, Literal
 
+from drive.env import Drive
 from drive.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["make_vec"]
 
-# Imported on demand, as each needs PufferLib.
+# Imported on demand, as they import more of PufferLib where it is installed.
 _BACKENDS = {
     "serial": ("drive.vector.serial", "Serial"),
     "multiprocessing": ("drive.vector.processes", "Multiprocessing"),
@@ -25,10 +26,13 @@ def make_vec(
     batch_size: int | None = None,
     seed: int | None = 0,
     first_stream: int = 0,
+    *,
+    env_class: type[Drive] | str = Drive,
     **env_kwargs: Any,
 ) -> "Vector":
-    """Env `i` is `Drive(seed=seed, stream=first_stream + i, **env_kwargs)` on every back end.
+    """Env `i` is `env_class(seed=seed, stream=first_stream + i, **env_kwargs)` on every back end.
 
+    `env_class` is `Drive` or a subclass, which may be named as `module:Class` or `file.py:Class`.
     `num_workers` defaults to one per core, and at most one per env. With a `batch_size` (in
     envs) below `num_envs`, batches take turns, and the others step while the caller holds one.
     """
@@ -41,4 +45,4 @@ def make_vec(
         raise ConfigError("pass the env's settings as keywords: make_vec(..., **env_kwargs)")
     module, name = _BACKENDS[backend]
     vector = getattr(importlib.import_module(module), name)
-    return vector(num_envs, num_workers, batch_size, seed, first_stream, env_kwargs)
+    return vector(num_envs, num_workers, batch_size, seed, first_stream, env_class, env_kwargs)

@@ -2,31 +2,32 @@
 
 import contextlib
 import functools
+import itertools
 import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drive.config.env import EnvConfig
 from drive.config.fields import check_number
-from drive.env import Drive, Flags, Floats, Infos, reset_arguments
+from drive.env import RESET_OPTIONS, Drive, Flags, Floats, Infos, reset_arguments
 from drive.errors import ConfigError, WorkerError
-from drive.puffer import import_pufferlib
 from drive.vector import arguments
-from drive.vector.shard import Buffers, Recipe
+from drive.vector.puffer_classes import APIUsageError
+from drive.vector.recipe import Buffers, EnvClass, Recipe, make_env
+from drive.workers.outcome import Reply
 from drive.workers.parallel import available_cores
 
-puffer_vector = import_pufferlib("pufferlib.vector")
-APIUsageError = import_pufferlib().APIUsageError
-
-Reply = Callable[[], Any]  # waits for a worker's result, or raises its exception
 Options = Mapping[str, Any] | None
+
+
+def describe(ids: range) -> str:
+    return f"envs {ids[0]} to {ids[-1]}"
 
 
 class Vector(ABC):
@@ -54,7 +55,8 @@ class Vector(ABC):
         batch_size: int | None,
         seed: int | None,
         first_stream: int,
-        settings: Mapping[str, Any],
+        env_class: EnvClass,
+        keywords: Mapping[str, Any],
     ) -> None:
         count = self.num_environments = check_number("num_envs", num_envs, int, 1)
         size = check_number("batch_size", count if batch_size is None else batch_size, int, 1)
@@ -63,24 +65,30 @@ class Vector(ABC):
         if num_workers is not None and check_number("num_workers", num_workers, int, 1) > count:
             raise ConfigError(f"num_workers ({num_workers}) must not exceed num_envs ({count})")
         first_stream = check_number("first_stream", first_stream, int, 0)
-        self._config = EnvConfig.from_mapping(settings)
+        seed = check_number("seed", 0 if seed is None else seed, int, 0)
 
         # Built first: it finds bad maps in the caller, and forked workers inherit the good ones.
-        driver = self.driver_env = Drive(seed=seed, stream=first_stream, **self._config.to_dict())
+        driver = make_env(env_class, keywords, seed=seed, stream=first_stream, buf=None)
+        self.driver_env = self._twin = driver
         self.single_observation_space = driver.single_observation_space
         self.single_action_space = driver.single_action_space
         self.observation_layout = driver.observation_layout
         self.num_agents = count * driver.num_agents
         self.agents_per_batch = size * driver.num_agents
-        self._readable = arguments.readable_keys(driver)
-        self._recipe = Recipe.like(driver)
+        self._staggers = driver.stagger and driver.resample_frequency
+        self._tickets = itertools.count()
 
         with contextlib.ExitStack() as resources:
-            resources.callback(driver.close)
+            self._close_twin = functools.cache(driver.close)  # once, for a subclass's sake
+            resources.callback(self._close_twin)
+            self._recipe = Recipe.like(driver, env_class, keywords)
             workers = self.num_workers = self._worker_count(num_workers, resources)
             ends = [w * count // workers for w in range(workers + 1)]
             self._shards = [range(ends[w], ends[w + 1]) for w in range(workers)]
             self._buffers = self._start(resources)
+            # A worker builds its envs at its first request, which may as well be an empty one.
+            for reply in [self._submit(worker, "each", [], "") for worker in range(workers)]:
+                reply()
             self._release = weakref.finalize(self, resources.pop_all().close)
 
         batches = [range(start, start + size) for start in range(0, count, size)]
@@ -150,22 +158,40 @@ class Vector(ABC):
         return self.observations, self.rewards, *flags, infos, self.agent_ids, self.masks
 
     def get_env_attr(self, key: str, id: Any = None) -> list[Any]:
-        """An attribute of the envs `id` (an int, several, or None for all), in that order."""
-        self._check_open()
-        arguments.check_readable(key, self._readable)
-        ids = arguments.env_ids(id, self.num_environments)
-        found = {i: value for part in self._call("read", ids, key) for i, value in part.items()}
-        return [found[i].copy() if isinstance(found[i], np.ndarray) else found[i] for i in ids]
+        """Copies of an attribute of the envs `id` (an int, several, or None for all), in order."""
+        return self._each(self._addressed(key, id), "read", key)
 
     def set_env_attr(self, key: str, value: Any, id: Any = None) -> None:
-        """Assign a live setting in the envs `id`. It acts on the next step sent to each."""
-        self._check_open()
-        arguments.check_readable(key, self._readable)
-        value = arguments.assignable_value(self._config, key, value)
-        ids = arguments.env_ids(id, self.num_environments)
-        self._call("assign", ids, key, value)
-        if 0 in ids:
-            setattr(self.driver_env, key, value)
+        """Assign a live setting, or a subclass's own attribute, in the envs `id`.
+
+        It acts on the next step sent to each. If one env refuses it, all keep their old value.
+        """
+        ids, ticket = sorted(set(self._addressed(key, id))), next(self._tickets)
+        try:
+            self._each(ids, "assign", key, value, ticket)
+        except Exception:
+            if self._release.alive:
+                self._each(ids, "undo", ticket)
+            raise
+        if 0 in ids and self.driver_env is self._twin:
+            with contextlib.suppress(Exception):  # never reset, it may refuse what env 0 took
+                setattr(self._twin, key, value)
+
+    def call(self, name: str, /, *args: Any, id: Any = None, **kwargs: Any) -> list[Any]:
+        """Call a method of the envs `id`, and return copies of its results, in that order.
+
+        Every env is called, even if one raises. What the method writes shows in the arrays.
+        """
+        results = self._each(self._addressed(name, id), "call", name, args, kwargs)
+        recipe = self._recipe
+        widened = recipe.shown["observations"] != recipe.written["observations"]
+        if widened and name in ("restore", "set_state") and not self._overrides(name):
+            warnings.warn(
+                f"{type(self._twin).__name__} makes its own observations, which {name} cannot "
+                f"rewrite before the next step: override {name} to update them in place",
+                stacklevel=2,
+            )
+        return results
 
     def notify(self) -> None:  # noqa: B027
         """PufferLib's hook for messages to workers; `set_env_attr` takes its place."""
@@ -194,22 +220,35 @@ class Vector(ABC):
 
     def _reset(self, seed: int | None, options: Options) -> None:
         self._check_open()
-        seed, stagger, scenes = reset_arguments(seed, options)
-        config = self._config
-        if self._was_reset and stagger is None and config.stagger and config.resample_frequency:
+        known = options
+        if isinstance(options, Mapping) and self._overrides("reset"):  # it may take its own
+            known = {key: options[key] for key in RESET_OPTIONS if key in options}
+        seed, stagger, _ = reset_arguments(seed, known)
+        if self._was_reset and stagger is None and self._staggers:
             warnings.warn(
                 "a second reset sets every env's tick to 0, so that all change scenes on the same "
                 "step: pass options={'stagger': True} to spread them again, or False to accept it",
                 stacklevel=3,
             )
         options = None if options is None else dict(options)
-        # Env 0 tries picked scenes first, so that refused ones leave the vector as it was.
-        tried = 0 if scenes is None else 1
-        self._call("reset", range(tried), seed, options)
+        # Env 0 tries first what only an env can check, so that a refusal changes nothing.
+        tried = 1 if set(options or ()) - {"stagger"} else 0
+        infos = self._each(range(tried), "reset", seed, options)
         self._queue.clear()
         self._held, self._was_reset = None, True
-        self._call("reset", range(tried, self.num_environments), seed, options)
-        self._queue.extend((batch, []) for batch in range(len(self._views)))
+        infos += self._each(range(tried, self.num_environments), "reset", seed, options)
+        size = self.num_environments // len(self._views)
+        for batch in range(len(self._views)):
+            # Replies that need no waiting: each gives the infos of one env.
+            self._queue.append((batch, [each.copy for each in infos[batch * size :][:size]]))
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self._twin), method) is not getattr(Drive, method)
+
+    def _addressed(self, name: str, id: Any) -> list[int]:
+        self._check_open()
+        arguments.check_name(name)
+        return arguments.env_ids(id, self.num_environments)
 
     def _split(self, ids: range | list[int]) -> list[tuple[int, Any]]:
         """Each worker that holds some of these envs, with those. A range gives ranges."""
@@ -221,20 +260,42 @@ class Vector(ABC):
         ]
         return [(worker, part) for worker, part in enumerate(parts) if part]
 
-    def _call(self, method: str, ids: range | list[int], *args: Any) -> list[Any]:
+    def _each(self, ids: range | list[int], method: str, *args: Any) -> list[Any]:
+        """Call a method of each env's `Member`. The results are in the order of `ids`."""
+        parts = self._split(ids)
         try:
-            replies = [self._submit(w, method, part, *args) for w, part in self._split(ids)]
-            return [reply() for reply in replies]
-        except WorkerError:
-            self.close()
+            replies = [self._submit(worker, "each", part, method, *args) for worker, part in parts]
+            results = _gather(replies)
+        except WorkerError as error:
+            self._abandon(error)
             raise
+        found: dict[int, Any] = {}
+        for (_, part), result in zip(parts, results, strict=True):
+            found |= dict.fromkeys(part, iter(result))
+        return [next(found[id]) for id in ids]
 
     def _abandon(self, error: BaseException) -> None:
         """Some envs may have stepped and others not, so only a reset can follow."""
         self._queue.clear()
         if isinstance(error, WorkerError):
+            error.add_note("The vector is closed.")
             self.close()
 
     def _check_open(self) -> None:
         if not self._release.alive:
             raise APIUsageError("this vector is closed")
+
+
+def _gather(replies: Iterable[Reply]) -> list[Any]:
+    """Their results. An error waits for the other replies, so that no env is still at work."""
+    results, errors = [], []
+    for reply in replies:
+        try:
+            results.append(reply())
+        except WorkerError:
+            raise
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return results

@@ -53,6 +53,10 @@ def connect(address: str | None = None) -> Iterator[ModuleType]:
                 _session.close()
 
 
+def cluster_cpus(ray: ModuleType) -> int:
+    return max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
 @contextlib.contextmanager
 def private_cluster(**options: Any) -> Iterator[str]:
     """Start a Ray that talks to nobody but this machine, and give its address."""

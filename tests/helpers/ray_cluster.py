@@ -23,7 +23,7 @@ with private_cluster(num_cpus=2, object_store_memory=200_000_000) as address:
 
 @pytest.fixture(scope="session")
 def ray_address():
-    """HOST:PORT of a cluster with two CPUs. Join it with `drive.ray_runtime.connect`."""
+    """HOST:PORT of a cluster with two CPUs. Join it with `ray_runtime.connect`."""
     if importlib.util.find_spec("ray") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Ray is not installed")
     # Workers must find the functions that test modules send them.

@@ -1,9 +1,12 @@
 """Small envs whose episodes end and resample often, and traces of them to compare."""
 
 import numpy as np
+import pytest
 
 from drive import Drive
 
+RAY = pytest.param("ray", marks=pytest.mark.slow)
+BACKENDS = ["serial", "multiprocessing", RAY]
 ROWS = 10
 SMALL = {
     "num_agents": ROWS,

@@ -8,7 +8,7 @@ from tests.helpers.vectors import SMALL
 
 
 @pytest.fixture
-def vec(request, pufferlib):
+def vec(request):
     """`make_vec` of small envs, closed after the test. Ray is the tests' own cluster."""
     with contextlib.ExitStack() as stack:
 

@@ -1,11 +1,13 @@
+import inspect
+
 import numpy as np
 import pytest
 
 from drive import Drive
+from drive.config.env import EnvConfig
 from drive.errors import ConfigError
-from tests.helpers.vectors import ROWS, SMALL
+from tests.helpers.vectors import BACKENDS, ROWS, SMALL
 
-BACKENDS = ["serial", "multiprocessing", "ray"]
 ACCELERATE = 84
 
 
@@ -85,6 +87,9 @@ def test_a_weight_acts_on_the_next_step_sent_and_not_on_one_in_flight(vec, backe
 def test_every_readable_attribute_crosses_processes(vec):
     vector = vec(2, "multiprocessing")
     vector.reset()
-    assert {"tick", "scene_ids", "observation_layout", "dt"} < vector._readable
-    for key in vector._readable:
+    env = vector.driver_env
+    keys = {key for key in (*EnvConfig.fields(), *dir(env)) if key[0] != "_"} - {"driver_env"}
+    keys = {key for key in keys if not inspect.isroutine(getattr(Drive, key, None))}
+    assert {"tick", "scene_ids", "observation_layout", "dt"} < keys
+    for key in keys:
         assert len(vector.get_env_attr(key)) == 2

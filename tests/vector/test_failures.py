@@ -15,6 +15,7 @@ import pytest
 from drive import Drive
 from drive.errors import ConfigError, SceneError, WorkerError
 from drive.vector import make_vec
+from tests.helpers.running import ROOT, python
 from tests.helpers.vectors import ROWS, SMALL, coast, trace, trace_alone
 
 psutil = pytest.importorskip("psutil")
@@ -53,7 +54,7 @@ def gone(pids):
         ({"num_agent": 1}, "did you mean 'num_agents'"),
     ],
 )
-def test_bad_arguments(pufferlib, keywords, message):
+def test_bad_arguments(keywords, message):
     with pytest.raises(ConfigError, match=message):
         make_vec(**{"num_envs": 4, "backend": "multiprocessing"} | keywords)
 
@@ -63,10 +64,31 @@ def test_missing_maps_are_found_in_the_caller(vec, tmp_path):
         vec(2, "multiprocessing", map_dir=tmp_path / "nowhere")
 
 
-def test_without_pufferlib_the_error_says_how_to_get_it():
-    code = "import sys; sys.modules['pufferlib'] = None; import drive; drive.make_vec(2)"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "install_pufferlib.py" in result.stderr.splitlines()[-1]
+WITHOUT_PUFFERLIB = """
+import sys, pytest
+from drive import make_vec
+from tests.helpers.vectors import SMALL, trace, trace_alone
+
+for backend in ("serial", "multiprocessing", "ray"):
+    with make_vec(2, backend, 1, **SMALL) as vector:
+        with pytest.raises(RuntimeError, match="call reset"):
+            vector.recv()
+        assert trace(vector, 10) == trace_alone(2, 10)
+assert "pufferlib" not in sys.modules
+"""
+
+
+@pytest.mark.slow
+def test_every_back_end_works_without_pufferlib(ray_address, tmp_path):
+    (tmp_path / "pufferlib.py").write_text("raise ModuleNotFoundError('pufferlib')")
+    path = os.pathsep.join([str(tmp_path), str(ROOT)])
+    result = python("-c", WITHOUT_PUFFERLIB, PYTHONPATH=path, RAY_ADDRESS=ray_address)
+    assert result.returncode == 0, result.stderr
+
+
+def test_misuse_raises_pufferlibs_error_where_it_is_installed(vec, pufferlib):
+    with pytest.raises(pufferlib.APIUsageError, match="call reset"):
+        vec(1).recv()
 
 
 @pytest.mark.parametrize("backend", ["serial", "multiprocessing"])
@@ -173,7 +195,7 @@ def test_idle_workers_sleep(vec):
     assert sum(worker.cpu_times()[:2]) - before < 0.03
 
 
-def test_closing_or_dropping_a_vector_ends_its_workers(pufferlib):
+def test_closing_or_dropping_a_vector_ends_its_workers():
     closed, dropped = (make_vec(2, "multiprocessing", 2, **SMALL) for _ in range(2))
     observations, _ = closed.reset()
     closed.send(coast(closed))
@@ -206,10 +228,11 @@ while True:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "ending"), [("fork", "Ctrl-C"), ("fork", "kill -9"), ("spawn", "kill -9")]
 )
-def test_no_worker_outlives_its_parent(pufferlib, method, ending):
+def test_no_worker_outlives_its_parent(method, ending):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     command = [sys.executable, "-c", PARENT, method]
     with subprocess.Popen(command, start_new_session=True, text=True, **pipes) as parent:
@@ -226,11 +249,12 @@ def test_no_worker_outlives_its_parent(pufferlib, method, ending):
         assert "in serve" not in parent.communicate()[1]
 
 
+@pytest.mark.slow
 def test_a_ray_workers_exception_and_death(vec):
     vector = vec(2, "ray", num_workers=2)
     vector.reset()
     ray, actor = vector.ray, vector.envs[1]
-    ray.get(actor.__ray_call__.remote(lambda self: self._shard.close()))
+    ray.get(actor.__ray_call__.remote(lambda self: self.close()))
     with pytest.raises(RuntimeError, match="env is closed") as caught:
         vector.step(coast(vector))
     assert "in _open" in "".join(traceback.format_exception(caught.value))
@@ -244,6 +268,7 @@ def test_a_ray_workers_exception_and_death(vec):
     assert ray.is_initialized()  # it was running before the vector was made
 
 
+@pytest.mark.slow
 def test_a_vector_does_not_restart_a_ray_that_was_shut_down(vec):
     vector = vec(1, "ray")
     vector.reset()

@@ -25,8 +25,7 @@ def test_the_reference_trace_has_episode_ends_and_no_twins():
         *(("serial", None, size) for size in (None, 2, 1)),
         *(("multiprocessing", workers, None) for workers in (1, 2, 3, 4)),
         *(("multiprocessing", workers, size) for workers, size in [(1, 2), (2, 2), (3, 2), (4, 1)]),
-        ("ray", 2, None),
-        ("ray", 2, 1),
+        *(pytest.param("ray", 2, size, marks=pytest.mark.slow) for size in (None, 1)),
     ],
 )
 def test_every_layout_gives_the_bytes_of_lone_envs(vec, pufferlib, backend, workers, batch_size):
@@ -45,6 +44,7 @@ def test_continuous_actions(vec, backend):
     assert trace(vector, 10) == trace_alone(2, 10, action_type="continuous")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_every_start_method(vec, method):
     before = multiprocessing.get_start_method(allow_none=True)
@@ -57,6 +57,7 @@ def test_every_start_method(vec, method):
     assert trace(vector, 10) == trace_alone(2, 10)
 
 
+@pytest.mark.slow
 def test_scenes_in_memory_reach_workers_on_ray(vec):
     with Drive(**SMALL) as env:
         env.reset()

@@ -13,6 +13,8 @@ from drive.errors import ConfigError, SceneError, WorkerError
 from drive.workers.parallel import ordered_map
 from drive.workers.ray_runtime import connect
 
+pytestmark = pytest.mark.slow
+
 
 def slower_when_early(number):
     time.sleep(0.05 if number == 0 else 0)

@@ -1,0 +1,118 @@
+"""One env of a vector: what it returns goes into its rows, and its attributes are on call."""
+
+import copy
+import inspect
+from typing import Any
+
+import numpy as np
+
+from drive.config.env import LIVE_SETTINGS, EnvConfig
+from drive.config.fields import unknown
+from drive.env import Drive, Infos
+from drive.errors import ConfigError
+from drive.vector.recipe import Buffers, Recipe
+
+_RETURNED = {
+    "reset": ("observations",),
+    "step": ("observations", "rewards", "terminals", "truncations"),
+}
+_NEVER_RETURNED = ("masks", "reward_terms", "final_observations")
+
+
+class EnvAttributeError(ConfigError, AttributeError):
+    """An env has no such attribute, or it cannot be used in that way."""
+
+
+class Member:
+    """`Drive` writes straight into `rows`. What a subclass has in other arrays is copied there."""
+
+    def __init__(self, recipe: Recipe, id: int, rows: Buffers) -> None:
+        self.env = recipe.make(id, rows)
+        self._rows, self._reserved = rows, recipe.reserved
+        self._plain = type(self.env) is Drive
+        self._own_arrays: dict[str, Any] = {}  # last returned, in place of any that `Drive` has
+        self._replaced: tuple[int, str, Any] | None = None
+
+    def reset(self, seed: int | None, options: Any) -> Infos:
+        # PufferLib's envs take no options, so a subclass may have left them out.
+        given = {} if options is None else {"options": copy.deepcopy(options)}
+        return self._show("reset", self.env.reset(seed=seed, **given))
+
+    def step(self) -> Infos:
+        result = self.env.step(self._rows["actions"])
+        return result[-1] if self._plain else self._show("step", result)
+
+    def read(self, key: str) -> Any:
+        if inspect.isroutine(getattr(type(self.env), key, None)):
+            raise EnvAttributeError(f"{key} is a method: use call")
+        return self._attribute(key)
+
+    def assign(self, key: str, value: Any, ticket: int) -> None:
+        """`undo` with the same `ticket` takes the assignment back."""
+        before = self.read(key)
+        if key not in EnvConfig.fields():
+            if key in self._reserved:
+                raise EnvAttributeError(
+                    f"{key} is read-only; assignable are a subclass's own attributes, and "
+                    + ", ".join(LIVE_SETTINGS)
+                )
+            value = copy.deepcopy(value)  # settings are copied by the env
+        setattr(self.env, key, value)
+        self._replaced = ticket, key, before
+
+    def undo(self, ticket: int) -> None:
+        if self._replaced is not None and self._replaced[0] == ticket:
+            setattr(self.env, *self._replaced[1:])
+
+    def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        method = self._attribute(name)
+        if not callable(method):
+            raise EnvAttributeError(f"{name} is not a method: use get_env_attr")
+        result = method(*copy.deepcopy(args), **copy.deepcopy(kwargs))
+        if name in _RETURNED:
+            self._show(name, result)
+        else:
+            self._copy_to_rows(name, self._own_arrays)
+        return result
+
+    def _attribute(self, name: str) -> Any:
+        if not name.startswith("_") and name != "driver_env":
+            try:
+                return getattr(self.env, name)
+            except AttributeError:
+                if hasattr(type(self.env), name):  # from inside a property
+                    raise
+        public = {key for key in (*EnvConfig.fields(), *dir(self.env)) if not key.startswith("_")}
+        known = sorted(public - {"driver_env"})
+        raise EnvAttributeError(str(unknown("env attribute", name, known)))
+
+    def _show(self, method: str, result: Any) -> Infos:
+        """Put the arrays that `reset` or `step` returned in the rows, and give its infos."""
+        names = _RETURNED[method]
+        if not isinstance(result, tuple | list) or len(result) != len(names) + 1:
+            raise ConfigError(
+                f"{type(self.env).__name__}.{method} must return ({', '.join(names)}, infos)"
+            )
+        *arrays, infos = result
+        returned = dict(zip(names, arrays, strict=True))
+        self._copy_to_rows(method, returned)
+        self._own_arrays = {
+            name: array
+            for name, array in returned.items()
+            if array is not self._rows[name] and getattr(self.env, name) is not self._rows[name]
+        }
+        return [infos] if infos and isinstance(infos, dict) else list(infos)
+
+    def _copy_to_rows(self, method: str, returned: dict[str, Any]) -> None:
+        kept = {name: getattr(self.env, name) for name in _NEVER_RETURNED if name in self._rows}
+        for name, array in (returned | kept).items():
+            rows = self._rows[name]
+            if array is rows:
+                continue
+            if np.shape(array) != rows.shape:
+                hint = ": see its single_observation_space" if "observations" in name else ""
+                raise ConfigError(
+                    f"{type(self.env).__name__}.{method} gave {name} of shape {np.shape(array)}, "
+                    f"not {rows.shape}{hint}"
+                )
+            rows[:] = array
