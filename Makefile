@@ -4,15 +4,16 @@ PYTHON ?= python3
 PYTEST_ARGS ?=
 
 BIN := .venv/bin
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd csrc/*.h csrc/*/*.[ch])
+C_FILES := $(wildcard csrc/*.h csrc/*/*.[ch] csrc/kernel/*/*.[ch])
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd) $(C_FILES)
 
 # The files of csrc/kernel are included by csrc/sim/kernel_*.c, not compiled alone.
-C_UNITS := csrc/map/*.c csrc/sim/*.c tests/native/*.c
+C_UNITS := $(wildcard csrc/map/*.c csrc/world/*.c csrc/sim/*.c tests/native/*.c)
 COMPILERS ?= gcc clang
 C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
-.PHONY: demo test test-quick test-packaging lint lint-python lint-format $(C_CHECKS)
+.PHONY: demo test test-quick test-packaging test-install lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
@@ -26,10 +27,12 @@ test-quick: .venv/.dev
 	$(BIN)/python -m pytest -q -n 2 -m 'not slow and not packaging' $(PYTEST_ARGS)
 
 # These build and install the package by themselves, so they need not wait for .venv.
-test-packaging:
+test-packaging: MARKS = packaging and not install_training
+test-install: MARKS = install_training
+test-packaging test-install:
 	$(PYTHON) -m venv build/packaging
-	build/packaging/bin/python -m pip install --quiet pytest
-	build/packaging/bin/python -m pytest --noconftest -m packaging tests/packaging $(PYTEST_ARGS)
+	build/packaging/bin/python -m pip install --quiet pytest uv
+	build/packaging/bin/python -m pytest --noconftest -m '$(MARKS)' tests/packaging $(PYTEST_ARGS)
 
 lint: lint-python lint-format $(C_CHECKS)
 
@@ -39,7 +42,7 @@ lint-python: .venv/.dev
 	$(BIN)/mypy
 
 lint-format: .venv/.dev
-	$(BIN)/clang-format --dry-run --Werror csrc/*.h csrc/*/*.[ch] tests/native/*.[ch]
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/native/*.[ch]
 
 # Optimised, because some warnings come only from the optimiser.
 $(C_CHECKS): lint-%:
@@ -55,7 +58,7 @@ $(BIN)/pip:
 
 # PufferLib's installer comes first: it pins torch, which Stable-Baselines3 would not.
 # It also leaves out PufferLib's own pins, which pip would report as conflicts.
-.venv/.dev: $(BUILD_INPUTS) scripts/install_pufferlib.py | $(BIN)/pip
+.venv/.dev: $(BUILD_INPUTS) drive/system/installer.py | $(BIN)/pip
 	$(BIN)/python scripts/install_pufferlib.py
 	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable '.[dev]'
 	@touch $@ .venv/.core

@@ -1,6 +1,8 @@
 """The errors that this package raises, and the import of optional dependencies."""
 
 import importlib
+import importlib.util
+import shlex
 from types import ModuleType
 
 
@@ -29,11 +31,28 @@ class WorkerError(DriveError, RuntimeError):
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+    """Import an optional dependency, or say how to get it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
             f"{purpose} needs {module}, which comes with the '{extra}' extra: "
-            f"run pip install '.[{extra}]' in a clone of drive"
+            f"run {_install_command(extra)}"
         ) from error
+
+
+def _install_command(extra: str) -> str:
+    """Names the extra's packages, as drive is on no index and the user may have no clone."""
+    from importlib import metadata  # slow to import
+
+    if extra == "train":
+        return "drive install-training"
+    packages = [
+        line.partition(";")[0].strip()
+        for installed in metadata.distributions(name="drive-sim")
+        for line in installed.requires or []
+        if line.endswith(f'extra == "{extra}"')
+    ]
+    pip = "pip" if importlib.util.find_spec("pip") else "uv pip"
+    # Only a clone that was never installed has no record of its extras.
+    return f"{pip} install {shlex.join(dict.fromkeys(packages or [f'.[{extra}]']))}"

@@ -32,12 +32,17 @@ def import_pufferlib(module: str = "pufferlib") -> ModuleType:
     """Import PufferLib or one of its modules quietly, or say how to get it."""
     try:
         with _without_side_effects():
-            return importlib.import_module(module)
+            imported = importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"this needs PufferLib 3.0.0 ({error}): in a clone of drive, run "
-            "python scripts/install_pufferlib.py, or pip install '.[train]'"
+            f"this needs PufferLib 3.0.0 ({error}): run drive install-training "
+            "(in a clone, scripts/install_pufferlib.py does the same)"
         ) from error
+    if module == "pufferlib.pufferl":
+        # It takes nvcc on PATH as proof of a GPU kernel, which a build without a GPU lacks.
+        has_kernel = imported.torch._C._dispatch_has_kernel_for_dispatch_key
+        vars(imported)["ADVANTAGE_CUDA"] = has_kernel("pufferlib::compute_puff_advantage", "CUDA")
+    return imported
 
 
 def _env_base() -> type:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -15,14 +16,19 @@ CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "t
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "pettingzoo"]
 
 
-def run(*command, cwd=None):
+def run(*command, cwd=None, status=0, **extra_variables):
     # Without CI, tests that need PufferLib are skipped.
     hidden = ("CI", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV")
     variables = {k: v for k, v in os.environ.items() if k not in hidden and "PYTEST" not in k}
     result = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=variables, capture_output=True, text=True
+        list(map(str, command)),
+        cwd=cwd,
+        env=variables | extra_variables,
+        capture_output=True,
+        text=True,
     )
-    assert result.returncode == 0, f"{command}\n{result.stdout[-6000:]}\n{result.stderr[-3000:]}"
+    output = f"{result.stdout[-6000:]}\n{result.stderr[-3000:]}"
+    assert result.returncode == status, f"{command}\n{output}"
     return result
 
 
@@ -64,9 +70,12 @@ class Environment:
     def install(self, *requirements):
         run(self.python, "-m", "pip", "install", "--no-compile", *requirements, cwd=self.folder)
 
+    def drive(self, *words, status=0):
+        return run(self.python.with_name("drive"), *words, cwd=self.folder, status=status)
+
     def versions(self):
-        listed = json.loads(run(self.python, "-m", "pip", "list", "--format=json").stdout)
-        return {package["name"].lower(): package["version"] for package in listed}
+        folders = list(map(str, self.folder.glob("venv/lib/*/site-packages")))
+        return {each.name.lower(): each.version for each in distributions(path=folders)}
 
     def check_first_use(self):
         """Imports, rolls out and replays, from a read-only folder."""
@@ -92,3 +101,14 @@ class Environment:
         result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, cwd=tree)
         print(self.versions(), result.stdout)
         return int(re.search(r"(\d+) passed", result.stdout)[1])
+
+
+class UvEnvironment(Environment):
+    """Has no pip. The tests' own uv must be on PATH."""
+
+    def __init__(self, folder, version):
+        self.folder, self.python = folder, folder / "venv/bin/python"
+        run("uv", "venv", "--python", find_python(version, folder / "conda"), folder / "venv")
+
+    def install(self, *requirements):
+        run("uv", "pip", "install", "--python", self.python, *requirements, cwd=self.folder)

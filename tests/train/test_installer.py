@@ -1,15 +1,59 @@
-"""The README sets training up with a script, so that has to bring all that the extra would."""
+"""What the installer decides. tests/packaging has it install for real."""
 
-import re
-import runpy
+import shutil
+import sys
 import tomllib
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+import pytest
+
+from drive.errors import MissingExtraError, require
+from drive.system.installer import REQUIREMENTS, build_environment, unmet_requirements
+from tests.helpers.running import ROOT, python
 
 
-def test_the_installer_covers_the_train_extra():
+def test_the_installer_and_the_train_extra_agree():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    extra = {re.match(r"[\w-]+", line)[0] for line in project["optional-dependencies"]["train"]}
-    installer = runpy.run_path(str(ROOT / "scripts/install_pufferlib.py"))
-    assert extra - set(installer["NEEDED"]) == {"pufferlib"}
+    extra = set(project["optional-dependencies"]["train"])
+    assert extra <= set(REQUIREMENTS) <= extra | set(project["dependencies"])
+
+
+@pytest.mark.parametrize(
+    ("version", "replaced"),
+    [("1.13.1", True), ("2.3.1+cu121", True), ("2.4.0a0+git1", False), ("2.10.0+cpu", False)],
+)
+def test_only_a_torch_that_is_too_old_is_replaced(tmp_path, monkeypatch, version, replaced):
+    record = tmp_path / f"torch-{version}.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text(f"Name: torch\nVersion: {version}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert ("torch==2.13.0" in unmet_requirements()) == replaced
+
+
+@pytest.mark.slow
+def test_without_a_gpu_the_build_sees_every_program_but_nvcc(tmp_path, monkeypatch):
+    for name in ("nvcc", "c++"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with build_environment() as env:
+        assert shutil.which("c++", path=env["PATH"])
+        assert not shutil.which("nvcc", path=env["PATH"])
+
+
+def test_the_script_loads_with_the_standard_library_alone(tmp_path):
+    code = "import install_pufferlib; print(install_pufferlib.VERSION)"
+    result = python("-S", "-c", code, cwd=tmp_path, PYTHONPATH=str(ROOT / "scripts"))
+    assert result.stdout == "3.0.0\n", result.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "advice"),
+    [
+        ("torch", "train", "run drive install-training"),
+        ("shapely", "opendrive", "pip install 'defusedxml>=0.7' 'shapely>=2'"),
+    ],
+)
+def test_advice_needs_neither_a_clone_nor_drive_on_an_index(monkeypatch, module, extra, advice):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(MissingExtraError, match=f"{advice}$"):
+        require(module, extra, "This")
