@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 
 from drive.adapters import episodes
+from drive.adapters.conversion import let_text_through
 from drive.env import Floats
 
 
@@ -18,6 +19,7 @@ class DriveEnv(gymnasium.Env[Floats, Any]):
     metadata = episodes.metadata()
 
     def __init__(self, *, copy: bool = True, **env_kwargs: Any) -> None:
+        let_text_through()
         self.drive = episodes.ego_car(env_kwargs)
         self.observation_space = self.drive.single_observation_space
         self.action_space = self.drive.single_action_space

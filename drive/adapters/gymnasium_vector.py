@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from drive.adapters import episodes
+from drive.adapters.conversion import let_text_through
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
@@ -26,6 +27,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
 
     Each has a `Drive` of its own, listed in `drives`: the worlds of one `Drive` cannot change
     scenes, or sit a step out, one by one. With `copy=False`, the next step overwrites the arrays.
+    `max_episode_steps` cuts episodes short as Gymnasium's `TimeLimit` does.
     """
 
     metadata = episodes.metadata() | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -36,6 +38,8 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,  # as `gymnasium.make` takes; there is no checker
         **env_kwargs: Any,
     ) -> None:
         count = self.num_envs = check_number("num_envs", num_envs, int, 1)
@@ -46,13 +50,16 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
             raise ConfigError(
                 f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}"
             ) from None
+        self.max_episode_steps = (
+            None
+            if max_episode_steps in (None, -1)  # as `gymnasium.make` spells "no limit"
+            else check_number("max_episode_steps", max_episode_steps, int, 1)
+        )
+        let_text_through()
         with episodes.ego_car(env_kwargs) as first:
-            recipe = Recipe.like(
-                first, Drive, {key: getattr(first, key) for key in EnvConfig.fields()}
-            )
-        self._buffers = recipe.allocate(count)
-        self._shard = Shard(recipe, range(count), self._buffers)
-        self.drives = self._shard.envs
+            settings = {name: getattr(first, name) for name in EnvConfig.fields()}
+            self._recipe = Recipe.like(first, Drive, settings)
+        self._build()
         self.single_observation_space = first.single_observation_space
         self.single_action_space = first.single_action_space
         self.observation_space = batch_space(self.single_observation_space, count)
@@ -103,11 +110,14 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         # Copies always: a same-step reset clears the buffers' own.
         rewards = np.where(waiting, np.float32(0), buffers["rewards"])
         terminals, truncations = buffers["terminals"] & ~waiting, buffers["truncations"] & ~waiting
-        ended = terminals | truncations
-        if ended.any():
+        finished = terminals | truncations
+        if finished.any():
             episodes.show_last_observations(observations, terminals, truncations, final)
+        if self.max_episode_steps is not None:  # with no resampling, `tick` counts from the reset
+            truncations |= [drive.tick >= self.max_episode_steps for drive in self.drives]
+        ended = terminals | truncations
         for index in np.flatnonzero(ended).tolist():
-            [info] = episodes.episode_infos(self.drives[index], [0])
+            [info] = episodes.episode_infos(self.drives[index], [0]) if finished[index] else [{}]
             if self.autoreset_mode == AutoresetMode.SAME_STEP:
                 last = {"final_obs": observations[index].copy(), "final_info": info}
                 self._add_info(infos, last, index)
@@ -123,6 +133,23 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._shard.close()
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[bytes]]:
+        """Without the sub-envs, whose copies would write into arrays of their own."""
+        kept = {key: value for key, value in vars(self).items() if key not in ("_shard", "drives")}
+        return kept, [drive.snapshot() for drive in self.drives]
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[bytes]]) -> None:
+        vars(self).update(state[0])
+        self._build()
+        for drive, snapshot in zip(self.drives, state[1], strict=True):
+            drive.restore(snapshot)
+        self._buffers["observations"][:] = state[0]["_buffers"]["observations"]
+
+    def _build(self) -> None:
+        self._buffers = self._recipe.allocate(self.num_envs)
+        self._shard = Shard(self._recipe, range(self.num_envs), self._buffers)
+        self.drives = self._shard.envs
 
     def _restart(
         self, index: int, infos: Info, seed: int | None = None, options: Info | None = None

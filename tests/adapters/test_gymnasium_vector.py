@@ -1,3 +1,6 @@
+import copy as copying
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -25,8 +28,10 @@ def assert_same(ours, theirs):
         assert np.array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("limit", [None, 17])
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
-def test_each_mode_agrees_with_gymnasiums_own_vector(small, mode):
+def test_each_mode_agrees_with_gymnasiums_own_vector(small, mode, limit):
+    small |= {"max_episode_steps": limit, "disable_env_checker": True}
     ours = make_vec(autoreset_mode=mode, **small)
     theirs = gymnasium.vector.SyncVectorEnv(
         [lambda i=i: gymnasium.make("drive:Drive-v0", stream=i, **small) for i in range(COUNT)],
@@ -65,6 +70,16 @@ def test_gymnasiums_wrappers_work(small):
     envs.close()
 
 
+@pytest.mark.parametrize("duplicate", [copying.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_plays_on_as_the_original_does(small, duplicate):
+    envs = make_vec(**small)
+    envs.reset(seed=0)
+    envs.step([90] * COUNT)
+    twin = duplicate(envs)
+    for _ in range(25):
+        assert_same(twin.step([90] * COUNT), envs.step([90] * COUNT))
+
+
 @pytest.mark.parametrize("copy", [True, False])
 def test_observations_are_copies_unless_asked(small, copy):
     envs = make_vec(copy=copy, **small)
@@ -80,6 +95,8 @@ def test_neighbouring_seeds_share_no_sub_env(small):
 def test_bad_calls_change_nothing(small):
     with pytest.raises(ConfigError, match="autoreset_mode must be one of"):
         make_vec(autoreset_mode="never", **small)
+    with pytest.raises(ConfigError, match="max_episode_steps must be at least 1"):
+        make_vec(max_episode_steps=0, **small)
     envs, twin = make_vec(**small), make_vec(**small)
     with pytest.raises(gymnasium.error.ResetNeeded):
         envs.step([45] * COUNT)
