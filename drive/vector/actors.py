@@ -38,10 +38,12 @@ class _RemoteShard:
             which["final_observations"] = truncated_before | rows["truncations"]
         return outcome, {name: (which[name], rows[name][which[name]]) for name in rows}
 
-    def each(self, ids: list[int], *args: Any) -> tuple[Outcome, Patches]:
-        rows = self._recipe.view(self._buffers, _span(ids), self._first)
+    def each(self, ids: list[int], method: str, *args: Any) -> tuple[Outcome, Patches]:
+        rows = {} if method == "read" else self._recipe.view(self._buffers, _span(ids), self._first)
         before = {name: array.copy() for name, array in rows.items()}
-        outcome = attempt_on_ray(lambda ids: dumps_for_ray(self._shard.each(ids, *args)), ids)
+        outcome = attempt_on_ray(
+            lambda ids: dumps_for_ray(self._shard.each(ids, method, *args)), ids
+        )
         which = {name: _differing_rows(before[name], rows[name]) for name in rows}
         return outcome, {name: (which[name], rows[name][which[name]]) for name in rows}
 

@@ -75,7 +75,7 @@ class Recipe:
         # Workers may have another current folder.
         env_class = from_anywhere(env_class) if isinstance(env_class, str) else env_class
         if "map_dir" in keywords:
-            keywords = {**keywords, "map_dir": first.map_dir}
+            keywords = {**keywords, "map_dir": EnvConfig(map_dir=keywords["map_dir"]).map_dir}
         if type(first) is Drive:
             shown = written = _array_types(first)
             reserved = frozenset(dir(first))

@@ -74,3 +74,17 @@ class Wide(Drive):
 
     def _widened(self, observations):
         return np.column_stack([observations, np.full(self.num_agents, self.tick / 100, "f4")])
+
+
+class WideToTheEnd(Wide):
+    """Also widens its final observations."""
+
+    def __init__(self, **keywords):
+        super().__init__(**keywords)
+        self._final = self.final_observations
+        self.final_observations = self._widened(self._final)
+
+    def step(self, actions):
+        result = super().step(actions)
+        self.final_observations = self._widened(self._final) * self.truncations[:, None]
+        return result

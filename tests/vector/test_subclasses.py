@@ -12,9 +12,7 @@ from drive.errors import ConfigError
 from tests.helpers.running import python
 from tests.helpers.vectors import BACKENDS, RAY, ROWS, SMALL, coast, frame
 from tests.vector import subclasses
-from tests.vector.subclasses import Shaped, Wide
-
-NO_FINAL = {"keep_final_observations": False}
+from tests.vector.subclasses import Shaped, Wide, WideToTheEnd
 
 
 def assert_as_alone(vector, kind, **keywords):
@@ -26,7 +24,9 @@ def assert_as_alone(vector, kind, **keywords):
         for array, parts in zip(ours, arrays, strict=False):
             assert array.tobytes() == np.concatenate(parts).astype(array.dtype).tobytes()
         assert ours[-1] == [info for part in infos for info in part]
-        assert np.array_equal(vector.masks, np.concatenate([env.masks for env in envs]))
+        for name in ("masks", "reward_terms", "final_observations"):
+            expected = np.concatenate([getattr(env, name) for env in envs])
+            assert np.array_equal(getattr(vector, name), expected)
 
     compare(vector.reset(), [env.reset() for env in envs])
     generator = np.random.default_rng(0)
@@ -86,8 +86,8 @@ def test_a_subclass_with_rewards_attributes_and_methods(vec, backend, tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_subclass_with_spaces_of_its_own(vec, backend):
-    vector = vec(2, backend, num_workers=1, env_class=Wide, **NO_FINAL)
-    assert_as_alone(vector, Wide, **NO_FINAL)
+    vector = vec(2, backend, num_workers=1, env_class=WideToTheEnd)
+    assert_as_alone(vector, WideToTheEnd)
     assert vector.observations in vector.observation_space
     with pytest.raises(ValueError, match="from 0 to 2"):
         vector.step(coast(vector))
