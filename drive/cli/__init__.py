@@ -9,6 +9,9 @@ from typing import NoReturn
 
 from drive.cli.commands import COMMANDS
 from drive.errors import ConfigError, DriveError
+from drive.system.console import standard_streams, tell
+from drive.system.signals import Stopped, stopping_on_signals
+from drive.system.user_code import UserCodeError
 from drive.version import __version__
 
 
@@ -19,14 +22,20 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    try:
-        return _run(argv)
-    except (DriveError, OSError, MemoryError) as error:
-        print(f"drive: error: {str(error) or 'out of memory'}", file=sys.stderr)
-        return 2 if isinstance(error, ConfigError) else 1
-    except KeyboardInterrupt:
-        print("drive: interrupted", file=sys.stderr)
-        return 130
+    with standard_streams():
+        try:
+            with stopping_on_signals():
+                return _run(argv)
+        except (DriveError, OSError, MemoryError) as error:
+            trace = error.user_traceback() if isinstance(error, UserCodeError) else ""
+            tell(f"{trace}drive: error: {str(error) or 'out of memory'}")
+            return 2 if isinstance(error, ConfigError) else 1
+        except Stopped as stop:
+            tell(f"drive: stopped by {stop.signal.name}")
+            return 128 + stop.signal
+        except KeyboardInterrupt:
+            tell("drive: interrupted")
+            return 130
 
 
 def _run(argv: list[str]) -> int:

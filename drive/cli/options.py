@@ -2,22 +2,35 @@
 
 import argparse
 import difflib
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from drive.config.env import EnvConfig
 from drive.config.fields import Settings, check_number
 from drive.config.toml import SECTIONS, Tables, presets, read_config
 from drive.errors import ConfigError
+from drive.system.console import show, tell, warn
+from drive.system.files import descriptor_at
 
 Override = tuple[str, str, str]  # table, setting, text
 
 
+class _LastCounts(argparse.Action):
+    """For a flag that users may repeat in the belief that its values add up."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        if (earlier := getattr(args, self.dest)) not in (None, value):
+            warn(f"{flag} is repeated, and only the last counts: {earlier} is not used")
+        setattr(args, self.dest, value)
+
+
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(presets())
-    parser.add_argument("--config", metavar="FILE", help=f"a TOML file, or a preset: {names}")
-    parser.add_argument("--map-dir", metavar="PATH", help="a scene file, a folder or a pack")
+    add = functools.partial(parser.add_argument, action=_LastCounts)
+    add("--config", metavar="FILE", help=f"a TOML file, or a preset: {names}")
+    add("--map-dir", metavar="PATH", help="a scene file, a folder or a pack")
     parser.add_argument("--seed", type=count, default=0, help="default 0")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.epilog = "Set any env setting with --env.KEY VALUE; docs/settings.md lists them."
@@ -78,11 +91,15 @@ def given_settings(
             group.check_each(tables[name])
         except ConfigError as error:
             raise ConfigError(f"{args.config}: [{name}] {error}") from None
-    if args.map_dir is not None:
-        tables["env"]["map_dir"] = args.map_dir
+    if (given := args.map_dir) is not None:
+        tables["env"]["map_dir"] = given
     for name, key, text in args.overrides:
         if name not in groups:
             raise ConfigError(f"--{name}.{key} has no effect on drive {args.command}")
+        if (name, key) == ("env", "map_dir"):
+            if given not in (None, text):
+                warn(f"--map-dir is repeated, and only one counts: {given} is not used")
+            given = text
         tables[name][key] = groups[name].parse(key, text)
     return tables
 
@@ -91,5 +108,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def print_result(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:
-    print(json.dumps(result, allow_nan=False) if args.json else text)
+def config_files(args: argparse.Namespace) -> list[str]:
+    """What `--config` may have read, as inputs for `check_outputs`."""
+    return [args.config, str(presets().get(args.config, args.config))] if args.config else []
+
+
+def print_result(
+    args: argparse.Namespace, result: Mapping[str, Any], text: str, outputs: Iterable[str] = ()
+) -> None:
+    """Call it once all is saved. It keeps out of standard output if one of `outputs` is that."""
+    write = tell if 1 in map(descriptor_at, outputs) else show
+    write(json.dumps(result, allow_nan=False) if args.json else text)

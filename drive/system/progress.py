@@ -6,6 +6,8 @@ from typing import Self
 
 from tqdm import tqdm
 
+from drive.system.console import tell, unless_closed
+
 PLAIN_SECONDS = 10.0
 _FORMAT = "{desc} {percentage:3.0f}%{bar} {n_fmt}/{total_fmt} {unit}, {remaining} left{postfix}"
 
@@ -19,11 +21,12 @@ class Progress:
         self._first, self._printed = self.done, -1
         self._started = self._printed_at = time.monotonic()
         self._bar = None
-        if total and sys.stderr.isatty():
-            layout = _FORMAT.replace("{bar}", " |{bar}|")
-            self._bar = tqdm(
-                desc=label, total=total, initial=self.done, unit=unit, bar_format=layout
-            )
+        with unless_closed():
+            if total and sys.stderr is not None and sys.stderr.isatty():
+                layout = _FORMAT.replace("{bar}", " |{bar}|")
+                self._bar = tqdm(
+                    desc=label, total=total, initial=self.done, unit=unit, bar_format=layout
+                )
 
     def advance(self, count: int = 1, note: str | None = None) -> None:
         """Count `count` more units; `note` replaces the text at the end of the line."""
@@ -32,13 +35,15 @@ class Progress:
         self._note = self._note if note is None else note
         if self._bar is not None:
             self._bar.set_postfix_str(self._note, refresh=False)
-            self._bar.update(count)
+            with unless_closed():
+                self._bar.update(count)
         elif time.monotonic() - self._printed_at >= PLAIN_SECONDS:
             self._print()
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar.close()
+            with unless_closed():
+                self._bar.close()
         elif self.total and self._printed != self.done:
             self._print()
 
@@ -54,7 +59,7 @@ class Progress:
             postfix=self._note,
             bar_format=_FORMAT.replace("{bar}", ""),
         )
-        print(line, file=sys.stderr, flush=True)
+        tell(line)
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +18,17 @@ from drive.system.files import user_path
 
 
 class UserCodeError(DriveError):
-    """The user's code raised. Commands print the traceback of `__cause__` before the message."""
+    """The user's code raised. Commands print `user_traceback()` before the message."""
+
+    _sent_traceback = ""  # pickling drops `__cause__`, so a worker sends it as text
+
+    def user_traceback(self) -> str:
+        if self._sent_traceback or self.__cause__ is None:
+            return self._sent_traceback
+        return "".join(traceback.format_exception(self.__cause__))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self) | {"_sent_traceback": self.user_traceback()}
 
 
 @contextlib.contextmanager
