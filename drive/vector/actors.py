@@ -18,6 +18,7 @@ from drive.workers.outcome import Outcome, Reply, unwrap
 from drive.workers.ray_runtime import cluster_cpus, connect
 
 Patches = dict[str, tuple[Any, NDArray[Any]]]  # by array: which rows, and their new values
+_REWRITING = ("reset", "step", "restore", "set_state")
 
 
 class _RemoteShard:
@@ -39,13 +40,20 @@ class _RemoteShard:
         return outcome, {name: (which[name], rows[name][which[name]]) for name in rows}
 
     def each(self, ids: list[int], method: str, *args: Any) -> tuple[Outcome, Patches]:
-        rows = {} if method == "read" else self._recipe.view(self._buffers, _span(ids), self._first)
+        span = _span(ids)
+        rows = {} if method == "read" else self._recipe.view(self._buffers, span, self._first)
         before = {name: array.copy() for name, array in rows.items()}
-        outcome = attempt_on_ray(
-            lambda ids: dumps_for_ray(self._shard.each(ids, method, *args)), ids
-        )
-        which = {name: _differing_rows(before[name], rows[name]) for name in rows}
-        return outcome, {name: (which[name], rows[name][which[name]]) for name in rows}
+        work = functools.partial(self._shard.each, ids, method, *args)
+        outcome = attempt_on_ray(lambda work: dumps_for_ray(work()), work)
+        # The caller may have changed its rows in place, so those that are rewritten always go.
+        rewrites = outcome[1] is None and (args[0] if method == "call" else method) in _REWRITING
+        patches: Patches = {}
+        for name, array in rows.items():
+            which = _differing_rows(before[name], array)
+            if rewrites and name != "actions":
+                which |= np.isin(span, ids).repeat(len(array) // len(span))
+            patches[name] = which, array[which]
+        return outcome, patches
 
     def close(self) -> None:
         self._shard.close()

@@ -117,6 +117,11 @@ def test_what_a_call_writes_shows_even_with_a_step_in_flight(vec, backend):
     vector.rewards[:] = 7  # the caller's to change, and a question leaves it so
     vector.call("state")
     assert (vector.rewards == 7).all()
+    vector.call("restore", saved, id=0)
+    assert frame(vector) == shown
+    first = vector.reset(0)[0].copy()
+    vector.observations[:] = 7
+    assert np.array_equal(vector.reset(0)[0], first)
 
 
 def test_each_batch_gets_the_infos_of_its_own_reset(vec):
