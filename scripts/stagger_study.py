@@ -68,13 +68,13 @@ def trace(case: dict[str, object], seed: int, args: argparse.Namespace) -> Trace
     rows = []
     with Ranks("cpu") as ranks, contextlib.closing(Trainer(config, ranks)) as trainer:
         for _ in range(args.updates):
-            before = trainer.vecenv.get_env_attr("tick")
-            infos = trainer.evaluate()
-            changed = changed_share(config, before, trainer.vecenv.get_env_attr("tick"))
+            before = trainer.vec.get_env_attr("tick")
+            infos = trainer.collect()
+            changed = changed_share(config, before, trainer.vec.get_env_attr("tick"))
             episodes = sum(info["n"] for info in infos)
             successes = sum(info["n"] * info["score"] for info in infos)
             score = successes / episodes if episodes else np.nan
-            rows.append((changed, trainer.train()["value_loss"], score))
+            rows.append((changed, trainer.learn()["value_loss"], score))
     return Trace(*np.array(rows).T)
 
 

@@ -18,8 +18,12 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.errors import ConfigError, FormatError
 from drive.system.files import atomic_write
+from drive.system.migration import Migrations, latest_version, migrate
 
-FORMAT, VERSION = "drive-checkpoint", 1
+# Each takes `(meta, arrays)`, the JSON object and the other arrays by their names in the archive,
+# and returns that pair as the next version has it.
+MIGRATIONS: Migrations = {}
+FORMAT, VERSION = "drive-checkpoint", latest_version(MIGRATIONS)
 CHECKPOINT_FILE, POLICY_FILE = "checkpoint.npz", "policy.npz"
 Arrays = dict[str, NDArray[Any]]
 
@@ -67,8 +71,7 @@ class Checkpoint:
             version = stored["version"]
         except (KeyError, TypeError, ValueError):
             raise FormatError(f"{path}: not a checkpoint of drive train") from None
-        if version != VERSION:
-            raise FormatError(f"{path}: has version {version!r}; this release reads {VERSION}")
+        stored, arrays = migrate((stored, arrays), version, MIGRATIONS, str(path))
         try:
             meta = msgspec.convert(stored, Meta)
             meta.env = policy_view(EnvConfig.from_mapping(meta.env))

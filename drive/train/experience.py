@@ -1,5 +1,6 @@
 """Playing the envs, and what one update learns from."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,28 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from drive.config.run import RunConfig
+from drive.errors import ConfigError
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
 
 Rows = NDArray[np.intp]
+
+
+def _allocate(vec: Any, steps: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Room for the observation, the action and its log-probability at every step of every row."""
+    samples, action = steps * vec.num_agents, vec.single_action_space.shape
+    zeros = functools.partial(torch.zeros, dtype=torch.float32, device=device)
+    try:
+        observations = zeros((samples, *vec.single_observation_space.shape))
+        actions = zeros((samples, *action)) if action else zeros((samples,), dtype=torch.int64)
+        return observations, actions, zeros((samples,))
+    except RuntimeError as error:
+        if "allocate" not in str(error):  # torch has no type for this on a CPU
+            raise
+        raise ConfigError(
+            f"{steps} steps of {vec.num_agents:,} rows do not fit in memory: "
+            "lower horizon, num_envs or num_agents"
+        ) from None
 
 
 class Experience:
@@ -23,17 +42,13 @@ class Experience:
     """
 
     def __init__(
-        self,
-        config: RunConfig,
-        vec: Any,
-        network: Network,
-        generator: torch.Generator,
-        storage: tuple[Tensor, Tensor, Tensor],
+        self, config: RunConfig, vec: Any, network: Network, generator: torch.Generator
     ) -> None:
         self._vec, self._network, self._generator = vec, network, generator
         self._gamma, self._horizon = config.train.gamma, config.train.horizon
         self._mirror = Mirror(config.env) if config.train.mirror else None
-        self.observations, self.actions, self.logprobs = (part.flatten(0, 1) for part in storage)
+        storage = _allocate(vec, self._horizon + 1, generator.device)
+        self.observations, self.actions, self.logprobs = storage
         shape = (vec.num_agents, self._horizon + 1)
         self.rewards, self.ended, self.values = np.zeros((3, *shape), np.float32)
         self.samples = np.full(shape, -1)
@@ -108,7 +123,7 @@ class Experience:
         if self._mirror:
             half = self._first_mirrored(rows)
             seen[half:] = self._mirror.observations(seen[half:])
-        return torch.from_numpy(seen).to(self.observations.device)
+        return torch.from_numpy(seen).to(self.observations.device).float()
 
     def _send(self, chosen: NDArray[Any], live: Rows) -> None:
         if self._mirror:

@@ -18,6 +18,7 @@ from drive.train.curve import draw_curve
 
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
 LOCK_FILE = ".lock"
+RUNS = Path("runs")
 RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
 Row = dict[str, Any]
 
@@ -29,6 +30,17 @@ def check_unused(path: Path) -> None:
         if (path / name).exists():
             advice = "add --resume to carry on, or " if name == CHECKPOINT_FILE else ""
             raise ConfigError(f"{path} already holds a {name}: {advice}choose another --out")
+
+
+def claim_numbered() -> Path:
+    """Make the next of runs/1, runs/2 ... Of runs that start together, only one can make each."""
+    RUNS.mkdir(exist_ok=True)
+    number = max((int(run.name) for run in RUNS.iterdir() if run.name.isdecimal()), default=0)
+    while True:
+        number += 1
+        with contextlib.suppress(FileExistsError):
+            (RUNS / str(number)).mkdir()
+            return RUNS / str(number)
 
 
 def read_resumable(path: Path) -> Checkpoint:

@@ -1,30 +1,23 @@
-"""PPO on PufferLib's trainer, with masks, truncations, unclamped rewards and seeds."""
+"""PPO on PufferLib's vector protocol, with masks, truncations, unclamped rewards and seeds."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from drive.config.run import RunConfig
 from drive.errors import DriveError
 from drive.policies.network import Network
 from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
-from drive.train.experience import Experience
+from drive.train.advantage import Floats, estimate_advantages
+from drive.train.experience import Experience, Rows
 from drive.train.optimizers import Optimizers
-from drive.train.pufferl import QuietPuffeRL, compute_puff_advantage
 from drive.train.ranks import Ranks
 from drive.vector import make_vec
 
 LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 WEIGHTS, SCENES, ACTIONS, BATCHES = range(4)  # what a run's seed is used for
-Floats = NDArray[np.float32]
-
-
-class DivergedError(DriveError):
-    """The weights are no longer finite."""
 
 
 def sample_chances(advantages: Floats, share: float) -> Floats:
@@ -44,8 +37,8 @@ def sample_chances(advantages: Floats, share: float) -> Floats:
     return chances
 
 
-class Trainer(QuietPuffeRL):
-    """Call `evaluate` and `train` in turn. `global_step` counts unmasked steps of all ranks."""
+class Trainer:
+    """Call `collect` and `learn` in turn. `steps` counts the unmasked steps of all ranks."""
 
     def __init__(self, config: RunConfig, ranks: Ranks, start: Checkpoint | None = None) -> None:
         self.run_config, self.ranks = config, ranks
@@ -67,36 +60,39 @@ class Trainer(QuietPuffeRL):
         seed = seed_for(SCENES) if position.updates else config.train.seed
         first_stream = ranks.rank * config.vec.num_envs
         settings = config.vec.to_dict() | config.env.to_dict()
-        vec = make_vec(seed=seed, first_stream=first_stream, **settings)
-        try:
-            super().__init__(vec, network, config.train.horizon + 1, seed, str(ranks.device))
-        except BaseException:
-            vec.close()
-            raise
-        generator = torch.Generator(ranks.device).manual_seed(seed_for(ACTIONS, ranks.rank))
-        storage = self.observations, self.actions, self.logprobs
-        self.experience = Experience(config, vec, network, generator, storage)
+        self.policy, self.steps, self.updates = network, position.steps, position.updates
         self._random = np.random.default_rng(seed_for(BATCHES, ranks.rank))
-        self.global_step, self.epoch = position.steps, position.updates
+        generator = torch.Generator(ranks.device).manual_seed(seed_for(ACTIONS, ranks.rank))
+        self.vec = make_vec(seed=seed, first_stream=first_stream, **settings)
+        try:
+            self.experience = Experience(config, self.vec, network, generator)
+            self.vec.async_reset(seed, options={"stagger": True})
+        except BaseException:
+            self.close()
+            raise
 
-    def evaluate(self) -> list[dict[str, float]]:
+    def close(self) -> None:
+        self.vec.close()
+
+    def collect(self) -> list[dict[str, float]]:
         """Play a batch, and return this rank's infos."""
-        return self.experience.collect()
+        with self.ranks.together():
+            infos = self.experience.collect()
+        return infos
 
     def advantages(self) -> tuple[Floats, Floats]:
         """The advantage and the return of each sample."""
         config, played = self.run_config.train, self.experience
-        tables = [torch.from_numpy(t) for t in (played.values, played.rewards, played.ended)]
-        ratios, out = torch.ones_like(tables[0]), torch.zeros_like(tables[0])
-        table = compute_puff_advantage(*tables, ratios, out, config.gamma, config.gae_lambda, 1, 1)
+        tables = played.values, played.rewards, played.ended
+        table = estimate_advantages(*tables, config.gamma, config.gae_lambda)
         live = played.samples[:, :-1] >= 0
         samples = played.samples[:, :-1][live]
         advantages, values = np.empty((2, played.count), np.float32)
-        advantages[samples] = table.numpy()[:, :-1][live]
+        advantages[samples] = table[:, :-1][live]
         values[samples] = played.values[:, :-1][live]
         return advantages, advantages + values
 
-    def train(self, done: float = 0.0) -> dict[str, float]:
+    def learn(self, done: float = 0.0) -> dict[str, float]:
         """Learn from the batch, with the share `done` of the budget used, and return the losses."""
         config = self.run_config.train
         rate = config.learning_rate * (1 - done if config.anneal_lr else 1)
@@ -115,36 +111,47 @@ class Trainer(QuietPuffeRL):
         parts = max(round(count * share / self.ranks.count / config.minibatch_size), 1)
         sums = targets.new_zeros(len(LOSSES))
         for _ in range(config.update_epochs):
-            for samples, hidden in self._minibatches(chances, parts):
-                terms = self._terms(samples, hidden, targets[samples])
-                loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
-                (loss * (parts / max(count, 1))).backward()
+            for part in self._minibatches(chances, parts):
+                with self.ranks.deferring():
+                    sums += self._backward(part, targets, parts / max(count, 1))
                 self._optimizers.step(rate)
-                sums += terms.detach()
             self._optimizers.zero_negligible_values()
 
         self.ranks.add_up(sums)
-        if not all(values.isfinite().all() for values in (sums, *self.policy.parameters())):
-            raise DivergedError(
-                f"training diverged in update {self.epoch + 1}: lower learning_rate or the "
-                "reward weights, and resume from the last checkpoint"
-            )
-        self.global_step += int(count)
-        self.epoch += 1
+        with self.ranks.together():
+            if not (sums.isfinite().all() and self.is_finite()):
+                raise DriveError(
+                    f"training diverged in update {self.updates + 1}: lower learning_rate or the "
+                    "reward weights, and resume from the last checkpoint"
+                )
+        self.steps += int(count)
+        self.updates += 1
         means = (sums / (max(count, 1) * config.update_epochs)).tolist()
         return dict(zip(LOSSES, means, strict=True)) | {"learning_rate": rate}
 
-    def _minibatches(self, chances: Floats, parts: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Samples, and the head's input for each."""
-        played = self.experience
+    def is_finite(self) -> bool:
+        return all(parameter.isfinite().all() for parameter in self.policy.parameters())
+
+    def _minibatches(self, chances: Floats, parts: int) -> list[Rows]:
+        """Samples in random order; for a network with memory, whole rows."""
         if self.policy.lstm is not None:
-            for rows in np.array_split(self._random.permutation(self.total_agents), parts):
-                yield played.replay(rows)
-            return
-        chosen = np.flatnonzero(self._random.random(len(chances)) < chances)
-        order = torch.from_numpy(self._random.permutation(chosen)).to(self.ranks.device)
-        for samples in order.tensor_split(parts):
-            yield samples, self.policy.encode(played.observations.index_select(0, samples))
+            chosen = np.arange(self.vec.num_agents)
+        else:
+            chosen = np.flatnonzero(self._random.random(len(chances)) < chances)
+        return np.array_split(self._random.permutation(chosen), parts)
+
+    def _backward(self, part: Rows, targets: Tensor, scale: float) -> Tensor:
+        """Add a minibatch's gradient to the network's, and return its `_terms`."""
+        config, played = self.run_config.train, self.experience
+        if self.policy.lstm is not None:
+            samples, hidden = played.replay(part)
+        else:
+            samples = torch.from_numpy(part).to(self.ranks.device)
+            hidden = self.policy.encode(played.observations.index_select(0, samples))
+        terms = self._terms(samples, hidden, targets[samples])
+        loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
+        (loss * scale).backward()
+        return terms.detach()
 
     def _terms(self, samples: Tensor, hidden: Tensor, targets: Tensor) -> Tensor:
         """The weighted sum of each of `LOSSES`."""
@@ -166,7 +173,7 @@ class Trainer(QuietPuffeRL):
 
     def checkpoint(self, seconds: float) -> Checkpoint:
         config = self.run_config
-        position = Position(self.global_step, self.epoch, seconds)
+        position = Position(self.steps, self.updates, seconds)
         view, table = policy_view(config.env), config.policy.to_dict()
         meta = Meta(view, table, position, config.train.mirror, config.tables())
         return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays())

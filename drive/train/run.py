@@ -7,23 +7,21 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
-from drive.config.run import RunConfig
 from drive.errors import DriveError, FormatError
 from drive.policies.network import MisfitError
 from drive.stats import EpisodeMeans
-from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint, Position
+from drive.storage.checkpoint import CHECKPOINT_FILE, Position
 from drive.system.progress import Progress
 from drive.train.budget import Budget
 from drive.train.curve import figure_class
-from drive.train.folder import RunFolder
+from drive.train.folder import RunFolder, claim_numbered
 from drive.train.loggers import check_loggers, open_loggers
-from drive.train.ppo import DivergedError, Trainer
+from drive.train.plan import Plan
+from drive.train.ppo import Trainer
 from drive.train.ranks import Ranks
 
 RECENT_UPDATES = 20  # behind the score that is shown and reported
@@ -31,36 +29,28 @@ RECENT_UPDATES = 20  # behind the score that is shown and reported
 
 @dataclass(frozen=True)
 class Outcome:
-    position: Position
-    recent: dict[str, Any]  # the info keys over the last updates
+    result: dict[str, Any]  # what `drive train --json` prints
     signal: int  # the one that ended the run early, or 0
     rank: int
 
 
-def train(config: RunConfig, out: Path, start: Checkpoint | None = None) -> Outcome:
-    """Train into the folder `out`, from its checkpoint `start` if that is given."""
+def run(plan: Plan) -> Outcome:
+    config, start = plan.config, plan.start
     check_loggers(config.train)
     figure_class()  # a missing package should show now, not at the first checkpoint
-    torch.set_num_threads(config.train.threads)
-    with contextlib.ExitStack() as stack:
-        ranks = stack.enter_context(Ranks(config.train.device))
+    with Ranks(config.train.device) as ranks, contextlib.ExitStack() as stack:
         position = start.meta.position if start else Position()
-        if any(other != position for other in ranks.gather(position)):
-            raise DriveError(f"the ranks read different checkpoints: all must see the same {out}")
-        try:
-            trainer = stack.enter_context(contextlib.closing(Trainer(config, ranks, start)))
-        except MisfitError as error:
-            raise FormatError(f"{out / CHECKPOINT_FILE}: damaged: {error}") from None
+        positions = ranks.gather(position)
+        with ranks.together():
+            if any(other != position for other in positions):
+                raise DriveError(f"the ranks read different checkpoints in {plan.out}")
+            try:
+                trainer = stack.enter_context(contextlib.closing(Trainer(config, ranks, start)))
+            except MisfitError as error:
+                raise FormatError(f"{plan.out}/{CHECKPOINT_FILE}: damaged: {error}") from None
         signals = stack.enter_context(_deferred_signals())
-
-        outputs, failure = None, None
-        try:
-            if ranks.rank == 0:
-                outputs = _Outputs(trainer, out, position, start is not None, stack)
-        except (DriveError, OSError) as error:
-            failure = error
-        if failure := ranks.gather(failure)[0]:
-            raise failure
+        with ranks.together():
+            outputs = _Outputs(trainer, plan, position, stack) if ranks.rank == 0 else None
         return _run_updates(trainer, position, outputs, signals)
 
 
@@ -88,12 +78,13 @@ class _Outputs:
     """Everything that is written or shown, which only the first rank does."""
 
     def __init__(
-        self, trainer: Trainer, out: Path, at: Position, resumed: bool, stack: contextlib.ExitStack
+        self, trainer: Trainer, plan: Plan, at: Position, stack: contextlib.ExitStack
     ) -> None:
+        self.out = out = plan.out or claim_numbered()
         config = trainer.run_config
         self._trainer, self._budget, self._saved_at = trainer, Budget(config.train), at.seconds
         first = trainer.checkpoint(at.seconds)
-        self._folder = stack.enter_context(RunFolder(out, config, first, resumed))
+        self._folder = stack.enter_context(RunFolder(out, config, first, plan.start is not None))
         self._log = stack.enter_context(open_loggers(config, out, at.steps))
         progress = Progress("train", self._budget.total, self._budget.unit, self._budget.units(at))
         self._progress = stack.enter_context(progress)
@@ -123,27 +114,37 @@ def _run_updates(
     stop = 0
     try:
         while budget.share(at) < 1 and not stop:
-            own = _means(trainer.evaluate()).means()
-            losses = trainer.train(budget.share(at))
+            own = _means(trainer.collect()).means()
+            losses = trainer.learn(budget.share(at))
             # The first rank's clock and any rank's signal count, so that all stop together.
             gathered = trainer.ranks.gather((own, time.monotonic() - origin, signals[:1]))
             means, clocks, received = zip(*gathered, strict=True)
             stop = max(max(received), default=0)
-            before, at = at, Position(trainer.global_step, trainer.epoch, clocks[0])
+            before, at = at, Position(trainer.steps, trainer.updates, clocks[0])
             episodes = _means(means)
             history.append(episodes.means())
-            if outputs:
-                speed = (at.steps - before.steps) / (at.seconds - before.seconds)
-                row = {"update": at.updates, "steps": at.steps, "seconds": round(at.seconds, 3)}
-                row |= {"steps_per_second": round(speed), **episodes.report(), **losses}
-                outputs.report(at, row, _means(history).report()["score"])
-    except Exception as error:  # such as a dead worker: what was learnt until then is sound
-        if outputs and not isinstance(error, DivergedError):
+            speed = (at.steps - before.steps) / (at.seconds - before.seconds)
+            row = {"update": at.updates, "steps": at.steps, "seconds": round(at.seconds, 3)}
+            row |= {"steps_per_second": round(speed), **episodes.report(), **losses}
+            with trainer.ranks.together():
+                if outputs:
+                    outputs.report(at, row, _means(history).report()["score"])
+    except Exception:  # such as a dead worker: what was learnt until then is sound
+        if outputs and trainer.is_finite():
             outputs.save(at, last=False)
         raise
-    if outputs:
-        outputs.save(at, last=True)
-    return Outcome(at, _means(history).report(), stop, trainer.ranks.rank)
+    with trainer.ranks.together():
+        if outputs:
+            outputs.save(at, last=True)
+    result = _means(history).report() | {
+        "out": trainer.ranks.gather(outputs and str(outputs.out))[0],
+        "steps": at.steps,
+        "updates": at.updates,
+        "seconds": round(at.seconds, 3),
+        "agent_steps_per_second": round(at.steps / at.seconds),
+        "interrupted": bool(stop),
+    }
+    return Outcome(result, stop, trainer.ranks.rank)
 
 
 def _means(infos: Any) -> EpisodeMeans:

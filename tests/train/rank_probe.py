@@ -10,19 +10,19 @@ from drive.cli import main
 from drive.train.ppo import Trainer
 
 note = {"samples": []}
-train = Trainer.train
+train = Trainer.learn
 
 
 def noting_train(trainer, done):
     losses = train(trainer, done)
     note["samples"].append(trainer.experience.count)
     note["weights"] = zlib.crc32(b"".join(a.tobytes() for a in trainer.policy.arrays().values()))
-    note.update({key: trainer.vecenv.get_env_attr(key) for key in ("stream", "scene_ids")})
+    note.update({key: trainer.vec.get_env_attr(key) for key in ("stream", "scene_ids")})
     return losses
 
 
 if __name__ == "__main__":
-    Trainer.train = noting_train
+    Trainer.learn = noting_train
     status = main(sys.argv[2:])
     Path(sys.argv[1], f"{os.environ['RANK']}.json").write_text(json.dumps(note))
     sys.exit(status)

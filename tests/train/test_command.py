@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from drive.cli import main
 from drive.config.run import GROUPS, RunConfig
 from drive.config.toml import presets, read_config
 from drive.storage.checkpoint import Checkpoint
+from drive.train.folder import claim_numbered
 from tests.helpers.training import metrics, score, weights
 
 
@@ -186,3 +188,11 @@ def test_the_docs_list_every_setting():
         for name, field in GROUPS[table].fields().items():
             default = "" if field.default is None else str(field.default).lower()
             assert f"| `{table}.{name}` | {default} | {field.metadata['doc']} |" in page
+
+
+def test_runs_that_start_together_get_a_folder_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs/7").mkdir(parents=True)
+    with ThreadPoolExecutor(8) as pool:
+        claimed = list(pool.map(lambda _: claim_numbered(), range(200)))
+    assert sorted(int(path.name) for path in claimed) == list(range(8, 208))

@@ -22,7 +22,7 @@ EASY = {"goal_radius": 9.0, "episode_length": 12}
 
 def record(trainer):
     """Copies of everything that the vector hands to the trainer from now on."""
-    vec, steps = trainer.vecenv, []
+    vec, steps = trainer.vec, []
     receive = vec.recv
 
     def recv():
@@ -42,8 +42,8 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     trainer = make_trainer(env=EASY | {"reward_goal": 7.0}, train=settings)
     torch.nn.init.normal_(trainer.policy.head.weight)  # values far from zero
     steps = record(trainer)
-    trainer.evaluate()
-    trainer.evaluate()
+    trainer.collect()
+    trainer.collect()
     steps = steps[40:]  # the second batch, which begins with the last step of the first
     seen = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
     assert seen["truncations"].any() and seen["rewards"].max() >= 7 and not seen["masks"].all()
@@ -64,9 +64,9 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
         expected.insert(0, later[seen["masks"][t]])
     np.testing.assert_allclose(trainer.advantages()[0], np.concatenate(expected), atol=1e-3)
 
-    trainer.train()
-    assert trainer.global_step == seen["masks"][:40].sum()
-    stored = trainer.experience.observations[: trainer.global_step].numpy()
+    trainer.learn()
+    assert trainer.steps == seen["masks"][:40].sum()
+    stored = trainer.experience.observations[: trainer.steps].numpy()
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
 
 
@@ -76,8 +76,8 @@ def test_training_sees_the_probabilities_that_acting_used(make_trainer, torch, n
     trainer = make_trainer(**tables, train={"learning_rate": 0.0, "mirror": True})
     torch.nn.init.normal_(trainer.policy.head.weight, std=0.3)
     for _ in range(3):
-        trainer.evaluate()
-        assert abs(trainer.train()["approx_kl"]) < 1e-6
+        trainer.collect()
+        assert abs(trainer.learn()["approx_kl"]) < 1e-6
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -86,58 +86,43 @@ def test_every_weight_is_trained(make_trainer, name):
         **NETWORKS[name] | {"env": {"max_controls": 0} | NETWORKS[name].get("env", {})}
     )
     before = trainer.policy.arrays()
-    trainer.evaluate()
-    trainer.train()
+    trainer.collect()
+    trainer.learn()
     after = trainer.policy.arrays()
     assert [key for key in before if np.array_equal(before[key], after[key])] == ["gains"]
-
-
-def test_it_is_pufferlibs_trainer_without_its_side_effects(make_trainer, torch):
-    import signal
-    import sys
-    import threading
-
-    threads, state = threading.active_count(), torch.get_rng_state()
-    trainer = make_trainer()
-    trainer.evaluate()
-    trainer.train()
-    assert isinstance(trainer, sys.modules["pufferlib.pufferl"].PuffeRL)
-    assert threading.active_count() == threads and torch.equal(state, torch.get_rng_state())
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert "rich" not in sys.excepthook.__module__
 
 
 def test_resamples_are_spread_and_a_resume_draws_other_scenes(make_trainer):
     tables = {"env": {"resample_frequency": 910}, "vec": {"num_envs": 8}}
     fresh = make_trainer(**tables)
-    ticks, scenes = (fresh.vecenv.get_env_attr(key) for key in ("tick", "scene_ids"))
-    fresh.evaluate()
-    fresh.train()
+    ticks, scenes = (fresh.vec.get_env_attr(key) for key in ("tick", "scene_ids"))
+    fresh.collect()
+    fresh.learn()
     resumed = make_trainer(fresh.checkpoint(1.0), **tables)
-    for spread in (ticks, resumed.vecenv.get_env_attr("tick")):
+    for spread in (ticks, resumed.vec.get_env_attr("tick")):
         assert len(set(spread)) >= 6 and np.ptp(spread) > 300
-    assert not any(ids in scenes for ids in resumed.vecenv.get_env_attr("scene_ids"))
+    assert not any(ids in scenes for ids in resumed.vec.get_env_attr("scene_ids"))
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam"])
 def test_a_checkpoint_restores_weights_and_optimizer(make_trainer, torch, optimizer):
     first = make_trainer(train={"optimizer": optimizer})
-    first.evaluate()
-    first.train()
+    first.collect()
+    first.learn()
     second = make_trainer(first.checkpoint(1.0), train={"optimizer": optimizer})
     for trainer in (first, second):
         sum(parameter.square().sum() for parameter in trainer.policy.parameters()).backward()
         trainer._optimizers.step(0.01)
     np.testing.assert_equal(first.policy.arrays(), second.policy.arrays())
-    assert (second.global_step, second.epoch) == (first.global_step, 1)
+    assert (second.steps, second.updates) == (first.steps, 1)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam"])
 def test_a_dead_unit_leaves_no_subnormal_floats(make_trainer, optimizer):
     settings = {"env": EASY, "train": {"optimizer": optimizer}}
     trainer = make_trainer(**settings)
-    trainer.evaluate()
-    trainer.train()
+    trainer.collect()
+    trainer.learn()
     start = trainer.checkpoint(0)
     start.weights["layers.0.bias"][0] = -100
     start.weights["layers.0.weight"][0] = 1e-40
@@ -146,8 +131,8 @@ def test_a_dead_unit_leaves_no_subnormal_floats(make_trainer, optimizer):
             values[0] = 1e-40
 
     trainer = make_trainer(start=start, **settings)
-    trainer.evaluate()
-    trainer.train()
+    trainer.collect()
+    trainer.learn()
     end = trainer.checkpoint(0)
     for name, values in (end.weights | end.optimizer).items():
         assert not ((values != 0) & (np.abs(values) < np.finfo(np.float32).tiny)).any(), name

@@ -16,11 +16,9 @@ from PIL import Image
 from drive.storage.checkpoint import Checkpoint
 from tests.helpers.training import metrics
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[2]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}
-pytestmark = pytest.mark.usefixtures("pufferlib")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pufferlib")]
 
 
 def position(folder):
@@ -98,3 +96,33 @@ def test_the_stagger_study_runs(tmp_path):
     off, on, groups = (float(row.split("|")[2].split()[0]) for row in done.stdout.splitlines()[2:])
     assert off == 1 and 0 < groups <= on < 0.4
     assert Image.open(tmp_path / "plot.png").width > 500
+
+
+LEFT_BEHIND = """
+import os, signal, sys, threading, warnings
+import torch._dynamo  # as any optimiser does; it adds warning filters of torch's own
+from drive.cli import main
+
+def process():
+    return {
+        "precision": torch.get_float32_matmul_precision(),
+        "cudnn": (torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic),
+        "threads": torch.get_num_threads(),
+        "random": torch.get_rng_state().tolist(),
+        "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
+        "hook": sys.excepthook,
+        "warnings": list(warnings.filters),
+        "environment": dict(os.environ),
+    }
+
+torch.set_num_threads(3)
+before = process()
+assert main(sys.argv[1:]) == 0
+assert [key for key, value in process().items() if value != before[key]] == []
+"""
+
+
+def test_a_run_leaves_the_process_as_it_was(small_config, tmp_path):
+    command = [sys.executable, "-c", LEFT_BEHIND, "train", "--config", small_config]
+    done = subprocess.run([*command, "--out", tmp_path, "--steps", "1"], **PIPES)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,37 @@
+"""Bringing torch in for a run. What is set for the whole process is put back afterwards."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from drive.puffer import import_pufferlib
+from drive.train.plan import Plan
+
+if TYPE_CHECKING:
+    from drive.train.run import Outcome
+
+_WAIT_POLICY = "OMP_WAIT_POLICY"
+
+
+def launch(plan: Plan) -> "Outcome":
+    with _torch_threads(plan.config.train.threads):
+        from drive.train.run import run
+
+        return run(plan)
+
+
+@contextlib.contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        # Threads that spin while they wait get many times slower once another program takes a
+        # core. The variable is read as torch loads.
+        if _WAIT_POLICY not in os.environ:
+            os.environ[_WAIT_POLICY] = "PASSIVE"
+            restore.callback(os.environ.pop, _WAIT_POLICY, None)
+        import_pufferlib("pufferlib.pytorch")  # says how to install both PufferLib and torch
+        import torch
+
+        restore.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(count)
+        yield
