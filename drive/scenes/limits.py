@@ -1,7 +1,8 @@
 """The largest input that is accepted. Each limit lies well above real data."""
 
-MAX_FILE_BYTES = 256 * 2**20  # one scene's file, after decompression
+MAX_FILE_BYTES = 256 * 2**20  # unpacked; a plain pack and a TFRecord may be larger
 MAX_RECORD_BYTES = 32 * 2**20  # one record of a TFRecord file
+MAX_RECORDS = 1_000_000  # in one TFRecord file
 MAX_OBJECTS = 4096
 MAX_STEPS = 10_000
 MAX_OBJECT_STEPS = 4_000_000

@@ -7,17 +7,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
-from drive.errors import SceneError
+from drive.errors import MissingExtraError, SceneError
 from drive.scenes.check import check_scene
 from drive.scenes.pack import Pack, is_pack
 from drive.scenes.readers.formats import Format, format_by_name, identify
-from drive.scenes.readers.pufferdrive import read_pufferdrive
-from drive.scenes.readers.tfrecord import read_record, record_offsets
-from drive.scenes.readers.waymo_json import read_waymo_json
-from drive.scenes.readers.waymo_scenario import read_scenario
+from drive.scenes.readers.packs import open_pack as open_pack
 from drive.scenes.scene import Scene
 from drive.system.files import user_path
 
@@ -31,18 +27,14 @@ class Source:
     path: Path
     format: Format
     index: int = 0  # among the scenes of a TFRecord or a pack
-    offset: int = 0  # of its record in a TFRecord
+    place: int = 0  # where the format's reader finds it in the file
 
     def __str__(self) -> str:
-        return f"{self.path}, record {self.index}" if self.offset else str(self.path)
+        return f"{self.path}, record {self.index}" if self.index else str(self.path)
 
     def files(self) -> list[Path]:
         """All that the scene is read from."""
-        if self.format is not Format.ARGOVERSE:
-            return [self.path]
-        from drive.scenes.readers.argoverse import maps_beside
-
-        return [self.path, *maps_beside(self.path)]
+        return [self.path, *self.format.reader.companions(self.path)]
 
     def read(self) -> Scene:
         with naming(self):
@@ -51,24 +43,8 @@ class Source:
         return scene
 
     def parse(self) -> Scene:
-        """The scene, unchecked. The larger readers are imported on use, to keep start-up short."""
-        match self.format:
-            case Format.WAYMO_JSON:
-                return read_waymo_json(self.path)
-            case Format.PUFFERDRIVE:
-                return read_pufferdrive(self.path)
-            case Format.TFRECORD:
-                return read_scenario(read_record(self.path, self.offset))
-            case Format.ARGOVERSE:
-                from drive.scenes.readers.argoverse import read_argoverse
-
-                return read_argoverse(self.path)
-            case Format.OPENDRIVE:
-                from drive.scenes.readers.opendrive import read_opendrive
-
-                return read_opendrive(self.path)
-            case Format.PACK:
-                return open_pack(self.path)[self.index]
+        """The scene, unchecked."""
+        return self.format.reader.read(self.path, self.place)
 
 
 def load_scenes(path: PathLike) -> Sequence[Scene]:
@@ -98,25 +74,8 @@ def scene_files(path: PathLike) -> list[Path]:
 def sources_in(file: Path, kind: Format) -> Iterator[Source]:
     """The scenes of one file, without reading them."""
     with naming(file):
-        if kind is Format.TFRECORD:
-            for index, offset in enumerate(record_offsets(file)):
-                yield Source(file, kind, index, offset)
-        elif kind is Format.PACK:
-            for index in range(len(open_pack(file))):
-                yield Source(file, kind, index)
-        else:
-            yield Source(file, kind)
-
-
-def open_pack(path: Path) -> Pack:
-    """A pack that stays open while its sources are read one after the other."""
-    status = path.stat()
-    return _open_pack(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns))
-
-
-@lru_cache(maxsize=1)
-def _open_pack(path: Path, revision: tuple[int, int, int]) -> Pack:
-    return Pack(path)
+        for index, place in enumerate(kind.reader.places(file)):
+            yield Source(file, kind, index, place)
 
 
 def files_at(path: PathLike) -> Iterator[Path]:
@@ -152,11 +111,11 @@ def naming(source: Source | Path) -> Iterator[None]:
     except OSError as error:
         name = error.filename or source
         raise SceneError(f"{name}: cannot be read: {error.strerror or error}") from None
-    except SceneError as error:
+    except (SceneError, MissingExtraError) as error:
         file = source.path if isinstance(source, Source) else source
         if str(error).startswith((f"{source}:", f"{file}:", f"{file.absolute()}:")):
             raise
-        raise SceneError(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {error}") from None
 
 
 def _identified(path: PathLike) -> Iterator[tuple[Path, Format]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from drive.errors import SceneError, require
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
 from drive.scenes.readers.argoverse_map import Ground, read_map
-from drive.scenes.readers.reading import logged_tracks
+from drive.scenes.readers.reading import Head, id_from_name, logged_tracks, read_bytes
 from drive.scenes.scene import ObjectType, Scene, Tracks
 
 # The data set has no boxes, so each type gets a usual length, width and height.
@@ -25,11 +26,23 @@ _TYPES = {
     "riderless_bicycle": (ObjectType.OTHER, 1.7, 0.5, 1.1),
 }
 _OTHER = (ObjectType.OTHER, 0.5, 0.5, 1.0)
+_FOOTER_BYTES = 65536
 _EGO = "AV"
 _SCORED = 2  # the lowest object category that is to be predicted
 _NUMBERS = ("position_x", "position_y", "heading", "velocity_x", "velocity_y")
 _INTEGERS = ("timestep", "object_category", "num_timestamps")
 _TEXTS = ("track_id", "object_type", "scenario_id")
+
+
+def recognise(head: Head) -> bool:
+    """Column names stand as plain text in the footer, so this needs no Parquet library."""
+    if not head.data.startswith(b"PAR1"):
+        return False
+    try:
+        footer = read_bytes(head.path)[-_FOOTER_BYTES:]
+    except SceneError:
+        return False
+    return b"track_id" in footer and b"position_x" in footer
 
 
 def read_argoverse(path: Path) -> Scene:
@@ -56,7 +69,7 @@ def read_argoverse(path: Path) -> Scene:
 
 def maps_beside(path: Path) -> list[Path]:
     """The files that may hold the map of the scenario at `path`."""
-    named = path.with_name(f"log_map_archive_{path.stem[len('scenario_') :]}.json")
+    named = path.with_name(f"log_map_archive_{id_from_name(path)[len('scenario_') :]}.json")
     if named.exists():
         return [named]
     return sorted(p for p in path.parent.iterdir() if p.name.lower().startswith("log_map_archive"))
@@ -73,9 +86,8 @@ def _read_table(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, list[str
     """The columns, with text as codes, and the words for those codes."""
     arrow = require("pyarrow", "argoverse", "Reading Argoverse 2")
     parquet = require("pyarrow.parquet", "argoverse", "Reading Argoverse 2")
-    check_count(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
     wanted = [*_NUMBERS, *_INTEGERS, *_TEXTS]
-    with path.open("rb") as stream:
+    with io.BytesIO(read_bytes(path)) as stream:
         try:
             metadata = parquet.read_metadata(stream)
             if missing := [name for name in wanted if name not in metadata.schema.names]:

@@ -16,7 +16,7 @@ import numpy as np
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.readers.reading import id_from_name, logged_tracks, radians, read_bytes
+from drive.scenes.readers.reading import Head, id_from_name, logged_tracks, radians, read_bytes
 from drive.scenes.scene import Floats, ObjectType, Road, Scene, Tracks
 
 _FIRST_ROAD_TYPE = 4  # road types follow the object types, in the order of ROAD_KINDS
@@ -123,10 +123,10 @@ class _Walk:
         return header
 
 
-def looks_like_map(head: bytes) -> bool:
+def recognise(head: Head) -> bool:
     """Whether a file begins as a map of some layout does, be it one that we refuse."""
     for layout in _LAYOUTS:
-        walk = _Walk(head, layout)
+        walk = _Walk(head.data, layout)
         try:
             header = walk.header()
             count = walk.prefix(header.objects > 0)["count"]
@@ -136,10 +136,10 @@ def looks_like_map(head: bytes) -> bool:
             header.objects <= limits.MAX_OBJECTS
             and header.roads <= limits.MAX_ROADS
             and 0 < count <= limits.MAX_STEPS
-            and _has_floats(head, walk.word)
+            and _has_floats(head.data, walk.word)
         ):
             return True
-    return _looks_like_version_3(head)
+    return _looks_like_version_3(head.data)
 
 
 def _has_floats(head: bytes, word: int) -> bool:

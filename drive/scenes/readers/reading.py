@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,11 +15,11 @@ from numpy.typing import ArrayLike, NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count
+from drive.scenes.readers.compression import is_compressed, open_unpacked, plain_name, unpacking
 from drive.scenes.scene import Floats, Light, Tracks
 
 T = TypeVar("T")
 
-GZIP_MAGIC = b"\x1f\x8b"
 # Waymo's signal states, in the order of their codes.
 WAYMO_LIGHTS = {
     "unknown": Light.UNKNOWN,
@@ -34,33 +32,51 @@ WAYMO_LIGHTS = {
     "flashing_stop": Light.YELLOW,  # stop and go on: as red it would hold traffic for ever
     "flashing_caution": Light.YELLOW,
 }
-_GZIP_PIECE = 16 * 2**20
+_HEAD_BYTES = 16384
+_UNMEASURED_BYTES = 16 * 2**20  # a compressed file that is larger is measured before it is held
 _NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=[\s,\]}])")
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if it is gzipped. One past the size limit is never held."""
-    check_count(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
-    with path.open("rb") as file:
-        packed = file.read(2) == GZIP_MAGIC
-    if not packed:
-        return path.read_bytes()
+class Head(NamedTuple):
+    """The beginning of a file, unpacked, from which its format is told."""
+
+    path: Path
+    data: bytes
+    text: bytes  # the same as UTF-8, without leading space
+    damaged: bool  # the compressed data broke off after `data`
+
+
+def read_head(path: Path) -> Head:
+    data, damaged = b"", False
     try:
-        with gzip.open(path) as stream:
-            content = stream.read(_GZIP_PIECE)
-            size = len(content)
-            while piece := len(stream.read(2**20)):  # measure a large one before keeping it
-                size += piece
-                if size > limits.MAX_FILE_BYTES:
-                    raise SceneError(
-                        f"unpacks to more than the limit of {limits.MAX_FILE_BYTES:,} bytes"
-                    )
-            if size > len(content):
-                stream.seek(0)
-                content = stream.read(size)
-            return content
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SceneError(f"the gzip data is cut or damaged ({error})") from None
+        with unpacking(), open_unpacked(path) as stream:
+            while len(data) < _HEAD_BYTES and (piece := stream.read1(_HEAD_BYTES - len(data))):
+                data += piece
+    except SceneError:
+        damaged = True
+    return Head(path, data, to_utf8(data).lstrip(), damaged)
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if it is compressed. One past the size limit is never held."""
+    check_count(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+    if not is_compressed(path):
+        return path.read_bytes()
+    with unpacking(), open_unpacked(path) as stream:
+        content = stream.read(_UNMEASURED_BYTES)
+        size = stream.seek(limits.MAX_FILE_BYTES + 1)  # stops at the end
+        if size > limits.MAX_FILE_BYTES:
+            raise SceneError(f"unpacks to more than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+        if size > len(content):
+            stream.seek(0)
+            content = stream.read(size)
+        return content
+
+
+def revision(path: Path) -> tuple[int, ...]:
+    """Differs between files, and changes when one is rewritten."""
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def to_utf8(text: bytes) -> bytes:
@@ -89,7 +105,7 @@ def decode_json(content: bytes, schema: type[T]) -> T:
 
 def id_from_name(path: Path) -> str:
     """The id of a scene whose file gives none: the file's name without extensions."""
-    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    stem = Path(plain_name(path)).stem
     return "".join(letter if letter.isprintable() else "_" for letter in stem)
 
 

@@ -2,85 +2,85 @@
 
 from __future__ import annotations
 
-import re
+import atexit
+import os
 import struct
 from collections.abc import Iterator
+from io import BufferedIOBase
+from itertools import count
 from pathlib import Path
-from typing import BinaryIO
 
 from drive.errors import SceneError, require
 from drive.scenes import limits
 from drive.scenes.check import check_count
+from drive.scenes.readers.compression import is_compressed, open_unpacked, unpacking
+from drive.scenes.readers.reading import revision
+from drive.scenes.readers.record_header import HEADER, has_record_header, masked
 
-_HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
-_VARINT = rb"[\x80-\xff]{0,4}[\0-\x7f]"
-# Features, a map entry, and its key: three nested fields number 1, the last holding a name.
-_EXAMPLE = re.compile(rb"\n%b\n%b\n[\x01-\x7f][\w/]" % (_VARINT, _VARINT))
 
-
-def has_record_header(head: bytes) -> bool:
-    """Whether the bytes begin with a length and its checksum."""
-    if len(head) < _HEADER.size:
-        return False
-    return bool(_HEADER.unpack_from(head)[1] == _mask(_short_crc(head[:8])))
-
-
-def describe_payload(payload: bytes) -> str | None:
-    """What a payload is, if its beginning shows that it is no Scenario."""
-    if _EXAMPLE.match(payload):
-        return "a TFRecord of tf.Example messages (use Waymo's 'scenario' files, not 'tf_example')"
-    return None
+# A compressed file can only be unpacked from its start. Its stream is left open after a record,
+# so that a process that reads records in order unpacks the file once, not once for each.
+_left_open: dict[object, BufferedIOBase] = {}
 
 
 def record_offsets(path: Path) -> Iterator[int]:
-    """Where each record begins. Only the headers are read."""
-    size = path.stat().st_size
-    if not size:
-        raise SceneError("the file is empty")
+    """Where each record begins in the unpacked file."""
     offset = 0
-    with path.open("rb") as file:
-        while offset < size:
-            length = _read_length(file, offset, size)
+    with unpacking(), open_unpacked(path) as file:
+        for records in count(1):
+            header = file.read(HEADER.size)
+            if not header:
+                break
+            check_count(records, limits.MAX_RECORDS, "records")
+            length = _length(header, offset)
+            end = offset + HEADER.size + length + _FOOTER.size
+            file.seek(end - 1)
+            if not file.read(1):
+                raise SceneError(
+                    f"the file is cut: it ends within the {length:,} bytes "
+                    f"of the record at byte {offset:,}"
+                )
             yield offset
-            offset += _HEADER.size + length + _FOOTER.size
+            offset = end
+    if not offset:
+        raise SceneError("the file is empty")
 
 
 def read_record(path: Path, offset: int) -> bytes:
     crc32c = require("google_crc32c", "waymo", "Reading TFRecords")
-    with path.open("rb") as file:
-        payload = file.read(_read_length(file, offset, path.stat().st_size))
-        if file.read(_FOOTER.size) != _FOOTER.pack(_mask(crc32c.value(payload))):
-            raise SceneError(f"the record at byte {offset:,} is damaged: its CRC does not match")
+    key = os.getpid(), revision(path)  # a forked process must not move its parent's file position
+    file = _left_open.pop(key, None) or open_unpacked(path)
+    _close_left_open()
+    try:
+        with unpacking():
+            file.seek(offset)
+            payload = file.read(_length(file.read(HEADER.size), offset))
+            footer = file.read(_FOOTER.size)
+    except BaseException:
+        file.close()
+        raise
+    if is_compressed(path):
+        _left_open[key] = file
+    else:
+        file.close()
+    if footer != _FOOTER.pack(masked(crc32c.value(payload))):
+        raise SceneError(f"the record at byte {offset:,} is damaged: its CRC does not match")
     return payload
 
 
-def _read_length(file: BinaryIO, offset: int, size: int) -> int:
-    file.seek(offset)
-    header = file.read(_HEADER.size)
-    if len(header) < _HEADER.size:
+@atexit.register
+def _close_left_open() -> None:
+    for key in list(_left_open):
+        if file := _left_open.pop(key, None):  # unless another thread took it
+            file.close()
+
+
+def _length(header: bytes, offset: int) -> int:
+    if len(header) < HEADER.size:
         raise SceneError(f"the file is cut in the header of the record at byte {offset:,}")
     if not has_record_header(header):
         raise SceneError(f"the record at byte {offset:,} is damaged: its length fails the CRC")
-    length: int = _HEADER.unpack(header)[0]
-    if offset + _HEADER.size + length + _FOOTER.size > size:
-        raise SceneError(
-            f"the file is cut: the record at byte {offset:,} claims {length:,} bytes, "
-            f"but the file has {size:,}"
-        )
+    length: int = HEADER.unpack(header)[0]
     check_count(length, limits.MAX_RECORD_BYTES, "bytes in a record")
     return length
-
-
-def _mask(crc: int) -> int:
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def _short_crc(data: bytes) -> int:
-    """CRC-32C, bit by bit. Every file's head is tested, which must work without the extra."""
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
-    return crc ^ 0xFFFFFFFF

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, cast
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
 from drive.scenes.readers.reading import (
     WAYMO_LIGHTS,
+    Head,
     decode_json,
     id_from_name,
     last_valid,
@@ -24,6 +26,9 @@ from drive.scenes.readers.reading import (
 from drive.scenes.scene import ObjectType, Road, RoadKind, Scene, Signal, Tracks
 
 _OBJECT_TYPES = {kind.name.lower(): kind for kind in ObjectType} | {"unset": ObjectType.OTHER}
+_SCENE_KEY = re.compile(rb'"(goalPosition|tl_states|map_element_id)"\s*:')
+_SCENE_LIST = re.compile(rb'"(objects|roads)"\s*:\s*\[\s*\{')
+_LOGGED_OBJECT = re.compile(rb'"objects"\s*:\s*\[\s*\{[^{}\[]*"position"\s*:\s*\[\s*\{\s*"x"')
 _Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Number = float | None  # null becomes NaN, which is harmless in a step that is not valid
 
@@ -84,6 +89,28 @@ class _File(Struct):
     scenario_id: str | int | None = None
     tl_states: dict[str, _Light] | tuple[()] | None = None
     metadata: _Metadata | None = None
+
+
+def recognise(head: Head) -> bool | str:
+    text = head.text
+    if not text.startswith((b"{", b"[")):
+        return False
+    if text.startswith(b"{") and (
+        _LOGGED_OBJECT.search(text) or (_SCENE_KEY.search(text) and _SCENE_LIST.search(text))
+    ):
+        return True
+    try:  # keys come in any order, so the head may not tell
+        content = read_bytes(head.path)
+        if text.startswith(b"["):
+            decode_json(content, Raw)
+            return "a JSON list"
+        keys = decode_json(content, dict[str, Raw]).keys()
+    except SceneError:
+        return False
+    if {"lane_segments", "drivable_areas"} <= keys:
+        return "the map of an Argoverse 2 scenario (give its folder or its .parquet file)"
+    is_scene = len(keys & {"objects", "roads", "tl_states"}) >= 2
+    return is_scene or "a JSON file without 'objects' and 'roads'"
 
 
 def read_waymo_json(path: Path) -> Scene:

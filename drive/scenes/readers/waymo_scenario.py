@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -11,8 +12,8 @@ import numpy as np
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.readers.reading import WAYMO_LIGHTS, last_valid, logged_tracks, point_array
-from drive.scenes.readers.tfrecord import describe_payload
+from drive.scenes.readers.reading import WAYMO_LIGHTS, Head, last_valid, logged_tracks, point_array
+from drive.scenes.readers.record_header import HEADER, has_record_header
 from drive.scenes.readers.waymo_proto import message_class, protobuf
 from drive.scenes.scene import Light, ObjectType, Road, RoadKind, Scene, Signal, Tracks
 
@@ -34,9 +35,16 @@ _STATE = attrgetter(
 )
 
 
+def recognise(head: Head) -> bool | str:
+    if not has_record_header(head.data):
+        return False
+    varint = rb"[\x80-\xff]{0,4}[\0-\x7f]"
+    if re.match(rb"\n%b\n%b\n[\x01-\x7f][\w/]" % (varint, varint), head.data[HEADER.size :]):
+        return "a TFRecord of tf.Example messages"
+    return True
+
+
 def read_scenario(payload: bytes) -> Scene:
-    if description := describe_payload(payload):
-        raise SceneError(f"is {description}, not a scene")
     try:
         scenario = message_class("Scenario").FromString(payload)
     except protobuf("message").DecodeError:

@@ -41,14 +41,14 @@ def test_many_records_are_read_in_order_and_lazily(tmp_path):
         (record(PAYLOAD)[:-1], "the file is cut"),
         (record(PAYLOAD) + b"\0", "cut in the header"),
         (b"\1" + record(PAYLOAD)[1:], "length fails the CRC"),
-        (with_crc(struct.pack("<Q", 2**62)) + PAYLOAD, "claims 4,611,686"),
+        (with_crc(struct.pack("<Q", 2**62)) + PAYLOAD, "4,611,686.* in a record exceed"),
         (record(b"\xff" * 9), "not a Waymo Scenario"),
         (record(b""), "no scenario id"),
         (record(PAYLOAD + field(2, field(3, b""))), "track 3 has 1 states"),
         (record(PAYLOAD + field(2, b"") * limits.MAX_OBJECTS), "objects exceed"),
         (record(PAYLOAD + field(6, 9)), "ego_index is 9"),
         (record(field(1, field(1, field(1, b"state/id") + field(2, b"")))), r"tf\.Example"),
-        (gzip.compress(record(PAYLOAD)), "unpack this file"),
+        (gzip.compress(record(PAYLOAD))[:-20], "compressed data is cut"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -62,7 +62,7 @@ def test_an_oversized_record_is_not_read(refusal):
 
 def test_the_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "google_crc32c", None)
-    with pytest.raises(MissingExtraError, match="'waymo' extra"):
+    with pytest.raises(MissingExtraError, match=f"{NAME}: .*'waymo' extra"):
         read(record(PAYLOAD), NAME)
 
 

@@ -1,0 +1,43 @@
+"""Saying what a file is that no reader recognises."""
+
+from __future__ import annotations
+
+import re
+
+from drive.scenes.readers.reading import Head
+
+_MAGICS = {
+    b"\x89PNG": "a PNG picture",
+    b"\xff\xd8\xff": "a JPEG picture",
+    b"%PDF": "a PDF document",
+    b"PK\x03\x04": "a zip archive or a PyTorch checkpoint",
+    b"\x93NUMPY": "a NumPy array",
+    b"PACK\0\0\0": "a Git pack",
+}
+_SUBMISSION = re.compile(rb"\n[\x80-\xff]{0,4}[\0-\x7f]\n[\x01-\x20][0-9a-f]+\x12")
+
+
+def describe_stray(head: Head) -> tuple[str, bool]:
+    """What the file is, and whether that is certain, so that it cannot be a damaged scene."""
+    for magic, description in _MAGICS.items():
+        if head.data.startswith(magic):
+            return description, True
+    return _guess(head), False
+
+
+def _guess(head: Head) -> str:
+    if head.damaged:
+        return "a damaged compressed file"
+    if not head.data:
+        return "an empty file"
+    if head.data.startswith(b"PAR1"):
+        return "a Parquet table of something else"
+    if head.data[257:262] == b"ustar":
+        return "a tar archive (unpack it first)"
+    if head.text.startswith(b"<"):
+        return "an XML or HTML document"
+    if head.text.startswith(b"["):
+        return "a JSON list or a text file"
+    if _SUBMISSION.match(head.data):
+        return "a Waymo sim-agents submission (rollouts without a map)"
+    return "a binary file of no known format" if b"\0" in head.data else "a text file"
