@@ -56,6 +56,9 @@ def unmet_requirements() -> list[str]:
         version = _installed(name)
         if version is None or _numbers(version) < _numbers(oldest):
             unmet.append(TESTED.get(name, requirement))
+    if TESTED["torch"] in unmet and _installed("triton"):
+        # The old torch brought it. A new CPU build would leave it in place, and fail to import it.
+        unmet.append("triton>=3")
     return unmet
 
 
