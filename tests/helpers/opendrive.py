@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 
-def tag(name, *children, **attributes):
+def tag(name, /, *children, **attributes):
     written = "".join(f' {key.rstrip("_")}="{value}"' for key, value in attributes.items())
     return f"<{name}{written}>{''.join(children)}</{name}>"
 
@@ -16,11 +16,11 @@ def cubic(name, a=0, b=0, c=0, d=0, s=0):
     return tag(name, **{start: s}, a=a, b=b, c=c, d=d)
 
 
-def lane(id, *children, type="driving", width=4, before=None, after=None):
+def lane(id, *children, type="driving", width=4, before=None, after=None, **more):
     ends = {"predecessor": before, "successor": after}
     links = [tag(end, id=other) for end, other in ends.items() if other]
     extent = cubic("width", width) if width else ""
-    return tag("lane", tag("link", *links), extent, *children, id=id, type=type)
+    return tag("lane", tag("link", *links), extent, *children, id=id, type=type, **more)
 
 
 def section(right=(), left=(), centre=(), s=0, **attributes):
@@ -46,9 +46,9 @@ def elevation(a, b=0):
     return tag("elevationProfile", cubic("elevation", a, b))
 
 
-def signal(s, *children, type="1000001", orientation="+", id=7):
+def signal(s, *children, type="1000001", orientation="+", id=7, **more):
     dynamic = "yes" if type.startswith("1000") else "no"
-    attributes = {"type": type, "dynamic": dynamic, "orientation": orientation}
+    attributes = {"type": type, "dynamic": dynamic, "orientation": orientation} | more
     return tag("signals", tag("signal", *children, id=id, s=s, t=-5, **attributes))
 
 
@@ -81,6 +81,40 @@ def crossroads(on_arm="", on_connector="", reach=10):
             ends = {"incomingRoad": arm, "connectingRoad": id, "contactPoint": "start"}
             connections.append(tag("connection", tag("laneLink", from_=-1, to=-1), **ends))
     return [*parts, tag("junction", *connections, id=9)]
+
+
+def side_road(leaves_at=100):
+    """A virtual junction: connector 2 leaves road 1 to the right, and leads to road 3."""
+    midway = tag("predecessor", elementType="road", elementId=1, elementS=leaves_at, elementDir="+")
+    bend = {"shape": tag("arc", curvature=-0.1), "length": 5 * math.pi, "x": leaves_at}
+    turning = section([lane(-1, after=-1)])
+    ends = {"incomingRoad": 1, "connectingRoad": 2, "contactPoint": "start"}
+    connection = tag("connection", tag("laneLink", from_=-1, to=-1), **ends)
+    return [
+        road(length=200),
+        road(tag("link", midway), link("successor", 3, "start"), id=2, junction=9, lanes=turning,
+             **bend),
+        road(id=3, x=leaves_at + 10, y=-10, hdg=-math.pi / 2, lanes=section([lane(-1)])),
+        tag("junction", connection, id=9, type="virtual", mainRoad=1),
+    ]  # fmt: skip
+
+
+def links(scene):
+    return [road.links for road in of_kind(scene, "lane")]
+
+
+def sharpest_turn(scene):
+    """In degrees, between two steps along any lane and on into the next, that are over 2 cm."""
+    lanes, turns = of_kind(scene, "lane"), [0]
+    for first in lanes:
+        for line in [
+            first.points,
+            *(np.vstack([first.points, lanes[i].points]) for i in first.links),
+        ]:
+            steps = np.diff(line[:, 0] + 1j * line[:, 1])
+            steps = steps[np.abs(steps) > 0.02]
+            turns += np.abs(np.angle(steps[1:] / steps[:-1], deg=True)).tolist()
+    return max(turns)
 
 
 def of_kind(scene, kind):

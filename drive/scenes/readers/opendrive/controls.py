@@ -11,10 +11,11 @@ import numpy as np
 
 from drive.scenes.check import check_count
 from drive.scenes.limits import MAX_ROADS, MAX_SIGNALS
-from drive.scenes.readers.opendrive.document import distance, integer
+from drive.scenes.readers.opendrive.document import distance, flag, integer
 from drive.scenes.readers.opendrive.lanes import DrivingLane, SectionLanes, each_lane
 from drive.scenes.readers.opendrive.markings import place
 from drive.scenes.readers.opendrive.network import Network, SourceRoad, naming
+from drive.scenes.readers.opendrive.signs import is_stop_sign, is_traffic_light
 from drive.scenes.readers.opendrive.strips import thin
 from drive.scenes.scene import Floats, Light, Road, Signal
 from drive.scenes.signal_cycles import YELLOW_STEPS, junction_signals
@@ -22,9 +23,6 @@ from drive.scenes.signal_cycles import YELLOW_STEPS, junction_signals
 MAX_JUNCTION_POINTS = 3000  # phases are found by comparing all segments with all
 _CONFLICT_ACCURACY = 0.1
 _STOP_SIGN = 17
-_STOP_TYPES = ("206", "R1-1")  # the German code, which is OpenDRIVE's default, and the American
-# Lights for pedestrians and cyclists, and variable speed signs.
-_NOT_VEHICLE_LIGHTS = ("1000002", "1000007", "1000013", "274", "278")
 _APPROACH_LENGTH = 30.0  # a light this close before a junction belongs to it
 _SAME_STOP_LINE = 10.0
 _LONE_CYCLE = np.repeat([Light.GREEN, Light.YELLOW, Light.RED], [200, YELLOW_STEPS, 70])
@@ -45,7 +43,8 @@ def traffic_controls(network: Network, lanes: SectionLanes) -> tuple[list[Road],
     lone: dict[DrivingLane, list[float]] = defaultdict(list)
     for lane, s in (pair for control in controls if control.is_light for pair in control.governed):
         junction = _junction_ahead(lane, s)
-        if junction is not None:
+        # The main road runs past a virtual junction, so a cycle of its connectors would miss it.
+        if junction is not None and junction not in network.virtual_junctions:
             junctions.add(junction)
         elif all(abs(s - other) > _SAME_STOP_LINE for other in lone[lane]):
             lone[lane].append(s)
@@ -70,10 +69,13 @@ def _read_controls(network: Network, lanes: SectionLanes) -> list[_Control]:
     controls = []
     for road in network.roads.values():
         for element in road.signals:
-            kind = element.get("type")
-            is_stop = kind in _STOP_TYPES
-            is_light = element.get("dynamic") == "yes" and kind not in _NOT_VEHICLE_LIGHTS
-            if element.tag != "signal" or not (is_stop or is_light):
+            if element.tag != "signal":
+                continue
+            is_stop = is_stop_sign(element)
+            kind = f"type {element.get('type', 'none')}"
+            if not (is_stop or is_traffic_light(element)):
+                what = "dynamic signals" if flag(element, "dynamic") else "signs"
+                network.notes.add(f"{what} that are neither lights for cars nor stop signs", kind)
                 continue
             uses = references.pop(element.get("id"), [])
             with naming(road.name):
@@ -84,6 +86,8 @@ def _read_controls(network: Network, lanes: SectionLanes) -> list[_Control]:
             for owner, use in uses:
                 with naming(owner.name):
                     control.governed += _governed(owner, use, lanes)
+            if not control.governed:
+                network.notes.add("lights and stop signs that govern no driving lane", road.name)
             controls.append(control)
             check_count(len(controls), MAX_ROADS, "lights and stop signs")
     return controls
@@ -101,14 +105,16 @@ def _governed(
     s = min(max(distance(element, "s"), 0.0), road.length)
     sections = [section for section in road.sections if section.end > section.start]
     section = next((section for section in sections if s <= section.end), road.sections[-1])
-    ranges = _validity(element)
+    # netconvert lists lanes by its own numbers, which name no lane of the road.
+    ids = [lane.id for lane in section.lanes if lane.id]
+    ranges = [(low, high) for low, high in _validity(element) if any(low <= i <= high for i in ids)]
     valid = [
         lane
-        for lane_id, lane in lanes[section].items()
-        if not ranges or any(low <= lane_id <= high for low, high in ranges)
+        for lane in lanes[section]
+        if not ranges or any(low <= lane.source.id <= high for low, high in ranges)
     ]
     facing_away = {"+": False, "-": True}.get(element.get("orientation", ""))
-    facing = [lane for lane in valid if lane.source.forward is not facing_away]
+    facing = [lane for lane in valid if lane.forward is not facing_away]
     # Where the two disagree, as in all of CARLA's maps, the listed lanes are the right ones.
     return [(lane, s) for lane in (facing or (valid if ranges else []))]
 

@@ -27,6 +27,8 @@ Shape = Callable[[Floats], tuple[Plane, Floats]]
 MAX_TURNS = 32  # of one arc or spiral; a tall car park's ramp has fewer
 _GAUSS_NODES, _GAUSS_WEIGHTS = leggauss(6)
 _ARC_LENGTH_KNOTS = np.linspace(0.0, 1.0, 1025)
+_NO_LENGTH = 1e-9
+_KINK = 0.01  # radians; a smaller jump of the heading is rounding
 _ROUNDING = 1e-3  # files round `s` differently in records that are meant to start together
 
 
@@ -69,10 +71,10 @@ class _Geometry:
 
 class ReferenceLine:
     def __init__(self, records: Iterable[Element]) -> None:
-        parsed = (_read_geometry(record) for record in records)
-        self._parts = sorted((part for part in parsed if part), key=lambda part: part.s)
-        if not self._parts:
-            raise SceneError("its <planView> has no <geometry> with a length")
+        parts = sorted(map(_read_geometry, records), key=lambda part: part.s)
+        if not parts:
+            raise SceneError("its <planView> has no <geometry>")
+        self._parts = [part for part in parts if part.length >= _NO_LENGTH] or parts[:1]
         self.starts = [part.s for part in self._parts]
         self.end = self._parts[-1].s + self._parts[-1].length
 
@@ -91,15 +93,33 @@ class ReferenceLine:
             begin = end
         return position, heading
 
+    def heading_at(self, s: float) -> float:
+        return float(self(np.array([s]))[1][0])
 
-def _read_geometry(record: Element) -> _Geometry | None:
+    def heading_past_kink(self, s: float, side: int) -> float | None:
+        """If the line has a kink at `s`, its heading just after (side 1) or before (side -1)."""
+        if bisect_right(self.starts, s + _ROUNDING) <= bisect_right(self.starts, s - _ROUNDING, 1):
+            return None
+        near, far = (self.heading_at(s + sign * _ROUNDING) for sign in (side, -side))
+        return near if _is_kink(near, far) else None
+
+    def turn_to(self, heading: float) -> None:
+        """Give a line that is hardly more than a point this heading, if its own is another."""
+        for part in self._parts:
+            if _is_kink(part.heading, heading):
+                part.heading, part.shape = heading, partial(_arc, 0.0)
+
+
+def _is_kink(heading: float, other: float) -> bool:
+    return bool(np.cos(heading - other) < math.cos(_KINK))
+
+
+def _read_geometry(record: Element) -> _Geometry:
     length = distance(record, "length")
     if length < 0:
         raise SceneError(f"<geometry> has the negative length {length:g}")
-    if length < 1e-9:
-        return None
     origin = complex(distance(record, "x"), distance(record, "y"))
-    shape = _read_shape(record, length)
+    shape = _read_shape(record, length) if length >= _NO_LENGTH else partial(_arc, 0.0)
     return _Geometry(distance(record, "s"), length, origin, number(record, "hdg"), shape)
 
 

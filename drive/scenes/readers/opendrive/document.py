@@ -31,6 +31,11 @@ class _Collector:
         self.count += 1
         if depth == 0 and tag != "OpenDRIVE":
             raise SceneError(f"the root element is <{tag[:40]}>, not <OpenDRIVE>")
+        if tag == "include" and all(parent.tag != "userData" for parent in self._open):
+            raise SceneError(
+                f"<include> is refused, as a map may not name other files to read: "
+                f"put the content of {attributes.get('file', 'that file')[:80]!r} in its place"
+            )
         if depth > MAX_DEPTH:
             raise SceneError(f"elements are nested more than {MAX_DEPTH} deep")
         if self.count > MAX_ELEMENTS:
@@ -55,11 +60,9 @@ def top_level_elements(file: BinaryIO) -> Iterator[Element]:
     refusal = require("defusedxml", "opendrive", "Reading OpenDRIVE").DefusedXmlException
     collector = _Collector()
     parser = defused.XMLParser(target=collector, forbid_dtd=True)
-    size = idle_chunks = 0
+    idle_chunks = 0
     while True:
         chunk = file.read(_CHUNK_BYTES)
-        size += len(chunk)
-        check_size(size)
         count = collector.count
         try:
             parser.feed(chunk) if chunk else parser.close()
@@ -94,6 +97,15 @@ def text(element: Element, name: str) -> str:
     if value is None:
         raise SceneError(f"<{element.tag}> lacks the attribute '{name}'")
     return value
+
+
+def word(element: Element, name: str) -> str:
+    """One of the standard's fixed words, which exporters spell in any case. Empty if absent."""
+    return element.get(name, "").strip().lower()
+
+
+def flag(element: Element, name: str) -> bool:
+    return word(element, name) in ("true", "yes", "1")
 
 
 def number(element: Element, name: str, default: float | None = None) -> float:

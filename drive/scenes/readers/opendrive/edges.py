@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from types import ModuleType
 from typing import Any
 
@@ -13,131 +12,39 @@ from numpy.typing import NDArray
 
 from drive.errors import require
 from drive.scenes.readers.opendrive.lanes import SectionLanes
-from drive.scenes.readers.opendrive.network import END, START, Lane, Section
-from drive.scenes.readers.opendrive.strips import CHORD_ERROR, Strip, along, storey, thin
+from drive.scenes.readers.opendrive.pavement import CRACK, Patch, islands, link_patches, patches
+from drive.scenes.readers.opendrive.sections import Section
+from drive.scenes.readers.opendrive.storeys import OPEN_GROUND, SAME_LEVEL, span_storeys
+from drive.scenes.readers.opendrive.strips import CHORD_ERROR, Strip, thin
 from drive.scenes.scene import Floats, Road
 
 _BOUNDARY = 15
-_CARRIAGEWAY_TYPES = frozenset(("bidirectional", "bus", "taxi", "hov"))  # paved even on their own
-_PAVED_TYPES = _CARRIAGEWAY_TYPES.union(
-    ("shoulder", "parking", "stop", "biking", "restricted", "roadworks", "shared", "tram")
-)
-_GUTTER_WIDTH = 1.0  # a wider lane of type "border" is a verge
-_FLUSH_HEIGHT = 0.05
-_OVERLAP = 0.01  # patches are this much longer at each end, so that rounding opens no seam
 _SEAM = 0.05  # how far the outlines of two storeys may miss each other
-_CRACK = 0.2  # narrower gaps between roads are paved over
 _SLIVER = 0.4  # as are narrower holes
 _JUNCTION_HOLE = 8.0  # and these in a junction, unless the file puts an island there
-_SAME_LEVEL = 1.0  # patches that come this close in height belong to one surface
 _SURROUNDINGS = 100.0  # how far a storey looks beyond its own patches
-
-
-@dataclass
-class _Patch:
-    """Adjoining paved lanes of one strip, within one storey."""
-
-    ring: Floats  # up the right side and down the left, closed
-    open_sides: NDArray[np.bool_]  # per side of the ring: the road just stops there
-    storey: float
-    is_driven: bool
-    in_junction: bool
 
 
 def road_edges(strips: dict[Section, Strip], lanes: SectionLanes) -> list[Road]:
     shapely = require("shapely", "opendrive", "Reading OpenDRIVE")
-    patches = [patch for strip in strips.values() for patch in _patches(strip, lanes)]
-    if not patches:
+    paved: list[Patch] = []
+    for strip, storeys in span_storeys(shapely, list(strips.values())).items():
+        paved += patches(strip, lanes[strip.section], storeys)
+        paved += [patch for lane in lanes[strip.section] for patch in link_patches(lane, storeys)]
+    if not paved:
         return []
-    islands = [ring for strip in strips.values() for ring in _islands(strip)]
-    surface = _Surface(shapely, patches, islands)
+    surface = _Surface(shapely, paved, [ring for s in strips.values() for ring in islands(s)])
     chains = [chain for level in np.unique(surface.storeys) for chain in surface.outline(level)]
     lines = (line[thin(line[:, None], CHORD_ERROR / 2)] for line in _stitch(shapely, chains))
     return [
         Road("road_edge", line, subtype=_BOUNDARY)
         for line in lines
-        if np.ptp(line[:, :2], axis=0).max() > _CRACK
+        if np.ptp(line[:, :2], axis=0).max() > CRACK
     ]
 
 
-def _paved_runs(strip: Strip) -> Iterator[tuple[int, int, bool]]:
-    """First and last columns of the stretches across a strip that a car can roll over."""
-    lanes = strip.section.lanes
-    widths = (strip.left - strip.right).max(axis=0)
-    runs: list[list[int]] = [[]]
-    for column, lane in enumerate(lanes):
-        is_gutter = lane.type == "border" and widths[column] <= _GUTTER_WIDTH
-        is_flush = (lane.type in _PAVED_TYPES or is_gutter) and lane.height < _FLUSH_HEIGHT
-        has_kerb = _has_kerb(lane, strip.section)
-        if has_kerb and lane.id <= 0:
-            runs.append([])
-        if widths[column] > 1e-3:
-            if lane.is_driving or is_flush:
-                runs[-1].append(column)
-            else:
-                runs.append([])
-        if has_kerb and lane.id > 0:
-            runs.append([])
-    # Exporters draw a junction's corner as a road of its own, with only shoulder and pavement.
-    is_corner = strip.road.junction is not None and not any(lane.is_driving for lane in lanes)
-    for run in filter(None, runs):
-        is_driven = any(lanes[c].is_driving or lanes[c].type in _CARRIAGEWAY_TYPES for c in run)
-        if is_driven or is_corner:
-            yield run[0], run[-1], is_driven
-
-
-def _has_kerb(lane: Lane, section: Section) -> bool:
-    """Whether a kerb runs along the lane's outer border, halfway along the section."""
-    middle = (section.start + section.end) / 2
-    pattern = next((mark.pattern for mark in reversed(lane.marks) if mark.s <= middle), "none")
-    return pattern in ("curb", "grass")
-
-
-def _patches(strip: Strip, lanes: SectionLanes) -> Iterator[_Patch]:
-    storeys = storey(strip.origin[:, 2])
-    last = len(storeys) - 1
-    cuts = sorted({0, last, *(np.flatnonzero(np.diff(storeys)) + 1).tolist()})
-    for first_column, last_column, is_driven in _paved_runs(strip):
-        driven = [
-            lane
-            for lane in lanes[strip.section].values()
-            if first_column <= lane.column <= last_column
-        ]
-        stops = {
-            end: is_driven and not any(lane.neighbours(end) for lane in driven)
-            for end in (START, END)
-        }
-        if all(stops.values()) and strip.section.end - strip.section.start < _CRACK:
-            continue  # an exporter's leftover, which would only breach the edge beside it
-        right, left = (
-            strip.line(strip.right[:, first_column]),
-            strip.line(strip.left[:, last_column]),
-        )
-        for begin, end in pairwise(cuts):
-            sides = np.stack([right[begin : end + 1], left[begin : end + 1]])
-            for index, row, sign in ((START, begin, -1), (END, end, 1)):
-                sides[:, index] += sign * _OVERLAP * along(strip.across[row])
-            ring = _ring(*sides)
-            open_sides = np.zeros(len(ring) - 1, bool)
-            open_sides[-1] = stops[START] and begin == 0
-            open_sides[end - begin] = stops[END] and end == last
-            level = float(storey((ring[:, 2].min() + ring[:, 2].max()) / 2))
-            yield _Patch(ring, open_sides, level, is_driven, strip.road.junction is not None)
-
-
-def _islands(strip: Strip) -> Iterator[Floats]:
-    for column, lane in enumerate(strip.section.lanes):
-        is_kerbed = lane.type == "none" and _has_kerb(lane, strip.section)
-        if is_kerbed or lane.type in ("sidewalk", "walking", "median", "curb"):
-            yield _ring(strip.line(strip.right[:, column]), strip.line(strip.left[:, column]))
-
-
-def _ring(right: Floats, left: Floats) -> Floats:
-    return np.concatenate([right, left[::-1], right[:1]])
-
-
 class _Surface:
-    def __init__(self, shapely: ModuleType, patches: list[_Patch], islands: list[Floats]) -> None:
+    def __init__(self, shapely: ModuleType, patches: list[Patch], islands: list[Floats]) -> None:
         self._shapely = shapely
         self._polygons = np.array([self._polygon(patch.ring) for patch in patches], object)
         self._tree = shapely.STRtree(self._polygons)
@@ -159,8 +66,8 @@ class _Surface:
         bounds = shapely.bounds(self._polygons[own]) + _SURROUNDINGS * np.array([-1, -1, 1, 1])
         near = np.zeros(len(own), bool)
         near[self._tree.query(shapely.box(*bounds.T))[1]] = True
-        near &= self._low < self._high[own].max() + _SAME_LEVEL
-        near &= self._high > self._low[own].min() - _SAME_LEVEL
+        near &= self._low < self._high[own].max() + SAME_LEVEL
+        near &= self._high > self._low[own].min() - SAME_LEVEL
         sides = np.flatnonzero(near[self._side_patch])
         tree = shapely.STRtree(self._side_lines[sides])
 
@@ -188,7 +95,7 @@ class _Surface:
         shapely = self._shapely
         paved = shapely.union_all(self._polygons[chosen])
         # The filler stays inside the outline, whose vertices must be the same for every storey.
-        filler = paved.buffer(_CRACK / 2, quad_segs=2).buffer(-_CRACK / 2 - 0.01, quad_segs=2)
+        filler = paved.buffer(CRACK / 2, quad_segs=2).buffer(-CRACK / 2 - 0.01, quad_segs=2)
         for part in shapely.get_parts(shapely.union(paved, filler)):
             touched = self._tree.query(part, "intersects")
             if part.geom_type != "Polygon" or not (self._is_driven & chosen)[touched].any():
@@ -207,10 +114,11 @@ class _Surface:
         if is_large or len(self._islands.query(core, "intersects")):
             return True
         probes = self._shapely.line_interpolate_point(ring, np.arange(32) / 32, normalized=True)
-        pairs = self._tree.query(probes, "dwithin", _CRACK)
+        pairs = self._tree.query(probes, "dwithin", CRACK)
         probe, patch = pairs[:, chosen[pairs[1]]]
         # A steep hole is kept because some storeys do not see all of its rim.
-        is_steep = self._low[patch].max() - self._high[patch].min() >= _SAME_LEVEL
+        is_steep = self._low[patch].max() - self._high[patch].min() >= SAME_LEVEL
+        is_steep &= (self.storeys[patch] != OPEN_GROUND).any()
         return is_steep or len(set(probe[self._in_junction[patch]])) < len(probes) / 4
 
     def _polygon(self, ring: Floats) -> Any:
@@ -242,7 +150,7 @@ def _stitch(shapely: ModuleType, chains: list[Floats]) -> Iterator[Floats]:
     following: dict[int, int] = {}
     continuations: set[int] = set()
     for gap, before, after in sorted(zip(gaps, *pairs.tolist(), strict=True)):
-        if gap < _SAME_LEVEL and before not in following and after not in continuations:
+        if gap < SAME_LEVEL and before not in following and after not in continuations:
             following[before] = after
             continuations.add(after)
     unused = set(range(len(chains)))

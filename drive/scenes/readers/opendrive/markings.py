@@ -9,7 +9,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from drive.scenes.readers.opendrive.document import distance, number
-from drive.scenes.readers.opendrive.network import Mark, SourceRoad
+from drive.scenes.readers.opendrive.folds import unfold
+from drive.scenes.readers.opendrive.network import SourceRoad
+from drive.scenes.readers.opendrive.sections import Mark
 from drive.scenes.readers.opendrive.strips import Strip, along, frames
 from drive.scenes.scene import Floats, Road
 
@@ -31,15 +33,18 @@ _LINE_CODES = {
 def road_lines(strip: Strip) -> Iterator[Road]:
     section = strip.section
     for column, lane in enumerate(section.lanes):
-        changes = [(next(marks).s, code) for code, marks in groupby(lane.marks, _line_code)]
+        changes = [(next(marks).s, code) for code, marks in groupby(lane.marks, line_code)]
         for (start, code), (end, _) in pairwise([*changes, (section.end, None)]):
             start, end = max(start, section.start), min(end, section.end)
             if code is None or end - start < 0.01:
                 continue
             border = strip.line((strip.left if lane.id > 0 else strip.right)[:, column])
             s = np.concatenate([[start], strip.s[(strip.s > start) & (strip.s < end)], [end]])
-            points = np.column_stack([np.interp(s, strip.s, axis) for axis in border.T])
-            yield Road("road_line", points, subtype=code)
+            points, ahead = (
+                np.column_stack([np.interp(s, strip.s, axis) for axis in array.T])
+                for array in (border, strip.ahead)
+            )
+            yield Road("road_line", unfold(points, ahead), subtype=code)
 
 
 def crosswalks(road: SourceRoad) -> Iterator[Road]:
@@ -59,7 +64,8 @@ def place(road: SourceRoad, element: Element, local: complex = 0j) -> Floats:
     return origin + across * distance(element, "t") + [shift.real, shift.imag, 0.0]
 
 
-def _line_code(mark: Mark) -> int | None:
+def line_code(mark: Mark) -> int | None:
+    """Waymo's code for a mark, or None if it is not painted."""
     if mark.pattern in _UNPAINTED:
         return None
     codes = _LINE_CODES.get(mark.pattern, (_UNKNOWN_LINE, _UNKNOWN_LINE))

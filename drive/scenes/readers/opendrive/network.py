@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 from drive.errors import SceneError
 from drive.scenes.check import check_count
-from drive.scenes.limits import MAX_ROADS, MAX_SPEED
+from drive.scenes.limits import MAX_ROADS
 from drive.scenes.readers.opendrive.curves import Cubics, ReferenceLine
 from drive.scenes.readers.opendrive.document import (
     describe,
@@ -19,60 +20,34 @@ from drive.scenes.readers.opendrive.document import (
     number,
     text,
     top_level_elements,
+    word,
+)
+from drive.scenes.readers.opendrive.notes import Notes, note_unread
+from drive.scenes.readers.opendrive.sections import (
+    END,
+    ENDS,
+    START,
+    Section,
+    read_sections,
+    read_speed,
+    split_at,
 )
 
 MAX_ROAD_LENGTH = 100_000.0
-MAX_SECTIONS = 2000
-MAX_LANES_A_SIDE = 64
 MAX_DETAILS = 500_000  # road marks, signals and the corners of crosswalks
 MAX_TOTAL_LANE_LENGTH = 10_000_000.0  # of every type, centre lanes included
-START, END = 0, -1  # the two ends of a road or section, as indices along `s`
 
-_ENDS = {"predecessor": START, "successor": END}
 _CONTACTS = {"start": (START,), "end": (END,)}
-_METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}
-_DRIVING_TYPES = frozenset(
-    ("driving", "entry", "exit", "onramp", "offramp", "connectingramp", "sliplane", "mwyentry",
-     "mwyexit")
-)  # fmt: skip
+_POINT_LENGTH = 0.1  # a shorter reference line has no heading to speak of
 
 
 @dataclass
-class Mark:
-    s: float
-    pattern: str
-    colour: str
+class Place:
+    """Where a link meets a road."""
 
-
-@dataclass
-class Lane:
-    id: int
-    type: str  # in lower case
-    forward: bool  # traffic runs towards larger `s`
-    extent: Cubics  # its width, or the place of its outer border
-    by_border: bool
-    height: float
-    marks: list[Mark]  # on the outer border
-    speeds: list[tuple[float, float]]  # from `s` on, in m/s
-    links: dict[int, list[int]]  # the lane ids that each end touches
-
-    @property
-    def is_driving(self) -> bool:
-        return self.id != 0 and self.type in _DRIVING_TYPES
-
-
-@dataclass(eq=False)
-class Section:
-    start: float
-    end: float
-    lanes: list[Lane]  # from right to left, with the centre lane
-
-
-@dataclass
-class RoadLink:
-    to_junction: bool
-    id: str
-    contacts: tuple[int, ...]  # the ends of the other road that it may mean
+    road: str
+    ends: tuple[int, ...]  # the ends of the road that it may mean
+    s: float | None = None  # a virtual junction's place along the road, instead of an end
 
 
 @dataclass(eq=False)
@@ -88,7 +63,8 @@ class SourceRoad:
     lane_offset: Cubics
     sections: list[Section]
     speeds: list[tuple[float, float]]
-    links: dict[int, RoadLink]
+    links: dict[int, Place]  # of the ends that meet another road
+    junctions: dict[int, str]  # of the ends that meet a junction
     crosswalks: list[Element]
     signals: list[Element]  # <signal> and <signalReference>
 
@@ -96,9 +72,7 @@ class SourceRoad:
 @dataclass
 class Connection:
     junction: str
-    incoming: str
-    connecting: str
-    contacts: tuple[int, ...]
+    places: tuple[Place, Place]  # on the incoming road and on the one that it leads to
     lane_pairs: list[tuple[int, int]]
 
 
@@ -106,6 +80,8 @@ class Connection:
 class Network:
     roads: dict[str, SourceRoad] = field(default_factory=dict)
     connections: list[Connection] = field(default_factory=list)
+    virtual_junctions: set[str] = field(default_factory=set)
+    notes: Notes = field(default_factory=Notes)
 
 
 @contextmanager
@@ -120,13 +96,18 @@ def naming(place: str) -> Iterator[None]:
 def read_network(file: BinaryIO) -> Network:
     network = Network()
     lane_length, lane_count, details = 0.0, 0, 0
+    states_rule = False
     for element in top_level_elements(file):
         with naming(describe(element)):
+            note_unread(element, network.notes)
             if element.tag == "junction":
+                if word(element, "type") == "virtual":
+                    network.virtual_junctions.add(text(element, "id"))
                 network.connections += _read_connections(element)
                 check_count(len(network.connections), MAX_ROADS, "connections")
             elif element.tag == "road":
                 road = _read_road(element)
+                states_rule |= bool(word(element, "rule"))
                 if network.roads.setdefault(road.id, road) is not road:
                     raise SceneError("another road has the same id")
                 lane_count += sum(len(section.lanes) for section in road.sections)
@@ -138,10 +119,18 @@ def read_network(file: BinaryIO) -> Network:
                 if lane_length > MAX_TOTAL_LANE_LENGTH:
                     limit = MAX_TOTAL_LANE_LENGTH / 1000
                     raise SceneError(f"the map has more than {limit:,.0f} km of lanes")
+    _locate_connections(network)
+    if not states_rule:
+        _infer_left_hand_traffic(network)
+    _split_roads(network, lane_count)
+    _turn_point_roads(network)
+    _open_single_tracks(network)
     return network
 
 
 def _read_road(element: Element) -> SourceRoad:
+    for layer in element.findall("lanes[@layer='temporary']"):
+        element.remove(layer)
     length = number(element, "length")
     if not 0 <= length <= MAX_ROAD_LENGTH:
         raise SceneError(f"its length {length:g} is not from 0 to {MAX_ROAD_LENGTH:,.0f} m")
@@ -153,6 +142,12 @@ def _read_road(element: Element) -> SourceRoad:
         )
     junction = element.get("junction", "-1")
     types = element.findall("type")
+    links = {ENDS[link.tag]: link for link in element.iterfind("link/*") if link.tag in ENDS}
+    junctions = {
+        end: link.get("elementId", "")
+        for end, link in links.items()
+        if word(link, "elementType") == "junction"
+    }
     return SourceRoad(
         id=text(element, "id"),
         name=describe(element),
@@ -163,113 +158,111 @@ def _read_road(element: Element) -> SourceRoad:
         elevation=Cubics(element.iterfind("elevationProfile/elevation")),
         superelevation=Cubics(element.iterfind("lateralProfile/superelevation")),
         lane_offset=Cubics(element.iterfind("lanes/laneOffset")),
-        sections=_read_sections(element, length),
-        speeds=sorted((distance(r, "s", 0.0), _read_speed(r.find("speed"))) for r in types),
-        links={
-            _ENDS[link.tag]: RoadLink(
-                link.get("elementType") == "junction", link.get("elementId", ""), _contacts(link)
-            )
-            for link in element.iterfind("link/*")
-            if link.tag in _ENDS
-        },
+        sections=read_sections(element, length),
+        speeds=sorted((distance(r, "s", 0.0), read_speed(r.find("speed"))) for r in types),
+        links={end: _read_place(link) for end, link in links.items() if end not in junctions},
+        junctions=junctions,
         crosswalks=element.findall("objects/object[@type='crosswalk']"),
         signals=element.findall("signals/signal") + element.findall("signals/signalReference"),
     )
 
 
-def _read_sections(road: Element, length: float) -> list[Section]:
-    records = sorted(road.iterfind("lanes/laneSection"), key=lambda record: distance(record, "s"))
-    if not records:
-        raise SceneError("it has no <laneSection>")
-    starts = [distance(record, "s") for record in records]
-    if starts[0] < -1 or starts[-1] > length + 1:
-        raise SceneError(f"a <laneSection> starts outside its length of {length:g} m")
-    check_count(len(records), MAX_SECTIONS, "lane sections")
-    bounds = [min(max(start, 0.0), length) for start in starts] + [length]
-    keeps_left = road.get("rule") == "LHT"
-    sections: list[Section] = []
-    for record, start, end in zip(records, bounds, bounds[1:], strict=False):
-        lanes: list[Lane] = []
-        for side, sign in (("right", -1), ("center", 0), ("left", 1)):
-            found = record.findall(f"{side}/lane")
-            if len(found) > MAX_LANES_A_SIDE:
-                raise SceneError(f"more than {MAX_LANES_A_SIDE} lanes on one side")
-            if not found and sections and record.get("singleSide") == "true":
-                lanes += [_continued(old) for old in sections[-1].lanes if _side(old.id) == sign]
-            lanes += [_read_lane(lane, start, keeps_left) for lane in found]
-        ids = {lane.id for lane in lanes}
-        if len(ids) < len(lanes):
-            raise SceneError(f"the <laneSection> at s={start:g} has two lanes with the same id")
-        if 0 not in ids:
-            lanes.append(_read_lane(Element("lane", id="0", type="none"), start, keeps_left))
-        sections.append(Section(start, end, sorted(lanes, key=lambda lane: lane.id)))
-    return sections
+def _read_place(record: Element, road: str | None = None) -> Place:
+    ends = _CONTACTS.get(word(record, "contactPoint"), (START, END))
+    s = distance(record, "elementS") if record.get("elementS") else None
+    # Some exporters fill in both, with an `elementS` of 0 or -1 that means nothing.
+    if s is not None and s <= 0 and len(ends) == 1:
+        s = None
+    return Place(record.get("elementId", "") if road is None else road, ends, s)
 
 
-def _side(lane_id: int) -> int:
-    return (lane_id > 0) - (lane_id < 0)
+def _read_connections(junction: Element) -> Iterator[Connection]:
+    for record in junction.findall("connection"):
+        before, after = record.find("predecessor"), record.find("successor")
+        if before is not None and after is not None:  # a virtual connection, without a connector
+            places = _read_place(before), _read_place(after)
+        else:
+            connecting = record.get("connectingRoad") or record.get("linkedRoad", "")
+            incoming = Place(record.get("incomingRoad", ""), (START, END))
+            places = incoming, _read_place(record, connecting)
+        pairs = [(integer(r, "from"), integer(r, "to")) for r in record.findall("laneLink")]
+        yield Connection(text(junction, "id"), places, pairs)
 
 
-def _continued(lane: Lane) -> Lane:
-    """The rest of a lane that runs on past a section of the other side."""
-    rest = replace(lane, links={START: [lane.id], END: lane.links[END]})
-    lane.links[END] = [lane.id]
-    return rest
+def _locate_connections(network: Network) -> None:
+    """A connection does not say where it leaves its incoming road. The two roads' links do."""
+    for connection in network.connections:
+        incoming, onward = connection.places
+        if incoming.road in network.roads and onward.road in network.roads:
+            links = network.roads[onward.road].links
+            back = [links[end] for end in onward.ends if end in links]
+            midway = [
+                place for place in back if place.road == incoming.road and place.s is not None
+            ]
+            junctions = network.roads[incoming.road].junctions
+            ends = tuple(end for end in junctions if junctions[end] == connection.junction)
+            located = midway[0] if midway else replace(incoming, ends=ends or incoming.ends)
+            connection.places = located, onward
 
 
-def _read_lane(element: Element, start: float, keeps_left: bool) -> Lane:
-    lane_id = integer(element, "id")
-    widths, borders = element.findall("width"), element.findall("border")
-    marks = [
-        Mark(start + distance(r, "sOffset", 0.0), r.get("type", "none"), r.get("color", "standard"))
-        for r in element.findall("roadMark")
+def _infer_left_hand_traffic(network: Network) -> None:
+    """Version 1.4 cannot say it, but then all connections begin on lanes that would lead away."""
+    leads_away = [
+        lane.directions == (place.ends == (START,),)
+        for connection in network.connections
+        if (place := connection.places[0]).road in network.roads and len(place.ends) == 1
+        for lane in network.roads[place.road].sections[place.ends[0]].lanes
+        if lane.is_driving and any(lane.id == own for own, _ in connection.lane_pairs)
     ]
-    speeds = [
-        (start + distance(r, "sOffset", 0.0), _read_speed(r)) for r in element.findall("speed")
+    if len(leads_away) > 1 and all(leads_away):
+        for road in network.roads.values():
+            network.notes.add("roads with left-hand traffic, as the junctions show", road.name)
+            for lane in (lane for section in road.sections for lane in section.lanes):
+                lane.directions = tuple(not forward for forward in lane.directions)
+
+
+def _split_roads(network: Network, lane_count: int) -> None:
+    """End a section wherever a link meets the middle of a road."""
+    places = [place for road in network.roads.values() for place in road.links.values()]
+    for place in places + [p for connection in network.connections for p in connection.places]:
+        road = network.roads.get(place.road)
+        if road is None and place.road not in ("", "-1"):
+            network.notes.add("links to roads that are not in the file", f"road {place.road}")
+        elif road is not None and place.s is not None:
+            with naming(road.name):
+                added = split_at(road.sections, place.s)
+            lane_count += len(added.lanes) if added else 0
+            check_count(lane_count, MAX_ROADS, "lanes")
+
+
+def _turn_point_roads(network: Network) -> None:
+    """netconvert gives a connector without length any heading. The road before it knows better."""
+    for road in network.roads.values():
+        if road.reference.end - road.reference.starts[0] >= _POINT_LENGTH:
+            continue
+        for end, place in road.links.items():
+            other = network.roads.get(place.road)
+            if other and other.length > 1 and place.s is None and len(place.ends) == 1:
+                heading = other.reference.heading_at(other.length if place.ends == (END,) else 0.0)
+                road.reference.turn_to(heading + math.pi * (place.ends == (end,)))
+                break
+
+
+def _open_single_tracks(network: Network) -> None:
+    """A bidirectional lane is the road itself where it is alone, and else a lane for turning."""
+    candidates = [
+        (road, lane, any(other.is_driving for other in section.lanes))
+        for road in network.roads.values()
+        for section in road.sections
+        for lane in section.lanes
+        if lane.type == "bidirectional"
     ]
-    lane = Lane(
-        id=lane_id,
-        type=text(element, "type").lower() if lane_id else "none",
-        forward=(lane_id < 0) ^ keeps_left ^ (element.get("direction") == "reversed"),
-        extent=Cubics(widths or borders, "sOffset", start),
-        by_border=bool(borders) and not widths,
-        height=max((abs(number(r, "inner", 0.0)) for r in element.findall("height")), default=0.0),
-        marks=sorted(marks, key=lambda mark: mark.s),
-        speeds=sorted(speeds),
-        links={
-            end: [integer(r, "id") for link in element.findall("link") for r in link.findall(tag)]
-            for tag, end in _ENDS.items()
-        },
-    )
-    if lane.is_driving and not (widths or borders):
-        raise SceneError(f"lane {lane_id} has neither <width> nor <border>")
-    return lane
-
-
-def _read_speed(record: Element | None) -> float:
-    if record is None or record.get("max") in ("no limit", "undefined", "-1"):
-        return 0.0
-    unit = record.get("unit") or "m/s"
-    if unit not in _METRES_PER_SECOND:
-        raise SceneError(f"<speed> has the unknown unit {unit[:40]!r}")
-    speed = number(record, "max") * _METRES_PER_SECOND[unit]
-    if not 0 <= speed <= MAX_SPEED:
-        raise SceneError(f"a speed limit of {speed:g} m/s is not from 0 to {MAX_SPEED:g}")
-    return speed
-
-
-def _contacts(element: Element) -> tuple[int, ...]:
-    return _CONTACTS.get(element.get("contactPoint", ""), (START, END))
-
-
-def _read_connections(junction: Element) -> list[Connection]:
-    return [
-        Connection(
-            junction=text(junction, "id"),
-            incoming=record.get("incomingRoad", ""),
-            connecting=record.get("connectingRoad") or record.get("linkedRoad", ""),
-            contacts=_contacts(record),
-            lane_pairs=[(integer(r, "from"), integer(r, "to")) for r in record.findall("laneLink")],
-        )
-        for record in junction.findall("connection")
-    ]
+    single_tracks = {
+        road.id for road, _, is_beside in candidates if not (is_beside or road.junction)
+    }
+    for road, lane, is_beside in candidates:
+        ends = {road.id, *(place.road for place in road.links.values())}
+        if is_beside or ends.isdisjoint(single_tracks):
+            network.notes.add("two-way turning lanes, which carry no traffic", road.name)
+        else:
+            lane.type = "driving"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,12 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from drive.errors import SceneError
 from drive.scenes.limits import MAX_COORDINATE, MAX_EXTENT, MAX_POINTS, MAX_SIZE
-from drive.scenes.readers.opendrive.network import Network, Section, SourceRoad, naming
+from drive.scenes.readers.opendrive.network import Network, SourceRoad, naming
+from drive.scenes.readers.opendrive.sections import END, START, Section
 from drive.scenes.scene import Floats
 
 CHORD_ERROR = 0.02
 MAX_HALF_WIDTH = 500.0
-MAX_CLIMB = 4000.0  # edges are traced once for each metre of height
+MAX_CLIMB = 4000.0
 _STEP = 0.25  # of the candidates for cross-sections
 _WINDOW = 500.0  # sampled at a time, which bounds memory
 
@@ -35,7 +37,26 @@ class Strip:
     left: Floats
 
     def line(self, t: Floats) -> Floats:
-        return self.origin + self.across * t[:, None]
+        points = self.origin + self.across * t[:, None]
+        if self._level_columns:
+            centre = self.left[:, [lane.id == 0 for lane in self.section.lanes]]
+            borders = self.right[:, self._level_columns], self.left[:, self._level_columns]
+            level_part = (t[:, None].clip(*borders) - centre.clip(*borders)).sum(axis=1)
+            level_across = self.ahead[:, [1, 0, 2]] * [-1, 1, 0]
+            points += (level_across - self.across) * level_part[:, None]
+        return points
+
+    @cached_property
+    def ahead(self) -> Floats:
+        """[n, 3], the level unit vector towards larger `s`."""
+        x, y, _ = self.across.T
+        return np.column_stack([y, -x, np.zeros_like(x)]) / np.hypot(x, y)[:, None]
+
+    @cached_property
+    def _level_columns(self) -> list[int]:
+        """The lanes that stay level where the road banks."""
+        is_banked = self.across[:, 2].any()
+        return [i for i, lane in enumerate(self.section.lanes) if lane.is_level and is_banked]
 
     def width(self, column: int) -> Floats:
         return self.left[:, column] - self.right[:, column]
@@ -71,9 +92,17 @@ def sample_strips(network: Network) -> dict[Section, Strip]:
     return strips
 
 
-def frames(road: SourceRoad, s: Floats) -> tuple[Floats, Floats]:
-    """The reference line's points at ascending `s`, and the unit vectors to their left."""
+def frames(road: SourceRoad, s: Floats, section: Section | None = None) -> tuple[Floats, Floats]:
+    """The reference line's points at ascending `s`, and the unit vectors to their left.
+
+    A `section` that ends at a kink keeps its own heading there.
+    """
     position, heading = road.reference(s)
+    if section and section.end - section.start > 0.01:
+        for end, bound, inwards in ((START, section.start, 1), (END, section.end, -1)):
+            own = road.reference.heading_past_kink(bound, inwards) if s[end] == bound else None
+            if own is not None:
+                heading[end] = own
     roll = road.superelevation(s)
     level = np.cos(roll)
     origin = np.column_stack([position.real, position.imag, road.elevation(s)])
@@ -127,7 +156,7 @@ def _sample_window(road: SourceRoad, section: Section, start: float, end: float)
     ]
     if corners:
         s = np.union1d(s, corners)
-    origin, across = frames(road, s)
+    origin, across = frames(road, s, section)
     right, left = _borders(road, section, s)
     borders = np.column_stack([right[:, 0], left])
     if not np.abs(borders).max() <= MAX_HALF_WIDTH:

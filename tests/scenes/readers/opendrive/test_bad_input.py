@@ -1,3 +1,5 @@
+import gzip
+import os
 import random
 import re
 import subprocess
@@ -16,8 +18,10 @@ from tests.helpers.opendrive import (
     document,
     elevation,
     lane,
+    of_kind,
     road,
     section,
+    side_road,
     signal,
     tag,
 )
@@ -30,6 +34,11 @@ BAD_FILES = {
     "<html>, not <OpenDRIVE>": "<html/>",
     "entities": '<!DOCTYPE a [<!ENTITY b "c">]><OpenDRIVE>&b;</OpenDRIVE>',
     "document type": '<!DOCTYPE a SYSTEM "absent.dtd"><OpenDRIVE/>',
+    "<include> is refused": document(road(), tag("include", file="part.xodr")),
+    "content of 'lanes.xml'": document(road(lanes=tag("include", file="lanes.xml"))),
+    "unknown direction 'up'": document(road(lanes=section([lane(-1, direction="up")]))),
+    "unknown rule 'ask'": document(road(lanes=section([lane(-1, tag("access", rule="ask"))]))),
+    "open to cars": document(road(lanes=section([lane(-1, roadWorks="true")]))),
     "nested more than 64": document("<a>" * 1000),
     "longer than 4 MiB": document(tag("a", b="c" * 5_000_000)),
     "road 1: more than 100,000 elements": document(road("<a/>" * 100_001)),
@@ -91,6 +100,21 @@ def test_byte_order_marks_and_namespaces_are_fine(tmp_path, encoding):
     assert read_opendrive(path).id == "straße 1"
 
 
+def test_the_gzip_form_is_read(tmp_path):
+    (tmp_path / "town.1.xodrz").write_bytes(gzip.compress(document(road()).encode()))
+    scene = read_opendrive(tmp_path / "town.1.xodrz")
+    assert (scene.id, len(of_kind(scene, "lane"))) == ("town.1", 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_a_latin_1_file_name_gives_a_printable_id(tmp_path):
+    path = tmp_path / os.fsdecode("Köln.xodr".encode("latin-1"))
+    path.write_text(document(road()))
+    scene = read_opendrive(path)
+    check_scene(scene)
+    assert re.fullmatch("K.ln", scene.id)
+
+
 @pytest.mark.parametrize("module", ["shapely", "defusedxml.ElementTree"])
 def test_a_missing_dependency_names_its_extra(read, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
@@ -98,11 +122,24 @@ def test_a_missing_dependency_names_its_extra(read, monkeypatch, module):
         read(road())
 
 
+@pytest.mark.slow
 def test_importing_needs_no_extra():
     code = "import sys; sys.modules.update(shapely=None, defusedxml=None); "
     subprocess.run(
         [sys.executable, "-c", code + "import drive.scenes.readers.opendrive"], check=True
     )
+
+
+def odd_road():
+    """Banked, steep and kinked, with lanes that are level, closed in part, and two-way."""
+    buses = tag("access", tag("restriction", type="bus"), sOffset=20, rule="allow")
+    mark = tag("roadMark", sOffset=5, type="solid broken", laneChange="increase")
+    right = [lane(-1, mark, roadWorks="false"), lane(-2, buses, level="true")]
+    lanes = section(right, [lane(1, direction="both")])
+    stop = signal(9, tag("semantics", tag("priority", type="stop")), type="B2", country="SE")
+    bank = tag("lateralProfile", cubic("superelevation", 0.1))
+    kink = tag("geometry", "<line/>", s=60, x=60, y=0, hdg=-0.8, length=40) + "</planView>"
+    return road(stop, bank, elevation(0, 0.4), lanes=lanes).replace("</planView>", kink)
 
 
 def fuzzed(seed):
@@ -118,7 +155,8 @@ def fuzzed(seed):
     crosswalk = tag("objects", tag("object", type="crosswalk", s=5, t=0, length=3, width=8))
     extras = elevation(0, 0.05), crosswalk, signal(20, type="206")
     parts = [road(*extras, id=50, length=40, shape=rng.choice(shapes), lanes=lanes)]
-    text = document(*parts, *(crossroads(signal(45)) if seed % 4 == 0 else []))
+    others = [crossroads(signal(45)), side_road(), [odd_road()], []][seed % 4]
+    text = document(*parts, *others)
     values = ["", "nan", "-1", "0", "1", "2", "0.3", "-7", "1e-12", "1e308", "-1e9", "x", "end"]
     for _ in range(rng.randint(1, 4)):
         pattern = rng.choice([r'(?<==")[^"]*'] * 4 + [r"<(\w+)[^<>]*></\1>"])
@@ -128,6 +166,7 @@ def fuzzed(seed):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_fuzzed_files_give_a_valid_scene_or_a_refusal(tmp_path):
     path = tmp_path / "fuzzed.xodr"

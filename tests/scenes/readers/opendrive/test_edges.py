@@ -91,13 +91,38 @@ def test_roads_that_cross_on_a_slope_share_an_outline(read):
     assert edge_contacts(scene) == 0
 
 
-def test_a_helix_has_two_unbroken_edges(read):
-    length = 3 * 40 * math.pi
-    scene = read(road(elevation(0, 15 / length), shape=tag("arc", curvature=0.05), length=length))
+@pytest.mark.parametrize("floors", [3, 8])
+def test_a_helix_has_two_unbroken_edges(read, floors):
+    climb = elevation(0, 5 / (40 * math.pi))
+    scene = read(road(climb, shape=tag("arc", curvature=0.05), length=floors * 40 * math.pi))
     edges = of_kind(scene, "road_edge")
     assert len(edges) == 2
     for edge in edges:
         x, y, z = edge.points.T
         turns = np.unwrap(np.arctan2(x, 20 - y)) / math.tau
         assert_allclose(z - z[0], 5 * (turns - turns[0]), atol=0.02)
-        assert np.ptp(z) == pytest.approx(15, abs=0.01)
+        assert np.ptp(z) == pytest.approx(5 * floors, abs=0.01)
+
+
+def mountain_road(height, *more):
+    return [road(elevation(0, height / 3500), length=3500), *more]
+
+
+def test_a_tall_map_is_traced_in_no_more_passes_than_a_flat_one(read, monkeypatch):
+    unions, union_all = [], shapely.union_all
+    monkeypatch.setattr(shapely, "union_all", lambda parts: unions.append(1) or union_all(parts))
+    read(*mountain_road(0))
+    flat = len(unions)
+    scene = read(*mountain_road(350))
+    assert len(unions) == 2 * flat
+    assert edge_ends(scene) == [[[0, -4, 0], [3500, -4, 350]], [[3500, 4, 350], [0, 4, 0]]]
+
+
+@pytest.mark.parametrize("above", [0, 4.5, -4.5])
+def test_a_tall_map_tells_a_bridge_from_a_crossing(read, above):
+    across = road(elevation(100 + above), id=2, x=1000, y=-50, hdg=math.pi / 2)
+    scene = read(*mountain_road(350, across))
+    assert len(edge_ends(scene)) == 4
+    assert ([[0, -4, 0], [3500, -4, 350]] in edge_ends(scene)) == bool(above)
+    bridge = [[1004, -50, 100 + above], [1004, 50, 100 + above]]
+    assert (bridge in edge_ends(scene)) == bool(above)

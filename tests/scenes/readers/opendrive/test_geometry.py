@@ -136,3 +136,12 @@ def test_crosswalks(read, outline):
     (crosswalk,) = of_kind(read(road(objects, elevation(3), hdg=math.pi / 2)), "crosswalk")
     expected = [[-5, 29, 3], [3, 29, 3], [3, 31, 3], [-5, 31, 3]]
     assert_allclose(crosswalk.points, expected, atol=1e-9)
+
+
+def test_a_level_lane_does_not_bank_with_the_road(read):
+    lanes = section([lane(-1), lane(-2, level="true"), lane(-3)])
+    scene = read(road(tag("lateralProfile", cubic("superelevation", 0.2)), lanes=lanes))
+    banked = np.array([math.cos(0.2), math.sin(0.2)])
+    expected = [-6 * banked - [4, 0], -4 * banked - [2, 0], -2 * banked]
+    assert_allclose([r.points[0, 1:] for r in of_kind(scene, "lane")], expected)
+    assert_allclose(of_kind(scene, "road_edge")[0].points[:, 2].min(), -8 * banked[1])

@@ -1,26 +1,20 @@
 import math
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from drive.scenes.scene import Light
 from tests.helpers.opendrive import (
     crossroads,
     cubic,
     edge_contacts,
     lane,
     link,
+    links,
     of_kind,
     road,
     section,
-    signal,
     tag,
 )
-
-
-def links(scene):
-    return [road.links for road in of_kind(scene, "lane")]
 
 
 @pytest.mark.parametrize(("rule", "right_starts_at"), [("RHT", 0), ("LHT", 100)])
@@ -52,7 +46,11 @@ def test_roads_that_meet_head_on(read, declared, rule, expected):
 def test_links_to_far_or_missing_roads_are_dropped(read):
     lanes = section([lane(-1, after=-1, before=-1)])
     first = road(link("successor", 2, "start"), link("predecessor", 5, "end"), lanes=lanes)
-    assert links(read(first, road(id=2, x=110, lanes=lanes))) == [(), ()]
+    scene = read(first, road(id=2, x=110, lanes=lanes))
+    assert links(scene) == [(), ()]
+    missing, far = scene.notes
+    assert missing == "links to roads that are not in the file: 1 (road 5)"
+    assert "lead far away" in far and far.endswith("2 (road 1, road 2)")
 
 
 def test_a_section_without_length_keeps_its_direction_and_links(read):
@@ -129,48 +127,3 @@ def test_speed_limits(read, speed, expected):
 def test_connectors_keep_the_limit_of_the_road_before(read):
     lanes = of_kind(read(*crossroads(tag("type", tag("speed", max=9), s=0, type="town"))), "lane")
     assert [r.speed_limit for r in lanes] == [9] * 4 + [0] * 12
-
-
-# As CARLA writes it: the signal is valid for no lane, and its reference faces the wrong way.
-FOR_NO_LANE = tag("validity", fromLane=0, toLane=0)
-REFERENCE = tag(
-    "signals",
-    tag("signalReference", tag("validity", fromLane=-1, toLane=-1), id=7, s=1, orientation="-"),
-)
-
-
-@pytest.mark.parametrize(
-    "records", [(signal(45),), (signal(5, FOR_NO_LANE, orientation="-"), REFERENCE)]
-)
-def test_one_light_gives_the_whole_junction_a_cycle(read, records):
-    scene = read(*crossroads(*records))
-    lanes = of_kind(scene, "lane")
-    assert [s.lane_id for s in scene.signals] == [2, 3, 6, 7, 10, 11, 14, 15]
-    for light in scene.signals:
-        assert light.cyclic and Light.GREEN in light.states
-        assert_allclose(light.stop_point, lanes[light.lane_id].points[0])
-    west, south = (scene.signals[index].states != Light.RED for index in (0, 2))
-    assert not (west & south).any()
-
-
-def test_a_light_away_from_junctions_stops_only_the_lane_it_faces(read):
-    scene = read(*crossroads(signal(10) + signal(11, id=8)))
-    (light,) = scene.signals
-    assert (light.lane_id, light.cyclic) == (0, True)
-    assert_allclose(light.stop_point, [-50, -2, 0])
-    assert set(np.unique(light.states)) == {Light.RED, Light.YELLOW, Light.GREEN}
-
-
-def test_pedestrian_lights_and_other_signs_are_ignored(read):
-    scene = read(*crossroads(signal(45, type="1000002") + signal(45, type="205", id=8)))
-    assert not scene.signals and not of_kind(scene, "stop_sign")
-
-
-@pytest.mark.parametrize(
-    "records",
-    [(signal(48, type="206"),), (signal(48, FOR_NO_LANE, type="206", orientation="-"), REFERENCE)],
-)
-def test_a_stop_sign_governs_the_lane_before_the_junction(read, records):
-    (sign,) = of_kind(read(*crossroads(*records)), "stop_sign")
-    assert sign.links == (0,)
-    assert_allclose(sign.points, [[-12, -5, 0]])

@@ -7,8 +7,10 @@ import pytest
 import shapely
 
 from drive.scenes.check import check_scene
-from drive.scenes.readers.opendrive import read_opendrive
+from drive.scenes.readers.opendrive import read_opendrive, storeys
 from tests.helpers.opendrive import edge_contacts, is_loop, of_kind, segments
+
+pytestmark = pytest.mark.slow
 
 CLOSED_TOWNS = ["Town01", "Town02", "Town04", "Town05_signals", "Town10HD"]
 ESMINI = ["curves_elevation", "e6mini", "fabriksgatan_traffic_lights", "multi_intersections"]
@@ -65,3 +67,28 @@ def test_every_stop_sign_and_crosswalk_is_read(data_dir, name, signs, crosswalks
         signs,
         crosswalks,
     )
+
+
+@pytest.mark.parametrize("name", ["Town04", "Town05_signals"])
+def test_a_tall_map_gets_the_edges_that_a_low_one_does(data_dir, name, monkeypatch):
+    low = sample(data_dir, name)
+    monkeypatch.setattr(storeys, "_FEW_STOREYS", 0)
+    tall = sample.__wrapped__(data_dir, name)
+    assert len(of_kind(tall, "road_edge")) == len(of_kind(low, "road_edge"))
+    assert all(map(is_loop, of_kind(tall, "road_edge")))
+    tree = shapely.STRtree(shapely.linestrings(segments(low, "road_edge")))
+    points = shapely.points(segments(tall, "road_edge").mean(axis=1))
+    assert tree.query_nearest(points, return_distance=True)[1].max() < 0.05
+
+
+def test_the_lanes_of_a_motorway_have_neighbours_one_lane_away(data_dir):
+    lanes = of_kind(sample(data_dir, "Town04"), "lane")
+    pairs = [(lane, neighbor) for lane in lanes for neighbor in lane.neighbors]
+    assert {(n.line, n.may_cross) for _, n in pairs} >= {(6, True), (-1, True)}
+    for lane, neighbor in pairs:
+        other = lanes[neighbor.lane_id]
+        assert lane.id in {n.lane_id for n in other.neighbors if n.side != neighbor.side}
+        ahead, aside = lane.points[1] - lane.points[0], other.points[0] - lane.points[0]
+        leftwards = ahead[0] * aside[1] - ahead[1] * aside[0]
+        assert np.hypot(*aside[:2]) < 5
+        assert leftwards > -1e-3 if neighbor.side == "left" else leftwards < 1e-3
