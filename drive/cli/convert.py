@@ -1,22 +1,28 @@
 """`drive convert`"""
 
 import argparse
-import sys
 import time
-
-from tqdm import tqdm
 
 from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.config.env import EnvConfig
 from drive.errors import ConfigError
-from drive.scenes.convert import convert
+from drive.scenes.convert import HELD_OUT_SHARE, convert
 from drive.scenes.survey import Failure
-from drive.system.files import user_path
+from drive.system.console import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="*", metavar="SRC", help="scene files, folders or packs")
     parser.add_argument("--out", required=True, metavar="PACK", help="the pack to write")
+    parser.add_argument(
+        "--held-out", metavar="PACK", help="split a share of the scenes off to here"
+    )
+    parser.add_argument(
+        "--held-out-share",
+        type=float,
+        metavar="SHARE",
+        help=f"chosen by scene id and --seed; default {HELD_OUT_SHARE}",
+    )
     parser.add_argument("--workers", type=positive, help="processes; default: up to one a core")
     parser.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster instead")
     add_common_arguments(parser)
@@ -28,12 +34,14 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("give the scenes as SRC or with --map-dir, not both")
     if args.ray is not None and args.workers:
         raise ConfigError("--workers has no effect with --ray, which uses the whole cluster")
+    if args.held_out_share is not None and args.held_out is None:
+        raise ConfigError("--held-out-share needs --held-out PACK")
     config = EnvConfig.from_mapping(given_settings(args)["env"])
     if not args.sources and config.map_dir is None:
         raise ConfigError("name the scenes to convert: drive convert SRC... --out PACK")
     for _, key, _ in args.overrides:
         if key not in ("map_dir", "num_maps"):
-            print(f"drive: note: a pack does not depend on --env.{key}", file=sys.stderr)
+            tell(f"drive: note: a pack does not depend on --env.{key}")
 
     started = time.perf_counter()
     done = convert(
@@ -42,30 +50,38 @@ def run(args: argparse.Namespace) -> int:
         workers=args.workers,
         ray_address=args.ray,
         limit=config.num_maps,
+        held_out=args.held_out,
+        held_out_share=HELD_OUT_SHARE if args.held_out_share is None else args.held_out_share,
+        seed=args.seed,
         on_failure=_report,
     )
     result = {
         "out": args.out,
         "scenes": done.scenes,
+        "held_out": args.held_out,
+        "held_out_scenes": done.held_out,
+        "kept": done.kept,
         "resumed": done.resumed,
         "failed": [failure._asdict() for failure in done.failures],
         "ignored_files": done.ignored_files,
-        "bytes": user_path(args.out).stat().st_size,
+        "bytes": done.bytes,
         "seconds": round(time.perf_counter() - started, 3),
     }
-    print_result(args, result, _summary(result))
+    print_result(args, result, _summary(result), filter(None, [args.out, args.held_out]))
     return 1 if done.failures else 0
 
 
 def _report(failure: Failure) -> None:
-    tqdm.write(f"drive: skipped {failure.error}", file=sys.stderr)
+    tell(f"drive: skipped {failure.error}")
 
 
 def _summary(result: dict) -> str:
-    lines = [
-        f"wrote {counted(result['scenes'], 'scene')} to {result['out']}: "
-        f"{result['bytes'] / 1e6:,.1f} MB in {result['seconds']:,.1f} s"
-    ]
+    packs = f"{counted(result['scenes'], 'scene')} to {result['out']}"
+    if result["held_out"]:
+        packs += f" and {result['held_out_scenes']:,} to {result['held_out']}"
+    lines = [f"wrote {packs}: {result['bytes'] / 1e6:,.1f} MB in {result['seconds']:,.1f} s"]
+    if result["kept"]:
+        lines.append(f"{result['kept']:,} of them have no other source, and were kept from before")
     if result["resumed"]:
         lines.append(f"{result['resumed']:,} of them were done by an earlier run")
     if result["ignored_files"]:

@@ -5,21 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from drive.cli.options import count, counted, positive, print_result
-from drive.cli.playing import add_player_arguments, make_player
+from drive.cli.playing import add_player_arguments, player_settings, spare_inputs
 from drive.errors import ConfigError
-from drive.evaluation.results import Evaluation, headlines
-from drive.evaluation.scoring import count_reasons, score_scenes
+from drive.evaluation.figures import headlines
+from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_files
+from drive.evaluation.results import Evaluation
+from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, export_sim_agents
 from drive.policies.playback import Player
-from drive.system.files import check_writable
+from drive.system.files import real_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_player_arguments(parser)
     add = parser.add_argument
+    add("--baseline", metavar="POLICY", help="play this too, and give the paired differences")
     add("--out", "--csv", metavar="FILE", help="write a CSV row per scene, worst first")
     add("--report", metavar="DIR", help="write a sortable page, the CSV and the worst replays")
     add("--replays", type=count, default=10, metavar="N", help="in the report; default 10")
+    add("--trajectories", metavar="FILE", help="save every driver's path as a NumPy .npz")
     add("--workers", type=positive, default=1, metavar="N", help="processes; default 1")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
     add("--sim-agents", metavar="FILE", help="write a Waymo Sim Agents submission; score nothing")
@@ -41,57 +45,79 @@ def _detail(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.sim_agents is not None and (args.out or args.report):
-        raise ConfigError("--sim-agents scores nothing, so it cannot go with --out or --report")
+    for flag in ("out", "report", "baseline", "trajectories"):
+        if args.sim_agents is not None and getattr(args, flag) is not None:
+            raise ConfigError(f"--sim-agents scores nothing, so it cannot go with --{flag}")
     if args.detail and args.sim_agents is None:
         raise ConfigError("--detail needs --sim-agents")
-    for path in (args.out, args.sim_agents):
-        if path is not None:
-            check_writable(path)
+    settings = player_settings(args)
+    outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
     if args.report is not None:
-        check_writable(args.report, folder=True)
-    (_score if args.sim_agents is None else _export)(args, make_player(args))
+        check_report(args.report, args.replays)
+        if args.out and real_path(args.out) == real_path(Path(args.report, SCENES)):
+            outputs.remove(args.out)  # both write the same table
+        outputs += report_files(args.report, args.replays)
+    spare_inputs(args, outputs, settings, args.baseline)
+    (_score if args.sim_agents is None else _export)(args, settings, outputs)
 
 
-def _export(args: argparse.Namespace, player: Player) -> None:
+def _export(args: argparse.Namespace, settings: dict[str, Any], outputs: list[str]) -> None:
+    player = Player(args.policy, args.seed, settings)
     result = export_sim_agents(player, args.sim_agents, args.detail, args.workers, args.ray)
     line = f"wrote {result['rollouts']} rollouts each of {counted(result['scenes'], 'scene')}"
-    print_result(args, result, "\n".join([f"{line} to {args.sim_agents}", *_skipped(result)]))
+    text = "\n".join([f"{line} to {args.sim_agents}", *_skipped(result)])
+    print_result(args, result, text, outputs)
 
 
-def _score(args: argparse.Namespace, player: Player) -> None:
-    evaluation = score_scenes(player, args.workers, args.ray)
+def _score(args: argparse.Namespace, settings: dict[str, Any], outputs: list[str]) -> None:
+    evaluation = evaluate(
+        args.policy,
+        seed=args.seed,
+        workers=args.workers,
+        ray_address=args.ray,
+        baseline=args.baseline,
+        trajectories=args.trajectories,
+        **settings,
+    )
     summary = evaluation.summary()
-    print_result(args, summary, _table(evaluation, summary, args))
-    if args.out:
-        evaluation.write_csv(args.out)
-    if args.report:
-        from drive.evaluation.report import write_report  # drawing is slow to import
+    lines = _table(evaluation, summary)
+    if args.trajectories:
+        lines.append(f"trajectories: {args.trajectories}")
+    if not (args.out or args.report):
+        lines.append("--out FILE.csv lists every scene, and --report DIR shows the worst")
+    try:
+        if args.out:
+            evaluation.write_csv(args.out)
+            lines.append(f"every scene: {args.out}")
+        if args.report:
+            evaluation.write_report(args.report, args.replays)
+            lines.append(f"report: {Path(args.report, INDEX)}")
+    finally:  # a failed write must not lose the figures, nor a failed print the files
+        print_result(args, summary, "\n".join(lines), outputs)
 
-        write_report(args.report, evaluation, player, args.replays)
 
+def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
+    def cells(figures: dict[str, Any], key: str, sign: str = "") -> str:
+        value, interval = figures[key], figures["intervals"][key]
+        ends = "{1:{0}.3f} to {2:{0}.3f}".format(sign, *interval) if interval else ""
+        return f"{'' if value is None else f'{value:{sign}.3f}':>10}   {ends:<20}"
 
-def _table(evaluation: Evaluation, summary: dict[str, Any], args: argparse.Namespace) -> str:
+    difference = summary.get("difference")
+    heading = f"{'':<24}{'mean':>10}   {'95% interval':<20}"
+    if difference:
+        heading += f"difference   95% interval, against {summary['baseline']['policy']}"
     lines = [
         f"policy {summary['policy']}: {counted(summary['n'], 'episode')} "
         f"in {counted(summary['scenes'], 'scene')}",
-        f"{'':<24}{'mean':>9}   95% interval",
+        heading.rstrip(),
     ]
     for key in headlines(summary):
-        interval = summary["intervals"][key]
-        ends = f"   {interval[0]:.3f} to {interval[1]:.3f}" if interval else ""
-        lines.append(f"{key:<24}{summary[key]:>9.3f}{ends}")
+        against = cells(difference, key, "+") if difference else ""
+        lines.append(f"{key:<24}{cells(summary, key)}{against}".rstrip())
     worst = [row for row in evaluation.scenes()[:3] if row["score"] < 1]
     if worst:
         lines.append("worst: " + ", ".join(f"{r['scene']!r} {r['score']:.2f}" for r in worst))
-    lines += _skipped(summary)
-    if args.out:
-        lines.append(f"every scene: {args.out}")
-    if args.report:
-        lines.append(f"report: {Path(args.report, 'index.html')}")
-    if not (args.out or args.report):
-        lines.append("--out FILE.csv lists every scene, and --report DIR shows the worst")
-    return "\n".join(lines)
+    return lines + _skipped(summary)
 
 
 def _skipped(result: dict[str, Any]) -> list[str]:

@@ -43,6 +43,23 @@ def mean_interval(sums: Floats, sizes: Floats, signed: bool = True) -> Interval 
     return low if signed else max(low, 0.0), high
 
 
+def difference_interval(
+    sums: Floats, sizes: Floats, other_sums: Floats, other_sizes: Floats
+) -> Interval | None:
+    """Of one ratio less another on the same scenes. What a scene does to both cancels."""
+    scenes = len(sums)
+    if scenes < 2:
+        return None
+    ours, theirs = (
+        math.fsum(sums) / math.fsum(sizes),
+        math.fsum(other_sums) / math.fsum(other_sizes),
+    )
+    residuals = (sums - ours * sizes) / math.fsum(sizes)
+    residuals -= (other_sums - theirs * other_sizes) / math.fsum(other_sizes)
+    half = t_quantile(scenes - 1) * math.sqrt(scenes / (scenes - 1) * math.fsum(residuals**2))
+    return ours - theirs - half, ours - theirs + half
+
+
 def share_interval(hits: Floats, sizes: Floats, agents: float | None = None) -> Interval | None:
     """Wilson's interval, for as many independent agents as would give the observed variance."""
     if len(hits) < 2:

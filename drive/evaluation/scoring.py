@@ -5,11 +5,15 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from drive.errors import SceneError
-from drive.evaluation.results import Evaluation, Totals
-from drive.policies.playback import NO_ROOM, Player, PolicyLike
+from drive.evaluation.figures import Totals
+from drive.evaluation.results import Details, Evaluation
+from drive.evaluation.trajectories import Tracer, write_trajectories
+from drive.policies.inputs import input_files
+from drive.policies.playback import NO_ROOM, Player, PolicyLike, Table, concatenate
+from drive.system.files import check_outputs
 from drive.system.progress import Progress
 from drive.workers.parallel import ordered_map
 
@@ -20,28 +24,62 @@ _FEWEST_TASKS = 64
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
+class _Played(NamedTuple):
+    totals: Totals
+    episodes: Table
+    trajectories: Table | None
+
+
 def evaluate(
     policy: PolicyLike,
     *,
     seed: int = 0,
     workers: int = 1,
     ray_address: str | None = None,
+    baseline: PolicyLike | None = None,
+    trajectories: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Play every scene once and whole. `settings` are those of `Drive`, such as `map_dir`."""
-    return score_scenes(Player(policy, seed, settings), workers, ray_address)
+    """Play every scene once and whole. `settings` are those of `Drive`, such as `map_dir`.
+
+    A `baseline` plays the same scenes with the same draws, for paired differences in the summary.
+    `trajectories` names an `.npz` file for the states of `policy`'s drivers at every step.
+    """
+    player = Player(policy, seed, settings)
+    rival = None if baseline is None else Player(baseline, seed, settings, player.pool)
+    if trajectories is not None:
+        check_outputs([trajectories], input_files([policy, baseline], player.config.map_dir))
+    if rival:  # one that does not fit the settings should say so before the long part
+        with contextlib.suppress(SceneError):
+            rival.start(rival.first_scene())
+
+    def score(
+        player: Player, label: str, traced: bool
+    ) -> tuple[dict[str, _Played], dict[str, str]]:
+        play = functools.partial(_play, traced=traced)
+        outcomes = dict(each_scene(play, player, label, workers, ray_address))
+        skipped = {scene: why for scene, why in outcomes.items() if isinstance(why, str)}
+        if len(skipped) == len(outcomes):
+            raise all_skipped(player, skipped, "has a controllable agent")
+        return {scene: it for scene, it in outcomes.items() if not isinstance(it, str)}, skipped
+
+    played, skipped = score(player, "eval", trajectories is not None)
+    if trajectories is not None:
+        write_trajectories(trajectories, {s: it.trajectories or {} for s, it in played.items()})
+    other = _evaluation(rival, *score(rival, "baseline", False)) if rival else None
+    return _evaluation(player, played, skipped, other)
 
 
-def score_scenes(player: Player, workers: int, ray_address: str | None) -> Evaluation:
-    totals, skipped = {}, {}
-    for scene, outcome in each_scene(_score, player, "eval", workers, ray_address):
-        if isinstance(outcome, str):
-            skipped[scene] = outcome
-        else:
-            totals[scene] = outcome
-    if not totals:
-        raise all_skipped(player, skipped, "has a controllable agent")
-    return Evaluation(player.policy.name, player.seed, totals, skipped)
+def _evaluation(
+    player: Player,
+    played: dict[str, _Played],
+    skipped: dict[str, str],
+    baseline: Evaluation | None = None,
+) -> Evaluation:
+    totals = {scene: it.totals for scene, it in played.items()}
+    episodes = {scene: it.episodes for scene, it in played.items()}
+    details = Details(player, episodes, baseline)
+    return Evaluation(player.policy.name, player.seed, totals, skipped, details)
 
 
 def all_skipped(player: Player, skipped: dict[str, str], wanted: str) -> SceneError:
@@ -94,11 +132,17 @@ def _task(
     return [(scene, function(player, scene)) for scene in scenes]
 
 
-def _score(player: Player, scene: str) -> Totals | str:
-    """A scene's totals, or why it is skipped."""
+def _play(player: Player, scene: str, traced: bool) -> _Played | str:
+    """How a scene went, or why it is skipped."""
     if why := player.why_skipped(scene):
         return why
     run = player.start(scene)
+    tracer = Tracer(run, run.env.scene(scene).tracks.source_id) if traced else None
     while not run.over:
+        if tracer:
+            tracer.before_step()
         run.step(run.act())
-    return run.totals() if run.episodes else NO_ROOM
+    if not run.episodes:
+        return NO_ROOM
+    episodes = {k: v for k, v in concatenate(run.episodes).items() if k not in ("world", "row")}
+    return _Played(run.totals(), episodes, tracer.table() if tracer else None)

@@ -2,29 +2,50 @@
 
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive
-from drive.env.pool import count_drivers, open_pool, why_no_drivers
+from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
+from drive.env.sampler import Sampler
 from drive.errors import SceneError
+from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, Act, Policy, load_policy
 from drive.system.files import user_path
 
 # A built-in's name or a run's folder, a `Policy`, or a function from observations to actions.
 PolicyLike = str | Path | Policy | Callable[[NDArray[np.float32]], NDArray[Any]]
-Episodes = dict[str, NDArray[Any]]
+Table = dict[str, NDArray[Any]]  # columns of equal length
 
 # How training fills and refills its rows has no bearing on a scene that is played alone.
 BATCHING = {"num_agents": 1, "resample_frequency": 0, "resample_groups": 1, "stagger": False}
 NO_ROOM = "no driver found room to start"
+POSE = ("x", "y", "z", "heading", "speed")
 _FEWEST_ROWS = 8
+_MOST_ROWS = 2**20
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
+
+
+def row_state(env: Drive, names: Iterable[str]) -> Table:
+    """Columns of `state()` by row, as the observations show it. An empty row has -1 or NaN."""
+    state = env.state()
+    driven = state["row"] >= 0
+    table = {}
+    for name in names:
+        empty = {"f": np.nan, "i": -1, "b": False}[state[name].dtype.kind]
+        table[name] = np.full(env.num_agents, empty, state[name].dtype)
+        table[name][state["row"][driven]] = state[name][driven]
+    return table
 
 
 class Run:
@@ -32,7 +53,8 @@ class Run:
 
     def __init__(self, env: Drive, act: Act, drivers: int) -> None:
         self.env, self.act, self.drivers = env, act, drivers
-        self.episodes: list[Episodes] = []
+        self.episodes: list[Table] = []
+        self._ids = row_state(env, ["id"])["id"]
         self._finished = np.zeros(drivers, bool)
         self._steps_left = env.episode_length
         # What ends a row's part in the run. After any other end it starts a new life.
@@ -51,8 +73,10 @@ class Run:
         """Once it is, the env already shows the start of the next run."""
         return not self._steps_left or bool(self._finished.all())
 
-    def step(self, actions: NDArray[Any]) -> Episodes | None:
-        """Returns the statistics of the episodes that this step ended, with their `row`."""
+    def step(self, actions: NDArray[Any]) -> Table | None:
+        """Returns the statistics of the episodes that this step ended, with `row` and `id`."""
+        if (self._ids[: self.drivers] < 0).any():  # a spawned driver may find room only later
+            self._ids = np.maximum(self._ids, row_state(self.env, ["id"])["id"])
         _, _, terminals, truncations, _ = self.env.step(actions)
         self._steps_left -= 1
         rows = np.flatnonzero(terminals | truncations)
@@ -60,14 +84,14 @@ class Run:
             return None
         ended = {key: values[rows] for key, values in self.env.episode_stats().items()}
         self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
-        self.episodes.append(ended | {"row": rows})
+        self.episodes.append(ended | {"row": rows, "id": self._ids[rows]})
         return self.episodes[-1]
 
     def totals(self) -> dict[str, float]:
         """Each statistic, summed over the episodes so far."""
         if not self.episodes:
             raise SceneError(f"scene {self.env.scene_ids[0]!r}: {NO_ROOM}")
-        keys = (key for key in self.episodes[0] if key not in ("world", "row"))
+        keys = (key for key in self.episodes[0] if key not in ("world", "row", "id"))
         columns = {key: np.concatenate([ended[key] for ended in self.episodes]) for key in keys}
         return {key: math.fsum(values.tolist()) for key, values in columns.items()}
 
@@ -75,20 +99,26 @@ class Run:
 class Player:
     """A policy, a seed and settings. How a scene plays depends on these and on nothing else.
 
-    It can be sent to another process, which loads the policy and the maps for itself.
+    It can be sent to another process, which loads the policy for itself. The scenes are opened
+    once: every env and worker uses that pool, whatever becomes of the path.
     """
 
-    def __init__(self, policy: PolicyLike, seed: int, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, policy: PolicyLike, seed: int, settings: Mapping[str, Any], pool: Pool | None = None
+    ) -> None:
         self.seed = check_number("seed", seed, int, 0)
         self.policy = _as_policy(policy)
         self.policy_source = _from_anywhere(policy)
         self.config = EnvConfig.from_mapping({**self.policy.env_settings, **settings, **BATCHING})
         self.settings = {key: getattr(self.config, key) for key in settings if key not in BATCHING}
-        self.pool = open_pool(self.config)
+        self.pool = open_pool(self.config) if pool is None else pool
         self._envs: dict[int, Drive] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Player, (self.policy_source, self.seed, self.settings)
+
+    def input_files(self) -> Iterator[Path]:
+        return input_files([self.policy_source], self.config.map_dir)
 
     def why_skipped(self, scene: str) -> str | None:
         """None if the scene has a driver."""
@@ -101,16 +131,17 @@ class Player:
 
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""
-        drivers = count_drivers(self.pool.map(self.pool.index(scene)), self.config)
-        if not drivers:
-            why = self.why_skipped(scene)
-            raise SceneError(f"scene {scene!r} has no controllable agent: {why}")
+        seed = self.scene_seed(scene, repeat)
+        # With a random start frame or random spawning, the number of drivers hangs on the seed.
+        [[world]], _ = Sampler(self.pool, Rules(self.config), {}, seed, 0).pick(
+            [scene], [_MOST_ROWS]
+        )
+        drivers = world.rows
         # A network's rounding can depend on its batch size, so the scene alone decides that.
         rows = max(_FEWEST_ROWS, 1 << (drivers - 1).bit_length())
         if rows not in self._envs:
             self._envs[rows] = Drive(**self.config.replace(num_agents=rows).to_dict())
         env = self._envs[rows]
-        seed = self.scene_seed(scene, repeat)
         env.reset(seed=seed, options={"scenes": [scene]})
         return Run(env, self.policy.start(env, seed), drivers)
 

@@ -119,7 +119,8 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = ()) 
         check_writable(output)
         if user_path(output).exists() and not user_path(output).is_file():
             continue  # a pipe or a device holds nothing to lose
-        real, identity = real_path(output), _identity(output)
+        real = real_path(output)
+        identity = _identity(real)
         clashes = [named[p] for p in named if p.is_relative_to(real) or real.is_relative_to(p)]
         clashes += [existing[identity]] if identity in existing else []
         if clashes:

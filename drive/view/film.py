@@ -1,11 +1,12 @@
 """A recording as a PNG, a GIF or an MP4."""
 
 import contextlib
+import errno
 import itertools
-import shutil
-import tempfile
+import signal
+import subprocess
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from fractions import Fraction
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +17,9 @@ from drive.drawing.picture import Camera, Painter
 from drive.drawing.scenery import Scenery
 from drive.drawing.style import COLORS
 from drive.errors import require
+from drive.system.files import PathLike, atomic_write
 from drive.system.progress import Progress
+from drive.view.options import PictureOptions
 from drive.view.recording import Recording
 
 Picture = NDArray[np.uint8]
@@ -28,6 +31,18 @@ _BLENDS = {
     "ground": (0.6, 0.2),
     "outline": (0.6, 0.25),
 }
+
+
+def write_film(
+    path: PathLike, recording: Recording, follow: int | None, first: int, options: PictureOptions
+) -> None:
+    """A picture of step `first`, or a video from there on."""
+    kind, size, every = options.kind_of(path), options.pixels, options.every or 1
+    steps = range(first, first + 1 if kind == ".png" else len(recording.frames), every)
+    views = cameras(recording, size, follow, options.center, options.span)
+    seconds = recording.config.dt * every / (options.speed or 1)
+    with atomic_write(path) as file, Progress("draw", len(steps), "frames") as progress:
+        _WRITERS[kind](file, pictures(recording, views, steps, size, follow, progress), seconds)
 
 
 def cameras(
@@ -87,25 +102,32 @@ def write_gif(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None
 
 
 def write_mp4(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None:
-    ffmpeg = require("imageio_ffmpeg", "video", "MP4 output")
+    """ffmpeg is run from here because imageio's own writer ignores its exit status."""
+    program = require("imageio_ffmpeg", "video", "MP4 output").get_ffmpeg_exe()
     first = next(frames)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "video.mp4")
-        writer = ffmpeg.write_frames(
-            str(path),
-            first.shape[1::-1],
-            fps=1 / seconds,
-            quality=7,
-            macro_block_size=2,
-            ffmpeg_log_level="error",
-            output_params=["-movflags", "+faststart"],
-        )
-        with contextlib.closing(writer):
-            writer.send(None)
-            for picture in itertools.chain([first], frames):
-                writer.send(picture)
-        with path.open("rb") as video:
-            shutil.copyfileobj(video, file)
+    height, width, _ = first.shape
+    rate = Fraction(1 / seconds).limit_denominator(1000)
+    command = [
+        *(program, "-y", "-v", "error", "-xerror"),
+        *("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(rate)),
+        *("-i", "-", "-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "15"),
+        *("-movflags", "+faststart", "-f", "mp4", f"file:{file.name}"),
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
+        assert ffmpeg.stdin
+        try:
+            with contextlib.suppress(BrokenPipeError):  # it has failed, and says why below
+                for picture in itertools.chain([first], frames):
+                    ffmpeg.stdin.write(picture.tobytes())
+        except BaseException:
+            ffmpeg.kill()
+            raise
+        finally:
+            complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+    if code := ffmpeg.returncode:
+        status = signal.strsignal(-code) if code < 0 else f"status {code}"
+        cause = complaint.splitlines()[-1] if complaint else status
+        raise OSError(errno.EIO, f"ffmpeg failed ({cause})")
 
 
 def _palette() -> Image.Image:
@@ -122,4 +144,4 @@ def _palette() -> Image.Image:
     return palette
 
 
-WRITERS = {".png": write_png, ".gif": write_gif, ".mp4": write_mp4}
+_WRITERS = {".png": write_png, ".gif": write_gif, ".mp4": write_mp4}

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
+from drive.config.fields import check_number
 from drive.drawing.picture import Table
 from drive.errors import ConfigError
-from drive.policies.playback import Episodes, Player
+from drive.policies.playback import Player
 from drive.scenes.scene import Scene
 from drive.system.progress import Progress
 from drive.view.sights import Sights
@@ -63,6 +64,17 @@ class Recording:
             places += [road.points[:, :2] for road in self.scene.roads]
         return np.vstack(places)
 
+    def target(self, follow: int | str | None) -> int | None:
+        """The id of the object that `follow` names: by that id, as "ego" or as "auto"."""
+        id = self.busiest() if follow == "auto" else _named_object(self.scene, follow)
+        if id is not None and not any(id in frame.objects["id"] for frame in self.frames):
+            agents = self.agents
+            listed = ", ".join(map(str, agents[:20])) + (", ..." if agents[20:] else "")
+            raise ConfigError(
+                f"follow: scene {self.name!r} has no object {id}; its agents are {listed}"
+            )
+        return id
+
     def trouble(self) -> Incident:
         """The first incident that cost an agent its score, or else the end of a missed goal."""
         for incident in self.incidents:
@@ -89,6 +101,16 @@ class Recording:
         straightness = np.abs(facing) / seen.clip(1)
         interest = company * np.sqrt(1.02 - straightness)
         return max(agents, key=lambda id: (id not in self.failed, interest[id]))
+
+
+def _named_object(scene: Scene, follow: int | str | None) -> int | None:
+    if follow == "ego":
+        if scene.ego_index is None:
+            raise ConfigError(f"follow: scene {scene.id!r} names no ego car")
+        return scene.ego_index
+    if isinstance(follow, str) and follow != "auto":
+        raise ConfigError(f"follow: {follow!r} is not an object's id, ego or auto")
+    return None if follow in (None, "auto") else int(check_number("follow", follow, int, 0))
 
 
 class _IncidentLog:
@@ -118,7 +140,7 @@ class _IncidentLog:
         for kind, flag in _OFFENCES.items():
             self._add(frame, rows[objects[flag][driven]], kind)
 
-    def after_step(self, frame: int, ended: Episodes | None) -> None:
+    def after_step(self, frame: int, ended: Table | None) -> None:
         if ended:
             rows = ended["row"]
             for kind, (_, count) in _CONTACTS.items():
@@ -134,10 +156,12 @@ def record_run(
     scene: str,
     *,
     observations: bool,
-    follow: int | None = None,
+    follow: int | str | None = None,
     progress: Progress | None = None,
 ) -> Recording:
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
+    source = player.pool.scene(player.pool.index(scene))
+    followed = _named_object(source, follow)
     run = player.start(scene)
     env, rows = run.env, run.drivers
     sights = Sights(env, rows) if observations else None
@@ -148,7 +172,7 @@ def record_run(
         objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
         log.before_step(len(frames), objects, active)
         if sights:
-            sights.add(len(frames), objects, env.observations, active, follow)
+            sights.add(len(frames), objects, env.observations, active, followed)
         actions = run.act()
         ended = run.step(actions)
         rewards = env.reward_terms[:rows].copy()
@@ -160,10 +184,5 @@ def record_run(
             progress.advance()
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
-    if follow is not None and not any(follow in frame.objects["id"] for frame in frames):
-        agents = ", ".join(map(str, log.ids[:20])) + (", ..." if rows > 20 else "")
-        raise ConfigError(
-            f"follow: scene {scene!r} has no object {follow}; its agents are {agents}"
-        )
-    about = (scene, env.scene(scene), player.config, player.policy.name, player.seed)
+    about = (scene, source, player.config, player.policy.name, player.seed)
     return Recording(*about, frames, log.incidents, sights, run.totals(), failed)

@@ -1,11 +1,17 @@
-"""A replay: one scene as a page for the browser or a notebook."""
+"""A replay: one scene as a page for the browser or a notebook, a picture or a video."""
 
+import functools
 import html
 import os
+from collections.abc import Sequence
 from typing import Any
 
+from drive.config.fields import check_number
+from drive.errors import ConfigError
 from drive.policies.playback import Player, PolicyLike
 from drive.system.files import atomic_write
+from drive.view.film import write_film
+from drive.view.options import PAGE, PictureOptions
 from drive.view.page_data import page_data
 from drive.view.pages import WEB, build_page
 from drive.view.recording import Recording, record_run
@@ -14,18 +20,50 @@ _SCRIPTS = ("data", "camera", "scenery", "map", "plots", "viewer")
 
 
 class Replay:
-    """`html` is a page that needs nothing else. As a cell's value, it shows in a notebook."""
+    """A recorded run, to `save`. As a cell's value, it shows in a notebook."""
 
     def __init__(
-        self, recording: Recording, follow: int | None = None, step: int | None = None
+        self, recording: Recording, follow: int | str | None = None, step: int | None = None
     ) -> None:
-        scripts = [WEB / f"{name}.js" for name in _SCRIPTS]
-        data = page_data(recording, follow, step)
-        self.html = build_page(WEB / "replay.html", recording.name, scripts, data)
+        last = len(recording.frames) - 1
+        if step is not None and check_number("step", step, int, 0) > last:
+            raise ConfigError(f"step {step}: this run has steps 0 to {last}")
+        self._recording, self._follow = recording, recording.target(follow)
+        self._step = None if step is None else int(step)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        with atomic_write(path) as file:
-            file.write(self.html.encode())
+    @functools.cached_property
+    def html(self) -> str:
+        """A page that needs nothing else."""
+        scripts = [WEB / f"{name}.js" for name in _SCRIPTS]
+        data = page_data(self._recording, self._follow, self._step)
+        return build_page(WEB / "replay.html", self._recording.name, scripts, data)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        follow: int | str | None = None,
+        step: int | None = None,
+        size: Sequence[int] | None = None,
+        span: float | None = None,
+        center: Sequence[float] | None = None,
+        every: int | None = None,
+        speed: float | None = None,
+    ) -> None:
+        """Write what the extension asks for: .html (also for none), .png, .gif or .mp4.
+
+        The keywords are the flags of `drive render`, with `size` as (width, height).
+        """
+        options = PictureOptions(size, span, center, every, speed)
+        shown = self
+        if follow is not None or step is not None:
+            follow = self._follow if follow is None else follow
+            shown = Replay(self._recording, follow, self._step if step is None else step)
+        if options.kind_of(path) == PAGE:
+            with atomic_write(path) as file:
+                file.write(shown.html.encode())
+        else:
+            write_film(path, self._recording, shown._follow, shown._step or 0, options)
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles, names and keys apart from the notebook's.
@@ -40,12 +78,12 @@ def record(
     scene: str | None = None,
     *,
     seed: int = 0,
-    follow: int | None = None,
+    follow: int | str | None = None,
     **settings: Any,
 ) -> Replay:
     """Play a scene (default: the first with a driver) as `drive eval` does, and record it.
 
-    `follow` is the id of the object to open on. `settings` are those of `Drive`.
+    `follow` is the object to follow: its id, "ego" or "auto". `settings` are those of `Drive`.
     """
     player = Player(policy, seed, settings)
     scene = player.first_scene() if scene is None else scene

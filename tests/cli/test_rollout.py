@@ -6,10 +6,10 @@ import pytest
 
 from drive import Drive
 from drive.cli import main
-from drive.config.env import EnvConfig
-from drive.config.toml import presets, read_config
+from drive.errors import FormatError
 from drive.scenes.pack import write_pack
-from tests.helpers.running import python
+from drive.storage.rollout import read_rollout
+from tests.helpers.running import ROOT, python
 from tests.helpers.scenes import racers
 
 SMALL = ["--env.num-agents", "24", "--env.num-maps", "3", "--env.town-size", "2", "--steps", "30"]
@@ -67,13 +67,37 @@ def test_a_saved_rollout_can_be_replayed_from_its_own_metadata(rollout, tmp_path
     metadata = json.loads(str(saved["metadata"]))
     env = Drive(seed=metadata["seed"], **metadata["settings"])
     env.reset()
-    assert (saved["version"], len(saved["actions"])) == (1, 30)
+    assert (saved["version"], len(saved["actions"])) == (2, 30)
     for step, actions in enumerate(saved["actions"]):
         for name in ("observations", "masks"):
             assert np.array_equal(saved[name][step], getattr(env, name))
+        state = env.state()
+        driven = state["row"] >= 0
+        rows = state["row"][driven]
+        for name in ("world", "id", "x", "y", "z", "heading", "speed"):
+            assert np.array_equal(saved[name][step, rows], state[name][driven])
+        scenes = saved["scene_ids"][saved["scene"][step, rows]]
+        assert scenes.tolist() == [env.scene_ids[world] for world in state["world"][driven]]
         env.step(actions)
         for name in ("rewards", "reward_terms", "terminals", "truncations"):
             assert np.array_equal(saved[name][step], getattr(env, name))
+
+
+def test_every_version_is_read_as_the_current_one(rollout, tmp_path):
+    rollout("--out", tmp_path / "new.npz")
+    new, old = map(
+        read_rollout, (tmp_path / "new.npz", ROOT / "tests/stored/samples/rollout-1.npz")
+    )
+    assert (set(old), old["version"], old["id"].shape) == (set(new), 2, old["masks"].shape)
+    np.savez(tmp_path / "later.npz", **new | {"version": 3})
+    with pytest.raises(FormatError, match="upgrade drive"):
+        read_rollout(tmp_path / "later.npz")
+
+
+def test_a_repeated_map_dir_warns(tmp_path, capsys):
+    write_pack(tmp_path / "b.pack", [racers(3)] * 3)
+    assert main(["rollout", *SMALL, "--map-dir", "a", "--map-dir", str(tmp_path / "b.pack")]) == 0
+    assert "--map-dir is repeated, and only the last counts: a is not" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -114,13 +138,6 @@ def test_paths_may_start_at_the_home_folder(rollout, tmp_path, monkeypatch):
 def test_flags_before_the_command_are_explained(capsys):
     assert main(["--json", "rollout"]) == 2
     assert "drive rollout --json" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("name", presets())
-def test_every_preset_runs(rollout, name):
-    config = EnvConfig.from_mapping(read_config(name)["env"])
-    assert config.resample_frequency == 0 or config.resample_frequency >= config.episode_length
-    assert rollout("--config", name, "--steps", 2)["agent_steps"] > 0
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from drive.cli import main
 from drive.scenes.pack import write_pack
+from drive.view import record
 from tests.helpers import view_scenes as scenes
 from tests.helpers.browser import loaded, step
 from tests.helpers.view_scenes import CRASH_STEP, HOSTILE, run_json
@@ -22,19 +23,28 @@ def report(tmp_path, capsys):
     write_pack(tmp_path / "a.pack", [scenes.clean(), scenes.crash(HOSTILE), stands, idle])
     folder = tmp_path / "report"
     folder.mkdir()
-    for name in ("worst-7.html", "notes.txt"):
-        (folder / name).write_text("older")
+    record("coast", map_dir=[scenes.clean()]).save(folder / "worst-7.html")
+    for name in ("worst-70.html", "notes.txt"):
+        (folder / name).write_text("mine")
     command = ["eval", "--policy", "coast", "--map-dir", tmp_path / "a.pack", "--report", folder]
-    run_json(capsys, *command)
+    run_json(capsys, *command, "--baseline", "coast")
     return folder
 
 
 def test_the_page_sorts_and_filters_and_names_stay_text(report, page):
-    files = ["index.html", "notes.txt", "scenes.csv", "worst-1.html", "worst-2.html"]
+    files = [
+        "index.html",
+        "notes.txt",
+        "scenes.csv",
+        "worst-1.html",
+        "worst-2.html",
+        "worst-70.html",
+    ]
     assert sorted(path.name for path in report.iterdir()) == files
     page.goto((report / "index.html").as_uri())
     assert names(page) == ["../stands", HOSTILE, "clean"]
     assert page.locator("#skipped li").text_content().startswith("<b>idle</b>: ")
+    assert "+0.000 against coast" in page.text_content("#headlines")
     page.get_by_role("button", name="Score").click()
     assert names(page) == ["clean", HOSTILE, "../stands"]
     page.get_by_role("button", name="Collided").click()

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import resource
@@ -168,6 +169,9 @@ def test_map_dir_and_num_maps_choose_the_scenes(capsys, folder, out):
         (["a0.json", "--out", "a1.json/p"], "cannot be written"),
         (["av2/log_map_archive_abc.json", "--out", "p"], "is the map of an Argoverse 2"),
         (["bad.json", "--out", "p"], "no scene could be converted"),
+        (["a0.json", "--out", "new/"], "is a folder"),
+        (["a0.json", "--out", "p", "--held-out", "./p"], "cannot share a path"),
+        (["a0.json", "--out", "p", "--held-out", "q", "--held-out-share", "1"], "between 0 and 1"),
         (["--out", "p"], "name the scenes"),
     ],
 )
@@ -199,3 +203,38 @@ def test_ray_gives_the_same_bytes_although_a_worker_dies(
     assert int(deaths.read_text()) != os.getpid()
     # The cluster is still there for the next command.
     assert drive(capsys, "convert", folder / "a0.json", "--out", out, "--ray", ray_address)[0] == 0
+
+
+def test_a_pack_in_its_source_folder_keeps_the_scenes_that_only_it_has(folder, tmp_path):
+    inside = tmp_path / "a" / "all.pack"
+    convert([folder], inside)
+    write_json(inside.with_name("new.json"))
+    write_json(inside.with_name("s1.json"))
+    for _ in range(2):
+        assert convert([inside.parent], inside).kept == 9
+        assert sorted(Pack(inside).ids) == sorted([*IDS, "new"])
+
+
+@pytest.mark.slow
+def test_a_held_out_share_goes_by_id_and_seed(capsys, tmp_path):
+    ids = [f"s{number}" for number in range(60)]
+    write_json(tmp_path / "one.json")
+    [scene] = load_scenes(tmp_path / "one.json")
+
+    def split(ids, *flags):
+        write_pack(tmp_path / "all", [dataclasses.replace(scene, id=id) for id in ids])
+        packs = ["--out", tmp_path / "train", "--held-out", tmp_path / "val"]
+        status, result, _ = drive(capsys, "convert", tmp_path / "all", *packs, *flags)
+        train, val = Pack(tmp_path / "train").ids, Pack(tmp_path / "val").ids
+        assert (status, result["held_out_scenes"], sorted(train + val)) == (
+            0,
+            len(val),
+            sorted(ids),
+        )
+        return set(val)
+
+    third = ("--held-out-share", 0.3)
+    held = split(ids, *third, "--workers", 2)
+    assert 10 <= len(held) <= 26
+    assert split(ids[:20:-1], *third, "--workers", 1) == held - set(ids[:21])
+    assert split(ids, "--workers", 1) < held != split(ids, *third, "--seed", 1, "--workers", 1)

@@ -30,13 +30,21 @@ function format(key, value) {
   return value.toFixed(key === "n" ? 0 : key === "episode_length" ? 1 : key.endsWith("score") ? 3 : 2);
 }
 
+function againstBaseline({ baseline, difference }, key) {
+  if (!difference || difference[key] === null) return [];
+  const signed = (value) => (value < 0 ? "" : "+") + format(key, value);
+  const range = difference.intervals[key]?.map(signed).join(" to ") ?? "";
+  return [`${signed(difference[key])} against ${baseline.policy}`, range];
+}
+
 function showSummary({ summary, headlines }) {
   const counts = `${summary.n.toLocaleString("en")} episodes in ${summary.scenes.toLocaleString("en")} scenes`;
   byId("about").textContent = `${counts}, seed ${summary.seed}. Ranges are 95% intervals over scenes.`;
   for (const key of headlines) {
     const range = summary.intervals[key]?.map((end) => format(key, end)).join(" to ") ?? "";
     const parts = [element("dt", {}, LABELS[key]), element("dd", {}, format(key, summary[key]))];
-    byId("headlines").append(element("div", { title: key }, ...parts, element("dd", { className: "faint" }, range)));
+    const notes = [range, ...againstBaseline(summary, key)].map((text) => element("dd", { className: "faint" }, text));
+    byId("headlines").append(element("div", { title: key }, ...parts, ...notes));
   }
   const skipped = Object.entries(summary.skipped);
   byId("skipped").hidden = !skipped.length;
@@ -62,7 +70,7 @@ function sceneRow(scene) {
   const toggle = element("button", { title: "The command that plays this run again" }, "Command");
   const name = element("td", { title: scene.scene }, scene.scene);
   const [score, ...others] = figures;
-  const row = element("tr", {}, name, score, element("td", {}, link), element("td", {}, toggle), ...others);
+  const row = element("tr", {}, name, score, element("td", {}, link), element("td", {}, report.command ? toggle : ""), ...others);
   toggle.onclick = () => (detail.isConnected ? detail.remove() : row.after(detail));
   return row;
 }

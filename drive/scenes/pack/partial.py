@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import hashlib
 import os
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,17 +21,21 @@ from drive._core import MAP_VERSION
 from drive.errors import DriveError
 from drive.scenes.pack import layout
 from drive.scenes.pack.layout import Entry, Packed
-from drive.system.files import atomic_write
+from drive.system.files import PathLike, atomic_write, is_replaceable, put_in_place, real_path
 
 _LINE = msgspec.json.Decoder(tuple[str, Entry])
 
 
-def partial_folder(out: Path) -> Path:
-    return out.with_name(f"{out.name}.partial")
+def partial_folder(out: PathLike) -> Path:
+    real = real_path(out)
+    if is_replaceable(out):
+        return real.with_name(f"{real.name}.partial")
+    name = hashlib.sha256(os.fsencode(real)).hexdigest()[:16]  # nothing belongs beside a device
+    return Path(tempfile.gettempdir(), f"drive-{os.getuid()}-{name}.partial")
 
 
 @contextlib.contextmanager
-def partial_pack(out: Path) -> Iterator[PartialPack]:
+def partial_pack(out: PathLike) -> Iterator[PartialPack]:
     """Open or begin the partial pack for `out`. It stays on disk while it holds unsaved work."""
     folder = partial_folder(out)
     folder.mkdir(parents=True, exist_ok=True)
@@ -43,7 +49,7 @@ def partial_pack(out: Path) -> Iterator[PartialPack]:
             pass  # some network file systems have no locks
         scenes_path.touch()
         with scenes_path.open("r+b") as scenes:
-            partial = PartialPack(out, scenes, journal)
+            partial = PartialPack(scenes, journal)
             try:
                 yield partial
             finally:
@@ -55,8 +61,8 @@ def partial_pack(out: Path) -> Iterator[PartialPack]:
 
 
 class PartialPack:
-    def __init__(self, out: Path, scenes: BinaryIO, journal: BinaryIO) -> None:
-        self._out, self._scenes, self._journal = out, scenes, journal
+    def __init__(self, scenes: BinaryIO, journal: BinaryIO) -> None:
+        self._scenes, self._journal = scenes, journal
         self.entries: dict[str, Entry] = {}
         self._recover()
 
@@ -67,19 +73,23 @@ class PartialPack:
         self._journal.flush()
         self.entries[key] = entry
 
-    def finish(self, keys: Sequence[str]) -> None:
-        """Put a pack of these scenes, in this order, in its place."""
-        if list(keys) == list(self.entries):
+    def finish(self, packs: Mapping[PathLike, Sequence[str]]) -> int:
+        """Put at each path a pack of these scenes, in this order. Returns the bytes of all."""
+        size = 0
+        if [list(keys) for keys in packs.values()] == [list(self.entries)]:
             layout.finish_pack(self._scenes, list(self.entries.values()), MAP_VERSION)
-            self._scenes.flush()
-            os.fsync(self._scenes.fileno())
-            Path(self._scenes.name).replace(self._out)
-        else:  # the sources have changed since an earlier run, or repeat
-            with atomic_write(self._out) as file:
-                layout.begin_pack(file)
-                entries = [layout.append_scene(file, self._read(self.entries[k])) for k in keys]
-                layout.finish_pack(file, entries, MAP_VERSION)
+            size = self._scenes.seek(0, os.SEEK_END)
+            put_in_place(self._scenes, *packs)
+        else:  # a split, or sources that repeat or have changed since an earlier run
+            with contextlib.ExitStack() as stack:  # none is replaced before all are complete
+                for path, keys in packs.items():
+                    file = stack.enter_context(atomic_write(path))
+                    layout.begin_pack(file)
+                    entries = [layout.append_scene(file, self._read(self.entries[k])) for k in keys]
+                    layout.finish_pack(file, entries, MAP_VERSION)
+                    size += file.seek(0, os.SEEK_END)
         self.entries = {}
+        return size
 
     def _read(self, entry: Entry) -> Packed:
         self._scenes.seek(entry.offset)

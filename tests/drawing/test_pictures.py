@@ -6,11 +6,11 @@ import pytest
 from PIL import Image, ImageColor
 
 from drive import Drive
-from drive.cli import main
 from drive.drawing.style import COLORS
 from drive.scenes.scene import Road
+from drive.view import record
 from tests.helpers import view_scenes as scenes
-from tests.helpers.view_scenes import CRASH_STEP, refusal, run_json
+from tests.helpers.view_scenes import CRASH_STEP
 
 SCALE = 8  # pixels a metre in a still
 
@@ -20,22 +20,12 @@ def count(picture, color):
 
 
 @pytest.fixture
-def render(tmp_path, capsys):
-    def render(scene, name, *flags):
-        scene.save(tmp_path / "scene.pack")
-        source = ["--policy", "coast", "--map-dir", tmp_path / "scene.pack"]
-        run_json(capsys, "render", *source, "--out", tmp_path / name, *flags)
-        return tmp_path / name
-
-    return render
-
-
-@pytest.fixture
-def still(render):
+def still(tmp_path):
     """Draws 100 m by 50 m, and gives the name of the colour nearest to that at a place."""
 
-    def still(scene, *flags):
-        path = render(scene, "still.png", "--size", "800x400", "--span", 100, *flags)
+    def still(scene, **options):
+        path = tmp_path / "still.png"
+        record("coast", map_dir=[scene]).save(path, size=(800, 400), span=100, **options)
         pixels = np.asarray(Image.open(path), int)
 
         def color_at(x, y):
@@ -48,7 +38,7 @@ def still(render):
 
 
 def test_things_are_where_the_scene_has_them(still):
-    at = still(scenes.crash(), "--center", 0, 0)
+    at = still(scenes.crash(), center=(0, 0))
     across = [at(-15, y) for y in (-9, -7, -5, -2, 5, 7, 9)]
     assert across == ["ground", "pavement", *["asphalt"] * 3, "pavement", "ground"]
     assert (at(-1, -2), at(24, 2), at(-31, -2), at(-31, 2)) == (
@@ -58,18 +48,18 @@ def test_things_are_where_the_scene_has_them(still):
         "asphalt",
     )
     assert at(0.8, -2) != "agent"  # the windscreen is in front
-    assert still(scenes.red_light(), "--center", 0, 0)(15, -2) in ("red", "collision")
+    assert still(scenes.red_light(), center=(0, 0))(15, -2) in ("red", "collision")
 
 
 def test_following_keeps_a_car_in_the_middle_and_shows_its_crash(still):
-    assert still(scenes.crash(), "--follow", 1, "--step", CRASH_STEP - 1)(-1, 0) == "followed"
-    assert still(scenes.crash(), "--follow", 1, "--step", CRASH_STEP)(-1, 0) == "collision"
+    assert still(scenes.crash(), follow=1, step=CRASH_STEP - 1)(-1, 0) == "followed"
+    assert still(scenes.crash(), follow=1, step=CRASH_STEP)(-1, 0) == "collision"
 
 
 @pytest.mark.parametrize("bridge", [6.0, -6.0])
 def test_the_upper_road_hides_the_lower_and_its_cars(still, bridge):
     roads = scenes.street() + scenes.street(bridge, turned=True)
-    at = still(scenes.scene("bridge", (2.5, -2, 10, 30, -2), roads=roads), "--center", 0, 0)
+    at = still(scenes.scene("bridge", (2.5, -2, 10, 30, -2), roads=roads), center=(0, 0))
     pavements = at(7, 3), at(3, 7)
     assert pavements == (("pavement", "asphalt") if bridge > 0 else ("asphalt", "pavement"))
     assert (at(1.5, -2) == "agent") == (bridge < 0)
@@ -81,8 +71,7 @@ def test_odd_roads_and_none_at_all_can_be_drawn(still):
     odd = [Road(kind, points, subtype=10) for kind in kinds for points in shapes]
     for roads in ([], odd):
         assert (
-            still(scenes.scene("odd", scenes.ARRIVES, roads=roads), "--follow", 0)(-1, 0)
-            == "followed"
+            still(scenes.scene("odd", scenes.ARRIVES, roads=roads), follow=0)(-1, 0) == "followed"
         )
 
 
@@ -118,41 +107,3 @@ def test_a_new_scene_gets_a_new_background():
         asphalt.append(count(env.render(), "asphalt"))
     assert asphalt[0] > 50_000
     assert asphalt[1] < 50
-
-
-def test_gif_and_mp4_have_the_frames_and_the_pace_asked_for(render):
-    flags = ["--size", "160x90", "--steps", 24, "--step", 4, "--every", 2, "--speed", 4]
-    with Image.open(render(scenes.crash(), "a.gif", *flags)) as gif:
-        assert (gif.size, gif.n_frames, gif.info["duration"]) == ((160, 90), 10, 50)
-    ffmpeg = pytest.importorskip("imageio_ffmpeg")
-    about, *frames = ffmpeg.read_frames(str(render(scenes.crash(), "a.MP4", *flags)))
-    assert (about["size"], about["fps"], len(set(frames))) == ((160, 90), 20, 10)
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (["--out", "a.svg"], "must end in .html"),
-        (["--scene", "crsh"], "did you mean 'crash'"),
-        (["--follow", "9"], "has no object 9; its agents are 0, 1, 3"),
-        (["--follow", "ego"], "names no ego car"),
-        (["--step", "91"], "steps 0 to 90"),
-        (["--span", "50"], "no effect on a .html"),
-        (["--out", "a.png", "--span", "nan"], "is no number"),
-        (["--out", "a.png", "--size", "9x9"], "is not WxH"),
-    ],
-)
-def test_refusals_write_nothing(tmp_path, monkeypatch, capsys, flags, message):
-    monkeypatch.chdir(tmp_path)
-    scenes.crash().save("scene.pack")
-    assert message in refusal(
-        capsys, "render", "--policy", "coast", "--map-dir", "scene.pack", *flags
-    )
-    assert [path.name for path in tmp_path.iterdir()] == ["scene.pack"]
-
-
-def test_a_bench_replay_is_under_2_mb(data_dir, tmp_path):
-    largest = data_dir / "bench" / "tfrecord-00000-of-01000_402.json"
-    out = tmp_path / "replay.html"
-    assert main(["render", "--policy", "replay", "--map-dir", str(largest), "--out", str(out)]) == 0
-    assert out.stat().st_size < 2_000_000

@@ -1,0 +1,116 @@
+"""Stepping an env as training does, to time it, score it and save what it gave."""
+
+import contextlib
+import json
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.env import Drive
+from drive.policies.load import Policy
+from drive.policies.playback import POSE, row_state
+from drive.stats import EpisodeMeans
+from drive.storage.rollout import Arrays, RolloutWriter
+from drive.storage.snapshot import MAP_SETTINGS, stored_settings
+from drive.system.files import PathLike, atomic_write
+from drive.system.progress import Progress
+
+_OUTCOMES = ("rewards", "reward_terms", "terminals", "truncations")
+
+
+def roll_out(
+    policy: Policy, steps: int, seed: int, settings: Mapping[str, Any], out: PathLike | None = None
+) -> dict[str, Any]:
+    """The info keys over `steps` steps, with the simulator's speed and a digest of its outputs."""
+    with contextlib.ExitStack() as stack:
+        env = stack.enter_context(Drive(seed=seed, **{**policy.env_settings, **settings}))
+        env.reset()
+        act = policy.start(env, seed)
+        saver = None if out is None else stack.enter_context(_saving(env, steps, out))
+        progress = stack.enter_context(Progress("rollout", steps, "steps"))
+        episodes = EpisodeMeans()
+        digest = zlib.crc32(env.observations.data)
+        agent_steps, seconds = 0, 0.0
+        for _ in range(steps):
+            actions = act()
+            agent_steps += int(env.masks.sum())
+            if saver:
+                saver.before_step(actions)
+            started = time.perf_counter()
+            *arrays, infos = env.step(actions)
+            seconds += time.perf_counter() - started
+            if saver:
+                saver.after_step()
+            for array in (*arrays, env.masks):
+                digest = zlib.crc32(array.data, digest)  # type: ignore[attr-defined]
+            episodes.add(infos)
+            progress.advance()
+        return episodes.report() | {
+            "policy": policy.name,
+            "steps": steps,
+            "agent_steps": agent_steps,
+            "agent_steps_per_second": round(agent_steps / seconds),
+            "resample_count": env.resample_count,
+            "skipped_scenes": len(env.skipped_scenes),
+            "digest": f"{digest:08x}",
+        }
+
+
+class _Saver:
+    """Entry `t` holds what a row saw and where it was, the action taken, and what came of it."""
+
+    def __init__(self, env: Drive, steps: int, file: Any) -> None:
+        self._env = env
+        self._scenes: dict[str, int] = {}
+        self._writer = RolloutWriter(file, steps, self._before(env.actions) | self._after())
+
+    def before_step(self, actions: NDArray[Any]) -> None:
+        self._writer.append(self._before(actions))
+
+    def after_step(self) -> None:
+        self._writer.append(self._after())
+
+    def finish(self) -> None:
+        self._writer.finish(metadata=_metadata(self._env), scene_ids=list(self._scenes))
+
+    def _before(self, actions: NDArray[Any]) -> Arrays:
+        env = self._env
+        state = row_state(env, ("world", "id", *POSE))
+        by_world = [self._scenes.setdefault(id, len(self._scenes)) for id in env.scene_ids]
+        return state | {
+            "scene": np.array([*by_world, -1], np.int32)[state["world"]],
+            "observations": env.observations,
+            "masks": env.masks,
+            "actions": np.asarray(actions, env.actions.dtype).reshape(env.actions.shape),
+        }
+
+    def _after(self) -> Arrays:
+        return {name: getattr(self._env, name) for name in _OUTCOMES}
+
+
+@contextlib.contextmanager
+def _saving(env: Drive, steps: int, path: PathLike) -> Iterator[_Saver]:
+    with atomic_write(path) as file:
+        saver = _Saver(env, steps, file)
+        yield saver
+        saver.finish()
+
+
+def _metadata(env: Drive) -> str:
+    layout = {
+        block.name: {"start": block.slice.start, "shape": block.shape, "features": block.features}
+        for block in env.observation_layout.values()
+    }
+    maps = {name: getattr(env, name) for name in MAP_SETTINGS}
+    return json.dumps(
+        {
+            "seed": env.seed,
+            "settings": stored_settings(env._config) | maps,
+            "observation_layout": layout,
+            "reward_terms": env.reward_term_names,
+        }
+    )

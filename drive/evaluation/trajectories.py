@@ -1,0 +1,49 @@
+"""Where each driver of an evaluation went, as one table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.policies.playback import POSE, Run, Table, concatenate, row_state
+from drive.system.files import PathLike, atomic_write
+
+VERSION = 1
+_COLUMNS = ("id", *POSE, "collided", "offroad")
+
+
+class Tracer:
+    """Gathers the drivers' states before each step of one run."""
+
+    def __init__(self, run: Run, source_ids: NDArray[Any]) -> None:
+        self._env, self._source_ids = run.env, source_ids
+        self._steps: list[Table] = []
+
+    def before_step(self) -> None:
+        rows = np.flatnonzero(self._env.masks)
+        state = {name: values[rows] for name, values in row_state(self._env, _COLUMNS).items()}
+        self._steps.append(state | {"step": np.full(len(rows), len(self._steps), np.int32)})
+
+    def table(self) -> Table:
+        """Driver by driver, in the order of time."""
+        table = concatenate(self._steps)
+        table["source_id"] = source_ids_of(table["id"], self._source_ids)
+        order = np.argsort(table["id"], kind="stable")
+        return {name: values[order] for name, values in table.items()}
+
+
+def source_ids_of(ids: NDArray[Any], source_ids: NDArray[Any]) -> NDArray[Any]:
+    """Spawned drivers are numbered on from the logged objects, and have -1."""
+    return np.append(source_ids, -1).astype(np.int64)[np.minimum(ids, len(source_ids))]
+
+
+def write_trajectories(path: PathLike, by_scene: Mapping[str, Table]) -> None:
+    sizes = [len(table["id"]) for table in by_scene.values()]
+    arrays: dict[str, Any] = concatenate(list(by_scene.values())) | {
+        "version": np.array(VERSION),
+        "scene_ids": np.array(list(by_scene)),
+        "scene": np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
+    }
+    with atomic_write(path) as file:
+        np.savez(file, **arrays)

@@ -1,0 +1,93 @@
+"""Episodes, baselines, trajectories and reports, from Python."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+
+from drive._core import STATS
+from drive.errors import ConfigError
+from drive.evaluation import Evaluation, evaluate
+from drive.evaluation.intervals import difference_interval
+from drive.scenes.pack import write_pack
+from drive.system.user_code import UserCodeError, running
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import CRASH_STEP, run_json
+
+
+def coast(observations):
+    return np.full(len(observations), 45)
+
+
+def test_episodes_name_their_scene_and_driver():
+    episodes = evaluate("coast", map_dir=[scenes.clean(), scenes.crash()]).episodes()
+    assert set(episodes) == {"scene", "id", *STATS}
+    keys = ("scene", "id", "score", "collision_rate")
+    assert list(zip(*(episodes[key].tolist() for key in keys), strict=True)) == [
+        ("clean", 0, 1, 0),
+        ("crash", 0, 1, 0),
+        ("crash", 1, 0, 1),
+        ("crash", 3, 0, 0),
+    ]
+
+
+def test_a_difference_is_paired(tmp_path, capsys):
+    write_pack(tmp_path / "a", [scenes.clean(), scenes.crash(), scenes.crash("again")])
+    command = ["eval", "--policy", "coast", "--map-dir", tmp_path / "a"]
+    same = run_json(capsys, *command, "--baseline", "coast")
+    assert same["intervals"]["score"][0] < same["intervals"]["score"][1]
+    assert (same["difference"]["score"], same["difference"]["intervals"]["score"]) == (0, [0, 0])
+    result = run_json(capsys, *command, "--baseline", "idm")
+    assert result["baseline"] == run_json(capsys, *command, "--policy", "idm")
+    assert set(result["difference"]["intervals"]) == set(result["intervals"])
+    for key in ("score", "scene_score", "collisions_per_km", "episode_length"):
+        assert result["difference"][key] == pytest.approx(result[key] - result["baseline"][key])
+
+
+def test_with_equal_sizes_it_is_the_paired_t_interval():
+    ours, theirs, ones = np.array([[11.0, 22, 33], [10, 20, 30], [1, 1, 1]])
+    half = 4.3027 / 3**0.5
+    assert difference_interval(ours, ones, theirs, ones) == pytest.approx((2 - half, 2 + half))
+
+
+def test_trajectories_hold_each_driver_once(tmp_path):
+    evaluate("coast", map_dir=[scenes.logged(), scenes.crash()], trajectories=tmp_path / "t.npz")
+    with np.load(tmp_path / "t.npz") as archive:
+        saved = dict(archive)
+    scene = saved["scene_ids"][saved["scene"]]
+    assert set(saved["source_id"][scene == "logged"]) == {700}
+    assert set(saved["id"][scene == "crash"]) == {0, 1, 3}
+    crasher = (scene == "crash") & (saved["id"] == 1)
+    assert saved["step"][crasher].tolist() == list(range(59))
+    assert saved["x"][crasher] == pytest.approx(np.arange(59), abs=1e-3)
+    assert saved["collided"][crasher].argmax() == CRASH_STEP
+
+
+def test_a_function_gets_a_report_and_its_results_stay_plain_data(tmp_path):
+    result = evaluate(lambda observations: coast(observations), map_dir=[scenes.crash()])
+    result.write_report(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "index.html",
+        "scenes.csv",
+        "worst-1.html",
+    }
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy == result == Evaluation(**dataclasses.asdict(result))
+    assert copy.episodes()["id"].tolist() == [0, 1, 3]
+    with pytest.raises(ConfigError, match="replays=0"):
+        copy.write_report(tmp_path)
+    copy.write_report(tmp_path, replays=0)
+    assert not (tmp_path / "worst-1.html").exists()
+
+
+def fails(observations):
+    with running("the policy"):
+        return {}["mine"]
+
+
+@pytest.mark.slow
+def test_the_users_traceback_comes_back_from_a_worker():
+    with pytest.raises(UserCodeError) as raised:
+        evaluate(fails, map_dir=[scenes.clean()], workers=2)
+    assert 'return {}["mine"]' in raised.value.user_traceback()

@@ -1,0 +1,75 @@
+import pytest
+from PIL import Image
+
+from drive.cli import main
+from drive.errors import ConfigError
+from drive.view import record
+from tests.helpers import view_scenes as scenes
+from tests.helpers.view_scenes import refusal, run_json
+
+
+@pytest.fixture
+def render(tmp_path, capsys):
+    def render(scene, name, *flags):
+        scene.save(tmp_path / "scene.pack")
+        source = ["--policy", "coast", "--map-dir", tmp_path / "scene.pack"]
+        run_json(capsys, "render", *source, "--out", tmp_path / name, *flags)
+        return tmp_path / name
+
+    return render
+
+
+def test_gif_and_mp4_have_the_frames_and_the_pace_asked_for(render):
+    flags = ["--size", "160x90", "--steps", 24, "--step", 4, "--every", 2, "--speed", 4]
+    with Image.open(render(scenes.crash(), "a.gif", *flags)) as gif:
+        assert (gif.size, gif.n_frames, gif.info["duration"]) == ((160, 90), 10, 50)
+    ffmpeg = pytest.importorskip("imageio_ffmpeg")
+    about, *frames = ffmpeg.read_frames(str(render(scenes.crash(), "a.MP4", *flags)))
+    assert (about["size"], about["fps"], len(set(frames))) == ((160, 90), 20, 10)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--out", "a.svg"], "must end in .html"),
+        (["--scene", "crsh"], "did you mean 'crash'"),
+        (["--follow", "9"], "has no object 9; its agents are 0, 1, 3"),
+        (["--follow", "ego"], "names no ego car"),
+        (["--step", "91"], "steps 0 to 90"),
+        (["--span", "50"], "no effect on a .html"),
+        (["--out", "a.png", "--span", "nan"], "is no number"),
+        (["--out", "a.png", "--size", "9x9"], "is not WxH"),
+    ],
+)
+def test_refusals_write_nothing(tmp_path, monkeypatch, capsys, flags, message):
+    monkeypatch.chdir(tmp_path)
+    scenes.crash().save("scene.pack")
+    assert message in refusal(
+        capsys, "render", "--policy", "coast", "--map-dir", "scene.pack", *flags
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["scene.pack"]
+
+
+def test_a_bench_replay_is_under_2_mb(data_dir, tmp_path):
+    largest = data_dir / "bench" / "tfrecord-00000-of-01000_402.json"
+    out = tmp_path / "replay.html"
+    assert main(["render", "--policy", "replay", "--map-dir", str(largest), "--out", str(out)]) == 0
+    assert out.stat().st_size < 2_000_000
+
+
+@pytest.mark.parametrize("kind", ["html", "png", "gif", "mp4"])
+def test_python_saves_the_bytes_that_the_command_does(render, tmp_path, kind):
+    flags, options = ([], {}) if kind == "html" else (["--size", "64x48"], {"size": (64, 48)})
+    rendered = render(scenes.crash(), f"a.{kind}", "--steps", 6, "--follow", 1, "--step", 2, *flags)
+    replay = record("coast", map_dir=tmp_path / "scene.pack", follow=1, episode_length=6)
+    replay.save(tmp_path / f"b.{kind}", step=2, **options)
+    assert (tmp_path / f"b.{kind}").read_bytes() == rendered.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "options", [{"size": 64}, {"center": (1,)}, {"every": 0}, {"speed": "2"}, {"follow": "me"}]
+)
+def test_a_bad_keyword_is_named(tmp_path, options):
+    with pytest.raises(ConfigError, match=next(iter(options))):
+        record("coast", map_dir=[scenes.clean()]).save(tmp_path / "a.gif", **options)
+    assert list(tmp_path.iterdir()) == []
