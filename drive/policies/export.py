@@ -82,7 +82,7 @@ class _Graph:
         weight, bias = (self.weight(f"{layer}.{part}{suffix}") for part in ("weight", "bias"))
         if self.constants[bias].shape != self.constants[weight].shape[:1]:  # ONNX would broadcast
             raise KeyError(bias)
-        return self.add("Gemm", value, weight, bias, transB=1)
+        return self.add("Add", self.add("MatMul", value, self.add("Transpose", weight)), bias)
 
 
 def _model(checkpoint: Checkpoint) -> Any:

@@ -57,3 +57,15 @@ def test_advice_needs_neither_a_clone_nor_drive_on_an_index(monkeypatch, module,
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(MissingExtraError, match=f"{advice}$"):
         require(module, extra, "This")
+
+
+@pytest.mark.slow
+def test_pufferlibs_trainer_does_not_take_nvcc_for_a_gpu_kernel(pufferlib, tmp_path):
+    import torch
+
+    if torch.cuda.is_available():
+        pytest.skip("the kernel may have been built")
+    (tmp_path / "nvcc").touch(0o755)
+    code = "import drive.puffer as p; print(p.import_pufferlib('pufferlib.pufferl').ADVANTAGE_CUDA)"
+    result = python("-c", code, PATH=str(tmp_path))
+    assert result.stdout == "False\n", result.stderr
