@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
-from drive.env.sampler import Sampler
 from drive.errors import SceneError
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, Act, Policy, load_policy
@@ -29,7 +27,6 @@ BATCHING = {"num_agents": 1, "resample_frequency": 0, "resample_groups": 1, "sta
 NO_ROOM = "no driver found room to start"
 POSE = ("x", "y", "z", "heading", "speed")
 _FEWEST_ROWS = 8
-_MOST_ROWS = 2**20
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
@@ -131,18 +128,21 @@ class Player:
 
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""
-        seed = self.scene_seed(scene, repeat)
-        # With a random start frame or random spawning, the number of drivers hangs on the seed.
-        [[world]], _ = Sampler(self.pool, Rules(self.config), {}, seed, 0).pick(
-            [scene], [_MOST_ROWS]
-        )
-        drivers = world.rows
+        index = self.pool.index(scene)
+        most = count_drivers(self.pool.map(index), self.config)
+        if not most:
+            why = self.why_skipped(scene)
+            raise SceneError(f"scene {scene!r} has no controllable agent: {why}")
+        if self.config.random_init_steps or self.config.random_spawn:  # the draw decides who drives
+            most = max(self.config.max_agents_per_world, len(self.pool.scene(index).tracks))
         # A network's rounding can depend on its batch size, so the scene alone decides that.
-        rows = max(_FEWEST_ROWS, 1 << (drivers - 1).bit_length())
+        rows = max(_FEWEST_ROWS, 1 << (most - 1).bit_length())
         if rows not in self._envs:
             self._envs[rows] = Drive(**self.config.replace(num_agents=rows).to_dict())
         env = self._envs[rows]
+        seed = self.scene_seed(scene, repeat)
         env.reset(seed=seed, options={"scenes": [scene]})
+        drivers = int((env.episode_stats()["world"] == 0).sum())
         return Run(env, self.policy.start(env, seed), drivers)
 
     def scene_seed(self, scene: str, repeat: int = 0) -> int:
