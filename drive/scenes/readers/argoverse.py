@@ -13,7 +13,7 @@ from drive.errors import SceneError, require
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
 from drive.scenes.readers.argoverse_map import Ground, read_map
-from drive.scenes.readers.reading import Head, id_from_name, logged_tracks, read_bytes
+from drive.scenes.readers.reading import Head, id_from_name, logged_tracks, number_names, read_bytes
 from drive.scenes.scene import ObjectType, Scene, Tracks
 
 # The data set has no boxes, so each type gets a usual length, width and height.
@@ -141,7 +141,6 @@ def _tracks(
     x, y, heading, vx, vy = (columns[name] for name in _NUMBERS)
     logs = np.zeros((6, *valid.shape))
     logs[:, track, step] = x, y, ground.height(x, y) + height[track] / 2, heading, vx, vy
-    ids = [int(name) if name.isdecimal() and len(name) < 19 else -1 for name in names]
     return logged_tracks(
         logs,
         valid,
@@ -149,12 +148,5 @@ def _tracks(
         length=length,
         width=width,
         height=height,
-        source_id=_fill_ids(np.array(ids, np.int64)),
+        source_id=number_names(names),
     )
-
-
-def _fill_ids(ids: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Tracks named by text, as the ego car is, get the lowest numbers that no other has."""
-    unnamed = ids < 0
-    ids[unnamed] = np.setdiff1d(np.arange(len(ids)), ids)[: unnamed.sum()]
-    return ids

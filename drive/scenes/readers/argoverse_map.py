@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from drive.errors import SceneError, require
 from drive.scenes import limits
 from drive.scenes.check import check_count
+from drive.scenes.readers.neighbors import NO_LINE, Side, distances, run_together
 from drive.scenes.readers.reading import decode_json, point_array, read_bytes
-from drive.scenes.scene import BIKE_LANE, Floats, Road
+from drive.scenes.scene import BIKE_LANE, Floats, Neighbor, Road
 
 _SURFACE_STREET, _UNKNOWN_LINE, _BOUNDARY, _CROSSWALK = 2, 5, 15, 18  # Waymo's element codes
 _LINE_CODES = {
@@ -30,6 +31,7 @@ _LINE_CODES = {
     "DASH_SOLID_YELLOW": 13,
     "SOLID_DASH_YELLOW": 13,
 }
+_CENTRE_POINTS = 10  # at least, in a centre line that is made from the boundaries
 _TILE = 30.0  # drivable areas are cut along a grid of this many metres in the city's frame
 _WIDEST_STREET = 40.0
 _SEAM = 0.05  # gaps between areas narrower than twice this are rounding, not kerbs
@@ -44,9 +46,11 @@ class _Point(Struct, gc=False):
 
 class _Lane(Struct):
     id: int
-    centerline: list[_Point]
     left_lane_boundary: list[_Point]
     right_lane_boundary: list[_Point]
+    centerline: list[_Point] | None = None  # maps of the sensor data set have none
+    left_neighbor_id: int | None = None
+    right_neighbor_id: int | None = None
     lane_type: str = "VEHICLE"
     left_lane_mark_type: str = "NONE"
     right_lane_mark_type: str = "NONE"
@@ -104,6 +108,9 @@ def read_map(path: Path) -> tuple[list[Road], Ground]:
     known = {segment.id for segment in segments}
 
     lanes = [_lane(segment, *pair, known) for segment, pair in zip(segments, sides, strict=True)]
+    by_id = {lane.id: lane for lane in lanes}
+    for segment, lane in zip(segments, lanes, strict=True):
+        lane.neighbors = _neighbors(segment, lane, by_id)
     paths = [
         _with_overrun(lane.points, not known.intersection(s.predecessors), not lane.links)
         for s, lane in zip(segments, lanes, strict=True)
@@ -133,16 +140,21 @@ def _segments(line: Floats) -> Floats:
 
 def _shares(line: Floats) -> Floats:
     """How far along the line each point lies, from 0 to 1."""
-    distance = np.append(0, np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T)))
+    distance = distances(line)
     return distance / max(distance[-1], 1e-9)
 
 
+def _points_at(line: Floats, shares: Floats) -> Floats:
+    return np.column_stack([np.interp(shares, _shares(line), axis) for axis in line.T])
+
+
 def _lane(segment: _Lane, left: Floats, right: Floats, known: set[int]) -> Road:
-    centre = _line(segment.centerline)
-    left, right = (
-        np.column_stack([np.interp(_shares(centre), _shares(side), axis) for axis in side.T])
-        for side in (left, right)
-    )
+    if segment.centerline:
+        centre = _line(segment.centerline)
+    else:
+        shares = np.linspace(0, 1, max(len(left), len(right), _CENTRE_POINTS))
+        centre = (_points_at(left, shares) + _points_at(right, shares)) / 2
+    left, right = (_points_at(side, _shares(centre)) for side in (left, right))
     centre[:, 2] = (left[:, 2] + right[:, 2]) / 2  # the file's centre lines all lie at z = 0
     return Road(
         "lane",
@@ -152,6 +164,23 @@ def _lane(segment: _Lane, left: Floats, right: Floats, known: set[int]) -> Road:
         width=float(np.median(np.hypot(*(left - right)[:, :2].T))),
         links=tuple(lane for lane in segment.successors if lane in known),
     )
+
+
+def _neighbors(segment: _Lane, lane: Road, lanes: dict[int, Road]) -> tuple[Neighbor, ...]:
+    """A neighbour in the file may be off the map, or run the other way."""
+    # A double line is named from left to right, so the lane sees the first or the last half.
+    sides: list[tuple[Side, int | None, str, str]] = [
+        ("left", segment.left_neighbor_id, segment.left_lane_mark_type, "SOLID_DASH"),
+        ("right", segment.right_neighbor_id, segment.right_lane_mark_type, "DASH_SOLID"),
+    ]
+    length = float(distances(lane.points)[-1])
+    found = []
+    for side, other, mark, dashed_here in sides:
+        if other is not None and other in lanes and run_together(lane.points, lanes[other].points):
+            may_cross = "SOLID" not in mark or mark.startswith(dashed_here)
+            line = _LINE_CODES.get(mark, NO_LINE)
+            found.append(Neighbor(other, side, 0.0, length, line, may_cross))
+    return tuple(found)
 
 
 def _markings(segments: list[_Lane], sides: list[tuple[Floats, Floats]]) -> list[Road]:

@@ -13,11 +13,19 @@ from typing import NamedTuple, Self
 
 from drive.errors import SceneError
 from drive.scenes.pack.layout import MAGIC as PACK_MAGIC
-from drive.scenes.readers import argoverse, pufferdrive, waymo_json, waymo_scenario
+from drive.scenes.readers import (
+    argoverse,
+    pufferdrive,
+    scenarionet,
+    waymo_example,
+    waymo_json,
+    waymo_scenario,
+)
 from drive.scenes.readers.compression import plain_name
 from drive.scenes.readers.opendrive import read_opendrive
 from drive.scenes.readers.packs import open_pack
 from drive.scenes.readers.reading import Head, read_head
+from drive.scenes.readers.record_header import has_record_header
 from drive.scenes.readers.strays import describe_stray
 from drive.scenes.readers.tfrecord import read_record, record_offsets
 from drive.scenes.scene import Scene
@@ -52,11 +60,20 @@ class Format(Enum):
             places=lambda path: range(len(open_pack(path))),
         ),
     )
+    TF_EXAMPLE = (
+        "Waymo tf.Example",
+        Reader(
+            names=r".*tfexample\.tfrecord(-\d+-of-\d+)?",
+            recognise=waymo_example.recognise,
+            read=lambda path, offset: waymo_example.read_example(read_record(path, offset)),
+            places=record_offsets,
+        ),
+    )
     TFRECORD = (
         "Waymo TFRecord",
         Reader(
             names=r".*\.tfrecords?(-\d+-of-\d+)?",
-            recognise=waymo_scenario.recognise,
+            recognise=lambda head: has_record_header(head.data),
             read=lambda path, offset: waymo_scenario.read_scenario(read_record(path, offset)),
             places=record_offsets,
         ),
@@ -76,6 +93,14 @@ class Format(Enum):
             names=r"map_.*\.bin",
             recognise=pufferdrive.recognise,
             read=lambda path, _: pufferdrive.read_pufferdrive(path),
+        ),
+    )
+    SCENARIONET = (
+        "ScenarioNet",
+        Reader(
+            names=r".*\.pkl",
+            recognise=scenarionet.recognise,
+            read=lambda path, _: scenarionet.read_scenarionet(path),
         ),
     )
     OPENDRIVE = (

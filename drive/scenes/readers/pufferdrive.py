@@ -7,6 +7,7 @@ and the one that ends exactly at the last byte is the file's.
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +17,18 @@ import numpy as np
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.readers.reading import Head, id_from_name, logged_tracks, radians, read_bytes
+from drive.scenes.readers.reading import (
+    Head,
+    id_from_name,
+    left_out,
+    logged_tracks,
+    named_objects,
+    radians,
+    read_bytes,
+)
 from drive.scenes.scene import Floats, ObjectType, Road, Scene, Tracks
 
-_FIRST_ROAD_TYPE = 4  # road types follow the object types, in the order of ROAD_KINDS
+_ROAD_TYPES = dict(enumerate(ROAD_KINDS, start=4))  # they follow the object types
 _TAIL_WORDS = 7  # width, length, height, goal x, y, z, expert flag
 _ID_WORDS = 4
 _USUAL_STEPS = 91
@@ -98,8 +107,8 @@ class _Walk:
     def prefix(self, is_object: bool) -> dict[str, int]:
         names = self.layout.prefix
         prefix = dict(zip(names, self.integers(len(names)), strict=True))
-        road_types = range(_FIRST_ROAD_TYPE, _FIRST_ROAD_TYPE + len(ROAD_KINDS))
-        if prefix["type"] not in (range(len(ObjectType)) if is_object else road_types):
+        # The writer passes on any road code that it does not know, so a road may have any type.
+        if is_object and prefix["type"] not in range(len(ObjectType)):
             raise SceneError(f"record {len(self.records)} has the type {prefix['type']}")
         if prefix["count"] < is_object:
             raise SceneError(f"record {len(self.records)} claims {prefix['count']} points")
@@ -129,9 +138,12 @@ def recognise(head: Head) -> bool:
         walk = _Walk(head.data, layout)
         try:
             header = walk.header()
-            count = walk.prefix(header.objects > 0)["count"]
+            first = walk.prefix(header.objects > 0)
         except SceneError:
             continue
+        if not header.objects and first["type"] not in _ROAD_TYPES:
+            continue
+        count = first["count"]
         if (count == _USUAL_STEPS and header.objects) or (
             header.objects <= limits.MAX_OBJECTS
             and header.roads <= limits.MAX_ROADS
@@ -174,20 +186,24 @@ def read_pufferdrive(path: Path) -> Scene:
         )
         roads = [
             Road(
-                kind=ROAD_KINDS[road.type - _FIRST_ROAD_TYPE],
+                kind=_ROAD_TYPES[road.type],
                 points=floats[road.start : road.tail].reshape(3, -1).T.astype(np.float64, "C"),
                 id=-1 if road.id is None else road.id,
             )
             for road in records[header.objects :]
-            if road.length
+            if road.length and road.type in _ROAD_TYPES
         ]
         tracks = _tracks(content, records[: header.objects])
+    types = (road.type for road in records[header.objects :])
+    notes = left_out(Counter(code for code in types if code not in _ROAD_TYPES))
+    ego, to_predict = named_objects(header.ego, header.tracks_to_predict, header.objects, notes)
     return Scene(
         id=header.scenario_id or id_from_name(path),
         roads=roads,
         tracks=tracks,
-        ego_index=None if header.ego == -1 else header.ego,
-        tracks_to_predict=header.tracks_to_predict,
+        ego_index=ego,
+        tracks_to_predict=to_predict,
+        notes=tuple(notes),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -16,7 +17,7 @@ from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count
 from drive.scenes.readers.compression import is_compressed, open_unpacked, plain_name, unpacking
-from drive.scenes.scene import Floats, Light, Tracks
+from drive.scenes.scene import Floats, Light, RoadKind, Tracks
 
 T = TypeVar("T")
 
@@ -32,6 +33,18 @@ WAYMO_LIGHTS = {
     "flashing_stop": Light.YELLOW,  # stop and go on: as red it would hold traffic for ever
     "flashing_caution": Light.YELLOW,
 }
+# Waymo's map element codes, which are a road's `subtype`.
+WAYMO_CODES: dict[RoadKind, range] = {
+    "lane": range(4),
+    "road_line": range(5, 14),
+    "road_edge": range(14, 17),
+    "stop_sign": range(17, 18),
+    "crosswalk": range(18, 19),
+    "speed_bump": range(19, 20),
+    "driveway": range(20, 21),
+}
+MPH = 0.44704  # in m/s
+_TYPES_NAMED = 5  # in a note
 _HEAD_BYTES = 16384
 _UNMEASURED_BYTES = 16 * 2**20  # a compressed file that is larger is measured before it is held
 _NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=[\s,\]}])")
@@ -107,6 +120,44 @@ def id_from_name(path: Path) -> str:
     """The id of a scene whose file gives none: the file's name without extensions."""
     stem = Path(plain_name(path)).stem
     return "".join(letter if letter.isprintable() else "_" for letter in stem)
+
+
+def number_names(names: Sequence[str]) -> NDArray[np.int64]:
+    """Ids for things named by text: a number stays, and the others get the lowest that are free."""
+    ids = np.array([int(n) if len(n) < 19 and n.isdecimal() else -1 for n in names], np.int64)
+    unnamed = ids < 0
+    ids[unnamed] = np.setdiff1d(np.arange(len(ids)), ids)[: unnamed.sum()]
+    return ids
+
+
+def left_out(roads_by_type: Counter[Any]) -> list[str]:
+    """The note on roads of types that the simulator has no use for, if there are any."""
+    types = [f"{name!r:.40}" for name, _ in roads_by_type.most_common(_TYPES_NAMED)]
+    types += ["others"] * (len(roads_by_type) > _TYPES_NAMED)
+    return [f"left out {roads_by_type.total():,} roads of type {', '.join(types)}"] if types else []
+
+
+def named_objects(
+    ego: int | None, to_predict: Sequence[int], objects: int, notes: list[str]
+) -> tuple[int | None, tuple[int, ...]]:
+    """The ego's index and the tracks to predict, without those that an edit has left stale."""
+    present = range(objects)
+    if ego is not None and ego not in present:
+        if ego != -1:
+            notes.append(f"left out the ego index {ego}, as there are {objects:,} objects")
+        ego = None
+    kept = tuple(index for index in to_predict if index in present)
+    if stale := len(to_predict) - len(kept):
+        notes.append(f"left out {stale:,} tracks to predict that are not among the objects")
+    return ego, kept
+
+
+def numbers(name: str, values: Any) -> Floats:
+    """A new array of floats, from an array or from nested lists."""
+    try:
+        return np.array(values, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise SceneError(f"{name} is no array of numbers") from None
 
 
 def point_array(points: Sequence[Any]) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -13,12 +14,15 @@ from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
 from drive.scenes.readers.reading import (
+    WAYMO_CODES,
     WAYMO_LIGHTS,
     Head,
     decode_json,
     id_from_name,
     last_valid,
+    left_out,
     logged_tracks,
+    named_objects,
     point_array,
     radians,
     read_bytes,
@@ -116,17 +120,17 @@ def recognise(head: Head) -> bool | str:
 def read_waymo_json(path: Path) -> Scene:
     file = decode_json(read_bytes(path), _File)
     metadata = file.metadata or _Metadata()
-    ego = metadata.sdc_track_index
+    notes: list[str] = []
+    wanted = [e if isinstance(e, int) else e.track_index for e in metadata.tracks_to_predict or ()]
+    ego, to_predict = named_objects(metadata.sdc_track_index, wanted, len(file.objects), notes)
     return Scene(
         id=id_from_name(path) if file.scenario_id in (None, "") else str(file.scenario_id),
-        roads=_roads(file.roads),
-        tracks=_tracks(file.objects),
+        roads=_roads(file.roads, notes),
+        tracks=_tracks(file.objects, notes),
         signals=_signals(file.tl_states or {}),
-        ego_index=None if ego == -1 else ego,
-        tracks_to_predict=tuple(
-            entry if isinstance(entry, int) else entry.track_index
-            for entry in metadata.tracks_to_predict or ()
-        ),
+        ego_index=ego,
+        tracks_to_predict=to_predict,
+        notes=tuple(notes),
     )
 
 
@@ -136,26 +140,31 @@ def _coordinates(points: list[_Point] | _Columns) -> list[list[_Number]]:
     return [[p.x for p in points], [p.y for p in points], [p.z for p in points]]
 
 
-def _tracks(objects: list[_Object]) -> Tracks:
-    steps = len(objects[0].valid) if objects else 0
+def _tracks(objects: list[_Object], notes: list[str]) -> Tracks:
+    steps = max((len(item.valid) for item in objects), default=0)
     check_log_size(len(objects), steps)
-    logs = np.empty((6, len(objects), steps))
-    valid = np.empty((len(objects), steps), bool)
+    logs = np.zeros((6, len(objects), steps))
+    valid = np.zeros((len(objects), steps), bool)
+    too_long = 0
     for index, item in enumerate(objects):
         series = [*_coordinates(item.position), item.heading, *_coordinates(item.velocity)[:2]]
-        names = ("position", "position", "position", "heading", "velocity", "velocity", "valid")
-        for name, length in zip(names, [*map(len, series), len(item.valid)], strict=True):
-            if length != steps:
+        names = ("position", "position", "position", "heading", "velocity", "velocity")
+        flags = len(item.valid)
+        for name, length in zip(names, map(len, series), strict=True):
+            if length < flags:
                 raise SceneError(
-                    f"objects[{index}].{name} has {length} steps, but objects[0].valid has {steps}"
+                    f"objects[{index}].{name} has {length} steps, but its valid has {flags}"
                 )
+        too_long += max(map(len, series)) > flags
         if item.type.lower() not in _OBJECT_TYPES:
             raise SceneError(
                 f"objects[{index}].type is {item.type!r:.40}, "
                 f"but must be one of {', '.join(_OBJECT_TYPES)}"
             )
-        logs[:, index] = series
-        valid[index] = item.valid
+        logs[:, index, :flags] = [values[:flags] for values in series]
+        valid[index, :flags] = item.valid
+    if too_long:
+        notes.append(f"left out the steps of {too_long:,} objects that have no valid flag")
     # The converters changed from degrees to radians when they began to write object ids.
     logs[3] = radians(logs, valid, usually_degrees=all(item.id is None for item in objects))
 
@@ -177,20 +186,28 @@ def _tracks(objects: list[_Object]) -> Tracks:
     )
 
 
-def _roads(roads: list[_Road]) -> list[Road]:
-    check_count(len(roads), limits.MAX_ROADS, "roads")
-    points = point_array([point for road in roads for point in road.geometry])
-    ends = np.cumsum([len(road.geometry) for road in roads]).tolist()
-    return [
-        Road(
-            kind=cast(RoadKind, road.type.lower()),  # checked with the whole scene
-            points=points[end - len(road.geometry) : end],
-            id=-1 if road.id is None else road.id,
-            subtype=-1 if road.map_element_id is None else road.map_element_id,
-        )
-        for road, end in zip(roads, ends, strict=True)
-        if road.geometry
-    ]
+def _roads(entries: list[_Road], notes: list[str]) -> list[Road]:
+    check_count(len(entries), limits.MAX_ROADS, "roads")
+    points = point_array([point for entry in entries for point in entry.geometry])
+    ends = np.cumsum([len(entry.geometry) for entry in entries]).tolist()
+    roads = []
+    unused: Counter[str] = Counter()
+    wrong_codes = 0
+    for entry, end in zip(entries, ends, strict=True):
+        kind = cast(RoadKind, entry.type.lower())
+        if kind not in WAYMO_CODES:
+            unused[entry.type] += 1
+        elif entry.geometry:
+            code = -1 if entry.map_element_id is None else entry.map_element_id
+            if code != -1 and code not in WAYMO_CODES[kind]:  # PufferDrive's editor writes ids here
+                code = -1
+                wrong_codes += 1
+            id = -1 if entry.id is None else entry.id
+            roads.append(Road(kind, points[end - len(entry.geometry) : end], id, code))
+    notes += left_out(unused)
+    if wrong_codes:
+        notes.append(f"left out {wrong_codes:,} map_element_id codes that do not fit their road")
+    return roads
 
 
 def _signals(lights: dict[str, _Light]) -> list[Signal]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -12,36 +11,33 @@ import numpy as np
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.readers.reading import WAYMO_LIGHTS, Head, last_valid, logged_tracks, point_array
-from drive.scenes.readers.record_header import HEADER, has_record_header
+from drive.scenes.readers.neighbors import NO_LINE, Side, metres_at, stretches
+from drive.scenes.readers.reading import (
+    MPH,
+    WAYMO_CODES,
+    WAYMO_LIGHTS,
+    last_valid,
+    logged_tracks,
+    point_array,
+)
 from drive.scenes.readers.waymo_proto import message_class, protobuf
-from drive.scenes.scene import Light, ObjectType, Road, RoadKind, Scene, Signal, Tracks
+from drive.scenes.scene import (
+    Floats,
+    Light,
+    Neighbor,
+    ObjectType,
+    Road,
+    RoadKind,
+    Scene,
+    Signal,
+    Tracks,
+)
 
-_MPH = 0.44704
 _LIGHTS = dict(enumerate(WAYMO_LIGHTS.values()))
-# Each kind's range of map element codes; its own type enum counts from the start.
-_CODES = {
-    "lane": range(4),
-    "road_line": range(5, 14),
-    "road_edge": range(14, 17),
-    "stop_sign": range(17, 18),
-    "crosswalk": range(18, 19),
-    "speed_bump": range(19, 20),
-    "driveway": range(20, 21),
-}
 _STATE = attrgetter(
     *("center_x", "center_y", "center_z", "heading", "velocity_x", "velocity_y"),
     *("length", "width", "height", "valid"),
 )
-
-
-def recognise(head: Head) -> bool | str:
-    if not has_record_header(head.data):
-        return False
-    varint = rb"[\x80-\xff]{0,4}[\0-\x7f]"
-    if re.match(rb"\n%b\n%b\n[\x01-\x7f][\w/]" % (varint, varint), head.data[HEADER.size :]):
-        return "a TFRecord of tf.Example messages"
-    return True
 
 
 def read_scenario(payload: bytes) -> Scene:
@@ -111,15 +107,32 @@ def _geometry(kind: RoadKind, body: Any) -> Sequence[Any]:
 
 
 def _road(kind: RoadKind, feature: Any, geometry: Sequence[Any]) -> Road:
-    body, codes = getattr(feature, kind), _CODES[kind]
-    code = codes.start + getattr(body, "type", 0)
+    body, codes = getattr(feature, kind), WAYMO_CODES[kind]
+    code = codes.start + getattr(body, "type", 0)  # each kind counts its types from 0
     road = Road(kind, point_array(geometry), feature.id, code if code in codes else codes.start)
     if kind == "lane":
-        road.speed_limit = body.speed_limit_mph * _MPH
+        road.speed_limit = body.speed_limit_mph * MPH
         road.links = tuple(body.exit_lanes)
+        road.neighbors = _neighbors(body, road.points)
     elif kind == "stop_sign":
         road.links = tuple(body.lane)
     return road
+
+
+def _neighbors(lane: Any, points: Floats) -> tuple[Neighbor, ...]:
+    metres = metres_at(points)
+    codes = dict(enumerate(WAYMO_CODES["road_line"])) | {0: NO_LINE}
+    sides: dict[Side, Any] = {"left": lane.left_neighbors, "right": lane.right_neighbors}
+    found = []
+    for side, entries in sides.items():
+        for entry in entries:
+            span = entry.self_start_index, entry.self_end_index
+            lines = [
+                (line.lane_start_index, line.lane_end_index, codes.get(line.boundary_type, NO_LINE))
+                for line in entry.boundaries
+            ]
+            found += stretches(entry.feature_id, side, span, lines, metres)
+    return tuple(found)
 
 
 def _signals(steps: Sequence[Any]) -> list[Signal]:

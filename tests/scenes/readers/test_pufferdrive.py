@@ -31,6 +31,16 @@ def test_degrees_that_passed_through_the_converter_are_noticed(read, scene):
     np.testing.assert_allclose(found.tracks.heading, scene.tracks.heading, atol=1e-6)
 
 
+def test_unknown_road_types_and_a_stale_ego_are_left_out_and_noted(read):
+    sound = pufferdrive(street(), "2.0")
+    content = ints(32) + sound[4:].replace(ints(7, 5, 102), ints(7, 142, 102))
+    found = read(content, "edited.bin")
+    assert [road.id for road in found.roads] == [100, 101, 103, 104, 105, 106]
+    assert (found.ego_index, found.tracks_to_predict) == (None, (1,))
+    assert "type 142" in found.notes[0]
+    assert "ego index 32" in found.notes[1]
+
+
 def test_a_map_without_objects(read):
     found = read(pufferdrive(street() | {"objects": []}, "early"), "town.bin")
     assert (len(found.tracks), len(found.roads)) == (0, 7)

@@ -14,18 +14,17 @@ from drive.scenes.load import load_scenes
 from drive.scenes.scene import ObjectType
 
 FOLDERS = ["av2", "bench", "carla_json", "opendrive", "pufferdrive_bin"]
-FOLDERS += ["womd_dialects", "womd_tfrecord", "womd_train", "wosac", "wrong_format"]
+FOLDERS += ["womd_dialects", "womd_tfrecord", "womd_train", "wosac"]
 NO_SCENES = {
     "log_map_archive_": "the map of an Argoverse 2 scenario",
     "test_submission": "a Waymo sim-agents submission",
-    "motion_data_one_example": r"tf\.Example",
 }
 
 
 @pytest.fixture(scope="module")
 def facts(data_dir):
     files = json.loads((data_dir / "facts.json").read_text())["files"]
-    assert {name.split("/")[0] for name in files} == set(FOLDERS)
+    assert {name.split("/")[0] for name in files} == {*FOLDERS, "wrong_format"}
     return files
 
 

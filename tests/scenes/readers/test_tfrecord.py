@@ -16,7 +16,7 @@ PAYLOAD = scenario(street())
 
 def test_a_record_gives_the_scene_of_its_json(read, scene):
     raw = read(record(PAYLOAD), NAME)
-    assert_same(raw, scene, 1e-6, ignore=("expert", "links", "speed_limit"))
+    assert_same(raw, scene, 1e-6, ignore=("expert", "links", "speed_limit", "neighbors"))
     assert raw.tracks.expert is None
     assert [road.links for road in raw.roads] == [(101,), (999,), None, None, None, (101,), None]
     assert raw.roads[0].speed_limit == pytest.approx(11.176)

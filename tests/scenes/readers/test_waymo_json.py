@@ -88,6 +88,28 @@ def test_a_map_without_objects(read):
     assert (len(scene.tracks), len(scene.roads), scene.signals, scene.ego_index) == (0, 7, [], None)
 
 
+def test_what_pufferdrives_editor_leaves_is_left_out_and_noted(read, scene):
+    file = street()
+    file["roads"][0]["map_element_id"] = 677181641
+    file["roads"].insert(
+        1, {"type": "other", "map_element_id": 142, "geometry": [{"x": 0, "y": 0}]}
+    )
+    file["objects"][1]["position"].append({"x": 0, "y": 0})
+    file["metadata"] = {"sdc_track_index": 32, "tracks_to_predict": [1, 3]}
+    edited = read(file)
+    assert_same(edited, scene, ignore=("subtype", "ego_index", "notes"))
+    assert (edited.ego_index, edited.roads[0].subtype, edited.roads[1].subtype) == (None, -1, 2)
+    parts = ["ego index 32", "to predict", "type 'other'", "map_element_id", "no valid flag"]
+    assert all(part in note for part, note in zip(parts, edited.notes, strict=True))
+
+
+def test_a_log_that_ends_early_is_padded(read):
+    file = street()
+    for key in ("position", "velocity", "heading", "valid"):
+        del file["objects"][0][key][30:]
+    assert read(file).tracks.valid.sum(axis=1).tolist() == [28, 91, 91]
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -97,9 +119,7 @@ def test_a_map_without_objects(read):
         (lambda f: f["objects"][2].pop("valid"), "missing required field `valid`"),
         (lambda f: f["objects"][0].update(type="tram"), "type is 'tram'"),
         (lambda f: f["objects"][0].update(id=2**70), r"objects\[0\].id"),
-        (lambda f: f["roads"][0].update(type="rail"), "kind is 'rail'"),
         (lambda f: f["roads"][0]["geometry"][0].update(z=math.inf), r"roads\[0\].points"),
-        (lambda f: f["metadata"].update(sdc_track_index=3), "ego_index is 3"),
         (lambda f: f["tl_states"]["101"].update(time_index=[0, 1, 10**9]), "time_index"),
         (lambda f: f["tl_states"]["101"].update(time_index=[0]), "needs a time_index"),
         (lambda f: f["tl_states"]["101"].update(state=["blue"] * 3), "unknown state 'blue'"),

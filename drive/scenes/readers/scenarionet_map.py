@@ -1,0 +1,189 @@
+"""The map features of a ScenarioNet scene."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from drive.errors import SceneError
+from drive.scenes import limits
+from drive.scenes.check import check_count
+from drive.scenes.readers.neighbors import NO_LINE, Side, metres_at, run_together, stretches
+from drive.scenes.readers.reading import MPH, left_out, number_names, numbers
+from drive.scenes.scene import Floats, Neighbor, Road, RoadKind
+
+_LINES = {
+    "ROAD_LINE_BROKEN_SINGLE_WHITE": 6,
+    "ROAD_LINE_SOLID_SINGLE_WHITE": 7,
+    "ROAD_LINE_SOLID_DOUBLE_WHITE": 8,
+    "ROAD_LINE_BROKEN_SINGLE_YELLOW": 9,
+    "ROAD_LINE_BROKEN_DOUBLE_YELLOW": 10,
+    "ROAD_LINE_SOLID_SINGLE_YELLOW": 11,
+    "ROAD_LINE_SOLID_DOUBLE_YELLOW": 12,
+    "ROAD_LINE_PASSING_DOUBLE_YELLOW": 13,
+}
+# Each type's kind and Waymo's code for it.
+_TYPES: dict[str, tuple[RoadKind, int]] = {
+    "LANE_UNKNOWN": ("lane", 0),
+    "LANE_FREEWAY": ("lane", 1),
+    "LANE_SURFACE_STREET": ("lane", 2),
+    "LANE_SURFACE_UNSTRUCTURE": ("lane", 2),
+    "LANE_BIKE_LANE": ("lane", 3),
+    "UNKNOWN_LINE": ("road_line", 5),
+    "ROAD_LINE_UNKNOWN": ("road_line", 5),
+    **{name: ("road_line", code) for name, code in _LINES.items()},
+    "ROAD_EDGE_UNKNOWN": ("road_edge", 14),
+    "ROAD_EDGE_BOUNDARY": ("road_edge", 15),
+    "ROAD_EDGE_MEDIAN": ("road_edge", 16),
+    "GUARDRAIL": ("road_edge", 15),
+    "STOP_SIGN": ("stop_sign", 17),
+    "CROSSWALK": ("crosswalk", 18),
+    "CROSS_WALK": ("crosswalk", 18),
+    "SPEED_BUMP": ("speed_bump", 19),
+    "DRIVEWAY": ("driveway", 20),
+}
+_POLYLINES = ("lane", "road_line", "road_edge")
+_WAYMO_SPACING = 0.5  # metres between the points of a lane
+_Index = Annotated[int, Meta(ge=-limits.MAX_POINTS, le=limits.MAX_POINTS)]
+
+
+class _Boundary(Struct):
+    lane_start_index: _Index
+    lane_end_index: _Index
+    boundary_type: str = ""
+
+
+class _Beside(Struct):
+    feature_id: int | str
+    self_start_index: _Index
+    self_end_index: _Index
+    boundaries: tuple[_Boundary, ...] = ()
+
+
+class Feature(Struct):
+    type: str = "UNKNOWN"
+    polyline: Any = None
+    polygon: Any = None
+    position: Any = None
+    lane: list[int | str] | None = None  # that a stop sign governs
+    exit_lanes: list[int | str] | None = None
+    left_neighbor: list[_Beside | int | str | None] | None = None
+    right_neighbor: list[_Beside | int | str | None] | None = None
+    speed_limit_mph: float | None = None
+    speed_limit_kmh: float | None = None
+
+
+def read_roads(
+    features: dict[str, Feature], notes: list[str], is_nuscenes: bool, is_resampled: bool
+) -> tuple[list[Road], dict[str, int], bool]:
+    """The roads, the id of each lane by its key, and whether the map lacks heights."""
+    check_count(len(features), limits.MAX_ROADS, "roads")
+    roads: dict[str, Road] = {}
+    unused: Counter[str] = Counter()
+    is_flat = is_nuscenes  # the third column of its lanes is a heading
+    for (key, feature), id in zip(features.items(), number_names(list(features)), strict=True):
+        name = _type_name(key, feature)
+        if name not in _TYPES:
+            unused[name] += 1
+        elif len(points := _points(key, feature)):
+            kind, code = _TYPES[name]
+            is_flat |= kind in _POLYLINES and points.shape[1] == 2
+            roads[key] = Road(kind, points, int(id), code)
+    notes += left_out(unused)
+    if is_flat:
+        for road in roads.values():
+            road.points[:, 2] = 0
+    _turn_outlines([road for key, road in roads.items() if _is_outline(key, features[key])])
+
+    lanes = {key: road for key, road in roads.items() if road.kind == "lane"}
+    for key, road in roads.items():
+        feature = features[key]
+        links = feature.exit_lanes if road.kind == "lane" else feature.lane
+        if links is not None:
+            road.links = tuple(lanes[str(link)].id for link in links if str(link) in lanes)
+        if road.kind == "lane" and not is_nuscenes:  # its only limit is a placeholder in junctions
+            mph, kmh = feature.speed_limit_mph, feature.speed_limit_kmh
+            road.speed_limit = mph * MPH if mph else (kmh or 0.0) / 3.6
+        if road.kind == "lane":
+            road.neighbors = _neighbors(road, feature, lanes, is_resampled)
+    if not any(lane.neighbors for lane in lanes.values()):  # some converters write empty lists
+        for lane in lanes.values():
+            lane.neighbors = None
+    return list(roads.values()), {key: lane.id for key, lane in lanes.items()}, is_flat
+
+
+def _is_outline(key: str, feature: Feature) -> bool:
+    """nuScenes and nuPlan have no edges, but an outline of the road that is typed as a line."""
+    return key.startswith("boundary_") and feature.type == "ROAD_LINE_SOLID_SINGLE_WHITE"
+
+
+def _type_name(key: str, feature: Feature) -> str:
+    if _is_outline(key, feature):
+        return "ROAD_EDGE_BOUNDARY"
+    if feature.type == "UNKNOWN" and feature.exit_lanes is not None:
+        return "LANE_UNKNOWN"
+    return feature.type
+
+
+def _points(key: str, feature: Feature) -> Floats:
+    name = f"map_features[{key!r:.40}]"
+    shapes = (feature.polyline, feature.polygon, feature.position)
+    points = numbers(name, next((shape for shape in shapes if shape is not None), ()))
+    if not points.size:
+        return np.empty((0, 3))
+    points = np.atleast_2d(points)
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise SceneError(f"{name} has points of the shape {list(points.shape)}, not [n, 2 or 3]")
+    is_closed = feature.polyline is None and len(points) > 3 and (points[0] == points[-1]).all()
+    return points[:-1] if is_closed else points  # our polygons are left open
+
+
+def _turn_outlines(rings: list[Road]) -> None:
+    """Put the road on the left of each ring.
+
+    They bound one union of polygons, so all have the road on the same side. The largest is an
+    outer ring, and must run counter-clockwise.
+    """
+
+    def area(ring: Road) -> float:
+        x, y, _ = (ring.points - ring.points[0]).T
+        return float(x[:-1] @ y[1:] - x[1:] @ y[:-1])
+
+    if max(map(area, rings), key=abs, default=0) < 0:
+        for ring in rings:
+            ring.points = ring.points[::-1].copy()
+
+
+def _neighbors(
+    lane: Road, feature: Feature, lanes: dict[str, Road], is_resampled: bool
+) -> tuple[Neighbor, ...]:
+    if not feature.left_neighbor and not feature.right_neighbor:
+        return ()
+    metres = metres_at(lane.points)
+    length = metres(len(lane.points))
+    if is_resampled:
+        metres = _waymo_metres(length)
+    sides: dict[Side, Any] = {"left": feature.left_neighbor, "right": feature.right_neighbor}
+    found = []
+    for side, entries in sides.items():
+        for entry in entries or ():
+            other = lanes.get(str(entry.feature_id if isinstance(entry, _Beside) else entry))
+            if other and isinstance(entry, _Beside):
+                span = entry.self_start_index, entry.self_end_index
+                lines = [
+                    (b.lane_start_index, b.lane_end_index, _LINES.get(b.boundary_type, NO_LINE))
+                    for b in entry.boundaries
+                ]
+                found += stretches(other.id, side, span, lines, metres)
+            elif other and run_together(lane.points, other.points):  # nuPlan gives ids alone
+                found.append(Neighbor(other.id, side, 0.0, length))
+    return tuple(found)
+
+
+def _waymo_metres(length: float) -> Callable[[int], float]:
+    """MetaDrive thins a lane's points, but leaves the indices that counted Waymo's."""
+    return lambda index: min(max(index, 0) * _WAYMO_SPACING, length)
