@@ -17,6 +17,7 @@ from drive.config.run import RunConfig
 from drive.config.toml import presets, read_config
 from drive.env.sampler import group_rows, resample_ticks
 from drive.system.progress import Progress
+from drive.train.plan import Plan
 from drive.train.ppo import Trainer
 from drive.train.ranks import Ranks
 
@@ -66,7 +67,7 @@ def trace(case: dict[str, object], seed: int, args: argparse.Namespace) -> Trace
     }
     config = RunConfig.resolve(read_config(presets()["default"]), study)
     rows = []
-    with Ranks("cpu") as ranks, contextlib.closing(Trainer(config, ranks)) as trainer:
+    with Ranks("cpu") as ranks, contextlib.closing(Trainer(Plan(config), ranks)) as trainer:
         for _ in range(args.updates):
             before = trainer.vec.get_env_attr("tick")
             infos = trainer.collect()

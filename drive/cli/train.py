@@ -1,10 +1,11 @@
 """`drive train`"""
 
 import argparse
+import shlex
 from typing import Any
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
-from drive.config.run import GROUPS
+from drive.config.run import GROUPS, RunConfig
 from drive.train.launch import launch
 from drive.train.plan import make_plan
 
@@ -16,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--minutes", type=float, help="train for so long, resumes included")
     parser.add_argument("--steps", type=positive, help="train for so many unmasked agent-steps")
     parser.add_argument("--resume", action="store_true", help="carry on from --out's checkpoint")
+    parser.add_argument(
+        "--init", metavar="POLICY", help="start from the weights of a run, an .npz or pretrained"
+    )
     parser.epilog = (
         "Set anything else with --env.KEY, --vec.KEY, --policy.KEY or --train.KEY VALUE; "
         "docs/settings.md and docs/training.md list them."
@@ -25,20 +29,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     flags_alone = argparse.Namespace(**vars(args) | {"config": None})
     tables = given_settings(flags_alone, GROUPS)
-    flags = {key: getattr(args, key) for key in ("seed", "steps", "minutes")}
+    flags = {key: getattr(args, key) for key in ("seed", "steps", "minutes", "init")}
     shortcuts = {"train": {key: value for key, value in flags.items() if value is not None}}
-    outcome = launch(make_plan(args.out, args.resume, args.config, tables, shortcuts))
+    plan = make_plan(args.out, args.resume, args.config, tables, shortcuts)
+    outcome = launch(plan)
     if outcome.rank == 0:
-        print_result(args, outcome.result, _summary(outcome.result))
+        print_result(args, outcome.result, _summary(outcome.result, plan.config))
     return 128 + outcome.signal if outcome.signal else 0
 
 
-def _summary(result: dict[str, Any]) -> str:
+def _summary(result: dict[str, Any], config: RunConfig) -> str:
     line = (
         f"{result['steps']:,} agent-steps in {result['seconds']:,.0f} s, "
         f"{result['agent_steps_per_second']:,} a second"
     )
     if result["n"]:
         line += f"; score {result['score']:.3f} in the last updates"
-    then = "drive train --resume --out" if result["interrupted"] else "drive eval --policy"
-    return f"{line}\nsaved; next: {then} {result['out']}"
+    if result.get("best_eval_score") is not None:
+        line += f"; best.npz scores {result['best_eval_score']:.3f} in validation"
+    then = ["train", "--resume", "--out"] if result["interrupted"] else ["eval", "--policy"]
+    then.append(result["out"])
+    if not config.policy.built_in:
+        then += ["--policy.network", config.policy.network]
+    if result["interrupted"] and config.vec.env_class:
+        then += ["--vec.env_class", config.vec.env_class]
+    return f"{line}\nsaved; next: drive {shlex.join(then)}"

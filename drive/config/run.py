@@ -1,5 +1,7 @@
 """The `[vec]`, `[policy]` and `[train]` tables."""
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -8,8 +10,41 @@ from drive.config.env import EnvConfig
 from drive.config.fields import Settings, setting
 from drive.config.toml import Tables
 from drive.errors import ConfigError
+from drive.system.files import user_path
+from drive.system.user_code import from_anywhere, is_reference
 
 BUDGET = ("steps", "minutes")
+NETWORKS = ("auto", "mlp", "set")
+
+
+def _class_reference(name: str, value: Any, others: str = "") -> str:
+    """A class as text that finds it from any folder. Nothing is imported."""
+    if isinstance(value, type):
+        module = value.__module__
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        run_as_file = module == "__main__" or module.startswith("_user_")
+        where = file if run_as_file and file.endswith(".py") else module
+        value = f"{where}:{value.__qualname__.rpartition('<locals>.')[2]}"
+    if not (isinstance(value, str) and is_reference(value)):
+        raise ConfigError(
+            f"{name} must be {others}package.module:Class or file.py:Class, not {value!r}"
+        )
+    return from_anywhere(value)
+
+
+def _network(name: str, value: Any) -> str:
+    choices = f"one of {', '.join(map(repr, NETWORKS))}, "
+    return value if value in NETWORKS else _class_reference(name, value, choices)
+
+
+def _path(name: str, value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ConfigError(f"{name} must be a path, not {value!r}")
+    return str(user_path(value).absolute())  # a resume may be in another folder
+
+
+def _trained_policy(name: str, value: Any) -> str:
+    return value if value == "pretrained" else _path(name, value)
 
 
 @dataclass(frozen=True)
@@ -20,17 +55,26 @@ class VecConfig(Settings):
     backend: Literal["serial", "multiprocessing", "ray"] = setting("serial", "Who steps them")
     num_workers: int | None = setting(None, "Worker processes", 1)
     batch_size: int | None = setting(None, "Envs that one inference serves; all", 1)
+    env_class: str | None = setting(
+        None, "A subclass of `Drive`, as `module:Class`", convert=_class_reference
+    )
 
 
 @dataclass(frozen=True)
 class PolicyConfig(Settings):
-    network: Literal["auto", "mlp", "set"] = setting(
-        "auto", "`auto` is an MLP for rays and a set encoder for the vector observation"
+    network: str = setting(
+        "auto",
+        "`mlp`, `set` or `module:Class`; `auto` is an MLP for rays and a set encoder otherwise",
+        convert=_network,
     )
     hidden_size: int = setting(128, "Width of each layer, and of the LSTM", 1, 8192)
     layers: int = setting(3, "Hidden layers", 1, 32)
     encoder_size: int = setting(32, "Set encoder: features per slot", 1, 2048)
     lstm: bool = setting(False, "Put an LSTM before the head")
+
+    @property
+    def built_in(self) -> bool:
+        return self.network in NETWORKS
 
 
 @dataclass(frozen=True)
@@ -40,6 +84,9 @@ class TrainConfig(Settings):
     minutes: float | None = setting(None, "Stop after so much training time", 0.001, 1e7)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
     threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
+    init: str | None = setting(
+        None, "Start from the weights of this policy", convert=_trained_policy
+    )
 
     horizon: int = setting(32, "Steps of every row between updates", 1, 4096)
     minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)
@@ -59,6 +106,8 @@ class TrainConfig(Settings):
     max_grad_norm: float = setting(1.0, "Gradients are scaled down to this norm", 1e-6, 1e9)
     mirror: bool = setting(False, "Half of the rows see and act in a mirrored world")
 
+    eval_map_dir: str | None = setting(None, "Scenes to validate on, for `best.npz`", convert=_path)
+    eval_count: int = setting(10, "Validations, evenly spread over the budget", 1)
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints", 0.0, 1e9)
     keep_policies: bool = setting(False, "Also keep each checkpoint's policy in `policies/`")
     tensorboard: bool = setting(False, "Log to `tensorboard/` in the run's folder")

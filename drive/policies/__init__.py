@@ -1,5 +1,6 @@
 """What drives the rows: built-in drivers, and trained ones. None of this needs torch to load."""
 
-from drive.policies.load import Policy, load_policy
+from drive.policies.load import load_policy
+from drive.policies.policy import Policy
 
 __all__ = ["Policy", "load_policy"]

@@ -1,6 +1,4 @@
-"""Driving with a network that NumPy cannot run: a set encoder or an LSTM."""
-
-from collections.abc import Callable
+"""Driving with a network that NumPy cannot run: a set encoder, an LSTM or the user's."""
 
 import numpy as np
 import torch
@@ -8,36 +6,34 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
-from drive.env import Drive
-from drive.policies.action_head import Forward
 from drive.policies.network import Network
-from drive.storage.checkpoint import Checkpoint
+from drive.storage.checkpoint import Arrays
 
 # Matrix kernels round by the size of the batch, so every call has this many rows.
 CHUNK = 64
 
 
-def attach_network(checkpoint: Checkpoint, config: EnvConfig) -> Callable[[Drive], Forward]:
-    with torch.random.fork_rng([]):
-        network = Network(config, PolicyConfig.from_mapping(checkpoint.meta.policy))
-    network.load_arrays(checkpoint.weights)
+class TorchForward:
+    def __init__(
+        self, weights: Arrays, env: EnvConfig, config: PolicyConfig, body_class: type | None
+    ) -> None:
+        with torch.random.fork_rng([]):
+            self._network = Network(env, config, body_class)
+        self._network.load_arrays(weights)
+        self.memory_size = self._network.memory_size
 
-    def attach(env: Drive) -> Forward:
-        memory = network.blank_memory(env.num_agents)
-
-        @torch.no_grad()
-        def forward(seen: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.floating]:
-            memory[torch.from_numpy(env.terminals | env.truncations)] = 0
-            outputs = np.empty((len(rows), network.head.out_features), np.float32)
-            for start in range(0, len(rows), CHUNK):
-                part = rows[start : start + CHUNK]
-                padded = start + np.arange(CHUNK) % len(part)
-                hidden = network.encode(torch.from_numpy(seen[padded]))
-                hidden, after = network.remember(hidden, memory[rows[padded]])
-                memory[part] = after[: len(part)]
-                outputs[start : start + CHUNK] = network.head(hidden)[: len(part)].numpy()
-            return outputs
-
-        return forward
-
-    return attach
+    @torch.no_grad()
+    def __call__(
+        self, seen: NDArray[np.float32], memory: NDArray[np.float32]
+    ) -> NDArray[np.floating]:
+        """The head's outputs for each row. Its `memory` is moved on by a step, in place."""
+        network = self._network
+        outputs = np.empty((len(seen), network.head.out_features), np.float32)
+        for start in range(0, len(seen), CHUNK):
+            count = min(CHUNK, len(seen) - start)
+            padded = start + np.arange(CHUNK) % count
+            hidden = network.encode(torch.from_numpy(seen[padded]))
+            hidden, after = network.remember(hidden, torch.from_numpy(memory[padded]))
+            memory[start : start + count] = after[:count].numpy()
+            outputs[start : start + count] = network.head(hidden)[:count].numpy()
+        return outputs

@@ -1,35 +1,23 @@
-"""What drives the rows in `rollout`, `eval` and `render`: a built-in, or a training run."""
+"""What drives the rows in `rollout`, `eval` and `render`: a built-in, a run or the user's own."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drive.env import Drive
 from drive.env.actions import idle_action
-from drive.errors import ConfigError
+from drive.errors import ConfigError, DriveError, FormatError
+from drive.policies.policy import Act, Function, Policy
 from drive.policies.trained import TrainedPolicy
-from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE
+from drive.policies.user import UserPolicy
+from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
 from drive.system.files import user_path
+from drive.system.user_code import is_reference
 
-Act = Callable[[], NDArray[Any]]
+# What `load_policy` takes, a `Policy`, or a function from observations to actions.
+PolicyLike = str | os.PathLike[str] | Policy | Function
 PRETRAINED = Path(__file__).with_name("pretrained.npz")  # from `drive train --config pretrained`
-
-
-@dataclass(frozen=True)
-class Policy:
-    """`start(env, seed)`, called after a reset, gives the function that picks each step's actions.
-
-    `env_settings` are what the policy needs to see and act; the user's settings go on top.
-    """
-
-    name: str
-    start: Callable[[Drive, int], Act]
-    env_settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _random(env: Drive, seed: int) -> Act:
@@ -48,31 +36,68 @@ def _coast(env: Drive, seed: int) -> Act:
     return lambda: actions
 
 
+def _replay(env: Drive, seed: int) -> Act:
+    return env.expert_actions
+
+
+def _idm(env: Drive, seed: int) -> Act:
+    return env.idm_actions
+
+
 _CONTINUOUS = {"action_type": "continuous"}
 BUILT_IN = {
     "random": Policy("random", _random),
     "coast": Policy("coast", _coast),
-    "replay": Policy("replay", lambda env, seed: env.expert_actions, _CONTINUOUS),
-    "idm": Policy("idm", lambda env, seed: env.idm_actions, _CONTINUOUS),
+    "replay": Policy("replay", _replay, _CONTINUOUS),
+    "idm": Policy("idm", _idm, _CONTINUOUS),
 }
 
 
-def load_policy(name: str | os.PathLike[str]) -> Policy:
-    """A built-in, "pretrained", a run's folder or one of its `.npz` files.
+def load_policy(name: str | os.PathLike[str], *, network: type | str | None = None) -> Policy:
+    """A built-in, "pretrained", a run's folder, one of its `.npz` files, or `module:attribute`.
 
-    Names win over folders: write `./random` for a run of that name.
+    Names win over folders: write `./random` for a run of that name. A run that trained a
+    network of your own needs its class again, or `module:Class`, as `network`.
     """
-    if isinstance(name, str) and name in BUILT_IN:
-        return BUILT_IN[name]
+    text = os.fspath(name)
+    built_in = isinstance(name, str) and name in BUILT_IN
+    if built_in or (is_reference(text) and not user_path(name).exists()):
+        if network is not None:
+            raise ConfigError(f"policy {text} is no training run, so it takes no network")
+        return BUILT_IN[text] if built_in else UserPolicy(text, text).policy()
+    path = checkpoint_path(name)
+    try:
+        return TrainedPolicy(text, Checkpoint.read(path), network).policy()
+    except DriveError:
+        raise
+    except ValueError as error:
+        raise FormatError(f"{path}: damaged: {error}") from None
+
+
+def as_policy(policy: PolicyLike) -> Policy:
+    """A `Policy` from anything that stands for one. The user's code is run under its name."""
+    if isinstance(policy, str | os.PathLike):
+        return load_policy(os.fspath(policy))
+    if not isinstance(policy, Policy):
+        return UserPolicy(getattr(policy, "__name__", type(policy).__name__), policy).policy()
+    loaded = isinstance(getattr(policy.start, "__self__", None), TrainedPolicy | UserPolicy)
+    if loaded or policy in BUILT_IN.values():
+        return policy
+    return UserPolicy(policy.name, policy).policy()
+
+
+def checkpoint_path(name: str | os.PathLike[str]) -> Path:
+    """The file behind "pretrained", a run's folder or one of its `.npz` files."""
     path = PRETRAINED if name == "pretrained" else user_path(name)
-    name = os.fspath(name)
-    if not (name and path.exists()):
+    if not (os.fspath(name) and path.exists()):
         names = ", ".join(["pretrained", *BUILT_IN])
-        raise ConfigError(f"policy {name!r} is neither a run's folder nor one of {names}")
-    if path.is_dir():
-        files = [path / file for file in (CHECKPOINT_FILE, POLICY_FILE) if (path / file).exists()]
-        if not files:
-            raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")
-        path = files[0]
-    trained = TrainedPolicy(name, path)
-    return Policy(name, trained.start, trained.env_settings())
+        raise ConfigError(
+            f"policy {os.fspath(name)!r} is neither a run's folder nor one of {names}; "
+            "name your own as package.module:attribute or file.py:attribute"
+        )
+    if not path.is_dir():
+        return path
+    for file in (CHECKPOINT_FILE, POLICY_FILE):
+        if (path / file).exists():
+            return path / file
+    raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")

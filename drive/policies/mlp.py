@@ -22,6 +22,8 @@ def _on_grid(values: NDArray[np.floating]) -> NDArray[np.float64]:
 class Mlp:
     """Observations to the outputs of the network's head. Raises ValueError for other weights."""
 
+    memory_size = 0
+
     def __init__(self, weights: Arrays, inputs: int, outputs: int) -> None:
         hidden = (f"layers.{index}" for index in itertools.count())
         names = [*itertools.takewhile(lambda name: f"{name}.weight" in weights, hidden), "head"]
@@ -34,7 +36,9 @@ class Mlp:
             self._layers.append((_on_grid(matrix.T), _on_grid(bias)))
             inputs, gains = size, np.ones(size, np.float32)
 
-    def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.floating]:
+    def __call__(
+        self, observations: NDArray[np.float32], memory: object = None
+    ) -> NDArray[np.floating]:
         values: NDArray[np.floating] = observations
         for index, (matrix, bias) in enumerate(self._layers):
             values = _on_grid(np.maximum(values, 0, out=values) if index else values) @ matrix

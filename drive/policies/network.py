@@ -1,6 +1,8 @@
-"""The policy and value network, built from the observation layout."""
+"""The policy and value network: a body, built in or the user's, and a linear head."""
 
-import itertools
+import contextlib
+import inspect
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,113 +10,105 @@ from torch import Tensor, nn
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
-from drive.env.layout import Block, observation_layout
+from drive.errors import ConfigError
 from drive.policies.action_head import action_choices, output_size
+from drive.policies.bodies import BuiltInBody, NetworkSpec, linear
 from drive.policies.distributions import Distribution, Gaussian, TwoChoices
 from drive.storage.checkpoint import Arrays
+from drive.system.user_code import load_attribute, running
 
-# The value that a feature typically has, in its own unit. Inputs are divided by it. Unlike running
-# statistics, this keeps a feature that training never varied harmless when it does vary.
-TYPICAL = {
-    "x": 20.0,
-    "y": 10.0,
-    "z": 10.0,
-    "goal_x": 50.0,
-    "goal_y": 25.0,
-    "goal_closeness": 0.3,
-    "goal_sin": 0.5,
-    "speed": 8.0,
-    "closing_speed": 10.0,
-    "closeness": 0.4,
-    "acceleration": 5.0,
-    "lateral_acceleration": 5.0,
-    "slip_sin": 0.3,
-    "length": 5.0,
-    "width": 2.5,
-    "offset": 1.0,
-    "lane_sin": 0.3,
-    "speed_limit": 10.0,
-    "route_distance": 50.0,
-    "near_x": 10.0,
-    "near_y": 3.0,
-    "far_x": 20.0,
-    "far_y": 8.0,
-}
+_PROBE_ROWS = 3
 
 
 class MisfitError(ValueError):
     """Stored arrays belong to another network."""
 
 
-def _gains(block: Block) -> Tensor:
-    pairs = zip(block.features, block.scales, strict=True)
-    gains = torch.tensor([scale / TYPICAL.get(name, scale) for name, scale in pairs])
-    return gains.expand(block.shape).flatten()
-
-
-def _linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=gain / inputs**0.5)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
-class SetEncoder(nn.Module):
-    """The maximum over a block's slots of a small MLP, blind to their order and to padding."""
-
-    def __init__(self, block: Block, size: int) -> None:
-        super().__init__()
-        self.block = block
-        self.first, self.second = _linear(block.shape[1], size), _linear(size, size, 1.0)
-
-    def forward(self, observations: Tensor) -> Tensor:
-        slots = observations[:, self.block.slice].unflatten(1, self.block.shape)
-        present = slots.abs().amax(2, keepdim=True) > 0
-        features = self.second(self.first(slots).relu_())
-        return (features * present).max(1).values.relu()
-
-
 class Network(nn.Module):
-    """`encode`, then `remember` if there is an LSTM, then `decide`."""
+    """`encode`, then `remember` if `memory_size` is above 0, then `decide`.
 
-    gains: Tensor
+    The body is `body_class(spec)`, or else what `config.network` names. docs/training.md has its
+    protocol. A new network is on the CPU, in evaluation mode.
+    """
 
-    def __init__(self, env: EnvConfig, config: PolicyConfig) -> None:
+    def __init__(
+        self, env: EnvConfig, config: PolicyConfig, body_class: type | None = None
+    ) -> None:
         super().__init__()
-        blocks = observation_layout(env).values()
-        self.register_buffer("gains", torch.cat([_gains(block) for block in blocks]))
-        sets = [b for b in blocks if config.network == "set" and b.shape[1:] > (1,)]
-        self.plain = [block.slice for block in blocks if block not in sets]
-        self.sets = nn.ModuleDict({b.name: SetEncoder(b, config.encoder_size) for b in sets})
-
-        self.hidden_size = size = config.hidden_size
-        inputs = sum(part.stop - part.start for part in self.plain)
-        sizes = [inputs + len(sets) * config.encoder_size] + [size] * config.layers
-        self.layers = nn.ModuleList(_linear(*pair) for pair in itertools.pairwise(sizes))
-        self.lstm = nn.LSTMCell(size, size) if config.lstm else None
-        self.head = _linear(size, output_size(env), 0.01)
+        self._built_in, self._label = config.built_in, f"policy.network {config.network}"
+        spec = NetworkSpec.of(env, config)
+        self.body: Any = BuiltInBody(spec) if self._built_in else self._build(body_class, spec)
+        self.memory_size: int = getattr(self.body, "memory_size", 0)
+        self.observation_size = spec.observation_size
+        self.eval()
+        self.head = linear(self._probe(spec.observation_size), output_size(env), 0.01)
         self.choices = action_choices(env)
         self.log_std = None if self.choices else nn.Parameter(torch.tensor([-0.5, -1.5]))
 
+    def _build(self, body_class: Any, spec: NetworkSpec) -> nn.Module:
+        kind = body_class or load_attribute(spec.settings.network, "policy.network")
+        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+            raise ConfigError(f"{self._label} must be a subclass of torch.nn.Module, not {kind!r}")
+        try:
+            inspect.signature(kind).bind(spec)
+        except TypeError as error:
+            raise ConfigError(
+                f"{self._label} must take one argument, as in __init__(self, spec), where "
+                f"spec.observation_size is the number of inputs: {error}"
+            ) from None
+        with self.running_body():
+            return kind(spec)
+
+    @torch.no_grad()
+    def _probe(self, observation_size: int) -> int:
+        """Check that the body keeps to the protocol, and find how many features it gives."""
+        size = self.memory_size
+        if type(size) is not int or size < 0 or (size and not hasattr(self.body, "remember")):
+            raise ConfigError(
+                f"{self._label}: memory_size must be a whole number, and needs a method remember"
+            )
+        if not self._built_in and not size and hasattr(self.body, "remember"):
+            raise ConfigError(f"{self._label}: remember needs a memory_size above 0")
+        features = self.encode(torch.zeros(_PROBE_ROWS, observation_size))
+        self._check_rows(features, "forward must return features")
+        if size:
+            result = self.remember(features, torch.zeros(_PROBE_ROWS, size))
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise ConfigError(f"{self._label}: remember must return (features, memory)")
+            features, memory = result
+            self._check_rows(features, "remember must return features")
+            self._check_rows(memory, "remember must return a memory", size)
+        return features.shape[1]
+
+    def _check_rows(self, value: Any, rule: str, width: int | None = None) -> None:
+        if not isinstance(value, Tensor):
+            found = f"a {type(value).__name__}"
+        else:
+            wanted = (_PROBE_ROWS, width or value.numel() // _PROBE_ROWS)
+            if value.shape == wanted and value.dtype == torch.float32:
+                return
+            found = f"{value.dtype} of shape {list(value.shape)} for {_PROBE_ROWS} rows"
+        raise ConfigError(
+            f"{self._label}: {rule} as a float32 tensor [rows, {width or 'n'}], not {found}"
+        )
+
+    def running_body(self) -> contextlib.AbstractContextManager[None]:
+        """Reports an exception as the user's, if the body is."""
+        return contextlib.nullcontext() if self._built_in else running(self._label)
+
     def encode(self, observations: Tensor) -> Tensor:
-        hidden = observations * self.gains
-        if self.sets:
-            pooled = [encoder(hidden) for encoder in self.sets.values()]
-            hidden = torch.cat([hidden[:, part] for part in self.plain] + pooled, 1)
-        for layer in self.layers:
-            hidden = layer(hidden).relu_()
-        return hidden
+        with self.running_body():
+            return self.body(observations)
 
     def blank_memory(self, rows: int) -> Tensor:
-        """The LSTM's two states side by side; without one, no columns."""
-        return self.gains.new_zeros(rows, 0 if self.lstm is None else 2 * self.hidden_size)
+        return self.head.weight.new_zeros(rows, self.memory_size)
 
     def remember(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The input of the head, and the next memory."""
-        if self.lstm is None:
+        if not self.memory_size:
             return hidden, memory
-        output, cell = self.lstm(hidden, memory.chunk(2, 1))
-        return hidden + output, torch.cat([output, cell], 1)
+        with self.running_body():
+            return self.body.remember(hidden, memory)
 
     def decide(self, hidden: Tensor) -> tuple[Distribution, Tensor]:
         """The distribution of actions, and the values."""
@@ -126,12 +120,37 @@ class Network(nn.Module):
         assert self.log_std is not None
         return Gaussian(outputs[:-1].T, self.log_std), outputs[-1]
 
+    def trained_parameters(self) -> dict[str, nn.Parameter]:
+        """Those that are not frozen, by their stored names."""
+        return {self._stored(name): p for name, p in self.named_parameters() if p.requires_grad}
+
+    def hidden_matrices(self) -> set[Tensor]:
+        """What Muon and weight decay act on."""
+        if hasattr(self.body, "hidden_matrices"):
+            with self.running_body():
+                return set(self.body.hidden_matrices())
+        return {parameter for parameter in self.body.parameters() if parameter.dim() == 2}
+
     def arrays(self) -> Arrays:
-        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+        state = self.state_dict().items()
+        return {self._stored(name): value.cpu().numpy().copy() for name, value in state}
 
     def load_arrays(self, weights: Arrays) -> None:
-        shapes = {name: tuple(value.shape) for name, value in self.state_dict().items()}
+        state = self.state_dict()
+        shapes = {self._stored(name): tuple(value.shape) for name, value in state.items()}
         for name in sorted(shapes.keys() | weights.keys()):
             if name not in weights or np.shape(weights[name]) != shapes.get(name):
-                raise MisfitError(f"its {name} does not fit the network that it describes")
-        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+                if self._built_in:
+                    raise MisfitError(f"its {name} does not fit the network that it describes")
+                stored = weights[name].shape if name in weights else "missing"
+                raise ConfigError(
+                    f"{self._label} does not fit the stored weights: {name} is "
+                    f"{shapes.get(name, 'missing')} in the class and {stored} in the file"
+                )
+        for name in state:  # in place, as it carries the versions of torch's layers
+            state[name] = torch.tensor(weights[self._stored(name)])
+        self.load_state_dict(state)
+
+    def _stored(self, name: str) -> str:
+        """A user's names keep their prefix, as one of them could be `head`."""
+        return name.removeprefix("body.") if self._built_in else name

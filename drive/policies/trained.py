@@ -1,44 +1,57 @@
 """A checkpoint as a driver."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
+from drive.config.run import PolicyConfig
 from drive.env import Drive
 from drive.env.layout import observation_layout
-from drive.errors import FormatError, require
-from drive.policies.action_head import Forward, best_actions, output_size
+from drive.errors import ConfigError, require
+from drive.policies.action_head import best_actions, output_size
 from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
-from drive.storage.checkpoint import Checkpoint, check_view
+from drive.policies.policy import Act, Policy
+from drive.storage.checkpoint import Checkpoint, check_network, check_view
+
+if TYPE_CHECKING:
+    from drive.policies.inference import TorchForward
 
 
 class TrainedPolicy:
-    """Draws nothing at random. An MLP needs only NumPy; other networks need torch."""
+    """Draws nothing at random. An MLP needs only NumPy; other networks need torch.
 
-    def __init__(self, name: str, path: Path) -> None:
-        checkpoint = Checkpoint.read(path)
+    `network` is the user's class, if it was trained with one. A pickle holds the weights.
+    """
+
+    def __init__(self, name: str, checkpoint: Checkpoint, network: type | str | None) -> None:
         self._name, self._view = name, checkpoint.meta.env
         self._config = config = EnvConfig.from_mapping(self._view)
         self._mirror = Mirror(config) if checkpoint.meta.mirror else None
-        self._attach: Callable[[Drive], Forward]
-        table = checkpoint.meta.policy
-        try:
-            if table.get("network") == "mlp" and not table.get("lstm"):
-                inputs = max(block.slice.stop for block in observation_layout(config).values())
-                mlp = Mlp(checkpoint.weights, inputs, output_size(config))
-                self._attach = lambda env: lambda observations, rows: mlp(observations)
-            else:
-                require("torch", "train", f"{name}, which is no plain MLP,")
-                from drive.policies.inference import attach_network
+        self._inputs = max(block.slice.stop for block in observation_layout(config).values())
+        settings = PolicyConfig.from_mapping(checkpoint.meta.policy)
+        named = None if network is None else PolicyConfig.from_mapping({"network": network}).network
+        check_network(settings.network, named, name)
+        settings = settings.replace(network=named or settings.network)
+        body_class = network if isinstance(network, type) else None
+        self._arguments = name, checkpoint.policy_only(), body_class or named
+        self._forward: Mlp | TorchForward
+        if settings.network == "mlp" and not settings.lstm:
+            self._forward = Mlp(checkpoint.weights, self._inputs, output_size(config))
+        else:
+            require("torch", "train", f"{name}, which is no plain MLP,")
+            from drive.policies import inference
 
-                self._attach = attach_network(checkpoint, config)
-        except ValueError as error:
-            raise FormatError(f"{path}: damaged: {error}") from None
+            self._forward = inference.TorchForward(checkpoint.weights, config, settings, body_class)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainedPolicy, self._arguments
+
+    def policy(self) -> Policy:
+        function = None if self._forward.memory_size else self.call
+        return Policy(self._name, self.start, self.env_settings(), function)
 
     def env_settings(self) -> dict[str, Any]:
         """A conditioned vehicle limit is held at its default, as scores depend on it."""
@@ -49,18 +62,42 @@ class TrainedPolicy:
         }
         return self._view | ({"fixed_conditioning": held} if held else {})
 
-    def start(self, env: Drive, seed: int) -> Callable[[], NDArray[Any]]:
+    def start(self, env: Drive, seed: int) -> Act:
         check_view(self._view, env, self._name)
-        forward, forward_mirrored = self._attach(env), self._attach(env)  # a memory each
+        memory = self._blank_memory(env.num_agents)
 
         def act() -> NDArray[Any]:
+            memory[:, env.terminals | env.truncations] = 0
             rows = np.flatnonzero(env.masks)
-            seen, mirrored = env.observations[rows], None
-            if self._mirror:
-                mirrored = forward_mirrored(self._mirror.observations(seen), rows)
-            best = best_actions(self._config, forward(seen, rows), mirrored)
+            kept = memory[:, rows]
+            best = self._choose(env.observations[rows], kept)
+            memory[:, rows] = kept
             actions = np.zeros_like(env.actions)
             actions.reshape(-1, *best.shape[1:])[rows] = best
             return actions
 
         return act
+
+    def call(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        seen = np.asarray(observations, np.float32)
+        if seen.shape[-1:] != (self._inputs,):
+            raise ConfigError(
+                f"policy {self._name} takes observations of shape [rows, {self._inputs}], not "
+                f"{list(seen.shape)}: build the env with its env_settings"
+            )
+        if not np.isfinite(seen).all():
+            raise ConfigError(f"policy {self._name} was given observations that are not finite")
+        rows = seen.reshape(-1, self._inputs)
+        best = self._choose(rows, self._blank_memory(len(rows)))
+        dtype = np.int32 if best.ndim == 1 else np.float32
+        return best.astype(dtype).reshape(seen.shape[:-1] + best.shape[1:])
+
+    def _blank_memory(self, rows: int) -> NDArray[np.float32]:
+        """One for the world as it is, and one for its mirror image."""
+        return np.zeros((2, rows, self._forward.memory_size), np.float32)
+
+    def _choose(self, seen: NDArray[np.float32], memory: NDArray[np.float32]) -> NDArray[Any]:
+        mirrored = None
+        if self._mirror:
+            mirrored = self._forward(self._mirror.observations(seen), memory[1])
+        return best_actions(self._config, self._forward(seen, memory[0]), mirrored)

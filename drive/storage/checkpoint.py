@@ -5,6 +5,7 @@
 
 import json
 import os
+import shlex
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
+from drive.config.run import NETWORKS, PolicyConfig
 from drive.errors import ConfigError, FormatError
 from drive.system.files import atomic_write
 from drive.system.migration import Migrations, latest_version, migrate
@@ -24,7 +26,7 @@ from drive.system.migration import Migrations, latest_version, migrate
 # and returns that pair as the next version has it.
 MIGRATIONS: Migrations = {}
 FORMAT, VERSION = "drive-checkpoint", latest_version(MIGRATIONS)
-CHECKPOINT_FILE, POLICY_FILE = "checkpoint.npz", "policy.npz"
+CHECKPOINT_FILE, POLICY_FILE, BEST_FILE = "checkpoint.npz", "policy.npz", "best.npz"
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -75,12 +77,17 @@ class Checkpoint:
         try:
             meta = msgspec.convert(stored, Meta)
             meta.env = policy_view(EnvConfig.from_mapping(meta.env))
+            built_in = PolicyConfig.from_mapping(meta.policy).built_in
         except (msgspec.ValidationError, ConfigError) as error:
             raise FormatError(f"{path}: damaged: {error}") from None
         groups: dict[str, Arrays] = {"weights": {}, "optimizer": {}}
         for key, array in arrays.items():
             group, _, name = key.partition("/")
-            if group not in groups or array.dtype != np.float32 or not np.isfinite(array).all():
+            if group == "weights" and name.startswith("body.") and not built_in:
+                sound = array.dtype.kind in "biufc"  # buffers may hold counters, or masks of -inf
+            else:
+                sound = array.dtype == np.float32 and bool(np.isfinite(array).all())
+            if group not in groups or not sound:
                 raise FormatError(f"{path}: damaged: {key} is no array of finite weights")
             groups[group][name] = array
         return cls(meta, **groups)
@@ -101,6 +108,25 @@ def policy_view(config: EnvConfig) -> dict[str, Any]:
     slots = ("max_partners", "max_roads") if config.observation == "vector" else ()
     seeing = ("observation", *slots, "max_controls", "observe_lanes", "conditioning")
     return {name: getattr(config, name) for name in (*seeing, "dynamics_model", "action_type")}
+
+
+def check_network(trained: str, named: str | None, name: str) -> None:
+    """A checkpoint never imports code: the class that it was `trained` with is `named` again."""
+    if trained in NETWORKS:
+        if named not in (None, "auto", trained):
+            raise ConfigError(
+                f"{name} was trained with network = {trained!r} and cannot be used with {named!r}"
+            )
+    elif named is None or named in NETWORKS:
+        raise name_again(name, "--policy.network", trained)
+
+
+def name_again(name: str, flag: str, reference: str) -> ConfigError:
+    keyword = flag.rpartition(".")[2]
+    return ConfigError(
+        f"{name} was trained with the class {reference}, and a checkpoint never imports code by "
+        f"itself: add {flag} {shlex.quote(reference)}, or in Python {keyword}={reference!r}"
+    )
 
 
 def check_view(view: dict[str, Any], config: Any, name: str) -> None:

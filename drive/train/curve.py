@@ -38,6 +38,8 @@ def draw_curve(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     for axes, keys in zip(figure.subplots(2, 2).flat, PANELS, strict=True):
         for key in keys:
             axes.plot(*_series(rows, key), ".-" if len(rows) < 20 else "-", label=key)
+        if "score" in keys and any("eval_score" in row for row in rows):
+            axes.plot(*_series(rows, "eval_score"), "ko-", label="eval_score")
         axes.set_xlabel("million agent-steps")
         axes.grid(alpha=0.3)
         axes.legend(loc="center right")

@@ -57,7 +57,7 @@ class Experience:
         self._started = False
         self._memory = network.blank_memory(vec.num_agents)
         self._last_memory = self._memory.clone()
-        self.first_memory = self._memory.clone()  # what the LSTM knew before step 0
+        self.first_memory = self._memory.clone()  # what the network knew before step 0
 
     @torch.no_grad()
     def collect(self) -> list[dict[str, float]]:
@@ -95,21 +95,25 @@ class Experience:
             self.rewards[rows, step][cut] += self._gamma * owed
 
         live = np.flatnonzero(masks)
-        seen = self._seen(observations, live)
-        hidden = self._network.encode(seen)
-        if self._network.lstm is not None:
+        self.values[rows, step], self.samples[rows, step] = 0, -1
+        if self._network.memory_size:
             memory[np.flatnonzero(ended)] = 0
             if step == self._horizon:
                 self._last_memory[rows] = memory
+        if not len(live):  # a user's network need not cope with an empty batch
+            self._send(self.actions[:0].cpu().numpy(), live)
+            return infos
+        seen = self._seen(observations, live)
+        new = slice(self._stored, self._stored + len(live))
+        self._stored = new.stop
+        self.observations[new] = seen  # before the network, which may change its input
+        hidden = self._network.encode(seen)
+        if self._network.memory_size:
             hidden, memory[live] = self._network.remember(hidden, memory[live])
         distribution, values = self._network.decide(hidden)
         actions = distribution.sample(self._generator)
 
-        new = slice(self._stored, self._stored + len(live))
-        self._stored = new.stop
-        self.observations[new], self.actions[new] = seen, actions
-        self.logprobs[new] = distribution.log_prob(actions)
-        self.values[rows, step], self.samples[rows, step] = 0, -1
+        self.actions[new], self.logprobs[new] = actions, distribution.log_prob(actions)
         self.values[rows, step][live] = values.cpu().numpy()
         self.samples[rows, step][live] = np.arange(new.start, new.stop)
         self._send(actions.cpu().numpy(), live)
@@ -142,7 +146,7 @@ class Experience:
         live = samples >= 0
         goes_on = live & torch.from_numpy(self.ended[rows, 1:].T == 0).to(device)
         encoded = network.encode(self.observations[samples[live]])
-        inputs = encoded.new_zeros(*live.shape, network.hidden_size).index_put((live,), encoded)
+        inputs = encoded.new_zeros(*live.shape, encoded.shape[1]).index_put((live,), encoded)
         memory, outputs = self.first_memory[rows], []
         for hidden, kept in zip(inputs, goes_on, strict=True):
             output, memory = network.remember(hidden, memory)

@@ -11,7 +11,7 @@ from typing import Any, Self
 from drive.config.run import RunConfig
 from drive.config.toml import write_config
 from drive.errors import ConfigError, DriveError, FormatError
-from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
+from drive.storage.checkpoint import BEST_FILE, CHECKPOINT_FILE, POLICY_FILE, Checkpoint
 from drive.system.console import warn
 from drive.system.files import atomic_write
 from drive.train.curve import draw_curve
@@ -19,7 +19,7 @@ from drive.train.curve import draw_curve
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
 LOCK_FILE = ".lock"
 RUNS = Path("runs")
-RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
+RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
 Row = dict[str, Any]
 
 
@@ -70,7 +70,7 @@ class RunFolder:
                 partial.unlink()
             # The checkpoint is first: whatever else a killed run leaves, it can be resumed.
             start.write(path / CHECKPOINT_FILE)
-            write_config(path / CONFIG_FILE, config.tables())
+            write_config(path / CONFIG_FILE, start.meta.config or {})
             self.rows = self._rows_up_to(start.meta.position.updates)
             self._rewrite_metrics()
         except BaseException:

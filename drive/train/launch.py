@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from drive.puffer import import_pufferlib
 from drive.train.plan import Plan
+from drive.train.update import Callback
 
 if TYPE_CHECKING:
     from drive.train.run import Outcome
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
 _WAIT_POLICY = "OMP_WAIT_POLICY"
 
 
-def launch(plan: Plan) -> "Outcome":
+def launch(plan: Plan, callback: Callback | None = None) -> "Outcome":
     with _torch_threads(plan.config.train.threads):
         from drive.train.run import run
 
-        return run(plan)
+        return run(plan, callback)
 
 
 @contextlib.contextmanager

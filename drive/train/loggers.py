@@ -9,6 +9,7 @@ from typing import Any
 
 from drive.config.run import RunConfig, TrainConfig
 from drive.errors import DriveError, MissingExtraError
+from drive.train.plan import storable_tables
 
 Log = Callable[[Mapping[str, Any]], None]
 
@@ -55,7 +56,7 @@ def _start_wandb(config: RunConfig, folder: Path) -> Any:
             mode=config.train.wandb,
             dir=folder,
             group=group,
-            config=config.tables(),
+            config=storable_tables(config),
             settings=wandb.Settings(silent=True, console="off"),
         )
     except wandb.Error as error:

@@ -47,24 +47,23 @@ class Muon(torch.optim.Optimizer):
 class Optimizers:
     def __init__(self, network: Network, config: TrainConfig, ranks: Ranks) -> None:
         self._ranks, self._max_norm = ranks, config.max_grad_norm
-        self._parameters = dict(network.named_parameters())
+        self._parameters = network.trained_parameters()
         # All gradients are views of one tensor: one call sums them, and one clips them.
-        sizes = [parameter.numel() for parameter in network.parameters()]
+        sizes = [parameter.numel() for parameter in self._parameters.values()]
         self._gradient = torch.zeros(sum(sizes), device=ranks.device)
         hidden: list[Tensor] = []
         others: list[Tensor] = []
         parts = self._gradient.split(sizes)
-        for (name, parameter), part in zip(self._parameters.items(), parts, strict=True):
+        matrices = network.hidden_matrices()
+        for parameter, part in zip(self._parameters.values(), parts, strict=True):
             parameter.grad = part.view_as(parameter)
-            is_hidden = name.startswith("layers.") and parameter.dim() == 2
-            (hidden if is_hidden else others).append(parameter)
+            (hidden if parameter in matrices else others).append(parameter)
         decay = config.weight_decay
-        self._optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(others, fused=True),
-            Muon(hidden, decay)
-            if config.optimizer == "muon"
-            else torch.optim.AdamW(hidden, weight_decay=decay, fused=True),
-        ]
+        self._optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(others, fused=True)]
+        if hidden and config.optimizer == "muon":
+            self._optimizers.append(Muon(hidden, decay))
+        elif hidden:
+            self._optimizers.append(torch.optim.AdamW(hidden, weight_decay=decay, fused=True))
 
     def step(self, learning_rate: float) -> None:
         self._ranks.add_up(self._gradient)

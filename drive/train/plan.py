@@ -1,18 +1,31 @@
 """What a run will do: its layers of settings resolved and checked, before torch is imported."""
 
+import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from drive.config.run import GROUPS, RunConfig
+from drive.config.run import GROUPS, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
 from drive.errors import ConfigError
-from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint, check_view
+from drive.policies.load import BUILT_IN, checkpoint_path
+from drive.scenes.scene import Scene
+from drive.storage.checkpoint import (
+    CHECKPOINT_FILE,
+    Checkpoint,
+    check_network,
+    check_view,
+    name_again,
+)
 from drive.system.console import warn
 from drive.system.files import user_path
+from drive.system.user_code import is_reference
 from drive.train.folder import check_unused, read_resumable
 
 PathLike = str | os.PathLike[str]
+_IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,9 @@ class Plan:
     config: RunConfig
     out: Path | None = None  # None is the next free one of runs/1, runs/2 ...
     start: Checkpoint | None = None  # that of the run which is resumed
+    init: Checkpoint | None = None  # the policy whose weights a new run begins with
+    network: type | None = None  # the user's classes, if they were not given by name
+    env_class: type | None = None
 
 
 def make_plan(
@@ -29,24 +45,45 @@ def make_plan(
     if out == "" or (resume and out is None):
         raise ConfigError("--out must name the run's folder")
     folder = None if out is None else user_path(out)
-    given = _merged(_read_checked(config) if config else {}, tables)
-    start = None
+    from_file = _read_checked(config) if config else {}
+    given = _merged(from_file, tables)
+    source = _merged(given, shortcuts)["train"].get("init")
+    start = init = None
     if folder and resume:
         start = read_resumable(folder)
-        resolved = _resumed_config(start, [given, shortcuts], str(folder / CHECKPOINT_FILE))
+        resolved = _resumed_config(start, given, shortcuts, str(folder / CHECKPOINT_FILE))
+        if source is not None:
+            warn("init is not used: a resumed run goes on from its own checkpoint")
     else:
         if folder:
             check_unused(folder)
+        preset = _is_preset(config)
+        if source is not None:
+            init = _read_init(source)
+            if preset:
+                given = _merged(from_file, _giving_way(from_file, init), tables)
+            given = _merged(_brought_by(init), given)
         # By its path, as a file named "default" may lie here.
-        base = {} if _is_preset(config) else read_config(presets()["default"])
+        base = {} if preset else read_config(presets()["default"])
         resolved = RunConfig.resolve(base, given, shortcuts)
+        if init:
+            _check_weights_fit(init, resolved, _merged(from_file, tables), str(source))
     env = resolved.env
     if 0 < env.resample_frequency < env.episode_length:
         warn(
             f"no episode will be scored, as resample_frequency ({env.resample_frequency}) "
             f"cuts all short of episode_length ({env.episode_length})"
         )
-    return Plan(resolved, folder, start)
+    classes = given["policy"].get("network"), given["vec"].get("env_class")
+    network, env_class = (each if isinstance(each, type) else None for each in classes)
+    return Plan(resolved, folder, start, init, network, env_class)
+
+
+def storable_tables(config: RunConfig) -> Tables:
+    tables, scenes = config.tables(), config.env.map_dir
+    if isinstance(scenes, Sequence) and any(isinstance(each, Scene) for each in scenes[:1]):
+        tables["env"]["map_dir"] = _IN_MEMORY
+    return tables
 
 
 def _read_checked(config: PathLike) -> Tables:
@@ -56,6 +93,14 @@ def _read_checked(config: PathLike) -> Tables:
             group.check_each(tables[name])
         except ConfigError as error:
             raise ConfigError(f"{config}: [{name}] {error}") from None
+    # Paths in a file are relative to that file.
+    folder, train = user_path(config).absolute().parent, tables["train"]
+    for key in ("eval_map_dir", "init"):
+        if key in train and (key, train[key]) != ("init", "pretrained"):
+            train[key] = str(folder / user_path(train[key]))
+    for table, key in ((tables["policy"], "network"), (tables["vec"], "env_class")):
+        if table.get(key, "").rpartition(":")[0].endswith(".py"):
+            table[key] = str(folder / user_path(table[key]))
     return tables
 
 
@@ -73,10 +118,49 @@ def _is_preset(config: PathLike | None) -> bool:
     return not path.is_file() or any(map(path.samefile, presets().values()))
 
 
-def _resumed_config(start: Checkpoint, layers: list[Tables], name: str) -> RunConfig:
-    stored = start.meta.config or {}
-    before, config = RunConfig.resolve(stored), RunConfig.resolve(stored, *layers)
-    check_view(start.meta.env, config.env, name)
-    check_view(before.policy.to_dict(), config.policy, name)
-    check_view({"optimizer": before.train.optimizer}, config.train, name)
+def _resumed_config(start: Checkpoint, given: Tables, shortcuts: Tables, name: str) -> RunConfig:
+    stored: Any = start.meta.config
+    if stored["env"].get("map_dir") == _IN_MEMORY and "map_dir" not in given["env"]:
+        raise ConfigError(f"{name} was trained on scenes given in Python: give map_dir again")
+    if stored["vec"].get("env_class") and "env_class" not in given["vec"]:
+        raise name_again(name, "--vec.env_class", stored["vec"]["env_class"])
+    as_begun = {"train": {"init": stored["train"].get("init")}}
+    config = RunConfig.resolve(stored, given, shortcuts, as_begun)
+    _check_weights_fit(start, config, given, name)
+    check_view({"optimizer": RunConfig.resolve(stored).train.optimizer}, config.train, name)
     return config
+
+
+def _read_init(source: Any) -> Checkpoint:
+    TrainConfig.check_each({"init": source})
+    if source in BUILT_IN or (is_reference(str(source)) and not user_path(source).exists()):
+        raise ConfigError(f"init needs weights: a run, an .npz or pretrained, and not {source}")
+    # Without the optimiser's state, which belongs to the end of another schedule.
+    return Checkpoint.read(checkpoint_path(source)).policy_only()
+
+
+def _brought_by(init: Checkpoint) -> Tables:
+    return {"env": init.meta.env, "policy": init.meta.policy, "train": {"mirror": init.meta.mirror}}
+
+
+def _giving_way(preset: Tables, init: Checkpoint) -> Tables:
+    """What a warm start brings, with a word on where that overrules the preset."""
+    brought = _brought_by(init)
+    overruled = [
+        f"{name}.{key} = {value!r}"
+        for name, table in brought.items()
+        for key, value in table.items()
+        if json.dumps(preset[name].get(key, value), sort_keys=True)
+        != json.dumps(value, sort_keys=True)
+    ]
+    if overruled:
+        warn(f"init overrules the preset with {', '.join(overruled)}")
+    return brought
+
+
+def _check_weights_fit(stored: Checkpoint, config: RunConfig, given: Tables, name: str) -> None:
+    table = dict(stored.meta.policy)
+    named = config.policy.network if "network" in given["policy"] else None
+    check_network(table.pop("network", "auto"), named, name)
+    check_view(stored.meta.env, config.env, name)
+    check_view(table, config.policy, name)

@@ -1,23 +1,26 @@
 """PPO on PufferLib's vector protocol, with masks, truncations, unclamped rewards and seeds."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from drive.config.run import RunConfig
-from drive.errors import DriveError
+from drive.env import Drive
+from drive.errors import ConfigError, DriveError
 from drive.policies.network import Network
 from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.train.advantage import Floats, estimate_advantages
 from drive.train.experience import Experience, Rows
 from drive.train.optimizers import Optimizers
+from drive.train.plan import Plan, storable_tables
 from drive.train.ranks import Ranks
 from drive.vector import make_vec
 
 LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
-WEIGHTS, SCENES, ACTIONS, BATCHES = range(4)  # what a run's seed is used for
+WEIGHTS, SCENES, ACTIONS, BATCHES, PLAYING, LEARNING = range(6)  # what a run's seed is used for
 
 
 def sample_chances(advantages: Floats, share: float) -> Floats:
@@ -40,43 +43,63 @@ def sample_chances(advantages: Floats, share: float) -> Floats:
 class Trainer:
     """Call `collect` and `learn` in turn. `steps` counts the unmasked steps of all ranks."""
 
-    def __init__(self, config: RunConfig, ranks: Ranks, start: Checkpoint | None = None) -> None:
+    def __init__(self, plan: Plan, ranks: Ranks) -> None:
+        config, start = plan.config, plan.start
         self.run_config, self.ranks = config, ranks
         position = start.meta.position if start else Position()
+        self.steps, self.updates = position.steps, position.updates
 
-        def seed_for(purpose: int, rank: int = 0) -> int:
-            key = (purpose, rank, position.updates)  # a resume must not replay the first draws
-            sequence = np.random.SeedSequence(config.train.seed, spawn_key=key)
-            return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))
+        with self._seeded_torch(self._seed_for(WEIGHTS)):
+            self.policy = Network(config.env, config.policy, plan.network).to(ranks.device)
+        self._optimizers = Optimizers(self.policy, config.train, ranks)
+        if stored := start or plan.init:
+            self.policy.load_arrays(stored.weights)
+            self._optimizers.load_arrays(stored.optimizer)
 
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(seed_for(WEIGHTS))
-            network = Network(config.env, config.policy).to(ranks.device)
-        self._optimizers = Optimizers(network, config.train, ranks)
-        if start:
-            network.load_arrays(start.weights)
-            self._optimizers.load_arrays(start.optimizer)
-
-        seed = seed_for(SCENES) if position.updates else config.train.seed
-        first_stream = ranks.rank * config.vec.num_envs
+        self._random = np.random.default_rng(self._seed_for(BATCHES, ranks.rank))
+        generator = torch.Generator(ranks.device).manual_seed(self._seed_for(ACTIONS, ranks.rank))
+        seed = self._seed_for(SCENES) if position.updates else config.train.seed
         settings = config.vec.to_dict() | config.env.to_dict()
-        self.policy, self.steps, self.updates = network, position.steps, position.updates
-        self._random = np.random.default_rng(seed_for(BATCHES, ranks.rank))
-        generator = torch.Generator(ranks.device).manual_seed(seed_for(ACTIONS, ranks.rank))
-        self.vec = make_vec(seed=seed, first_stream=first_stream, **settings)
+        settings["env_class"] = plan.env_class or config.vec.env_class or Drive
+        self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:
-            self.experience = Experience(config, self.vec, network, generator)
+            self._check_observations()
+            self.experience = Experience(config, self.vec, self.policy, generator)
             self.vec.async_reset(seed, options={"stagger": True})
         except BaseException:
             self.close()
             raise
+
+    def _check_observations(self) -> None:
+        shape, size = self.vec.single_observation_space.shape, self.policy.observation_size
+        if shape != (size,):
+            raise ConfigError(
+                f"env_class {self.run_config.vec.env_class} has observations of shape {shape}, "
+                f"but a trained policy must be able to drive on Drive's own {size} values"
+            )
+
+    def _seed_for(self, purpose: int, rank: int = 0) -> int:
+        key = (purpose, rank, self.updates)  # a resume must not replay the first draws
+        sequence = np.random.SeedSequence(self.run_config.train.seed, spawn_key=key)
+        return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))
+
+    @contextlib.contextmanager
+    def _seeded_torch(self, seed: int) -> Iterator[None]:
+        """New weights and dropout draw from torch's global generators, which are put back."""
+        gpus = [self.ranks.device.index] if self.ranks.device.type == "cuda" else []
+        with torch.random.fork_rng(gpus):
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu].manual_seed(seed)
+            yield
 
     def close(self) -> None:
         self.vec.close()
 
     def collect(self) -> list[dict[str, float]]:
         """Play a batch, and return this rank's infos."""
-        with self.ranks.together():
+        self.policy.eval()
+        with self.ranks.together(), self._seeded_torch(self._seed_for(PLAYING, self.ranks.rank)):
             infos = self.experience.collect()
         return infos
 
@@ -103,19 +126,21 @@ class Trainer:
         spread = max(squares / max(count, 1) - mean**2, 0) ** 0.5
         advantages = (advantages - np.float32(mean)) / np.float32(spread + 1e-8)
 
-        share = 1.0 if self.policy.lstm is not None else config.sample_share
+        share = 1.0 if self.policy.memory_size else config.sample_share
         chances = sample_chances(advantages, share)
         targets = torch.from_numpy(np.stack([advantages, returns, 1 / chances], 1))
         targets = targets.to(self.ranks.device)
         # From the count over all ranks, so that each takes as many steps however many rows it has.
         parts = max(round(count * share / self.ranks.count / config.minibatch_size), 1)
         sums = targets.new_zeros(len(LOSSES))
-        for _ in range(config.update_epochs):
-            for part in self._minibatches(chances, parts):
-                with self.ranks.deferring():
-                    sums += self._backward(part, targets, parts / max(count, 1))
-                self._optimizers.step(rate)
-            self._optimizers.zero_negligible_values()
+        self.policy.train()
+        with self._seeded_torch(self._seed_for(LEARNING, self.ranks.rank)):
+            for _ in range(config.update_epochs):
+                for part in self._minibatches(chances, parts):
+                    with self.ranks.deferring():
+                        sums += self._backward(part, targets, parts / max(count, 1))
+                    self._optimizers.step(rate)
+                self._optimizers.zero_negligible_values()
 
         self.ranks.add_up(sums)
         with self.ranks.together():
@@ -134,7 +159,7 @@ class Trainer:
 
     def _minibatches(self, chances: Floats, parts: int) -> list[Rows]:
         """Samples in random order; for a network with memory, whole rows."""
-        if self.policy.lstm is not None:
+        if self.policy.memory_size:
             chosen = np.arange(self.vec.num_agents)
         else:
             chosen = np.flatnonzero(self._random.random(len(chances)) < chances)
@@ -143,14 +168,18 @@ class Trainer:
     def _backward(self, part: Rows, targets: Tensor, scale: float) -> Tensor:
         """Add a minibatch's gradient to the network's, and return its `_terms`."""
         config, played = self.run_config.train, self.experience
-        if self.policy.lstm is not None:
+        count = (played.samples[part, :-1] >= 0).sum() if self.policy.memory_size else len(part)
+        if not count:
+            return targets.new_zeros(len(LOSSES))
+        if self.policy.memory_size:
             samples, hidden = played.replay(part)
         else:
             samples = torch.from_numpy(part).to(self.ranks.device)
             hidden = self.policy.encode(played.observations.index_select(0, samples))
         terms = self._terms(samples, hidden, targets[samples])
         loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
-        (loss * scale).backward()
+        with self.policy.running_body():
+            (loss * scale).backward()
         return terms.detach()
 
     def _terms(self, samples: Tensor, hidden: Tensor, targets: Tensor) -> Tensor:
@@ -175,5 +204,5 @@ class Trainer:
         config = self.run_config
         position = Position(self.steps, self.updates, seconds)
         view, table = policy_view(config.env), config.policy.to_dict()
-        meta = Meta(view, table, position, config.train.mirror, config.tables())
+        meta = Meta(view, table, position, config.train.mirror, storable_tables(config))
         return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays())

@@ -9,20 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tqdm import tqdm
-
 from drive.errors import DriveError, FormatError
 from drive.policies.network import MisfitError
 from drive.stats import EpisodeMeans
 from drive.storage.checkpoint import CHECKPOINT_FILE, Position
-from drive.system.progress import Progress
 from drive.train.budget import Budget
 from drive.train.curve import figure_class
-from drive.train.folder import RunFolder, claim_numbered
-from drive.train.loggers import check_loggers, open_loggers
+from drive.train.loggers import check_loggers
+from drive.train.outputs import Outputs
 from drive.train.plan import Plan
 from drive.train.ppo import Trainer
 from drive.train.ranks import Ranks
+from drive.train.update import Callback, Update
 
 RECENT_UPDATES = 20  # behind the score that is shown and reported
 
@@ -34,7 +32,7 @@ class Outcome:
     rank: int
 
 
-def run(plan: Plan) -> Outcome:
+def run(plan: Plan, callback: Callback | None) -> Outcome:
     config, start = plan.config, plan.start
     check_loggers(config.train)
     figure_class()  # a missing package should show now, not at the first checkpoint
@@ -45,13 +43,14 @@ def run(plan: Plan) -> Outcome:
             if any(other != position for other in positions):
                 raise DriveError(f"the ranks read different checkpoints in {plan.out}")
             try:
-                trainer = stack.enter_context(contextlib.closing(Trainer(config, ranks, start)))
+                trainer = stack.enter_context(contextlib.closing(Trainer(plan, ranks)))
             except MisfitError as error:
-                raise FormatError(f"{plan.out}/{CHECKPOINT_FILE}: damaged: {error}") from None
+                file = f"{plan.out}/{CHECKPOINT_FILE}" if start else config.train.init
+                raise FormatError(f"{file}: damaged: {error}") from None
         signals = stack.enter_context(_deferred_signals())
         with ranks.together():
-            outputs = _Outputs(trainer, plan, position, stack) if ranks.rank == 0 else None
-        return _run_updates(trainer, position, outputs, signals)
+            outputs = Outputs(trainer, plan, position, stack) if ranks.rank == 0 else None
+        return _run_updates(trainer, position, outputs, signals, callback)
 
 
 @contextlib.contextmanager
@@ -74,50 +73,23 @@ def _deferred_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-class _Outputs:
-    """Everything that is written or shown, which only the first rank does."""
-
-    def __init__(
-        self, trainer: Trainer, plan: Plan, at: Position, stack: contextlib.ExitStack
-    ) -> None:
-        self.out = out = plan.out or claim_numbered()
-        config = trainer.run_config
-        self._trainer, self._budget, self._saved_at = trainer, Budget(config.train), at.seconds
-        first = trainer.checkpoint(at.seconds)
-        self._folder = stack.enter_context(RunFolder(out, config, first, plan.start is not None))
-        self._log = stack.enter_context(open_loggers(config, out, at.steps))
-        progress = Progress("train", self._budget.total, self._budget.unit, self._budget.units(at))
-        self._progress = stack.enter_context(progress)
-
-    def report(self, at: Position, row: dict[str, Any], score: float | None) -> None:
-        self._folder.log(row)
-        self._log(row)
-        notes = ["no score yet" if score is None else f"score {score:.3f}"]
-        if self._budget.unit != "steps":
-            notes.append(f"{tqdm.format_sizeof(at.steps)} steps")
-        notes.append(f"{tqdm.format_sizeof(at.steps / at.seconds)} steps/s")
-        self._progress.advance(self._budget.units(at) - self._progress.done, ", ".join(notes))
-        if at.seconds - self._saved_at >= self._trainer.run_config.train.checkpoint_seconds:
-            self.save(at, last=False)
-
-    def save(self, at: Position, last: bool) -> None:
-        self._saved_at = at.seconds
-        self._folder.save(self._trainer.checkpoint(at.seconds), last)
-
-
 def _run_updates(
-    trainer: Trainer, at: Position, outputs: _Outputs | None, signals: list[int]
+    trainer: Trainer,
+    at: Position,
+    outputs: Outputs | None,
+    signals: list[int],
+    callback: Callback | None,
 ) -> Outcome:
-    budget = Budget(trainer.run_config.train)
+    ranks, budget = trainer.ranks, Budget(trainer.run_config.train)
     origin = time.monotonic() - at.seconds
     history: deque[dict[str, float]] = deque(maxlen=RECENT_UPDATES)
     stop = 0
     try:
         while budget.share(at) < 1 and not stop:
-            own = _means(trainer.collect()).means()
+            infos = trainer.collect()
             losses = trainer.learn(budget.share(at))
             # The first rank's clock and any rank's signal count, so that all stop together.
-            gathered = trainer.ranks.gather((own, time.monotonic() - origin, signals[:1]))
+            gathered = ranks.gather((_means(infos).means(), time.monotonic() - origin, signals[:1]))
             means, clocks, received = zip(*gathered, strict=True)
             stop = max(max(received), default=0)
             before, at = at, Position(trainer.steps, trainer.updates, clocks[0])
@@ -126,28 +98,38 @@ def _run_updates(
             speed = (at.steps - before.steps) / (at.seconds - before.seconds)
             row = {"update": at.updates, "steps": at.steps, "seconds": round(at.seconds, 3)}
             row |= {"steps_per_second": round(speed), **episodes.report(), **losses}
-            with trainer.ranks.together():
+            if budget.validations(at) > budget.validations(before) and not stop:
+                with ranks.together():
+                    figures = outputs.validate(at) if outputs else {}
+                row |= ranks.gather(figures)[0]
+                origin = time.monotonic() - at.seconds  # validation is no training time
+            update = Update(dict(row), infos, trainer.vec, ranks.rank)
+            with ranks.together():
                 if outputs:
                     outputs.report(at, row, _means(history).report()["score"])
+                if callback:
+                    callback(update)
+            if callback and any(ranks.gather(update.stopped)):
+                break
     except Exception:  # such as a dead worker: what was learnt until then is sound
         if outputs and trainer.is_finite():
             outputs.save(at, last=False)
         raise
-    with trainer.ranks.together():
+    with ranks.together():
         if outputs:
             outputs.save(at, last=True)
     result = _means(history).report() | {
-        "out": trainer.ranks.gather(outputs and str(outputs.out))[0],
+        **ranks.gather(outputs.result() if outputs else {})[0],
         "steps": at.steps,
         "updates": at.updates,
         "seconds": round(at.seconds, 3),
         "agent_steps_per_second": round(at.steps / at.seconds),
         "interrupted": bool(stop),
     }
-    return Outcome(result, stop, trainer.ranks.rank)
+    return Outcome(result, stop, ranks.rank)
 
 
 def _means(infos: Any) -> EpisodeMeans:
     episodes = EpisodeMeans()
-    episodes.add(info for info in infos if info["n"])
+    episodes.add(info for info in infos if info.get("n"))
     return episodes

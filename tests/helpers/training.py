@@ -11,6 +11,7 @@ from drive.config.toml import write_config
 from drive.policies import load_policy
 from drive.scenes.pack import write_pack
 from drive.scenes.scene import Road, Scene, Tracks
+from drive.train.plan import Plan
 
 SMALL = {
     "env": {
@@ -71,7 +72,8 @@ def make_trainer(torch, yards):
 
         def make(start=None, **tables):
             config = RunConfig.resolve(SMALL, {"env": {"map_dir": yards}}, tables)
-            return stack.enter_context(contextlib.closing(Trainer(config, Ranks("cpu"), start)))
+            trainer = Trainer(Plan(config, start=start), Ranks("cpu"))
+            return stack.enter_context(contextlib.closing(trainer))
 
         yield make
 

@@ -172,7 +172,7 @@ def test_distributions_agree_with_torch(torch):
 
 def test_the_set_encoder_ignores_order_and_padding(torch):
     from drive.env.layout import observation_layout
-    from drive.policies.network import SetEncoder
+    from drive.policies.bodies import SetEncoder
 
     few, many = (observation_layout(EnvConfig(max_partners=n))["partners"] for n in (3, 5))
     encoder = SetEncoder(few, 8)

@@ -1,0 +1,120 @@
+"""What a network's body is built from, and the built-in one: an MLP or set encoder, and an LSTM."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from drive.config.env import EnvConfig
+from drive.config.run import PolicyConfig
+from drive.env.layout import Block, observation_layout
+
+# The value that a feature typically has, in its own unit. Inputs are divided by it. Unlike running
+# statistics, this keeps a feature that training never varied harmless when it does vary.
+TYPICAL = {
+    "x": 20.0,
+    "y": 10.0,
+    "z": 10.0,
+    "goal_x": 50.0,
+    "goal_y": 25.0,
+    "goal_closeness": 0.3,
+    "goal_sin": 0.5,
+    "speed": 8.0,
+    "closing_speed": 10.0,
+    "closeness": 0.4,
+    "acceleration": 5.0,
+    "lateral_acceleration": 5.0,
+    "slip_sin": 0.3,
+    "length": 5.0,
+    "width": 2.5,
+    "offset": 1.0,
+    "lane_sin": 0.3,
+    "speed_limit": 10.0,
+    "route_distance": 50.0,
+    "near_x": 10.0,
+    "near_y": 3.0,
+    "far_x": 20.0,
+    "far_y": 8.0,
+}
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """The one argument of a body's constructor."""
+
+    observation_size: int
+    layout: dict[str, Block]  # as `Drive.observation_layout`
+    gains: Tensor  # observations times these are about 1 in size
+    settings: PolicyConfig
+
+    @classmethod
+    def of(cls, env: EnvConfig, settings: PolicyConfig) -> Self:
+        layout = observation_layout(env)
+        gains = torch.cat([_gains(block) for block in layout.values()])
+        return cls(len(gains), layout, gains, settings)
+
+
+def _gains(block: Block) -> Tensor:
+    pairs = zip(block.features, block.scales, strict=True)
+    gains = torch.tensor([scale / TYPICAL.get(name, scale) for name, scale in pairs])
+    return gains.expand(block.shape).flatten()
+
+
+def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=gain / inputs**0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class SetEncoder(nn.Module):
+    """The maximum over a block's slots of a small MLP, blind to their order and to padding."""
+
+    def __init__(self, block: Block, size: int) -> None:
+        super().__init__()
+        self.block = block
+        self.first, self.second = linear(block.shape[1], size), linear(size, size, 1.0)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        slots = observations[:, self.block.slice].unflatten(1, self.block.shape)
+        present = slots.abs().amax(2, keepdim=True) > 0
+        features = self.second(self.first(slots).relu_())
+        return (features * present).max(1).values.relu()
+
+
+class BuiltInBody(nn.Module):
+    gains: Tensor
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        config, blocks = spec.settings, spec.layout.values()
+        self.register_buffer("gains", spec.gains)
+        sets = [b for b in blocks if config.network == "set" and b.shape[1:] > (1,)]
+        self.plain = [block.slice for block in blocks if block not in sets]
+        self.sets = nn.ModuleDict({b.name: SetEncoder(b, config.encoder_size) for b in sets})
+
+        size = config.hidden_size
+        inputs = sum(part.stop - part.start for part in self.plain)
+        sizes = [inputs + len(sets) * config.encoder_size] + [size] * config.layers
+        self.layers = nn.ModuleList(linear(*pair) for pair in itertools.pairwise(sizes))
+        self.lstm = nn.LSTMCell(size, size) if config.lstm else None
+        self.memory_size = 2 * size if config.lstm else 0  # its two states, side by side
+
+    def forward(self, observations: Tensor) -> Tensor:
+        hidden = observations * self.gains
+        if self.sets:
+            pooled = [encoder(hidden) for encoder in self.sets.values()]
+            hidden = torch.cat([hidden[:, part] for part in self.plain] + pooled, 1)
+        for layer in self.layers:
+            hidden = layer(hidden).relu_()
+        return hidden
+
+    def remember(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        assert self.lstm is not None
+        output, cell = self.lstm(hidden, memory.chunk(2, 1))
+        return hidden + output, torch.cat([output, cell], 1)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return [parameter for parameter in self.layers.parameters() if parameter.dim() == 2]

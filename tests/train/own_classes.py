@@ -1,0 +1,55 @@
+"""Networks and envs, as users write them."""
+
+import os
+
+import torch
+from torch import nn
+
+from drive import Drive
+
+
+class Normed(nn.Module):
+    """With every kind of state that is no trained float32 matrix."""
+
+    def __init__(self, spec):
+        super().__init__()
+        self.frozen = nn.Linear(spec.observation_size, 8).requires_grad_(False)
+        self.head = nn.Sequential(nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, 8))
+        self.register_buffer("mask", torch.tensor([0, -torch.inf]))
+
+    def forward(self, observations):
+        return self.head(self.frozen(observations))
+
+
+class FailsOnRankOne(Normed):
+    def forward(self, observations):
+        if self.training and os.environ["RANK"] == "1" and self.head[0].num_batches_tracked > 9:
+            raise KeyError("only here")
+        return super().forward(observations)
+
+
+class Flat(Normed):
+    def forward(self, observations):
+        return super().forward(observations).sum(1)
+
+
+class Forgetful(Normed):
+    memory_size = 4
+
+    def remember(self, features, memory):
+        return features, features
+
+
+class Broken(Normed):
+    def forward(self, observations):
+        return 1 / 0
+
+
+class Unrewarded(Drive):
+    def step(self, actions):
+        result = super().step(actions)
+        self.rewards[:] = 0
+        return result
+
+    def kind(self):
+        return type(self).__name__
