@@ -19,8 +19,8 @@ FLAGS = ["-std=c17", "-O3", "-fvisibility=hidden", "-Wno-psabi", "-pthread", *DE
 
 core = Extension(
     "drive._core",
-    sources=["drive/_core.pyx", *files("map/*.c", "sim/*.c")],
-    depends=files("**/*.h", "kernel/*.c"),  # the kernel's files are included, once per processor
+    sources=["drive/_core.pyx", *files("map/*.c", "world/*.c", "sim/*.c")],
+    depends=files("**/*.h", "kernel/**/*.c"),  # the kernel's files are included, once per processor
     include_dirs=["csrc"],
     extra_compile_args=FLAGS,
     extra_link_args=["-pthread"],

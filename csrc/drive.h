@@ -22,22 +22,36 @@ typedef enum DriveStatus {
     DRIVE_BAD_PLAN,
     DRIVE_BAD_ACTION,
     DRIVE_BAD_STATE,
+    DRIVE_NOT_DRIVING,
+    DRIVE_OFF_THE_MAP,
 } DriveStatus;
 
 const char *drive_status_text(DriveStatus status);
 
 // ---- Maps
 
+// Packs and snapshots hold these numbers.
 typedef enum DriveObjectType {
-    DRIVE_OTHER,
-    DRIVE_VEHICLE,
-    DRIVE_PEDESTRIAN,
-    DRIVE_CYCLIST,
+    DRIVE_OTHER = 0,
+    DRIVE_VEHICLE = 1,
+    DRIVE_PEDESTRIAN = 2,
+    DRIVE_CYCLIST = 3,
 } DriveObjectType;
 
-// Higher codes are kinds that the simulator does not use.
-typedef enum DriveRoadKind { DRIVE_LANE, DRIVE_LINE, DRIVE_EDGE, DRIVE_STOP_SIGN } DriveRoadKind;
-typedef enum DriveLight { DRIVE_UNKNOWN, DRIVE_RED, DRIVE_YELLOW, DRIVE_GREEN } DriveLight;
+typedef enum DriveLight {
+    DRIVE_UNKNOWN = 0,
+    DRIVE_RED = 1,
+    DRIVE_YELLOW = 2,
+    DRIVE_GREEN = 3,
+} DriveLight;
+
+typedef enum DriveRoadKind {
+    DRIVE_LANE,
+    DRIVE_LINE,
+    DRIVE_EDGE,
+    DRIVE_STOP_SIGN,
+    DRIVE_UNUSED_ROAD, // a kind that the simulator passes over
+} DriveRoadKind;
 
 // A scene that has passed the checks of drive/scenes/check.py. Indices of -1 mean none.
 typedef struct DriveScene {
@@ -45,7 +59,7 @@ typedef struct DriveScene {
     bool spawn_drivers;
     const double *x, *y, *z, *heading, *vx, *vy; // [objects, frames]
     const uint8_t *valid;                        // [objects, frames]
-    const uint8_t *type, *to_predict;            // [objects]
+    const uint8_t *type, *to_predict, *scripted; // [objects]
     const uint8_t *expert;                       // [objects], or NULL to derive the marks
     const double *length, *width, *height;       // [objects]
     const double *goal;                          // [objects, 3]
@@ -74,59 +88,84 @@ DriveStatus drive_map_build(const DriveScene *scene, void **bytes, size_t *size)
 DriveStatus drive_map_open(const void *bytes, size_t size, DriveMap **map);
 void drive_map_close(DriveMap *map);
 
+// The lane graph as the core uses it. Points are in the source's frame.
+typedef struct DriveLane {
+    int32_t point_count, exit_count;
+    const int32_t *exits;
+    float length, speed_limit;
+    bool usable; // by cars that are spawned or follow a route
+} DriveLane;
+
+void drive_map_origin(const DriveMap *map, double origin[3]);
+int drive_map_lane_count(const DriveMap *map);
+DriveLane drive_map_lane(const DriveMap *map, int lane);
+void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
+
 // ---- Settings
 
-// X(constant, name, weight's setting)
-#define DRIVE_TERMS(X)                                                                             \
-    X(GOAL, goal, reward_goal)                                                                     \
-    X(PROGRESS, progress, reward_progress)                                                         \
-    X(COLLISION, vehicle_collision, reward_vehicle_collision)                                      \
-    X(OFFROAD, offroad_collision, reward_offroad_collision)                                        \
-    X(RED_LIGHT, red_light, reward_red_light)                                                      \
-    X(STOP_SIGN, stop_sign, reward_stop_sign)                                                      \
-    X(LANE_ALIGNMENT, lane_alignment, reward_lane_alignment)                                       \
-    X(LANE_CENTER, lane_center, reward_lane_center)                                                \
-    X(SPEED_LIMIT, speed_limit, reward_speed_limit)                                                \
-    X(REVERSING, reversing, reward_reversing)                                                      \
-    X(COMFORT, comfort, reward_comfort)
+// The figures of an episode, in the order of the info keys. Add new lines at the end.
+//
+// A TERM is a part of the reward. It has the weight `reward_NAME` and the figure `return_NAME`.
+#define DRIVE_STATS(STAT, TERM)                                                                    \
+    STAT(N, n)                                                                                     \
+    STAT(SCORE, score)                                                                             \
+    STAT(COMPLETED, completion_rate)                                                               \
+    STAT(COLLIDED, collision_rate)                                                                 \
+    STAT(LEFT_ROAD, offroad_rate)                                                                  \
+    STAT(RETURN, episode_return)                                                                   \
+    STAT(LENGTH, episode_length)                                                                   \
+    STAT(AT_FAULT, at_fault_collision_rate)                                                        \
+    STAT(RAN_RED_LIGHT, red_light_rate)                                                            \
+    STAT(RAN_STOP_SIGN, stop_sign_rate)                                                            \
+    STAT(GOALS, goals)                                                                             \
+    STAT(DISTANCE, distance)                                                                       \
+    STAT(COLLISIONS, collisions)                                                                   \
+    STAT(OFFROAD_EVENTS, offroad_events)                                                           \
+    STAT(LOG_DISPLACEMENT, log_displacement)                                                       \
+    TERM(GOAL, goal)                                                                               \
+    TERM(PROGRESS, progress)                                                                       \
+    TERM(COLLISION, vehicle_collision)                                                             \
+    TERM(OFFROAD, offroad_collision)                                                               \
+    TERM(RED_LIGHT, red_light)                                                                     \
+    TERM(STOP_SIGN, stop_sign)                                                                     \
+    TERM(LANE_ALIGNMENT, lane_alignment)                                                           \
+    TERM(LANE_CENTER, lane_center)                                                                 \
+    TERM(SPEED_LIMIT, speed_limit)                                                                 \
+    TERM(REVERSING, reversing)                                                                     \
+    TERM(COMFORT, comfort)
 
-// What can differ from agent to agent: the weight of each reward term, then the vehicle's limits.
+#define DRIVE_SKIP(constant, name)
+#define DRIVE_TERMS(X) DRIVE_STATS(DRIVE_SKIP, X)
+
+#define DRIVE_VEHICLE_LIMITS(X)                                                                    \
+    X(MAX_SPEED, max_speed)                                                                        \
+    X(THROTTLE_SCALE, throttle_scale)                                                              \
+    X(STEERING_SCALE, steering_scale)
+
+// clang-format off
+typedef enum DriveStat {
+#define STAT(constant, name) DRIVE_STAT_##constant,
+#define TERM(constant, name) DRIVE_STAT_RETURN_##constant,
+    DRIVE_STATS(STAT, TERM)
+#undef STAT
+#undef TERM
+    DRIVE_STAT_COUNT
+} DriveStat;
+
+// What can differ from agent to agent: the weight of each reward term, and the vehicle's limits.
 typedef enum DriveParameter {
-#define X(constant, name, setting) DRIVE_TERM_##constant,
-    DRIVE_TERMS(X)
-#undef X
-        DRIVE_TERM_COUNT,
-    DRIVE_MAX_SPEED = DRIVE_TERM_COUNT,
-    DRIVE_THROTTLE_SCALE,
-    DRIVE_STEERING_SCALE,
-    DRIVE_PARAMETER_COUNT,
+#define TERM(constant, name) DRIVE_TERM_##constant,
+#define LIMIT(constant, name) DRIVE_##constant,
+    DRIVE_TERMS(TERM)
+    DRIVE_VEHICLE_LIMITS(LIMIT)
+#undef TERM
+#undef LIMIT
+    DRIVE_PARAMETER_COUNT
 } DriveParameter;
 
-#define DRIVE_STATS(X)                                                                             \
-    X(N, n)                                                                                        \
-    X(SCORE, score)                                                                                \
-    X(COMPLETED, completion_rate)                                                                  \
-    X(COLLIDED, collision_rate)                                                                    \
-    X(LEFT_ROAD, offroad_rate)                                                                     \
-    X(RETURN, episode_return)                                                                      \
-    X(LENGTH, episode_length)                                                                      \
-    X(AT_FAULT, at_fault_collision_rate)                                                           \
-    X(RAN_RED_LIGHT, red_light_rate)                                                               \
-    X(RAN_STOP_SIGN, stop_sign_rate)                                                               \
-    X(GOALS, goals)                                                                                \
-    X(DISTANCE, distance)                                                                          \
-    X(COLLISIONS, collisions)                                                                      \
-    X(OFFROAD_EVENTS, offroad_events)                                                              \
-    X(LOG_DISPLACEMENT, log_displacement)
-
-// The figures of one episode. The return of each reward term follows the named ones.
-typedef enum DriveStat {
-#define X(constant, name) DRIVE_STAT_##constant,
-    DRIVE_STATS(X)
-#undef X
-        DRIVE_STAT_TERMS,
-    DRIVE_STAT_COUNT = DRIVE_STAT_TERMS + DRIVE_TERM_COUNT,
-} DriveStat;
+#define DRIVE_ONE_MORE(constant, name) +1
+enum { DRIVE_TERM_COUNT = DRIVE_TERMS(DRIVE_ONE_MORE) };
+// clang-format on
 
 const char *drive_term_name(int term);
 const char *drive_parameter_name(int parameter);
@@ -168,20 +207,57 @@ typedef struct DriveConfig {
     DriveParameterRule parameters[DRIVE_PARAMETER_COUNT];
 } DriveConfig;
 
+// ---- Observations and actions
+
+#define DRIVE_MAX_FEATURES 128
+
+// One number in an observation, or in each slot of one of its blocks.
+typedef struct DriveFeature {
+    const char *block, *name;
+    int32_t slots;       // 0 in a block that has none
+    bool by_ray;         // slot i belongs to ray i
+    float scale;         // turns the value into metres, m/s or m/s^2
+    int32_t mirror_sign; // -1 if it changes sign when left and right are exchanged
+} DriveFeature;
+
+// Lists the features in the order of the observation, and returns their number.
+int drive_observation_features(const DriveConfig *config,
+                               DriveFeature features[DRIVE_MAX_FEATURES]);
 int drive_observation_size(const DriveConfig *config);
 float drive_ray_angle(int ray);
+int drive_mirrored_ray(int ray);
+
+// One of the two halves of an action: along the car, then across it. A discrete action is
+// `along * across.level_count + across`.
+typedef struct DriveActionAxis {
+    const char *name, *unit;
+    float lowest, highest; // in that unit, for the continuous actions -1 and 1
+    int32_t mirror_sign;
+    int32_t level_count;
+    const float *levels; // the discrete choices, as continuous actions
+} DriveActionAxis;
+
+// Both axes of the config's dynamics model.
+const DriveActionAxis *drive_action_axes(const DriveConfig *config);
 
 // ---- Worlds
 
 typedef struct DrivePlan {
     const DriveMap *map; // must stay open while the world exists
     uint64_t seed;
-    int32_t rows; // from 1 to drive_count_drivers()
-    bool whole;   // spawn the most drivers allowed, rather than a drawn number
+    int32_t rows;   // from 1 to drive_count_drivers()
+    bool whole;     // spawn the most drivers allowed, rather than a drawn number
+    int32_t scene;  // the caller's name for the map, which drive_sim_agents() gives back
+    int32_t actors; // 0, unless drive_sim_load() is to fill the world: then as many as it had
 } DrivePlan;
 
 // The rows that a world can fill. Whether that is 0 does not depend on the seed.
 int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole);
+
+// An object that is on its way somewhere, but has neither a driver nor a log beyond its start; or
+// -1.
+int drive_find_vanishing(const DriveConfig *config, const DriveMap *map);
+int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed);
 const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map);
 
 typedef struct DriveBuffers {
@@ -196,6 +272,8 @@ typedef struct DriveBuffers {
 typedef struct DriveActions {
     int64_t *discrete; // [rows]
     float *continuous; // [rows, 2]
+    // [rows] or NULL. In a step, the rows that follow the dynamics model that is not the config's.
+    const uint8_t *other_model;
 } DriveActions;
 
 typedef struct DriveSim DriveSim;
@@ -206,7 +284,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
 void drive_sim_destroy(DriveSim *sim);
 const char *drive_sim_instruction_set(const DriveSim *sim);
 
-// Takes over the goal radius and the parameters' values.
+// Takes over the settings that may change between steps. Those of spawning act from the next spawn.
 void drive_sim_configure(DriveSim *sim, const DriveConfig *config);
 
 // Allocates the worlds that a group will have after the next reset, load or resampling step.
@@ -227,37 +305,148 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
 
 typedef enum DriveDriver { DRIVE_EXPERT, DRIVE_IDM } DriveDriver;
 
-// Writes the actions that a built-in driver takes now.
-void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveActions actions);
+// A policy that was trained under other settings, and the rows that it drives. Of `config`, only
+// what shapes observations and actions is read.
+typedef struct DriveViewpoint {
+    const DriveConfig *config;
+    const uint8_t *rows; // [rows], or NULL for all
+} DriveViewpoint;
+
+// Writes the actions that a built-in driver takes now. Other rows get those that do nothing.
+void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
+                   DriveActions actions);
+
+// Writes [rows, drive_observation_size(viewpoint.config)]. Other rows get zeros.
+DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations);
+
+// In the source's frame. NaN leaves a value as it is.
+typedef struct DriveStateChange {
+    int64_t row;
+    double x, y, heading, speed, goal_x, goal_y;
+} DriveStateChange;
+
+// Makes all the changes and rewrites the observations, or makes none and sets `bad_change`.
+DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, size_t count,
+                                size_t *bad_change);
 
 // ---- Looking in
 
-typedef struct DriveObjectState {
-    double x, y, z, goal_x, goal_y;
-    float heading, speed, length, width, height;
-    int32_t world, id, row, type;
-    bool collided, offroad;
-    bool ran_red_light, ran_stop_sign; // never for what is replayed
-} DriveObjectState;
+// X(type, name). Positions are in the source's frame.
+#define DRIVE_OBJECT_FIELDS(X)                                                                     \
+    X(double, x)                                                                                   \
+    X(double, y)                                                                                   \
+    X(double, z)                                                                                   \
+    X(double, goal_x)                                                                              \
+    X(double, goal_y)                                                                              \
+    X(float, heading)                                                                              \
+    X(float, speed)                                                                                \
+    X(float, length)                                                                               \
+    X(float, width)                                                                                \
+    X(float, height)                                                                               \
+    X(int32_t, world)                                                                              \
+    X(int32_t, id)                                                                                 \
+    X(int32_t, row)                                                                                \
+    X(int32_t, type)                                                                               \
+    X(bool, collided)                                                                              \
+    X(bool, offroad)                                                                               \
+    X(bool, ran_red_light) /* these two never for what is replayed */                              \
+    X(bool, ran_stop_sign)
 
-typedef struct DriveControlState {
-    double x, y, z;
-    float heading;
-    int32_t world, light;
-    bool stop_sign;
-} DriveControlState;
+#define DRIVE_CONTROL_FIELDS(X)                                                                    \
+    X(double, x)                                                                                   \
+    X(double, y)                                                                                   \
+    X(double, z)                                                                                   \
+    X(float, heading)                                                                              \
+    X(int32_t, world)                                                                              \
+    X(int32_t, light)                                                                              \
+    X(bool, stop_sign)
+
+#define DRIVE_AGENT_FIELDS(X)                                                                      \
+    X(int32_t, world)                                                                              \
+    X(int32_t, scene)                                                                              \
+    X(int32_t, id)                                                                                 \
+    X(int32_t, lane)                                                                               \
+    X(double, x)                                                                                   \
+    X(double, y)                                                                                   \
+    X(double, z)                                                                                   \
+    X(double, goal_x)                                                                              \
+    X(double, goal_y)                                                                              \
+    X(double, time)                                                                                \
+    X(float, heading)                                                                              \
+    X(float, speed)                                                                                \
+    X(float, length)                                                                               \
+    X(float, width)                                                                                \
+    X(bool, collided)                                                                              \
+    X(bool, offroad)
+
+// clang-format off
+#define X(type, name) type name;
+typedef struct DriveObjectState { DRIVE_OBJECT_FIELDS(X) } DriveObjectState;
+typedef struct DriveControlState { DRIVE_CONTROL_FIELDS(X) } DriveControlState;
+typedef struct DriveAgentState { DRIVE_AGENT_FIELDS(X) } DriveAgentState;
+#undef X
+// clang-format on
+
+// The kinds of record that a caller can ask about. A snapshot holds the last three.
+typedef enum DriveTable {
+    DRIVE_OBJECTS,
+    DRIVE_CONTROLS,
+    DRIVE_AGENTS,
+    DRIVE_ROWS,
+    DRIVE_WORLDS,
+    DRIVE_ACTORS,
+} DriveTable;
+
+typedef enum DriveType {
+    DRIVE_BOOL,
+    DRIVE_INT32,
+    DRIVE_UINT64,
+    DRIVE_FLOAT32,
+    DRIVE_FLOAT64,
+} DriveType;
+
+typedef struct DriveField {
+    const char *name;
+    DriveTable table;
+    DriveType type;
+    size_t offset, size;        // in bytes, within a record; it may hold several values
+    double low, high, fallback; // what a snapshot may hold, and what stands in where it has none
+} DriveField;
+
+typedef struct DriveFields {
+    const DriveField *at;
+    int32_t count;
+} DriveFields;
+
+// The fields of the first three tables.
+DriveFields drive_query_fields(void);
 
 // Each returns how many it wrote; given NULL, how many it may write at most.
 size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects);
 size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls);
+
+// Fills an array of [rows] for each of DRIVE_AGENT_FIELDS. A row whose episode ended in the last
+// step shows its state at that end.
+void drive_sim_agents(DriveSim *sim, void *const *columns);
 
 // Each row's world, and the figures of its last ended episode: [rows, DRIVE_STAT_COUNT].
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats);
 
 // ---- Snapshots
 
-size_t drive_sim_state_size(const DriveSim *sim);
-void drive_sim_save(const DriveSim *sim, void *bytes);
+// The actors of each world, for its plan.
+void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts);
 
-// Checks saved bytes of any origin against the staged worlds, and only then switches to them.
-DriveStatus drive_sim_load(DriveSim *sim, const void *bytes, size_t size);
+// Everything that changes. A column holds one field of every record of its table.
+DriveFields drive_state_fields(void);
+size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field);
+void drive_sim_save(const DriveSim *sim, const DriveField *field, void *column);
+
+typedef struct DriveColumn {
+    const void *bytes; // NULL gives every record the field's fallback
+    size_t size;
+} DriveColumn;
+
+// Fills the staged worlds from a column of any origin for each state field, checks them, and only
+// then switches to them. If a single field is at fault, `bad_field` is set to it.
+DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, const DriveField **bad_field);

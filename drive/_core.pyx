@@ -2,9 +2,10 @@
 """The binding of the C core. It keeps alive whatever C points into, and raises for its statuses."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
 
 from drive._native cimport *
 
@@ -15,28 +16,62 @@ PARAMETERS = tuple([drive_parameter_name(i).decode() for i in range(DRIVE_PARAME
 REWARD_TERMS = tuple([drive_term_name(i).decode() for i in range(DRIVE_TERM_COUNT)])
 STATS = tuple([drive_stat_name(i).decode() for i in range(DRIVE_STAT_COUNT)])
 RAY_ANGLES = tuple([drive_ray_angle(i) for i in range(DRIVE_RAY_COUNT)])
+MIRRORED_RAYS = tuple([drive_mirrored_ray(i) for i in range(DRIVE_RAY_COUNT)])
 
-# In the order of the header's enums and structs.
-_CONTROL_MODES = (
-    "control_vehicles", "control_agents", "control_sdc_only", "control_tracks_to_predict"
+_CONTROL_MODES = {
+    "control_vehicles": DRIVE_CONTROL_VEHICLES,
+    "control_agents": DRIVE_CONTROL_AGENTS,
+    "control_sdc_only": DRIVE_CONTROL_EGO,
+    "control_tracks_to_predict": DRIVE_CONTROL_TO_PREDICT,
+}
+_BEHAVIORS = {
+    "ignore": DRIVE_IGNORE,
+    "stop": DRIVE_STOP,
+    "remove": DRIVE_REMOVE,
+    "respawn": DRIVE_RESPAWN,
+    "new_goal": DRIVE_NEW_GOAL,
+}
+_ROAD_KINDS = {
+    "lane": DRIVE_LANE,
+    "road_line": DRIVE_LINE,
+    "road_edge": DRIVE_EDGE,
+    "stop_sign": DRIVE_STOP_SIGN,
+}
+_DTYPES = {
+    DRIVE_BOOL: np.bool_,
+    DRIVE_INT32: np.int32,
+    DRIVE_UINT64: np.uint64,
+    DRIVE_FLOAT32: np.float32,
+    DRIVE_FLOAT64: np.float64,
+}
+
+
+def road_code(kind):
+    return _ROAD_KINDS.get(kind, DRIVE_UNUSED_ROAD)
+
+
+cdef dict query_fields(unsigned table):
+    """Each field's type and offset, by name."""
+    cdef DriveFields fields = drive_query_fields()
+    return {
+        field.name.decode(): (np.dtype(_DTYPES[field.type]), field.offset)
+        for field in fields.at[:fields.count]
+        if field.table == table
+    }
+
+
+cdef list state_names():
+    cdef DriveFields fields = drive_state_fields()
+    return [field.name.decode() for field in fields.at[:fields.count]]
+
+
+_OBJECT = np.dtype(query_fields(DRIVE_OBJECTS), align=True)
+_CONTROL = np.dtype(query_fields(DRIVE_CONTROLS), align=True)
+_AGENT = {name: dtype for name, (dtype, _) in query_fields(DRIVE_AGENTS).items()}
+STATE_CHANGE = np.dtype(
+    [("row", np.int64), *((name, np.float64) for name in "x y heading speed goal_x goal_y".split())]
 )
-_BEHAVIORS = ("ignore", "stop", "remove", "respawn", "new_goal")
-
-
-def _record(**fields):
-    columns = [(name, kind) for kind, names in fields.items() for name in names.split()]
-    return np.dtype(columns, align=True)
-
-
-_OBJECT = _record(
-    f8="x y z goal_x goal_y",
-    f4="heading speed length width height",
-    i4="world id row type",
-    bool="collided offroad ran_red_light ran_stop_sign",
-)
-_CONTROL = _record(f8="x y z", f4="heading", i4="world light", bool="stop_sign")
-if (_OBJECT.itemsize, _CONTROL.itemsize) != (sizeof(DriveObjectState), sizeof(DriveControlState)):
-    raise ImportError("the binding's records do not match csrc/drive.h")
+STATE_COLUMNS = tuple(state_names())
 
 
 cdef int check(DriveStatus status) except -1:
@@ -47,8 +82,13 @@ cdef int check(DriveStatus status) except -1:
 
 
 cdef void *address(array) except? NULL:
-    cdef const uint8_t[::1] memory = array.reshape(-1).view(np.uint8)
-    return <void *>&memory[0] if memory.shape[0] else NULL
+    """Of contiguous memory, which the caller keeps alive. NULL for None."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return view.buf
 
 
 cdef class _Columns:
@@ -95,7 +135,7 @@ def build_map(arrays):
     scene.valid, scene.type = columns.small("valid"), columns.small("type")
     scene.to_predict, scene.expert = columns.small("to_predict"), columns.small("expert")
     scene.kind, scene.bike_lane = columns.small("kind"), columns.small("bike_lane")
-    scene.infer_links = columns.small("infer_links")
+    scene.infer_links, scene.scripted = columns.small("infer_links"), columns.small("scripted")
     scene.cyclic, scene.states = columns.small("cyclic"), columns.small("states")
     scene.point_starts = columns.ints("point_starts")
     scene.links, scene.link_starts = columns.ints("links"), columns.ints("link_starts")
@@ -130,6 +170,23 @@ cdef class Map:
     def __dealloc__(self):
         drive_map_close(self.map)
 
+    @property
+    def origin(self):
+        origin = np.empty(3)
+        drive_map_origin(self.map, <double *>address(origin))
+        return origin
+
+    def lanes(self):
+        cdef DriveLane lane
+        lanes = []
+        for index in range(drive_map_lane_count(self.map)):
+            lane = drive_map_lane(self.map, index)
+            points = np.empty((lane.point_count, 3))
+            drive_map_lane_points(self.map, index, address(points))
+            exits = tuple([lane.exits[i] for i in range(lane.exit_count)])
+            lanes.append((points, exits, lane.length, lane.speed_limit, lane.usable))
+        return lanes
+
 
 @cython.final
 cdef class Rules:
@@ -148,15 +205,15 @@ cdef class Rules:
                 "varies": name in config.conditioning,
                 "fixed": name in config.fixed_conditioning,
             })
-        self.config = config.to_dict() | {
+        self.config = vars(config) | {
             "jerk": config.dynamics_model == "jerk",
             "continuous": config.action_type == "continuous",
             "rays": config.observation == "rays",
             "idm": config.traffic == "idm",
-            "control_mode": _CONTROL_MODES.index(config.control_mode),
-            "goal_behavior": _BEHAVIORS.index(config.goal_behavior),
-            "collision_behavior": _BEHAVIORS.index(config.collision_behavior),
-            "offroad_behavior": _BEHAVIORS.index(config.offroad_behavior),
+            "control_mode": _CONTROL_MODES[config.control_mode],
+            "goal_behavior": _BEHAVIORS[config.goal_behavior],
+            "collision_behavior": _BEHAVIORS[config.collision_behavior],
+            "offroad_behavior": _BEHAVIORS[config.offroad_behavior],
             "min_agents_per_world": config.fewest_drivers,
             "parameters": parameters,
         }
@@ -166,6 +223,30 @@ cdef class Rules:
 
     def why_no_drivers(self, Map map not None):
         return drive_why_no_drivers(&self.config, map.map).decode()
+
+    def find_vanishing(self, Map map not None):
+        return drive_find_vanishing(&self.config, map.map)
+
+    def start_frame(self, Map map not None, uint64_t seed):
+        return drive_start_frame(&self.config, map.map, seed)
+
+    def features(self):
+        cdef DriveFeature features[DRIVE_MAX_FEATURES]
+        cdef int count = drive_observation_features(&self.config, features)
+        return [
+            ((f.block.decode(), f.slots, f.by_ray), (f.name.decode(), f.scale, f.mirror_sign))
+            for f in features[:count]
+        ]
+
+    def action_axes(self):
+        cdef const DriveActionAxis *axes = drive_action_axes(&self.config)
+        return [
+            (
+                axis.name.decode(), axis.unit.decode(), axis.lowest, axis.highest, axis.mirror_sign,
+                [axis.levels[i] for i in range(axis.level_count)],
+            )
+            for axis in axes[:2]
+        ]
 
 
 @cython.final
@@ -203,24 +284,24 @@ cdef class Simulation:
             raise RuntimeError("another thread is stepping this env")
         return self.sim
 
-    cdef int stage(self, int group, worlds) except -1:
-        cdef int count = len(worlds), i
-        cdef DrivePlan *plans = <DrivePlan *>malloc((count + 1) * sizeof(DrivePlan))
-        if not plans:
-            raise MemoryError()
-        try:
-            for i in range(count):
-                _, map, seed, rows, whole = worlds[i]
-                plans[i] = DrivePlan((<Map?>map).map, seed, rows, whole)
-            return check(drive_sim_stage(self.idle(), group, plans, count))
-        finally:
-            free(plans)
+    cdef const uint8_t *row_mask(self, mask) except? NULL:
+        if mask is not None and (mask.dtype != bool or mask.shape != (self.config.num_agents,)):
+            raise ValueError("a mask of rows must have a boolean for each")
+        return <uint8_t *>address(mask)
 
-    cdef int stage_all(self, groups) except -1:
+    cdef int stage(self, int group, worlds, actor_counts=None) except -1:
+        memory = bytearray(len(worlds) * sizeof(DrivePlan))
+        cdef DrivePlan *plans = <DrivePlan *>address(memory)
+        for i, (scene, map, seed, rows, whole) in enumerate(worlds):
+            actors = next(actor_counts) if actor_counts else 0
+            plans[i] = DrivePlan((<Map?>map).map, seed, rows, whole, scene, actors)
+        return check(drive_sim_stage(self.idle(), group, plans, len(worlds)))
+
+    cdef int stage_all(self, groups, actor_counts=None) except -1:
         if len(groups) != self.config.resample_groups:
             raise ValueError("the number of groups is wrong")
         for group, worlds in enumerate(groups):
-            self.stage(group, worlds)
+            self.stage(group, worlds, actor_counts)
         return 0
 
     @property
@@ -235,10 +316,10 @@ cdef class Simulation:
         check(drive_sim_reset(self.idle(), tick))
         self.groups = list(groups)
 
-    def step(self, actions, int64_t tick, int group=-1, worlds=()):
+    def step(self, actions, int64_t tick, int group=-1, worlds=(), other_model=None):
         cdef const int64_t[::1] discrete
         cdef const float[:, ::1] continuous
-        cdef DriveActions pointers = DriveActions(NULL, NULL)
+        cdef DriveActions pointers = DriveActions(NULL, NULL, self.row_mask(other_model))
         cdef DriveStepResult result
         cdef DriveStatus status
         if len(actions) != self.config.num_agents:
@@ -257,7 +338,9 @@ cdef class Simulation:
             status = drive_sim_step(sim, pointers, tick, group, &result)
         self.busy = False
         if status == DRIVE_BAD_ACTION:
-            allowed = "-1 to 1" if self.config.continuous else f"0 to {11 if self.config.jerk else 90}"
+            axes = drive_action_axes(&self.config)
+            last = axes[0].level_count * axes[1].level_count - 1
+            allowed = "-1 to 1" if self.config.continuous else f"0 to {last}"
             raise ValueError(
                 f"the action in row {result.bad_row} is {actions[result.bad_row]}; "
                 f"actions run from {allowed}"
@@ -265,19 +348,49 @@ cdef class Simulation:
         check(status)
         if group >= 0:
             self.groups[group] = worlds
-        if result.totals[0] < 1:
+        cdef double episodes = result.totals[<int>DRIVE_STAT_N]
+        if episodes < 1:
             return []
-        info = {STATS[i]: result.totals[i] / result.totals[0] for i in range(DRIVE_STAT_COUNT)}
-        info["n"] = int(result.totals[0])
+        info = {STATS[i]: result.totals[i] / episodes for i in range(DRIVE_STAT_COUNT)}
+        info["n"] = int(episodes)
         return [info]
 
-    def act(self, driver):
-        rows = self.config.num_agents
-        actions = np.empty((rows, 2), np.float32) if self.config.continuous else np.empty(rows, np.int64)
+    def act(self, driver, Rules rules=None, rows=None):
+        cdef const DriveConfig *config = &self.config if rules is None else &rules.config
+        count = self.config.num_agents
+        actions = np.empty((count, 2), np.float32) if config.continuous else np.empty(count, np.int64)
         cdef void *start = address(actions)
-        cdef DriveDriver which = DRIVE_IDM if driver == "idm" else DRIVE_EXPERT
-        drive_sim_act(self.idle(), which, DriveActions(<int64_t *>start, <float *>start))
+        drive_sim_act(
+            self.idle(),
+            DRIVE_IDM if driver == "idm" else DRIVE_EXPERT,
+            DriveViewpoint(config, self.row_mask(rows)),
+            DriveActions(<int64_t *>start, <float *>start, NULL),
+        )
         return actions
+
+    def observe(self, Rules rules not None, rows):
+        size = drive_observation_size(&rules.config)
+        observations = np.empty((self.config.num_agents, size), np.float32)
+        cdef DriveViewpoint viewpoint = DriveViewpoint(&rules.config, self.row_mask(rows))
+        check(drive_sim_observe(self.idle(), viewpoint, <float *>address(observations)))
+        return observations
+
+    def set_state(self, changes):
+        cdef size_t bad = 0
+        changes = np.ascontiguousarray(changes, STATE_CHANGE)
+        cdef DriveStateChange *first = <DriveStateChange *>address(changes)
+        cdef DriveStatus status = drive_sim_set_state(self.idle(), first, len(changes), &bad)
+        if status:
+            raise ValueError(f"row {changes[bad]['row']}: {drive_status_text(status).decode()}")
+
+    def agents(self):
+        columns = {name: np.empty(self.config.num_agents, dtype) for name, dtype in _AGENT.items()}
+        memory = bytearray(len(columns) * sizeof(void *))
+        cdef void **starts = <void **>address(memory)
+        for i, column in enumerate(columns.values()):
+            starts[i] = address(column)
+        drive_sim_agents(self.idle(), starts)
+        return columns
 
     def objects(self):
         records = np.empty(drive_sim_objects(self.idle(), NULL), _OBJECT)
@@ -297,13 +410,32 @@ cdef class Simulation:
         drive_sim_episodes(self.idle(), <int32_t *>address(worlds), <float *>address(stats))
         return {"world": worlds} | dict(zip(STATS, stats.T))
 
-    def save(self):
-        cdef bytes data = PyBytes_FromStringAndSize(NULL, drive_sim_state_size(self.idle()))
-        drive_sim_save(self.sim, <char *>data)
-        return data
+    def actor_counts(self):
+        counts = np.empty(sum(map(len, self.groups)), np.int32)
+        drive_sim_actor_counts(self.idle(), <int32_t *>address(counts))
+        return counts.tolist()
 
-    def load(self, groups, bytes data not None, Rules rules not None):
-        self.stage_all(groups)
-        check(drive_sim_load(self.idle(), <char *>data, len(data)))
+    def save(self):
+        cdef DriveFields fields = drive_state_fields()
+        cdef bytes column
+        columns = {}
+        for i, name in enumerate(STATE_COLUMNS):
+            size = drive_sim_column_size(self.idle(), &fields.at[i])
+            columns[name] = column = PyBytes_FromStringAndSize(NULL, size)
+            drive_sim_save(self.sim, &fields.at[i], <char *>column)
+        return columns
+
+    def load(self, groups, actor_counts, dict columns not None, Rules rules not None):
+        cdef const DriveField *bad = NULL
+        memory = bytearray(len(STATE_COLUMNS) * sizeof(DriveColumn))
+        cdef DriveColumn *given = <DriveColumn *>address(memory)
+        for i, name in enumerate(STATE_COLUMNS):
+            column = columns.get(name)
+            given[i] = DriveColumn(address(column), len(column or b""))
+        self.stage_all(groups, iter(actor_counts))
+        cdef DriveStatus status = drive_sim_load(self.idle(), given, &bad)
+        if bad:
+            raise ValueError(f"its {bad.name.decode()} has the wrong size or is out of range")
+        check(status)
         self.groups = list(groups)
         self.configure(rules)

@@ -9,6 +9,13 @@ cdef extern from "drive.h" nogil:
         DRIVE_TERM_COUNT
         DRIVE_PARAMETER_COUNT
         DRIVE_STAT_COUNT
+        DRIVE_STAT_N
+        DRIVE_MAX_FEATURES
+        DRIVE_LANE, DRIVE_LINE, DRIVE_EDGE, DRIVE_STOP_SIGN, DRIVE_UNUSED_ROAD
+        DRIVE_CONTROL_VEHICLES, DRIVE_CONTROL_AGENTS, DRIVE_CONTROL_EGO, DRIVE_CONTROL_TO_PREDICT
+        DRIVE_IGNORE, DRIVE_STOP, DRIVE_REMOVE, DRIVE_RESPAWN, DRIVE_NEW_GOAL
+        DRIVE_OBJECTS, DRIVE_CONTROLS, DRIVE_AGENTS
+        DRIVE_BOOL, DRIVE_INT32, DRIVE_UINT64, DRIVE_FLOAT32, DRIVE_FLOAT64
 
     ctypedef enum DriveStatus:
         DRIVE_OK
@@ -39,6 +46,7 @@ cdef extern from "drive.h" nogil:
         const uint8_t *valid
         const uint8_t *type
         const uint8_t *to_predict
+        const uint8_t *scripted
         const uint8_t *expert
         const uint8_t *kind
         const uint8_t *bike_lane
@@ -74,6 +82,7 @@ cdef extern from "drive.h" nogil:
         uint64_t seed
         int32_t rows
         bint whole
+        int32_t scene, actors
 
     ctypedef struct DriveBuffers:
         float *observations
@@ -87,6 +96,47 @@ cdef extern from "drive.h" nogil:
     ctypedef struct DriveActions:
         int64_t *discrete
         float *continuous
+        const uint8_t *other_model
+
+    ctypedef struct DriveViewpoint:
+        const DriveConfig *config
+        const uint8_t *rows
+
+    ctypedef struct DriveLane:
+        int32_t point_count, exit_count
+        const int32_t *exits
+        float length, speed_limit
+        bint usable
+
+    ctypedef struct DriveFeature:
+        const char *block
+        const char *name
+        int32_t slots, mirror_sign
+        bint by_ray
+        float scale
+
+    ctypedef struct DriveActionAxis:
+        const char *name
+        const char *unit
+        float lowest, highest
+        int32_t mirror_sign, level_count
+        const float *levels
+
+    ctypedef struct DriveField:
+        const char *name
+        unsigned table, type
+        size_t offset, size
+
+    ctypedef struct DriveFields:
+        const DriveField *at
+        int32_t count
+
+    ctypedef struct DriveColumn:
+        const void *bytes
+        size_t size
+
+    ctypedef struct DriveStateChange:
+        pass
 
     ctypedef struct DriveStepResult:
         int32_t bad_row
@@ -103,11 +153,22 @@ cdef extern from "drive.h" nogil:
     const char *drive_parameter_name(int parameter)
     const char *drive_stat_name(int stat)
     float drive_ray_angle(int ray)
+    int drive_mirrored_ray(int ray)
     int drive_observation_size(const DriveConfig *config)
+    int drive_observation_features(const DriveConfig *config, DriveFeature *features)
+    const DriveActionAxis *drive_action_axes(const DriveConfig *config)
+    DriveFields drive_query_fields()
+    DriveFields drive_state_fields()
 
     DriveStatus drive_map_build(const DriveScene *scene, void **data, size_t *size)
     DriveStatus drive_map_open(const void *data, size_t size, DriveMap **map)
     void drive_map_close(DriveMap *map)
+    void drive_map_origin(const DriveMap *map, double *origin)
+    int drive_map_lane_count(const DriveMap *map)
+    DriveLane drive_map_lane(const DriveMap *map, int lane)
+    void drive_map_lane_points(const DriveMap *map, int lane, void *points)
+    int drive_find_vanishing(const DriveConfig *config, const DriveMap *map)
+    int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed)
     int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bint whole)
     const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map)
 
@@ -122,10 +183,20 @@ cdef extern from "drive.h" nogil:
     DriveStatus drive_sim_step(
         DriveSim *sim, DriveActions actions, int64_t tick, int resampled, DriveStepResult *result
     )
-    void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveActions actions)
+    void drive_sim_act(
+        DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint, DriveActions actions
+    )
+    DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations)
+    DriveStatus drive_sim_set_state(
+        DriveSim *sim, const DriveStateChange *changes, size_t count, size_t *bad_change
+    )
+    void drive_sim_agents(DriveSim *sim, void **columns)
     size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects)
     size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls)
     void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats)
-    size_t drive_sim_state_size(const DriveSim *sim)
-    void drive_sim_save(const DriveSim *sim, void *data)
-    DriveStatus drive_sim_load(DriveSim *sim, const void *data, size_t size)
+    void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts)
+    size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field)
+    void drive_sim_save(const DriveSim *sim, const DriveField *field, void *column)
+    DriveStatus drive_sim_load(
+        DriveSim *sim, const DriveColumn *columns, const DriveField **bad_field
+    )

@@ -71,7 +71,7 @@ def measure_start_up(map_dir: Path, agents: int) -> dict[str, float]:
     return {"start_up_s": seconds(lambda: Drive(map_dir=map_dir, num_agents=agents).reset(seed=1))}
 
 
-def unused_env(path: Path, agents: int, observation: str) -> Drive:
+def unused_env(path: Path, agents: int, observation: Any) -> Drive:
     """A pack is opened anew, so that none of its maps has been checked yet."""
     source = path if path.is_dir() else Pack(path)
     return Drive(map_dir=source, num_agents=agents, observation=observation, stagger=False)

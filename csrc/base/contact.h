@@ -135,12 +135,12 @@ INLINE bool hulls_meet(Hull a, Hull b) {
     return box_gap(a.pose, a.half, b.pose, b.half) < TURN_TOLERANCE;
 }
 
-RARE bool motion_meets_segments(const SegmentBlock *block, unsigned lanes, const Motion *m) {
-    if (lanes & ~wide_bits(block_misses_box(block, m->to, m->half))) {
+RARE bool motion_meets_segments(const SegmentBlock *block, unsigned elements, const Motion *m) {
+    if (elements & ~wide_bits(block_misses_box(block, m->to, m->half))) {
         return true;
     }
-    FOR_EACH_LANE (lane, lanes) {
-        Vec a = block_start(block, lane), b = block_end(block, lane);
+    FOR_EACH_BIT (element, elements) {
+        Vec a = block_start(block, element), b = block_end(block, element);
         Pose pose = {lerp(a, b, 0.5f), unit(sub(b, a), (Vec){1, 0})};
         Motion edge = {pose, pose, {0.5f * distance(a, b), 0}};
         if (motions_meet(m, &edge)) {

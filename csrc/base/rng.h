@@ -5,7 +5,7 @@
 
 typedef struct Rng {
     uint64_t state;
-} Rng;
+} __attribute__((packed, aligned(4))) Rng; // so that it leaves no padding among stored fields
 
 static inline uint64_t rng_next(Rng *rng) {
     uint64_t z = rng->state += 0x9E3779B97F4A7C15u;

@@ -1,6 +1,6 @@
 // Eight floats at a time. Arithmetic uses the compilers' vector extensions; the few operations
 // that those lower badly are spelled out for AVX2 and, in halves, for everything else.
-// Every lane gets the same bits on every target: nothing here sums or approximates.
+// Every element gets the same bits on every target: nothing here sums or approximates.
 #pragma once
 
 #include <math.h>
@@ -14,7 +14,8 @@
 #include <arm_neon.h>
 #endif
 
-#define LANES 8
+#define VECTOR_WIDTH 8 // the elements of a Wide
+#define COUNT(array) (int)(sizeof(array) / sizeof *(array))
 #define INLINE static inline __attribute__((always_inline))
 // For what is seldom needed. Inlined, it would take the registers of the loop around it.
 #define RARE static __attribute__((noinline, unused))
@@ -53,7 +54,7 @@ INLINE Wide wide_flip(Wide v, Wide sign) {
     return (Wide)((WideInt)v ^ ((WideInt)sign & wide_int(INT32_MIN)));
 }
 
-#define LANE_NUMBERS ((WideInt){0, 1, 2, 3, 4, 5, 6, 7})
+#define WIDE_INDICES ((WideInt){0, 1, 2, 3, 4, 5, 6, 7})
 
 #ifdef DRIVE_AVX2
 
@@ -93,15 +94,15 @@ INLINE Wide wide_swap_pairs(Wide v) {
     return _mm256_permute_ps(v, 0xB1);
 }
 
-INLINE Wide wide_pick(Wide v, WideInt lanes) {
-    return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+INLINE Wide wide_pick(Wide v, WideInt elements) {
+    return _mm256_permutevar8x32_ps(v, (__m256i)elements);
 }
 
 INLINE Wide wide_sqrt(Wide v) {
     return _mm256_sqrt_ps(v);
 }
 
-INLINE unsigned count_lanes(unsigned bits) {
+INLINE unsigned count_bits(unsigned bits) {
     return (unsigned)__builtin_popcount(bits);
 }
 
@@ -222,9 +223,9 @@ INLINE Wide wide_swap_pairs(Wide v) {
     return BY_HALVES(half_swap_pairs, v, v);
 }
 
-INLINE Wide wide_pick(Wide v, WideInt lanes) {
-    return (Wide){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]],
-                  v[lanes[4]], v[lanes[5]], v[lanes[6]], v[lanes[7]]};
+INLINE Wide wide_pick(Wide v, WideInt elements) {
+    return (Wide){v[elements[0]], v[elements[1]], v[elements[2]], v[elements[3]],
+                  v[elements[4]], v[elements[5]], v[elements[6]], v[elements[7]]};
 }
 
 INLINE Half half_sqrt(Half v, Half unused) {
@@ -240,7 +241,7 @@ INLINE Wide wide_sqrt(Wide v) {
     return BY_HALVES(half_sqrt, v, v);
 }
 
-INLINE unsigned count_lanes(unsigned bits) {
+INLINE unsigned count_bits(unsigned bits) {
     const uint64_t by_nibble = 0x4332322132212110;
     return (unsigned)((by_nibble >> 4 * (bits & 15) & 15) + (by_nibble >> 4 * (bits >> 4) & 15));
 }
@@ -286,14 +287,14 @@ INLINE Wide wide_clamp(Wide v, float low, float high) {
 }
 
 // Four floats that lie `offset` bytes into each of eight records, as a vector for each float.
-INLINE void load_fields(void *const records[LANES], size_t offset, Wide fields[4]) {
+INLINE void load_fields(void *const records[VECTOR_WIDTH], size_t offset, Wide fields[4]) {
     for (int i = 0; i < 4; i++) {
         fields[i] = load_halves((char *)records[i] + offset, (char *)records[i + 4] + offset);
     }
     transpose_halves(fields);
 }
 
-INLINE void store_fields(void *const records[LANES], size_t offset, const Wide fields[4]) {
+INLINE void store_fields(void *const records[VECTOR_WIDTH], size_t offset, const Wide fields[4]) {
     Wide rows[4] = {fields[0], fields[1], fields[2], fields[3]};
     transpose_halves(rows);
     for (int i = 0; i < 4; i++) {
@@ -302,7 +303,7 @@ INLINE void store_fields(void *const records[LANES], size_t offset, const Wide f
 }
 
 // Visits the set bits of a mask of up to 64, lowest first.
-#define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (uint64_t lane##_bits = (mask), lane;                                                      \
-         lane##_bits && (lane = (unsigned)__builtin_ctzll(lane##_bits), 1);                        \
-         lane##_bits &= lane##_bits - 1)
+#define FOR_EACH_BIT(bit, mask)                                                                    \
+    for (uint64_t bit##_rest = (mask), bit;                                                        \
+         bit##_rest && (bit = (unsigned)__builtin_ctzll(bit##_rest), 1);                           \
+         bit##_rest &= bit##_rest - 1)

@@ -6,18 +6,21 @@
 
 #include "wide_geometry.h"
 
+#define TREE_FAN_OUT 8 // children of a node, and segments of a block; maps are stored so
+_Static_assert(TREE_FAN_OUT == VECTOR_WIDTH, "a node or a block is tested as one vector");
+
 #define FEW_BLOCKS 2 // are quicker to look at than to search
 #define TREE_MAX_LEVELS 8
 #define TREE_MAX_BLOCKS (1 << 3 * TREE_MAX_LEVELS)
 
 // The last block is filled up with copies of a real segment.
 typedef struct SegmentBlock {
-    float ax[LANES], ay[LANES], bx[LANES], by[LANES], z[LANES];
-    int32_t id[LANES];
+    float ax[TREE_FAN_OUT], ay[TREE_FAN_OUT], bx[TREE_FAN_OUT], by[TREE_FAN_OUT], z[TREE_FAN_OUT];
+    int32_t id[TREE_FAN_OUT];
 } SegmentBlock;
 
 typedef struct TreeNode {
-    float min_x[LANES], min_y[LANES], max_x[LANES], max_y[LANES];
+    float min_x[TREE_FAN_OUT], min_y[TREE_FAN_OUT], max_x[TREE_FAN_OUT], max_y[TREE_FAN_OUT];
 } TreeNode;
 
 typedef struct Tree {
@@ -31,7 +34,7 @@ typedef struct Tree {
 static inline Tree tree_over(const SegmentBlock *blocks, int block_count, const TreeNode *nodes) {
     Tree tree = {.blocks = blocks, .nodes = nodes, .children = {block_count}};
     for (int below = block_count; below > 1 || (below == 1 && tree.levels < 2);) {
-        below = (below + LANES - 1) / LANES;
+        below = (below + TREE_FAN_OUT - 1) / TREE_FAN_OUT;
         tree.first_node[tree.levels] = tree.node_count;
         tree.children[++tree.levels] = below;
         tree.node_count += below;
@@ -75,26 +78,26 @@ INLINE bool walk_next(TreeWalk *walk) {
         return true;
     }
     while (walk->pending) {
-        unsigned bit = (unsigned)__builtin_ctzll(walk->pending), up = bit / LANES;
-        walk->pending = (walk->pending & (walk->pending - 1)) >> (up * LANES);
+        unsigned bit = (unsigned)__builtin_ctzll(walk->pending), up = bit / TREE_FAN_OUT;
+        walk->pending = (walk->pending & (walk->pending - 1)) >> (up * TREE_FAN_OUT);
         walk->node >>= 3 * up;
         walk->level += (int)up;
-        int level = walk->level - 1, index = walk->node * LANES + (int)(bit % LANES);
+        int level = walk->level - 1, index = walk->node * TREE_FAN_OUT + (int)(bit % TREE_FAN_OUT);
         uint64_t near = children_near(walk, &tree->nodes[tree->first_node[level] + index]) &
-                        first_bits(tree->children[level] - index * LANES);
+                        first_bits(tree->children[level] - index * TREE_FAN_OUT);
         if (level > 1) {
-            walk->pending = walk->pending << LANES | near;
+            walk->pending = walk->pending << TREE_FAN_OUT | near;
             walk->node = index;
             walk->level = level;
             continue;
         }
         uint64_t found = 0;
-        const TreeNode *lowest = &tree->nodes[index * LANES];
-        FOR_EACH_LANE (i, near) {
-            found |= children_near(walk, lowest + i) << i * LANES;
+        const TreeNode *lowest = &tree->nodes[index * TREE_FAN_OUT];
+        FOR_EACH_BIT (i, near) {
+            found |= children_near(walk, lowest + i) << i * TREE_FAN_OUT;
         }
-        walk->first = &tree->blocks[index * LANES * LANES];
-        walk->found = found & first_bits(tree->children[0] - index * LANES * LANES);
+        walk->first = &tree->blocks[index * TREE_FAN_OUT * TREE_FAN_OUT];
+        walk->found = found & first_bits(tree->children[0] - index * TREE_FAN_OUT * TREE_FAN_OUT);
         return true;
     }
     return false;
@@ -124,10 +127,10 @@ INLINE Wide point_distances(const SegmentBlock *block, Vec point) {
     return dx * dx + dy * dy;
 }
 
-INLINE Vec block_start(const SegmentBlock *block, unsigned lane) {
-    return (Vec){block->ax[lane], block->ay[lane]};
+INLINE Vec block_start(const SegmentBlock *block, unsigned element) {
+    return (Vec){block->ax[element], block->ay[element]};
 }
 
-INLINE Vec block_end(const SegmentBlock *block, unsigned lane) {
-    return (Vec){block->bx[lane], block->by[lane]};
+INLINE Vec block_end(const SegmentBlock *block, unsigned element) {
+    return (Vec){block->bx[element], block->by[element]};
 }

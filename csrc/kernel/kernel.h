@@ -2,12 +2,11 @@
 // compiled for each instruction set.
 #pragma once
 
-#include "../sim/world.h"
+#include "motion/actions.h"
+#include "observe/features.h"
 
 #define SENSE_RANGE 50.0f
-#define SECTORS (DRIVE_RAY_COUNT / LANES) // each is a vector of rays
-#define EGO_SIZE 16
-#define LANE_BLOCK_SIZE 10
+#define SECTORS (DRIVE_RAY_COUNT / VECTOR_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
 
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
@@ -31,7 +30,7 @@ typedef struct Disc {
 
 // Constants that take a loop to work out.
 typedef struct Tables {
-    int32_t set_lanes[256][LANES]; // the positions of a mask's set bits
+    int32_t bit_positions[256][VECTOR_WIDTH]; // the positions of a mask's set bits
 
     Cell cells[DISC_CELLS]; // nearest first
     Disc discs[MAX_DISC + 1];
@@ -92,7 +91,7 @@ typedef struct Scratch {
 typedef struct RoadChoice {
     int32_t last_cell;          // that gave a piece, and where the next search starts
     int32_t column, row, count; // `count` is -1 before the first choice
-    uint32_t pieces[];          // [max_roads + 2 * LANES], as offsets in bytes
+    uint32_t pieces[];          // [max_roads + 2 * VECTOR_WIDTH], as offsets in bytes
 } RoadChoice;
 
 typedef struct Context {
@@ -100,17 +99,21 @@ typedef struct Context {
     const Tables *tables;
     DriveBuffers buffers;
     DriveActions actions;
-    size_t observation_size, road_choice_size;
+    Layout layout;
+    size_t road_choice_size;
     unsigned char *road_choices; // [rows]
-    float *episodes;             // [rows, DRIVE_STAT_COUNT], each row's last ended one
-    uint8_t *has_final;          // [rows], whether the final observation needs clearing
+    Row *rows;
+    const uint8_t *selected; // [rows] that a task is about, or NULL for all
+    void *const *agent_columns;
+    uint8_t *has_final; // [rows], whether the final observation needs clearing
     float weights[DRIVE_TERM_COUNT];
     bool conditioned; // some parameter varies
     int64_t tick;
-    int resampled;               // the group that this step replaces, or -1
-    bool fetch_once;             // see prefetch.c
-    const World *next;           // that this thread will step, or NULL
-    const char *cold, *cold_end; // the observations that warm_up() has yet to fetch
+    int resampled;     // the group that this step replaces, or -1
+    bool fetch_once;   // see prefetch.c
+    const World *next; // that this thread will step, or NULL
+    const char *unfetched,
+        *unfetched_end; // the observations that prefetch_observations() has yet to fetch
     Scratch scratch;
 } Context;
 
@@ -118,8 +121,10 @@ typedef void WorldTask(Context *context, World *world);
 
 typedef struct Kernel {
     const char *name;
-    WorldTask *start, *step, *observe, *act_as_expert, *act_as_idm;
-    int (*describe)(Context *context, World *world, DriveObjectState *objects);
+    WorldTask *start, *step, *resume, *observe, *observe_selected, *act_as_expert, *act_as_idm,
+        *list_agents;
+    void (*change_state)(const Context *context, World *world, const DriveStateChange *change);
+    int (*list_objects)(Context *context, World *world, DriveObjectState *objects);
 } Kernel;
 
 extern const Kernel drive_baseline_kernel;
@@ -136,16 +141,16 @@ INLINE Vec ray_direction(int ray) {
     return (Vec){whole.x / dot(half, half), whole.y / dot(half, half)};
 }
 
-// For `wide_pick`, which then moves the lanes of a mask to the front.
-INLINE WideInt lanes_of(const Tables *tables, unsigned bits) {
-    return (WideInt)wide_load(tables->set_lanes[bits]);
+// For `wide_pick`, which then moves the elements that a mask selects to the front.
+INLINE WideInt bit_positions(const Tables *tables, unsigned bits) {
+    return (WideInt)wide_load(tables->bit_positions[bits]);
 }
 
 INLINE void clear_slots(float *out, int from, int end) {
-    float *slot = out + (size_t)from * LANES, *last = out + (size_t)end * LANES - LANES;
-    for (; slot < last; slot += 2 * LANES) {
+    float *slot = out + (size_t)from * SLOT_SIZE, *last = out + (size_t)end * SLOT_SIZE - SLOT_SIZE;
+    for (; slot < last; slot += 2 * SLOT_SIZE) {
         wide_store(slot, wide(0));
-        wide_store(slot + LANES, wide(0));
+        wide_store(slot + SLOT_SIZE, wide(0));
         __asm__ volatile(""); // or the compiler calls memset, which is slower for so little
     }
     if (from < end) {
@@ -160,4 +165,22 @@ INLINE RoadChoice *road_choice(const Context *context, int row) {
 INLINE float parameter(const Context *context, const Actor *actor, DriveParameter which) {
     const DriveParameterRule *rule = &context->config->parameters[which];
     return rule->varies ? actor->drawn[which] : rule->value;
+}
+
+INLINE bool is_paid(const DriveConfig *config, DriveParameter term) {
+    return config->parameters[term].varies || config->parameters[term].value != 0;
+}
+
+// Whether an actor is driving and, if it has a row, one of those that the task is about.
+INLINE bool is_selected(const Context *context, const World *world, int slot) {
+    return world->actors[slot].status == ACTOR_DRIVING &&
+           (!context->selected || slot >= world->rows ||
+            context->selected[world->first_row + slot]);
+}
+
+// Writes a row's entry in each column.
+INLINE void store_agent(void *const *columns, int row, const DriveAgentState *agent) {
+#define X(type, name) ((type *)*columns++)[row] = agent->name;
+    DRIVE_AGENT_FIELDS(X)
+#undef X
 }

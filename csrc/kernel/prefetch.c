@@ -2,8 +2,9 @@
 // others push its data out of the cache, and with a large data set each world has a map of its own.
 
 #define CACHE_LINE 64
-#define WARM_LIMIT (512 << 10) // more would be gone again before it is used
-#define WARM_LINES 8           // more at once would stall the processor
+#define PREFETCHED_NODES 16        // of the edge tree
+#define PREFETCH_LIMIT (512 << 10) // more would be gone again before it is used
+#define PREFETCH_LINES 8           // more at once would stall the processor
 
 // What is fetched here is used once in a step. Saying so keeps it from displacing the maps on AMD's
 // processors. Others may drop such a line before it is used, so they are not told.
@@ -45,24 +46,25 @@ INLINE void fetch_map(const Context *context, const World *world) {
           (size_t)count->objects * sizeof(int32_t));
     fetch(context, map->control_blocks,
           (size_t)min_i(count->control_blocks, FEW_BLOCKS) * sizeof(SegmentBlock));
-    fetch(context, map->edge_nodes, (size_t)min_i(count->edge_nodes, 2 * LANES) * sizeof(TreeNode));
+    fetch(context, map->edge_nodes,
+          (size_t)min_i(count->edge_nodes, PREFETCHED_NODES) * sizeof(TreeNode));
 }
 
 // Stages that leave the memory bus idle each fetch a few lines of the observations to come.
-INLINE void warm_up(Context *context) {
-    const char *cold = context->cold;
-    if (context->cold_end - cold >= WARM_LINES * CACHE_LINE) {
-        for (int line = 0; line < WARM_LINES; line++) {
-            fetch_line(context, cold + line * CACHE_LINE);
+INLINE void prefetch_observations(Context *context) {
+    const char *unfetched = context->unfetched;
+    if (context->unfetched_end - unfetched >= PREFETCH_LINES * CACHE_LINE) {
+        for (int line = 0; line < PREFETCH_LINES; line++) {
+            fetch_line(context, unfetched + line * CACHE_LINE);
         }
-        context->cold = cold + WARM_LINES * CACHE_LINE;
+        context->unfetched = unfetched + PREFETCH_LINES * CACHE_LINE;
     }
 }
 
-static void plan_warm_up(Context *context, const World *world) {
+static void plan_observation_prefetch(Context *context, const World *world) {
     const float *observations =
-        context->buffers.observations + (size_t)world->first_row * context->observation_size;
-    context->cold = (const char *)observations;
-    size_t size = (size_t)world->rows * context->observation_size * sizeof(float);
-    context->cold_end = context->cold + (size <= WARM_LIMIT ? size : 0);
+        context->buffers.observations + (size_t)world->first_row * context->layout.size;
+    context->unfetched = (const char *)observations;
+    size_t size = (size_t)world->rows * context->layout.size * sizeof(float);
+    context->unfetched_end = context->unfetched + (size <= PREFETCH_LIMIT ? size : 0);
 }

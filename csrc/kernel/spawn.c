@@ -96,7 +96,7 @@ static void draw_place(World *world, Actor *actor) {
     for (int count = map->header.count.lanes; count > 1; count -= count / 2) {
         lane += map->lanes[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
     }
-    route_begin(map, &actor->route, lane, rng_between(rng, 0, map->lanes[lane].length));
+    route_begin(map, actor, lane, rng_between(rng, 0, map->lanes[lane].length));
     route_extend(map, &actor->route, actor->route.s + 6 + FORK_RANGE);
     Spot spot = route_spot(map, &actor->route, actor->route.s);
     float size = rng_between(rng, 0, 1);
@@ -145,7 +145,8 @@ static bool place_from_log(Context *context, World *world, int slot) {
     actor->goal = object->goal;
     actor->goal_z = object->goal_z;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
-    bool has_path = world->map->header.frames > 1 && !(object->flags & OBJECT_PARKED);
+    bool has_path = !(object->flags & OBJECT_PARKED) &&
+                    (!is_row || is_logged_after(world->map, actor->object, time.frame));
     actor->log_frame = has_path ? time.frame : -1;
     return true;
 }
@@ -157,8 +158,8 @@ static bool try_spawn(Context *context, World *world, int slot) {
     *actor = (Actor){
         .status = ACTOR_WAITING, .object = actor->object, .log_frame = -1, .ground_point = -1};
     actor->route.rng.state = rng_next(rng);
-    actor->route.pace = rng_between(rng, 0.9f, 1);
-    actor->route.ticket = actor->route.planned_at = -1;
+    actor->pace = rng_between(rng, 0.9f, 1);
+    actor->way.arrived_at = actor->way.decided_at = -1;
     if (!(actor->object < 0 ? place_on_lane : place_from_log)(context, world, slot)) {
         return false;
     }

@@ -3,37 +3,49 @@
 #include "../base/contact.h"
 #include "kernel.h"
 
-#include "broad_phase.c"
-#include "crowd.c"
+#include "crowd/broad_phase.c"
+#include "crowd/crowd.c"
 #include "prefetch.c"
-#include "search.c"
-#include "dynamics.c"
-#include "ground.c"
-#include "route.c"
-#include "controls.c"
-#include "incidents.c"
+#include "crowd/search.c"
+
+#include "motion/dynamics.c"
+#include "motion/ground.c"
+#include "motion/route.c"
+
+#include "judge/stop_lines.c"
+#include "judge/incidents.c"
+#include "judge/reward.c"
+
 #include "spawn.c"
-#include "path.c"
-#include "right_of_way.c"
-#include "idm.c"
-#include "traffic.c"
-#include "drivers.c"
-#include "reward.c"
-#include "road_choice.c"
-#include "observe_vector.c"
-#include "rays.c"
-#include "edge_rays.c"
-#include "object_rays.c"
-#include "observe.c"
-#include "episode.c"
-#include "describe.c"
+
+#include "traffic/path.c"
+#include "traffic/right_of_way.c"
+#include "traffic/idm.c"
+#include "traffic/traffic.c"
+#include "traffic/drivers.c"
+
+#include "observe/road_choice.c"
+#include "observe/vector.c"
+#include "observe/rays.c"
+#include "observe/edge_rays.c"
+#include "observe/object_rays.c"
+#include "observe/controls.c"
+#include "observe/observe.c"
+
+#include "query.c"
+#include "edit.c"
+#include "step.c"
 
 const Kernel KERNEL = {
     .name = KERNEL_NAME,
     .start = start_world,
     .step = step_world,
+    .resume = resume_world,
     .observe = refresh_world,
+    .observe_selected = observe_selected,
+    .change_state = change_state,
+    .list_agents = list_agents,
     .act_as_expert = act_as_expert,
     .act_as_idm = act_as_idm,
-    .describe = describe_world,
+    .list_objects = list_objects,
 };

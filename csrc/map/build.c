@@ -68,12 +68,13 @@ static void include(Bounds *bounds, const double *point) {
 }
 
 // Floats are only precise near zero. The roads set the centre, or else the valid positions.
+// Snapshots hold positions relative to it, so this rule must stay as it is.
 static void choose_origin(Builder *b) {
     const DriveScene *scene = b->scene;
     Bounds bounds = {0};
     for (int road = 0; road < scene->road_count; road++) {
         for (int i = scene->point_starts[road]; i < scene->point_starts[road + 1]; i++) {
-            if (scene->kind[road] <= DRIVE_EDGE) {
+            if (is_polyline(scene->kind[road])) {
                 include(&bounds, scene->points + 3 * (size_t)i);
             }
         }

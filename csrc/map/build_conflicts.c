@@ -10,8 +10,8 @@
 #define SWING 3.5f // metres of width per unit of curvature
 #define MAX_SWING 0.7f
 #define TOUCH_RADIUS 7.1f
-#define KIN_RANGE 40.0f
-#define KIN_LAG 10.0f
+#define CONNECTED_RANGE 40.0f
+#define FOLLOWING_RANGE 10.0f
 #define JOIN_GAP 3.0f
 #define RING_LENGTH 180.0f
 #define RING_RADIUS 50.0f
@@ -20,9 +20,9 @@ typedef struct Search {
     Builder *b;
     int32_t *entry_starts, *entries; // the lanes that lead into each lane
     int lane;
-    int32_t *kin_of;   // [lanes], the lane + 1 for which `kin_offset` holds
-    float *kin_offset; // [lanes], where that lane starts, on the `s` of the lane in hand
-    int32_t *ring_of;  // [lanes], the lane + 1 whose search for a ring has been here
+    int32_t *connected_to;   // [lanes], the lane + 1 for which `connected_offset` holds
+    float *connected_offset; // [lanes], where that lane starts, on the `s` of the lane in hand
+    int32_t *ring_of;        // [lanes], the lane + 1 whose search for a ring has been here
 } Search;
 
 static void list_entries(Search *search) {
@@ -43,36 +43,36 @@ static void list_entries(Search *search) {
     }
 }
 
-static bool mark_kin(Search *search, int lane, float offset, int depth) {
+static bool mark_connected(Search *search, int lane, float offset, int depth) {
     builder_spend(search->b, 1);
-    if (depth > 64 || (search->kin_of[lane] == search->lane + 1 &&
-                       fabsf(search->kin_offset[lane]) <= fabsf(offset))) {
+    if (depth > 64 || (search->connected_to[lane] == search->lane + 1 &&
+                       fabsf(search->connected_offset[lane]) <= fabsf(offset))) {
         return false;
     }
-    search->kin_of[lane] = search->lane + 1;
-    search->kin_offset[lane] = offset;
+    search->connected_to[lane] = search->lane + 1;
+    search->connected_offset[lane] = offset;
     return true;
 }
 
-static void mark_descendants(Search *search, int index, float end, float range, int depth) {
+static void mark_successors(Search *search, int index, float end, float range, int depth) {
     const DriveMap *map = &search->b->map;
     const Lane *lane = &map->lanes[index];
     for (int k = 0; k < lane->exit_count && range > 0; k++) {
         int exit = map->exits[lane->first_exit + k];
         float length = map->lanes[exit].length;
-        if (mark_kin(search, exit, end, depth)) {
-            mark_descendants(search, exit, end + length, range - length, depth + 1);
+        if (mark_connected(search, exit, end, depth)) {
+            mark_successors(search, exit, end + length, range - length, depth + 1);
         }
     }
 }
 
-static void mark_ancestors(Search *search, int index, float start, int depth) {
+static void mark_predecessors(Search *search, int index, float start, int depth) {
     for (int i = search->entry_starts[index]; i < search->entry_starts[index + 1]; i++) {
         int entry = search->entries[i];
         float entry_start = start - search->b->map.lanes[entry].length;
-        if (start > -KIN_RANGE && mark_kin(search, entry, entry_start, depth)) {
-            mark_descendants(search, entry, start, KIN_RANGE, depth + 1);
-            mark_ancestors(search, entry, entry_start, depth + 1);
+        if (start > -CONNECTED_RANGE && mark_connected(search, entry, entry_start, depth)) {
+            mark_successors(search, entry, start, CONNECTED_RANGE, depth + 1);
+            mark_predecessors(search, entry, entry_start, depth + 1);
         }
     }
 }
@@ -111,8 +111,8 @@ static void test_segment(Search *search, Pose pose, Vec half, float s, const Lan
     float nearest = segment_nearest_s(other, pose.at);
     float from = max_f(other->s, nearest - TOUCH_RADIUS);
     float to = min_f(other[1].s, nearest + TOUCH_RADIUS);
-    if (search->kin_of[other->lane] == search->lane + 1 &&
-        fabsf(search->kin_offset[other->lane] + nearest - s) < KIN_LAG) {
+    if (search->connected_to[other->lane] == search->lane + 1 &&
+        fabsf(search->connected_offset[other->lane] + nearest - s) < FOLLOWING_RANGE) {
         return;
     }
     Vec other_half = car_on(other);
@@ -182,8 +182,8 @@ static void extend_to_fork(const Search *search, Conflict *first) {
 void build_conflicts(Builder *b) {
     const DriveMap *map = &b->map;
     Search search = {.b = b};
-    search.kin_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
-    search.kin_offset = builder_zeros(b, (size_t)b->lanes.count, sizeof(float));
+    search.connected_to = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
+    search.connected_offset = builder_zeros(b, (size_t)b->lanes.count, sizeof(float));
     search.ring_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
     list_entries(&search);
     for (search.lane = 0; search.lane < b->lanes.count; search.lane++) {
@@ -193,20 +193,20 @@ void build_conflicts(Builder *b) {
             continue;
         }
         lane->on_ring = circles_back(&search, search.lane, 0, 0);
-        mark_kin(&search, search.lane, 0, 0);
-        mark_descendants(&search, search.lane, lane->length, KIN_RANGE, 0);
-        mark_ancestors(&search, search.lane, 0, 0);
+        mark_connected(&search, search.lane, 0, 0);
+        mark_successors(&search, search.lane, lane->length, CONNECTED_RANGE, 0);
+        mark_predecessors(&search, search.lane, 0, 0);
         int parts = 1 + (int)(lane->length / SPACING);
         for (int i = 0; i <= parts; i++) {
             float s = lane->length * (float)i / (float)parts;
             const LanePoint *point = lane_segment(map, lane, s);
             Pose pose = segment_pose(point, s);
             FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, TOUCH_RADIUS) {
-                builder_spend(b, 2 * LANES);
+                builder_spend(b, 2 * TREE_FAN_OUT);
                 WideInt near =
                     wide_less(block_distances(block, pose.at), wide(square(TOUCH_RADIUS)));
                 near &= wide_less(wide_abs(wide_load(block->z) - point->z), wide(LEVEL_GAP));
-                FOR_EACH_LANE (k, wide_bits(near)) {
+                FOR_EACH_BIT (k, wide_bits(near)) {
                     test_segment(&search, pose, car_on(point), s, &map->lane_points[block->id[k]]);
                 }
             }

@@ -52,8 +52,8 @@ static void infer_sign(Builder *b, Point sign) {
     Control best = {.lane = -1};
     float best_cost = FAR;
     FOR_EACH_BLOCK (block, &b->map.lane_tree, sign.at, SIGN_RANGE) {
-        builder_spend(b, LANES);
-        for (int i = 0; i < LANES; i++) {
+        builder_spend(b, TREE_FAN_OUT);
+        for (int i = 0; i < TREE_FAN_OUT; i++) {
             const LanePoint *point = &b->map.lane_points[block->id[i]];
             const Lane *lane = &b->map.lanes[point->lane];
             float s = segment_nearest_s(point, sign.at);

@@ -60,8 +60,8 @@ static void copy_links(Builder *b, Lane *lane, int road, int depth) {
 static void infer_links(Builder *b, Lane *lane) {
     const LanePoint *end = &b->lane_points.at[lane->first_point + lane->point_count - 1];
     FOR_EACH_BLOCK (block, &b->map.lane_tree, end->pose.at, LINK_GAP) {
-        builder_spend(b, LANES);
-        for (int i = 0; i < LANES; i++) {
+        builder_spend(b, TREE_FAN_OUT);
+        for (int i = 0; i < TREE_FAN_OUT; i++) {
             const LanePoint *start = &b->lane_points.at[block->id[i]];
             bool is_loop = start->lane == end->lane;
             if (start->s == 0 && distance(start->pose.at, end->pose.at) < LINK_GAP &&
@@ -125,10 +125,10 @@ static void close_blocked_lanes(Builder *b) {
         const Body *parked = &map->records[i];
         Vec half = add(half_size(parked), (Vec){PROBE_HALF.y, PROBE_HALF.y});
         FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(half)) {
-            builder_spend(b, LANES);
+            builder_spend(b, TREE_FAN_OUT);
             WideInt hit = ~block_misses_box(block, parked->pose, half) &
                           block_at_height(block, parked->z, CAR_HEIGHT);
-            FOR_EACH_LANE (k, wide_bits(hit)) {
+            FOR_EACH_BIT (k, wide_bits(hit)) {
                 b->lanes.at[map->lane_points[block->id[k]].lane].reach = 0;
             }
         }

@@ -104,7 +104,9 @@ void build_log(Builder *b) {
         Point goal = recentred_at(b, scene->goal, object);
         PUSH(b, b->objects,
              (MapObject){goal.at, goal.z, size_of(scene, scene->height, object, 2), 0,
-                         scene->type[object], scene->to_predict[object] ? OBJECT_TO_PREDICT : 0});
+                         scene->type[object],
+                         (scene->to_predict[object] ? OBJECT_TO_PREDICT : 0) |
+                             (scene->scripted[object] ? OBJECT_SCRIPTED : 0)});
     }
     for (int frame = 0; frame < frames; frame++) {
         PUSH(b, b->frame_starts, b->records.count);

@@ -108,7 +108,7 @@ void build_pieces(Builder *b) {
     Vec low = {FAR, FAR}, high = {-FAR, -FAR};
     for (int road = 0; road < b->scene->road_count; road++) {
         int kind = b->scene->kind[road];
-        if (kind > DRIVE_EDGE) {
+        if (!is_polyline(kind)) {
             continue;
         }
         simplify_road(b, road, PIECE_TOLERANCE, ROAD_MAX_LENGTH, &points);

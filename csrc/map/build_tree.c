@@ -13,7 +13,7 @@ static int by_key(const void *left, const void *right) {
 }
 
 static void arrange(const Segment *segments, Entry *entries, int count) {
-    if (count <= LANES) {
+    if (count <= TREE_FAN_OUT) {
         return;
     }
     Vec low = {FAR, FAR}, high = {-FAR, -FAR};
@@ -30,9 +30,9 @@ static void arrange(const Segment *segments, Entry *entries, int count) {
     qsort(entries, (size_t)count, sizeof *entries, by_key);
 
     // The cut falls between whole subtrees, so that no node straddles it.
-    int subtree = LANES;
-    while (subtree * LANES < count) {
-        subtree *= LANES;
+    int subtree = TREE_FAN_OUT;
+    while (subtree * TREE_FAN_OUT < count) {
+        subtree *= TREE_FAN_OUT;
     }
     int cut = (count + subtree - 1) / subtree / 2 * subtree;
     arrange(segments, entries, cut);
@@ -54,31 +54,32 @@ BuiltTree build_tree(Builder *b, Segments segments) {
     }
     arrange(segments.at, entries, segments.count);
 
-    int block_count = (segments.count + LANES - 1) / LANES;
+    int block_count = (segments.count + TREE_FAN_OUT - 1) / TREE_FAN_OUT;
     SegmentBlock *blocks = builder_zeros(b, (size_t)block_count, sizeof *blocks);
     Tree tree = tree_over(blocks, block_count, NULL);
     TreeNode *nodes = builder_zeros(b, (size_t)tree.node_count, sizeof *nodes);
     tree.nodes = nodes;
     for (int i = 0; i < tree.node_count; i++) {
-        for (int slot = 0; slot < LANES; slot++) {
+        for (int slot = 0; slot < TREE_FAN_OUT; slot++) {
             nodes[i].min_x[slot] = nodes[i].min_y[slot] = FAR;
             nodes[i].max_x[slot] = nodes[i].max_y[slot] = -FAR;
         }
     }
-    for (int i = 0; i < block_count * LANES; i++) {
+    for (int i = 0; i < block_count * TREE_FAN_OUT; i++) {
         const Segment *s = &segments.at[entries[min_i(i, segments.count - 1)].index];
-        SegmentBlock *block = &blocks[i / LANES];
-        int lane = i % LANES;
-        block->ax[lane] = s->a.x;
-        block->ay[lane] = s->a.y;
-        block->bx[lane] = s->b.x;
-        block->by[lane] = s->b.y;
-        block->z[lane] = s->z;
-        block->id[lane] = s->id;
-        for (int level = 0, child = i / LANES; level < tree.levels; level++, child /= LANES) {
-            TreeNode *node = &nodes[tree.first_node[level] + child / LANES];
-            widen(node, child % LANES, s->a.x, s->a.y);
-            widen(node, child % LANES, s->b.x, s->b.y);
+        SegmentBlock *block = &blocks[i / TREE_FAN_OUT];
+        int place = i % TREE_FAN_OUT;
+        block->ax[place] = s->a.x;
+        block->ay[place] = s->a.y;
+        block->bx[place] = s->b.x;
+        block->by[place] = s->b.y;
+        block->z[place] = s->z;
+        block->id[place] = s->id;
+        for (int level = 0, child = i / TREE_FAN_OUT; level < tree.levels;
+             level++, child /= TREE_FAN_OUT) {
+            TreeNode *node = &nodes[tree.first_node[level] + child / TREE_FAN_OUT];
+            widen(node, child % TREE_FAN_OUT, s->a.x, s->a.y);
+            widen(node, child % TREE_FAN_OUT, s->b.x, s->b.y);
         }
     }
     return (BuiltTree){blocks, nodes, tree};

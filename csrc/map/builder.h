@@ -63,6 +63,10 @@ void builder_publish(Builder *b);
     ((array).at = builder_zeros(b, (size_t)(n), sizeof *(array).at),                               \
      (array).count = (array).capacity = (int)(n))
 
+static inline bool is_polyline(int kind) {
+    return kind == DRIVE_LANE || kind == DRIVE_LINE || kind == DRIVE_EDGE;
+}
+
 static inline Point recentred(const Builder *b, double x, double y, double z) {
     const double *origin = b->map.header.origin;
     return (Point){{clamp_f((float)(x - origin[0]), -FAR / 2, FAR / 2),

@@ -1,5 +1,8 @@
 // A map: one scene, recentred and indexed, in a single block of bytes without pointers.
-// The structs here are a stored format. Changing one means a new DRIVE_MAP_VERSION.
+//
+// A map is a cache. Packs hold maps, so any change to these structs or to what the builder puts in
+// them needs a new DRIVE_MAP_VERSION. Maps of other versions are then built again from their
+// scenes.
 #pragma once
 
 #include "../base/tree.h"
@@ -30,7 +33,7 @@ typedef struct RoadPiece {
     float length, is_lane, is_edge, z;
 } RoadPiece;
 
-enum { OBJECT_EXPERT = 1, OBJECT_TO_PREDICT = 2, OBJECT_PARKED = 4 };
+enum { OBJECT_EXPERT = 1, OBJECT_TO_PREDICT = 2, OBJECT_PARKED = 4, OBJECT_SCRIPTED = 8 };
 
 typedef struct MapObject {
     Vec goal;
@@ -89,7 +92,7 @@ typedef struct Control {
     X(TreeNode, lane_nodes, 32)                                                                    \
     X(Control, controls, 5)                                                                        \
     X(uint8_t, light_states, 0)                                                                    \
-    X(SegmentBlock, control_blocks, 40) /* a metre on from each; ids are controls */               \
+    X(SegmentBlock, control_blocks, 40) /* 1 m along each line's lane; ids are controls */         \
     X(TreeNode, control_nodes, 32)
 
 typedef struct MapCounts {
@@ -149,6 +152,15 @@ INLINE const Body *map_record(const DriveMap *map, int object, int frame) {
     return record < 0 ? NULL : &map->records[record];
 }
 
+static inline bool is_logged_after(const DriveMap *map, int object, int frame) {
+    while (++frame < map->header.frames) {
+        if (map_record(map, object, frame)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 INLINE float map_spawn_length(const DriveMap *map) {
     int lanes = map->header.count.lanes;
     return lanes ? map->lanes[lanes - 1].spawn_end : 0;
@@ -193,7 +205,7 @@ static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, 
         Wide distances = block_distances(block, pose.at);
         WideInt near = wide_less(distances, wide(min_f(best, square(radius)))) &
                        wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
-        FOR_EACH_LANE (i, wide_bits(near)) {
+        FOR_EACH_BIT (i, wide_bits(near)) {
             float cost = distances[i];
             if (heading_cost > 0) {
                 Vec facing = map->lane_points[block->id[i]].pose.facing;

@@ -108,7 +108,7 @@ static bool lanes_valid(const DriveMap *map) {
         valid &= is_index(map->conflicts[i].other, count->lanes);
     }
     for (int i = 0; i < count->lane_blocks; i++) {
-        valid &= all_within(map->lane_blocks[i].id, LANES, 0, count->lane_points - 1);
+        valid &= all_within(map->lane_blocks[i].id, TREE_FAN_OUT, 0, count->lane_points - 1);
     }
     return valid;
 }
@@ -122,7 +122,7 @@ static bool controls_valid(const DriveMap *map) {
                  is_range(control->first_state, control->state_count, count->light_states);
     }
     for (int i = 0; i < count->control_blocks; i++) {
-        valid &= all_within(map->control_blocks[i].id, LANES, 0, count->controls);
+        valid &= all_within(map->control_blocks[i].id, TREE_FAN_OUT, 0, count->controls);
     }
     return valid;
 }

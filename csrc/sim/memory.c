@@ -28,26 +28,26 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         return DRIVE_NO_MEMORY;
     }
     size_t rows = (size_t)config->num_agents;
-    size_t listed = config->rays ? 0 : (size_t)config->max_roads + 2 * LANES;
-    size_t choice_size = sizeof(RoadChoice) + listed * sizeof(int32_t);
     sim->config = *config;
+    Layout layout = layout_of(&sim->config);
+    size_t choice_size = road_choice_size(&layout);
     sim->kernel = baseline ? &drive_baseline_kernel : best_kernel();
     fill_tables(&sim->tables);
     sim->shared = (Context){
         .config = &sim->config,
         .tables = &sim->tables,
         .buffers = *buffers,
-        .observation_size = (size_t)drive_observation_size(config),
+        .layout = layout,
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
-        .episodes = calloc(rows, DRIVE_STAT_COUNT * sizeof(float)),
+        .rows = calloc(rows, sizeof(Row)),
         .has_final = calloc(rows, 1),
         .fetch_once = is_amd(),
     };
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
-    if (!sim->shared.road_choices || !sim->shared.episodes || !sim->shared.has_final ||
-        !sim->groups || !sim->staged) {
+    if (!sim->shared.road_choices || !sim->shared.rows || !sim->shared.has_final || !sim->groups ||
+        !sim->staged) {
         drive_sim_destroy(sim);
         return DRIVE_NO_MEMORY;
     }
@@ -69,7 +69,7 @@ void drive_sim_destroy(DriveSim *sim) {
     free(sim->staged);
     free(sim->scratch);
     free(sim->shared.road_choices);
-    free(sim->shared.episodes);
+    free(sim->shared.rows);
     free(sim->shared.has_final);
     free(sim);
 }
@@ -82,7 +82,8 @@ static void *carve(unsigned char *block, size_t *used, size_t count, size_t size
 }
 
 static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity) {
-    size_t used = 0, slots = (size_t)capacity.slots + 4 * LANES, actors = (size_t)capacity.actors;
+    size_t used = 0, slots = (size_t)capacity.slots + 4 * VECTOR_WIDTH,
+           actors = (size_t)capacity.actors;
     scratch->crowd.bodies = carve(block, &used, slots, sizeof(Body));
     scratch->crowd.x = carve(block, &used, slots, sizeof(float));
     scratch->crowd.y = carve(block, &used, slots, sizeof(float));
@@ -93,11 +94,11 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->near = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
     scratch->strips.sets = carve(block, &used, 4 * STRIPS * (slots / 64 + 1), sizeof(uint64_t));
-    scratch->nearby = carve(block, &used, slots / LANES, sizeof(int32_t));
-    scratch->moving = carve(block, &used, actors + LANES, sizeof(int32_t));
-    scratch->action_x = carve(block, &used, actors + LANES, sizeof(float));
-    scratch->action_y = carve(block, &used, actors + LANES, sizeof(float));
-    scratch->discomfort = carve(block, &used, actors + LANES, sizeof(float));
+    scratch->nearby = carve(block, &used, slots / VECTOR_WIDTH, sizeof(int32_t));
+    scratch->moving = carve(block, &used, actors + VECTOR_WIDTH, sizeof(int32_t));
+    scratch->action_x = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
+    scratch->action_y = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
+    scratch->discomfort = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
@@ -143,7 +144,7 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     size_t actors = 0, objects = 0;
     for (int i = 0; i < count; i++) {
         World world = {0};
-        if (!cast_world(&sim->config, &plans[i], &world) || (room -= world.rows) < 0) {
+        if (!populate_world(&sim->config, &plans[i], &world) || (room -= world.rows) < 0) {
             return DRIVE_BAD_PLAN;
         }
         const MapCounts *counts = &world.map->header.count;
@@ -168,8 +169,9 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         worlds[i] = (World){.actors = next_actor,
                             .simulated = next_flag,
                             .first_row = first_row + used_rows,
-                            .group = group};
-        cast_world(&sim->config, &plans[i], &worlds[i]);
+                            .group = group,
+                            .rows_ended = true};
+        populate_world(&sim->config, &plans[i], &worlds[i]);
         next_actor += worlds[i].actor_count;
         next_flag += plans[i].map->header.count.objects;
         used_rows += worlds[i].rows;
@@ -185,5 +187,9 @@ void sim_switch(DriveSim *sim, int group) {
     sim->staged[group] = (Group){0};
     for (int row = group_first_row(sim, group); row < group_first_row(sim, group + 1); row++) {
         road_choice(&sim->shared, row)->count = -1;
+    }
+    int index = 0;
+    FOR_EACH_WORLD (world, sim, sim->groups) {
+        world->index = index++;
     }
 }

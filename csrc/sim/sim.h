@@ -33,10 +33,21 @@ static inline int group_first_row(const DriveSim *sim, int group) {
 
 void fill_tables(Tables *tables);
 
+// It points into `config`.
+Layout layout_of(const DriveConfig *config);
+
+static inline size_t road_choice_size(const Layout *layout) {
+    size_t listed = layout->roads.repeats ? (size_t)layout->roads.repeats + 2 * VECTOR_WIDTH : 0;
+    return sizeof(RoadChoice) + listed * sizeof(int32_t);
+}
+
 Context sim_context(const DriveSim *sim, int thread);
 
 // Runs a task on every world of the groups from `first` up to `end`, on all threads.
 void sim_run(DriveSim *sim, WorldTask *task, int first, int end);
+
+// Runs a task on every world, in the caller's thread and under a context of its own.
+void sim_run_here(const DriveSim *sim, Context *context, WorldTask *task);
 
 // Starts the threads if they are not running, so that sim_run cannot fail.
 DriveStatus sim_ready(DriveSim *sim);
@@ -47,8 +58,8 @@ void sim_switch(DriveSim *sim, int group);
 // Zeroes everything that a step writes.
 void sim_clear_buffers(DriveSim *sim);
 
-#define FOR_EACH_WORLD(name, sim, which)                                                           \
-    for (const Group *name##_group = (sim)->which;                                                 \
-         name##_group < (sim)->which + (sim)->config.resample_groups; name##_group++)              \
+#define FOR_EACH_WORLD(name, sim, groups)                                                          \
+    for (const Group *name##_group = (groups);                                                     \
+         name##_group < (groups) + (sim)->config.resample_groups; name##_group++)                  \
         for (World *name = name##_group->worlds;                                                   \
              name && name < name##_group->worlds + name##_group->world_count; name++)

@@ -1,102 +1,149 @@
-// The core's part of a snapshot: each row's last episode, then each world's state and actors.
+// The core's part of a snapshot: a column for each field of world/fields.c.
 // What follows from those, such as observations and caches, is worked out again.
+#include <stdlib.h>
+
 #include "sim.h"
 
-static size_t episodes_size(const DriveSim *sim) {
-    return (size_t)sim->config.num_agents * DRIVE_STAT_COUNT * sizeof(float);
-}
+// Moves one record's value to or from a column. False if the value is refused.
+typedef bool Transfer(const DriveField *field, unsigned char *value, unsigned char *in_column);
 
-static size_t world_size(const World *world) {
-    return sizeof(WorldState) + (size_t)world->actor_count * sizeof(Actor);
-}
+// Where the records are: the running ones, or those that are to take over.
+typedef struct Records {
+    const Group *groups;
+    Row *rows;
+} Records;
 
-size_t drive_sim_state_size(const DriveSim *sim) {
-    size_t size = episodes_size(sim);
-    FOR_EACH_WORLD (world, sim, groups) {
-        size += world_size(world);
+typedef struct Cursor {
+    const DriveField *field;
+    Transfer *transfer; // NULL only counts
+    unsigned char *column;
+    size_t used;
+    bool refused;
+} Cursor;
+
+static void visit(Cursor *cursor, void *record) {
+    const DriveField *field = cursor->field;
+    if (cursor->transfer) {
+        unsigned char *in_column = cursor->column ? cursor->column + cursor->used : NULL;
+        cursor->refused |=
+            !cursor->transfer(field, (unsigned char *)record + field->offset, in_column);
     }
-    return size;
+    cursor->used += field->size;
 }
 
-void drive_sim_save(const DriveSim *sim, void *out) {
-    unsigned char *bytes = out;
-    memcpy(bytes, sim->shared.episodes, episodes_size(sim));
-    bytes += episodes_size(sim);
-    FOR_EACH_WORLD (world, sim, groups) {
-        memcpy(bytes, &world->state, sizeof(WorldState));
-        memcpy(bytes + sizeof(WorldState), world->actors, world_size(world) - sizeof(WorldState));
-        bytes += world_size(world);
+static Cursor visit_all(const DriveSim *sim, Records records, Cursor cursor) {
+    DriveTable table = cursor.field->table;
+    for (int row = 0; table == DRIVE_ROWS && row < sim->config.num_agents; row++) {
+        visit(&cursor, &records.rows[row]);
     }
+    FOR_EACH_WORLD (world, sim, records.groups) {
+        if (table == DRIVE_WORLDS) {
+            visit(&cursor, world);
+        }
+        for (int slot = 0; table == DRIVE_ACTORS && slot < world->actor_count; slot++) {
+            visit(&cursor, &world->actors[slot]);
+        }
+    }
+    return cursor;
 }
 
-static bool all_bounded(const void *from, const void *end, float bound) {
-    bool bounded = true;
-    for (const unsigned char *at = from; at < (const unsigned char *)end; at += sizeof(float)) {
-        float value;
-        memcpy(&value, at, sizeof value);
-        bounded &= fabsf(value) <= bound;
-    }
-    return bounded;
+static bool save_value(const DriveField *field, unsigned char *value, unsigned char *in_column) {
+    memcpy(in_column, value, field->size);
+    return true;
 }
 
-static bool actor_valid(const World *world, const Actor *actor, int object) {
-    const MapHeader *map = &world->map->header;
-    const Route *route = &actor->route;
-    int clock = world->state.clock;
-    bool valid = actor->status >= ACTOR_GONE && actor->status <= ACTOR_STOPPED &&
-                 actor->object == object && actor->logged_steps >= 0 &&
-                 actor->logged_steps <= clock && actor->ground_point >= -1 &&
-                 actor->ground_point < max_i(map->count.lane_points - 1, 0) &&
-                 actor->log_frame >= -1 && actor->log_frame <= (object < 0 ? -1 : map->frames) &&
-                 actor->stats[DRIVE_STAT_LENGTH] >= 0 && route->ticket >= -1 &&
-                 route->ticket <= clock && route->count >= 0 && route->count <= ROUTE_CAPACITY;
-    for (int i = 0; valid && i < route->count; i++) {
-        valid = route->lanes[i] >= 0 && route->lanes[i] < map->count.lanes;
+// Written so that NaN is out of bounds.
+#define LOAD_AS(type)                                                                              \
+    for (size_t at = 0; at < field->size; at += sizeof(type)) {                                    \
+        type number = (type)field->fallback;                                                       \
+        if (in_column) {                                                                           \
+            memcpy(&number, in_column + at, sizeof number);                                        \
+        }                                                                                          \
+        if (!((double)number >= field->low && (double)number <= high)) {                           \
+            return false;                                                                          \
+        }                                                                                          \
+        memcpy(value + at, &number, sizeof number);                                                \
+    }                                                                                              \
+    return true
+
+static bool load_value(const DriveField *field, unsigned char *value, unsigned char *in_column) {
+    double high = field->type == DRIVE_BOOL ? 1 : field->high;
+    switch (field->type) {
+    case DRIVE_BOOL:
+        LOAD_AS(uint8_t);
+    case DRIVE_INT32:
+        LOAD_AS(int32_t);
+    case DRIVE_UINT64:
+        LOAD_AS(uint64_t);
+    case DRIVE_FLOAT32:
+        LOAD_AS(float);
+    case DRIVE_FLOAT64:
+        LOAD_AS(double);
     }
-    return valid && all_bounded(&actor->body.pose, &actor->body.speed, FAR) &&
-           all_bounded(&actor->body.speed, &actor->body.z, 2000) &&
-           all_bounded(&actor->body, actor->stats, 1e12f) &&
-           all_bounded(actor->stats, &actor->status, 1e30f) &&
-           all_bounded(actor->drawn, route, FAR) && all_bounded(&route->s, &route->ticket, 1e12f);
+    return false;
 }
 
-static bool load_world(const DriveSim *sim, World *world, const unsigned char *bytes) {
-    WorldState *state = &world->state;
-    memcpy(state, bytes, sizeof *state);
-    bool valid =
-        state->clock >= 0 && state->clock < sim->config.episode_length && state->light_offset >= 0;
-    for (int stat = 0; stat < DRIVE_STAT_COUNT; stat++) {
-        valid &= fabs(state->pending[stat]) < (stat == DRIVE_STAT_N ? 1e15 : 1e100);
-    }
-    for (int slot = 0; slot < world->actor_count && valid; slot++) {
-        Actor *actor = &world->actors[slot];
-        int object = actor->object;
-        memcpy(actor, bytes + sizeof *state + (size_t)slot * sizeof *actor, sizeof *actor);
-        valid = actor_valid(world, actor, object);
-    }
-    return valid;
+static Records running(const DriveSim *sim) {
+    return (Records){sim->groups, sim->shared.rows};
 }
 
-DriveStatus drive_sim_load(DriveSim *sim, const void *data, size_t size) {
-    const unsigned char *bytes = data;
-    size_t used = episodes_size(sim);
-    FOR_EACH_WORLD (world, sim, staged) {
-        if (used + world_size(world) > size || !load_world(sim, world, bytes + used)) {
+size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field) {
+    return visit_all(sim, running(sim), (Cursor){.field = field}).used;
+}
+
+void drive_sim_save(const DriveSim *sim, const DriveField *field, void *column) {
+    visit_all(sim, running(sim), (Cursor){field, save_value, column, 0, false});
+}
+
+static bool load_column(const DriveSim *sim, Records staged, const DriveField *field,
+                        DriveColumn column) {
+    if (column.bytes && column.size != visit_all(sim, staged, (Cursor){.field = field}).used) {
+        return false;
+    }
+    Cursor cursor = {field, load_value, (unsigned char *)column.bytes, 0, false};
+    return !visit_all(sim, staged, cursor).refused;
+}
+
+static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *columns,
+                               const DriveField **bad_field) {
+    DriveFields fields = drive_state_fields();
+    for (int i = 0; i < fields.count; i++) {
+        if (!load_column(sim, (Records){sim->staged, rows}, &fields.at[i], columns[i])) {
+            *bad_field = &fields.at[i];
             return DRIVE_BAD_STATE;
         }
-        used += world_size(world);
     }
-    DriveStatus status = used == size ? sim_ready(sim) : DRIVE_BAD_STATE;
+    FOR_EACH_WORLD (world, sim, sim->staged) {
+        if (!adopt_actors(&sim->config, world)) {
+            return DRIVE_BAD_STATE;
+        }
+    }
+    return sim_ready(sim);
+}
+
+DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns,
+                           const DriveField **bad_field) {
+    Row *rows = calloc((size_t)sim->config.num_agents, sizeof *rows);
+    *bad_field = NULL;
+    DriveStatus status = rows ? load_staged(sim, rows, columns, bad_field) : DRIVE_NO_MEMORY;
     if (status) {
+        free(rows);
         return status;
     }
+    free(sim->shared.rows);
+    sim->shared.rows = rows;
     for (int group = 0; group < sim->config.resample_groups; group++) {
         sim_switch(sim, group);
     }
     sim_clear_buffers(sim);
-    memcpy(sim->shared.episodes, bytes, episodes_size(sim));
     // The caller puts back the final observations, so any row may have one.
     memset(sim->shared.has_final, true, (size_t)sim->config.num_agents);
-    sim_run(sim, sim->kernel->observe, 0, sim->config.resample_groups);
+    sim_run(sim, sim->kernel->resume, 0, sim->config.resample_groups);
     return DRIVE_OK;
+}
+
+void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts) {
+    FOR_EACH_WORLD (world, sim, sim->groups) {
+        counts[world->index] = world->actor_count;
+    }
 }

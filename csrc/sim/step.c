@@ -50,6 +50,12 @@ void sim_run(DriveSim *sim, WorldTask *task, int first, int end) {
     }
 }
 
+void sim_run_here(const DriveSim *sim, Context *context, WorldTask *task) {
+    FOR_EACH_WORLD (world, sim, sim->groups) {
+        task(context, world);
+    }
+}
+
 DriveStatus sim_ready(DriveSim *sim) {
     if (sim->config.num_threads == 1 ||
         (sim->threads && threads_belong_to_this_process(sim->threads))) {
@@ -62,8 +68,8 @@ DriveStatus sim_ready(DriveSim *sim) {
 
 static void clear_rows(const Context *context, size_t first, size_t count) {
     const DriveBuffers *buffers = &context->buffers;
-    memset(buffers->observations + first * context->observation_size, 0,
-           count * context->observation_size * sizeof(float));
+    memset(buffers->observations + first * context->layout.size, 0,
+           count * context->layout.size * sizeof(float));
     memset(buffers->reward_terms + first * DRIVE_TERM_COUNT, 0,
            count * DRIVE_TERM_COUNT * sizeof(float));
     memset(buffers->rewards + first, 0, count * sizeof(float));
@@ -77,8 +83,7 @@ static void clear_final_observations(const DriveSim *sim, bool all) {
     float *final = context->buffers.final_observations;
     for (size_t row = 0; final && row < (size_t)sim->config.num_agents; row++) {
         if (all || context->has_final[row]) {
-            memset(final + row * context->observation_size, 0,
-                   context->observation_size * sizeof(float));
+            memset(final + row * context->layout.size, 0, context->layout.size * sizeof(float));
             context->has_final[row] = false;
         }
     }
@@ -98,15 +103,15 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
         sim_switch(sim, group);
     }
     sim_clear_buffers(sim);
-    memset(sim->shared.episodes, 0,
-           (size_t)sim->config.num_agents * DRIVE_STAT_COUNT * sizeof(float));
+    memset(sim->shared.rows, 0, (size_t)sim->config.num_agents * sizeof(Row));
     sim->shared.tick = tick;
     sim_run(sim, sim->kernel->start, 0, sim->config.resample_groups);
     return DRIVE_OK;
 }
 
 static int first_bad_action(const DriveConfig *config, DriveActions actions) {
-    uint64_t choices = config->jerk ? 12 : 91;
+    const DriveActionAxis *axes = action_axes(config);
+    uint64_t choices = (uint64_t)(axes[0].level_count * axes[1].level_count);
     for (int row = 0; row < config->num_agents; row++) {
         bool good = config->continuous ? fabsf(actions.continuous[2 * row]) <= 1 &&
                                              fabsf(actions.continuous[2 * row + 1]) <= 1
@@ -136,7 +141,7 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
     sim->shared.resampled = resampled;
     sim_run(sim, sim->kernel->step, 0, groups);
 
-    FOR_EACH_WORLD (world, sim, groups) {
+    FOR_EACH_WORLD (world, sim, sim->groups) {
         for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
             result->totals[stat] += world->state.pending[stat];
             world->state.pending[stat] = 0;
@@ -149,21 +154,14 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
     return DRIVE_OK;
 }
 
-void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveActions actions) {
-    for (int row = 0; row < sim->config.num_agents; row++) {
-        if (sim->config.continuous) {
-            actions.continuous[2 * row] = actions.continuous[2 * row + 1] = 0;
-        } else {
-            actions.discrete[row] = sim->config.jerk ? 7 : 45;
-        }
-    }
-    sim->shared.actions = actions;
-    sim_run(sim, driver == DRIVE_IDM ? sim->kernel->act_as_idm : sim->kernel->act_as_expert, 0,
-            sim->config.resample_groups);
-}
-
 void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
     sim->config.goal_radius = config->goal_radius;
+    sim->config.random_spawn = config->random_spawn;
+    sim->config.min_agents_per_world = config->min_agents_per_world;
+    sim->config.max_agents_per_world = config->max_agents_per_world;
+    sim->config.traffic_per_world = config->traffic_per_world;
+    sim->config.min_goal_distance = config->min_goal_distance;
+    sim->config.max_goal_distance = config->max_goal_distance;
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         sim->config.parameters[i].value = config->parameters[i].value;
         sim->config.parameters[i].fixed = config->parameters[i].fixed;

@@ -1,11 +1,11 @@
 // The kernel's constants that take a loop to work out.
 #include "sim.h"
 
-static void fill_lane_lists(Tables *tables) {
+static void fill_bit_positions(Tables *tables) {
     for (unsigned mask = 0; mask < 256; mask++) {
         int count = 0;
-        FOR_EACH_LANE (lane, mask) {
-            tables->set_lanes[mask][count++] = (int32_t)lane;
+        FOR_EACH_BIT (element, mask) {
+            tables->bit_positions[mask][count++] = (int32_t)element;
         }
     }
 }
@@ -45,7 +45,7 @@ static void fill_rays(Tables *tables) {
 }
 
 void fill_tables(Tables *tables) {
-    fill_lane_lists(tables);
+    fill_bit_positions(tables);
     fill_discs(tables);
     fill_rays(tables);
 }

@@ -2,33 +2,93 @@
 
 # ruff: noqa: RUF009 - `setting` returns a dataclass field
 
+import contextlib
 import os
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from drive._core import PARAMETERS
+from drive.config import pufferdrive
 from drive.config.fields import Settings, check_number, setting, unknown
 from drive.errors import ConfigError
 from drive.scenes.scene import Scene
 from drive.system.files import user_path
 
 Incident = Literal["ignore", "stop", "remove"]
+MapDir = (
+    str
+    | os.PathLike[str]
+    | Scene
+    | Sequence[Any]
+    | Mapping[str, float]
+    | Mapping[Path, float]
+    | None
+)
 MAX_WEIGHT = 1_000_000
+MAX_SHARE = 1e30  # of a source or a scene
 
 
-def _scene_source(name: str, value: Any) -> str | Sequence[Scene]:
+def _path(name: str, value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ConfigError(f"{name} must be keyed by paths, not by {type(value).__name__}")
+    if not os.fspath(value):
+        raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
+    return str(user_path(value).absolute())  # the current folder may change
+
+
+def _scene_source(name: str, value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
-        if not os.fspath(value):
-            raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
-        return str(user_path(value).absolute())  # the current folder may change
+        return _path(name, value)
     if isinstance(value, Scene):
         return (value,)
+    if isinstance(value, Mapping):
+        shares = {
+            _path(name, path): check_number(
+                f"the weight of {path} in {name}", share, float, 0, MAX_SHARE
+            )
+            for path, share in value.items()
+        }
+        if len(shares) < len(value):
+            raise ConfigError(f"{name} names the same path twice")
+        if not any(shares.values()):
+            raise ConfigError(f"{name} needs a source with a weight above 0")
+        return shares
+    if isinstance(value, list | tuple):
+        return tuple(_path(name, e) if isinstance(e, str | os.PathLike) else e for e in value)
     if isinstance(value, Sequence) and not isinstance(value, bytes):
-        return tuple(value) if isinstance(value, list) else value
-    raise ConfigError(f"{name} must be a path or a list of Scene, not {type(value).__name__}")
+        return value
+    raise ConfigError(
+        f"{name} must be a path, a list of paths or of Scene, or a table of paths and weights, "
+        f"not {type(value).__name__}"
+    )
+
+
+class _CheckedWeights(dict[str, float]):
+    """There may be many thousands, so they are not checked again when another setting changes."""
+
+
+def _scene_weights(name: str, table: Any) -> dict[str, float]:
+    if isinstance(table, _CheckedWeights):
+        return table
+    if not isinstance(table, Mapping):
+        raise ConfigError(f"{name} must be a table of scene ids and weights, not {table!r:.80}")
+    plain = set(map(type, table.values())) <= {float, np.float32, np.float64}
+    weights = np.fromiter(table.values(), float, len(table)) if plain else None
+    if weights is not None and ((weights >= 0) & (weights <= MAX_SHARE)).all():
+        values = weights.tolist()
+    else:  # one by one, to name the one at fault
+        values = [
+            check_number(f"{name}[{id!r}]", w, float, 0, MAX_SHARE)
+            for id, w in table.items()
+        ]
+    if not all(issubclass(kind, str) for kind in set(map(type, table))):
+        raise ConfigError(f"{name} must be keyed by scene ids, which are text")
+    return _CheckedWeights(zip(map(str, table), values, strict=True))
 
 
 def _parameter_table(name: str, table: Any) -> dict[str, Any]:
@@ -70,12 +130,20 @@ class EnvConfig(Settings):
     """The keywords of `Drive`, and the `[env]` table."""
 
     num_agents: int = setting(1024, "Rows; scenes are drawn until all are filled", 1, 2**20)
-    map_dir: str | Sequence[Scene] | None = setting(
-        None, "A file, folder, pack or list of `Scene`; generated towns", convert=_scene_source
+    map_dir: MapDir = setting(
+        None, "Where the scenes are. Without it, towns are generated", convert=_scene_source
     )
-    num_maps: int | None = setting(None, "Use the first so many scenes; all, or 64 towns", 1, 10**7)
+    num_maps: int | None = setting(
+        None, "How many scenes to use, from the first. Default: all, or 64 towns", 1, 10**7
+    )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
+    scene_weights: dict[str, float] = setting(
+        {},
+        "How often to draw each scene, by id. Others have weight 1",
+        live=True,
+        convert=_scene_weights,
+    )
 
     episode_length: int = setting(91, "Steps before truncation", 1, 10**9)
     resample_frequency: int = setting(910, "Steps between new draws of scenes; 0 never", 0, 10**9)
@@ -110,14 +178,24 @@ class EnvConfig(Settings):
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
     traffic: Literal["replay", "idm"] = setting("replay", "Who drives the other vehicles")
 
-    random_spawn: float = setting(0.0, "Share of draws that spawn drivers on logged maps", 0.0, 1.0)
-    min_agents_per_world: int | None = setting(
-        None, "Fewest drivers spawned in a world; 16, or the most if that is less", 1, 512
+    random_spawn: float = setting(
+        0.0, "Share of draws that spawn drivers on logged maps", 0.0, 1.0, live=True
     )
-    max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512)
-    traffic_per_world: int = setting(24, 'Cars spawned beside them if `traffic="idm"`', 0, 512)
-    min_goal_distance: float = setting(20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0)
-    max_goal_distance: float = setting(70.0, "Farthest drawn goal", 10.0, 500.0)
+    min_agents_per_world: int | None = setting(
+        None,
+        "Fewest drivers spawned in a world; 16, or the most if that is less",
+        1,
+        512,
+        live=True,
+    )
+    max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512, live=True)
+    traffic_per_world: int = setting(
+        24, 'Cars spawned beside them if `traffic="idm"`', 0, 512, live=True
+    )
+    min_goal_distance: float = setting(
+        20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0, live=True
+    )
+    max_goal_distance: float = setting(70.0, "Farthest drawn goal", 10.0, 500.0, live=True)
 
     reward_goal: float = _weight(1.0, "for a goal")
     reward_progress: float = _weight(0.0, "per metre gained towards the goal")
@@ -168,7 +246,25 @@ class EnvConfig(Settings):
     def field(cls, name: str) -> Field[Any]:
         if name in ("seed", "stream"):  # the nearest setting, map_seed, would mislead
             raise ConfigError(f"{name} is no env setting: Drive takes it, and commands take --seed")
+        if name in pufferdrive.KEYWORDS:
+            raise ConfigError(f"{name} is a setting of PufferDrive: {pufferdrive.KEYWORDS[name]}")
         return super().field(name)
+
+    @classmethod
+    def check_value(cls, name: str, value: Any) -> Any:
+        if isinstance(value, str) and (advice := pufferdrive.VALUES.get((name, value))):
+            raise ConfigError(f"{name} {value!r} is PufferDrive's: {advice}")
+        return super().check_value(name, value)
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Any:
+        if name == "map_dir" and text.startswith(("[", "{")):  # several sources, as in TOML
+            with contextlib.suppress(tomllib.TOMLDecodeError):
+                return tomllib.loads(f"value = {text}")["value"]
+        return super().parse(name, text)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"scene_weights": dict(self.scene_weights)}
 
     def assign(self, name: str, value: Any) -> "EnvConfig":
         """This config with one setting changed, if it may change between steps."""
@@ -183,4 +279,5 @@ class StructuralSettingError(ConfigError, AttributeError):
     """A setting that shapes the env was assigned after construction."""
 
 
+MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size")  # they say what the scenes are
 LIVE_SETTINGS = tuple(name for name, f in EnvConfig.fields().items() if f.metadata["live"])

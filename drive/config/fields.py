@@ -39,10 +39,20 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """One that `name` misspells, or else the shortest that has all its words."""
+    known = list(known)
+    if spelt := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
+        return spelt[0]
+    words = set(name.split("_"))
+    longer = (each for each in known if words <= set(each.split("_")))
+    return min(longer, key=len, default=None)
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> ConfigError:
     """The error for a name that is not among `known`, with the nearest one that is."""
-    nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.4)
-    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    nearest = nearest_name(str(name), known)
+    hint = f"; did you mean {nearest!r}?" if nearest else ""
     return ConfigError(f"unknown {kind} {name!r}{hint}")
 
 
@@ -69,8 +79,13 @@ class Settings:
     """Base of every group. Values are checked on construction."""
 
     def __post_init__(self) -> None:
-        for name, field in self.fields().items():
-            object.__setattr__(self, name, _check(field, getattr(self, name)))
+        for name in self.fields():
+            object.__setattr__(self, name, self.check_value(name, getattr(self, name)))
+
+    @classmethod
+    def check_value(cls, name: str, value: Any) -> Any:
+        """`value` as the setting holds it."""
+        return _check(cls.field(name), value)
 
     @classmethod
     @functools.cache
@@ -93,7 +108,7 @@ class Settings:
     def check_each(cls, values: Mapping[str, Any]) -> None:
         """Check a part of the settings. Whether they go together shows only once all are known."""
         for name, value in values.items():
-            _check(cls.field(name), value)
+            cls.check_value(name, value)
 
     @classmethod
     def parse(cls, name: str, text: str) -> Any:
@@ -118,7 +133,7 @@ class Settings:
         return {name: getattr(self, name) for name in self.fields()}
 
     def replace(self, **changes: Any) -> Self:
-        return self.from_mapping(self.to_dict() | changes)
+        return self.from_mapping(vars(self) | changes)
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:

@@ -52,9 +52,20 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
         if name not in SECTIONS:
             raise ConfigError(f"{path}: {unknown('table', name, SECTIONS)}")
     env = tables.get("env", {})
-    if isinstance(env.get("map_dir"), str) and env["map_dir"]:
-        env["map_dir"] = str(path.absolute().parent / user_path(env["map_dir"]))
+    if "map_dir" in env:
+        env["map_dir"] = _beside(path, env["map_dir"])
     return {name: tables.get(name, {}) for name in SECTIONS}
+
+
+def _beside(config: Path, value: Any) -> Any:
+    """A path, or a list or table of them, taken as relative to the config file."""
+    if isinstance(value, list):
+        return [_beside(config, each) for each in value]
+    if isinstance(value, dict):
+        return {_beside(config, each): weight for each, weight in value.items()}
+    if isinstance(value, str) and value:
+        return str(config.absolute().parent / user_path(value))
+    return value
 
 
 def write_config(path: str | os.PathLike[str], tables: Mapping[str, Mapping[str, Any]]) -> None:

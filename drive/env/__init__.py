@@ -1,8 +1,6 @@
 """`Drive`: the env."""
 
-import copy
 import difflib
-import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -13,25 +11,26 @@ from numpy.typing import ArrayLike, NDArray
 from drive._core import REWARD_TERMS
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number, unknown
-from drive.env.actions import grid_shape
+from drive.env.actions import action_space
+from drive.env.arguments import reset_arguments, state_changes
 from drive.env.buffers import as_actions, make_buffers
 from drive.env.engine import Engine
-from drive.env.layout import observation_layout
-from drive.errors import ConfigError
+from drive.env.keywords import DriveKeywords, takes_keywords_of
+from drive.env.layout import observation_layout, observation_space
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Infos = list[dict[str, float]]
-RESET_OPTIONS = ("stagger", "scenes")
 
 
 class Drive(EnvBase):
     """Many driving worlds behind one agent axis, following PufferLib's native protocol.
 
-    The keywords are the fields of `EnvConfig`, and each can be read back as an attribute. The
-    arrays that `reset` and `step` return are reused by the next step.
+    Every keyword can be read back as an attribute, and the live ones can be assigned between
+    steps. The arrays that `reset` and `step` return are reused by the next step. A subclass may
+    add attributes of its own, which are pickled and copied with it.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}
@@ -39,6 +38,7 @@ class Drive(EnvBase):
     emulated = False
     done = False  # worlds restart by themselves
 
+    @takes_keywords_of(DriveKeywords)
     def __init__(
         self,
         *,
@@ -47,6 +47,12 @@ class Drive(EnvBase):
         buf: Mapping[str, NDArray[Any]] | None = None,
         **settings: Any,
     ) -> None:
+        """Open the scenes. Call `reset` before the first step.
+
+        seed: Seeds all that is random, together with `stream`
+        stream: Envs that differ in this are independent
+        buf: The arrays to write into, as PufferLib's vectors pass them
+        """
         config = EnvConfig.from_mapping(settings)
         seed = check_number("seed", 0 if seed is None else seed, int, 0)
         if stream is None:
@@ -54,15 +60,12 @@ class Drive(EnvBase):
             seed, stream = (seed, 0) if buf is None else (0, seed)
         stream = check_number("stream", stream, int, 0)
 
+        earlier = dict(vars(self))
         self.observation_layout = observation_layout(config)
-        size = max(block.slice.stop for block in self.observation_layout.values())
-        self.single_observation_space = gymnasium.spaces.Box(-1, 1, (size,), np.float32)
-        self.single_action_space: gymnasium.Space[Any] = (
-            gymnasium.spaces.Discrete(math.prod(grid_shape(config)))
-            if config.action_type == "discrete"
-            else gymnasium.spaces.Box(-1, 1, (2,), np.float32)
-        )
+        self.single_observation_space = observation_space(self.observation_layout)
+        self.single_action_space = action_space(config)
 
+        [size] = self.single_observation_space.shape or ()
         buffers = make_buffers(config, size, buf)
         self._engine: Engine | None = Engine(config, buffers, seed, stream)
         self._config = config
@@ -76,6 +79,9 @@ class Drive(EnvBase):
         self.final_observations: Floats | None = buffers.get("final_observations")
         self.agent_ids = np.arange(config.num_agents)
         self.infos: Infos = []
+        self._built = {
+            k: v for k, v in vars(self).items() if k not in earlier or v is not earlier[k]
+        }
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -90,6 +96,12 @@ class Drive(EnvBase):
         return self.observations, []
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Flags, Flags, Infos]:
+        """Move every world on by `dt`, with an action for each row.
+
+        Returns observations, rewards, terminals, truncations, and a list with at most one dict of
+        means over the episodes that are reported now. Worlds restart by themselves, and `masks`
+        says which rows hold an agent. A bad action raises ValueError and changes nothing.
+        """
         engine, config = self._running(), self._config
         infos = engine.step(
             as_actions(actions, config.num_agents, config.action_type == "discrete")
@@ -97,11 +109,53 @@ class Drive(EnvBase):
         return self.observations, self.rewards, self.terminals, self.truncations, infos
 
     def close(self) -> None:
-        self._engine = None
+        """Free the worlds and their threads. Closing twice is harmless."""
+        self._engine, self._built = None, {}
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Equal-length arrays with an entry per object now present, in the source's frame."""
         return self._running().core.objects()
+
+    def agent_state(self) -> dict[str, NDArray[Any]]:
+        """Arrays with an entry per row, in the source's frame.
+
+        The keys are `world`, `scene` (an index into `all_scene_ids`), `id`, `lane` (an index into
+        `lane_graph`, or -1), `x`, `y`, `z`, `goal_x`, `goal_y`, `time` (seconds into the episode),
+        `heading`, `speed`, `length`, `width`, `collided` and `offroad`. A row whose episode ended
+        in this step shows its last state, before any removal or restart.
+        """
+        return self._running().core.agents()
+
+    def set_state(
+        self,
+        rows: ArrayLike | slice,
+        *,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        heading: ArrayLike | None = None,
+        speed: ArrayLike | None = None,
+        goal_x: ArrayLike | None = None,
+        goal_y: ArrayLike | None = None,
+    ) -> None:
+        """Move unmasked rows or their goals, in the source's frame, and rewrite the observations.
+
+        `rows` is anything that indexes `rewards`. Each value is one number, or one for each row.
+        The jump itself hits nothing and earns nothing.
+        """
+        values = dict(x=x, y=y, heading=heading, speed=speed, goal_x=goal_x, goal_y=goal_y)  # noqa: C408
+        self._running().set_state(state_changes(rows, self._config.num_agents, values))
+
+    def lane_graph(self, scene_id: str) -> list[dict[str, Any]]:
+        """A scene's lanes as the core uses them, with the links that it inferred.
+
+        Each has `points` ([n, 3], in the source's frame), `exits` (indices into this list),
+        `length`, `speed_limit`, and `usable`, which is false where cars are not sent.
+        """
+        pool = self._open().pool
+        keys = ("points", "exits", "length", "speed_limit", "usable")
+        return [
+            dict(zip(keys, lane, strict=True)) for lane in pool.map(pool.index(scene_id)).lanes()
+        ]
 
     def control_state(self) -> dict[str, NDArray[Any]]:
         """Equal-length arrays with an entry per stop line, of a light or a sign, in each world."""
@@ -120,7 +174,7 @@ class Drive(EnvBase):
         return self._running().core.act("idm")
 
     def scene(self, id: str) -> Scene:
-        """The scene behind an entry of `scene_ids`."""
+        """A copy of a scene, as it was when this env opened it."""
         pool = self._open().pool
         return pool.scene(pool.index(id))
 
@@ -137,6 +191,7 @@ class Drive(EnvBase):
         return self._open().snapshot()
 
     def restore(self, data: bytes) -> None:
+        """Go back to a `snapshot`, buffers included. One that does not fit changes nothing."""
         engine = self._open()
         engine.restore(data)
         self._config = engine.config
@@ -148,54 +203,70 @@ class Drive(EnvBase):
 
     @property
     def resample_count(self) -> int:
+        """Resamples since the last reset."""
         return self._open().resample_count
 
     @property
     def scene_ids(self) -> list[str]:
+        """The scene of each world."""
         engine = self._open()
         return [engine.pool.ids[world.scene] for group in engine.groups for world in group]
 
     @property
+    def all_scene_ids(self) -> list[str]:
+        """Every scene that can be drawn, picked, or named in `scene_weights`."""
+        return list(self._open().pool.ids)
+
+    @property
     def skipped_scenes(self) -> dict[str, str]:
         """Scenes without a controllable agent, and why. Of a pack, those met so far."""
-        return dict(self._open().skipped)
+        return dict(self._open().sampler.odds.skipped)
 
     @property
     def seed(self) -> int:
+        """That of the last reset that had one, or else the constructor's."""
         return self._open().sampler.seed
 
     @property
     def stream(self) -> int:
+        """Which of a seed's independent sequences this env follows."""
         return self._open().sampler.stream
 
     # The rest of PufferLib's protocol, by which an env is a vector of one.
 
     @property
     def observation_space(self) -> gymnasium.Space[Any]:
+        """That of all rows together."""
         shape = self.observations.shape
         return gymnasium.spaces.Box(-1, 1, shape, np.float32)
 
     @property
     def action_space(self) -> gymnasium.Space[Any]:
+        """That of all rows together."""
         return gymnasium.vector.utils.batch_space(self.single_action_space, self.num_agents)
 
     @property
     def agents_per_batch(self) -> int:
+        """The rows that `recv` returns: all of them."""
         return self._config.num_agents
 
     @property
     def driver_env(self) -> Self:
+        """The env that stands for a vector's: this one."""
         return self
 
     def async_reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
+        """`reset`, with the result left for `recv`."""
         _, self.infos = self.reset(seed, options)
 
     def send(self, actions: ArrayLike) -> None:
+        """`step`, with the result left for `recv`."""
         self.infos = self.step(actions)[-1]
 
     def recv(self) -> tuple[Floats, Floats, Flags, Flags, Infos, NDArray[Any], Flags]:
+        """What `step` returns, and then `agent_ids` and `masks`."""
         flags = self.terminals, self.truncations
         return self.observations, self.rewards, *flags, self.infos, self.agent_ids, self.masks
 
@@ -204,25 +275,37 @@ class Drive(EnvBase):
 
     def __getattr__(self, name: str) -> Any:
         if name not in EnvConfig.fields():
-            raise AttributeError(f"Drive has no attribute {name!r}")
+            # Raises the usual error, or the one from inside a subclass's property.
+            return object.__getattribute__(self, name)
         value = getattr(self._config, name)
-        return copy.copy(value) if isinstance(value, dict) else value
+        return dict(value) if isinstance(value, dict) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in EnvConfig.fields():
             config = self._config.assign(name, value)
             self._open().configure(config)
             name, value = "_config", config
-        elif "infos" in vars(self) and not hasattr(self, name) and _looks_like_setting(name):
+        elif (
+            type(self) is Drive
+            and "_built" in vars(self)
+            and not hasattr(self, name)
+            and _looks_like_setting(name)
+        ):
             raise unknown("setting", name, EnvConfig.fields())
         super().__setattr__(name, value)
 
-    def __getstate__(self) -> tuple[dict[str, Any], bytes]:
-        return self._config.to_dict(), self.snapshot()
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Settings, a snapshot, and the attributes that `__init__` would not make again."""
+        settings = self._config.to_dict() | self._open().pool.settings()
+        built = self._built | {"_built": self._built, "_config": self._config}
+        added = {k: v for k, v in vars(self).items() if k not in built or v is not built[k]}
+        return settings, Drive.snapshot(self), added
 
-    def __setstate__(self, state: tuple[dict[str, Any], bytes]) -> None:
-        Drive.__init__(self, **state[0])
-        self.restore(state[1])
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        settings, snapshot, *added = state  # release 0.1.0 stored no attributes
+        Drive.__init__(self, **settings)
+        Drive.restore(self, snapshot)
+        vars(self).update(*added)
 
     def __enter__(self) -> Self:
         return self
@@ -240,23 +323,6 @@ class Drive(EnvBase):
         if not engine.started:
             raise RuntimeError("call reset first")
         return engine
-
-
-def reset_arguments(
-    seed: int | None, options: Mapping[str, Any] | None
-) -> tuple[int | None, bool | None, Any]:
-    """A reset's seed, and its `stagger` and `scenes` options, checked."""
-    options = {} if options is None else options
-    if not isinstance(options, Mapping):
-        raise ConfigError(f"options must be a dict, not {type(options).__name__}")
-    for key in options:
-        if key not in RESET_OPTIONS:
-            raise unknown("reset option", key, RESET_OPTIONS)
-    stagger = options.get("stagger")
-    if stagger is not None and not isinstance(stagger, bool | np.bool_):
-        raise ConfigError(f"options['stagger'] must be true or false, not {stagger!r}")
-    seed = None if seed is None else check_number("seed", seed, int, 0)
-    return seed, None if stagger is None else bool(stagger), options.get("scenes")
 
 
 def _looks_like_setting(name: str) -> bool:

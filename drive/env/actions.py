@@ -1,40 +1,52 @@
-"""What the two controls in an action are. A discrete action is an index into their grid."""
+"""The two controls in an action, as the core describes them. Discrete actions index their grid."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from drive._core import Rules
 from drive.config.env import EnvConfig
 
 
 class Control(NamedTuple):
     name: str
     unit: str
-    levels: NDArray[np.float64]  # the discrete choices
+    levels: NDArray[np.float64]  # the discrete choices, in that unit
+    shares: NDArray[np.float32]  # the same as continuous actions
+    mirror_sign: int  # -1 if it changes sign in a mirrored world
 
 
-_CONTROLS = {
-    "classic": (
-        Control("acceleration", "m/s²", np.linspace(-4, 4, 7)),
-        Control("steering", "of lock", np.arange(-6, 7) * np.abs(np.arange(-6, 7)) / 36),
-    ),
-    "jerk": (
-        Control("forward jerk", "m/s³", np.array([-15.0, -4, 0, 4])),
-        Control("lateral jerk", "m/s³", np.array([-4.0, 0, 4])),
-    ),
-}
-
-
-def controls(config: EnvConfig) -> tuple[Control, Control]:
-    return _CONTROLS[config.dynamics_model]
-
-
-def idle_action(config: EnvConfig) -> int:
-    """The discrete action that neither accelerates nor steers."""
-    zeros = [list(control.levels).index(0) for control in controls(config)]
-    return int(np.ravel_multi_index(zeros, grid_shape(config)))
+def controls(config: EnvConfig) -> list[Control]:
+    """The one along the car, and the one across it."""
+    found = []
+    for name, unit, lowest, highest, sign, choices in Rules(config).action_axes():
+        shares = np.array(choices, np.float32)
+        levels = shares * np.where(shares < 0, -lowest, highest)
+        found.append(Control(name, unit, levels.astype(np.float64).round(6), shares, sign))
+    return found
 
 
 def grid_shape(config: EnvConfig) -> tuple[int, ...]:
     return tuple(len(control.levels) for control in controls(config))
+
+
+def continuous_grid(config: EnvConfig) -> NDArray[np.float32]:
+    """For each discrete action, the continuous one that does exactly the same."""
+    axes = np.meshgrid(*(control.shares for control in controls(config)), indexing="ij")
+    return np.stack(axes, axis=-1).reshape(-1, len(axes))
+
+
+def idle_action(config: EnvConfig) -> int:
+    """The discrete action that neither accelerates nor steers."""
+    return int(np.abs(continuous_grid(config)).sum(axis=1).argmin())
+
+
+def action_space(config: EnvConfig) -> gymnasium.Space[Any]:
+    """That of one row."""
+    shape = grid_shape(config)
+    if config.action_type == "discrete":
+        return gymnasium.spaces.Discrete(math.prod(shape))
+    return gymnasium.spaces.Box(-1, 1, (len(shape),), np.float32)

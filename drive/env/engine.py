@@ -7,11 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import Rules, Simulation
+from drive._core import REWARD_TERMS, Rules, Simulation
 from drive.config.env import EnvConfig
+from drive.env.identity import identify, same_scenes
 from drive.env.pool import open_pool
-from drive.env.sampler import Sampler, World, check_pool, group_rows, resample_ticks, stagger_tick
-from drive.errors import ConfigError, FormatError
+from drive.env.sampler import (
+    DRAW_SETTINGS,
+    Odds,
+    Sampler,
+    World,
+    group_rows,
+    resample_ticks,
+    stagger_tick,
+)
+from drive.errors import ConfigError, FormatError, SceneError
 from drive.storage.snapshot import Snapshot, stored_settings
 
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
@@ -32,30 +41,29 @@ class Engine:
     ) -> None:
         self.config, self._buffers = config, buffers
         self.pool = open_pool(config)
-        self._rules = Rules(config)
-        self.skipped: dict[str, str] = {}
-        if config.map_dir is not None:
-            check_pool(self.pool, self._rules, self.skipped)
-        elif config.control_mode == "control_tracks_to_predict":
-            raise ConfigError("control_mode: generated towns have no tracks to predict")
-        self.core = Simulation(self._rules, buffers, _baseline_forced())
-        self.sampler = self._sampler(seed, stream)
+        self.sampler = Sampler(Odds(self.pool, config), seed, stream)
+        self.core = Simulation(Rules(config), buffers, _baseline_forced())
         self._sizes, self._due = group_rows(config), resample_ticks(config)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
         self.tick = self.resample_count = self._staggers = 0
         self.started = False
+        self.changes = 0  # grows whenever the worlds change
 
-    def _sampler(self, seed: int, stream: int, position: int = 0) -> Sampler:
-        return Sampler(self.pool, self._rules, self.skipped, seed, stream, position)
+    def _odds_for(self, config: EnvConfig) -> Odds:
+        same = all(getattr(config, name) == getattr(self.config, name) for name in DRAW_SETTINGS)
+        return self.sampler.odds if same else Odds(self.pool, config)
 
     def configure(self, config: EnvConfig) -> None:
+        odds, sampler = self._odds_for(config), self.sampler
         self.core.configure(Rules(config))
+        if odds is not sampler.odds:  # what was drawn ahead is drawn again
+            self.sampler = Sampler(odds, sampler.seed, sampler.stream, sampler.position)
         self.config = config
 
     def reset(self, seed: int | None, stagger: bool | None, scenes: Sequence[str] | None) -> None:
         sampler, staggers, tick = self.sampler, self._staggers, 0
         if seed is not None:
-            sampler, staggers = self._sampler(seed, sampler.stream), 0
+            sampler, staggers = Sampler(sampler.odds, seed, sampler.stream), 0
         frequency = self.config.resample_frequency
         if self.config.stagger and frequency and (not self.started if stagger is None else stagger):
             tick = stagger_tick(sampler.seed, sampler.stream, staggers, frequency)
@@ -66,24 +74,36 @@ class Engine:
         sampler.commit(draws)
         self.sampler, self._staggers, self.groups = sampler, staggers, groups
         self.tick, self.resample_count, self.started = tick, 0, True
+        self.changes += 1
 
-    def step(self, actions: NDArray[Any]) -> list[dict[str, float]]:
+    def step(
+        self, actions: NDArray[Any], other_model: NDArray[np.bool_] | None = None
+    ) -> list[dict[str, float]]:
         tick, frequency = self.tick + 1, self.config.resample_frequency
         group = self._due.get(tick)
         if group is None:
-            infos = self.core.step(actions, tick)
+            infos = self.core.step(actions, tick, -1, (), other_model)
             if frequency and self.pool.opens_on_demand:
-                self.sampler.open_ahead(self._sizes[-1], frequency // len(self._sizes))
+                period = -(-frequency // len(self._sizes))
+                self.sampler.open_ahead(self._sizes[-1], max(-tick % period - 1, 1))
         else:
             [worlds], draws = self.sampler.plan([self._sizes[group]])
-            infos = self.core.step(actions, tick, group, worlds)
+            infos = self.core.step(actions, tick, group, worlds, other_model)
             self.sampler.commit(draws)
             self.groups[group] = worlds
             if tick == frequency:
                 tick = 0
                 self.resample_count += 1
         self.tick = tick
+        self.changes += 1
         return infos
+
+    def set_state(self, changes: NDArray[np.void]) -> None:
+        try:
+            self.core.set_state(changes)
+        except ValueError as error:
+            raise ConfigError(f"set_state: {error}") from None
+        self.changes += 1
 
     def snapshot(self) -> bytes:
         buffers = {name: self._buffers[name].tobytes() for name in _STORED_BUFFERS}
@@ -91,7 +111,7 @@ class Engine:
             final = self._buffers["final_observations"][self._buffers["truncations"]]
             buffers["final_observations"] = final.tobytes()
         return Snapshot(
-            maps=self.pool.fingerprint(),
+            scenes=identify(self.pool, {world.scene for group in self.groups for world in group}),
             settings=stored_settings(self.config),
             seed=str(self.sampler.seed),
             stream=str(self.sampler.stream),
@@ -101,26 +121,34 @@ class Engine:
             resample_count=self.resample_count,
             started=self.started,
             worlds=[[(w.scene, w.seed, w.rows, w.whole) for w in group] for group in self.groups],
-            core=self.core.save(),
+            actor_counts=self.core.actor_counts(),
+            columns=self.core.save(),
             buffers=buffers,
+            reward_terms=list(REWARD_TERMS),
         ).encode()
 
     def restore(self, data: bytes) -> None:
         stored = Snapshot.decode(data)
-        config = stored.config_for(self.config, self.pool.fingerprint())
-        sampler = self._sampler(int(stored.seed), int(stored.stream), stored.draws)
+        config = stored.config_for(self.config)
         try:
             if stored.tick >= (config.resample_frequency or 2**62):
                 raise ValueError("its tick is out of range")
-            if any(index >= len(self.pool) for group in stored.worlds for index, *_ in group):
-                raise ValueError("a scene is out of range")
-            buffers = self._decode_buffers(stored.buffers)
+            if not same_scenes(stored, self.pool):
+                raise FormatError("the snapshot was taken on other maps")
+            odds = self._odds_for(config)
+            sampler = Sampler(odds, int(stored.seed), int(stored.stream), stored.draws)
+            buffers = self._decode_buffers(stored)
             groups = [
                 [World(index, self.pool.map(index), *rest) for index, *rest in group]  # type: ignore[arg-type]
                 for group in stored.worlds
             ]
-            self.core.load(groups, stored.core, Rules(config))
-        except (ValueError, OverflowError) as error:
+            if "world.start_frame" not in stored.columns:  # version 1
+                frames = [odds.rules.start_frame(w.map, w.seed) for group in groups for w in group]
+                stored.columns["world.start_frame"] = np.array(frames, "<i4").tobytes()
+            self.core.load(groups, stored.actor_counts, stored.columns, Rules(config))
+        except (FormatError, SceneError):
+            raise
+        except (ValueError, IndexError, OverflowError) as error:
             raise FormatError(f"the snapshot is damaged: {error}") from None
         for name, values in buffers.items():
             rows = buffers["truncations"] if name == "final_observations" else slice(None)
@@ -128,14 +156,22 @@ class Engine:
         self.config, self.sampler, self.groups = config, sampler, groups
         self.tick, self.resample_count = stored.tick, stored.resample_count
         self._staggers, self.started = stored.staggers, stored.started
+        self.changes += 1
 
-    def _decode_buffers(self, stored: Mapping[str, bytes]) -> dict[str, NDArray[Any]]:
-        buffers: dict[str, NDArray[Any]] = {}
-        for name in (*_STORED_BUFFERS, "final_observations"):
-            if name in self._buffers:
-                like = self._buffers[name]
-                rows = len(like) if name in _STORED_BUFFERS else buffers["truncations"].sum()
-                values = np.frombuffer(stored.get(name, b""), like.dtype)
-                values = values.view(np.uint8) != 0 if like.dtype == bool else values
-                buffers[name] = values.reshape(rows, *like.shape[1:])
+    def _decode_buffers(self, stored: Snapshot) -> dict[str, NDArray[Any]]:
+        def decode(name: str, rows: int, *shape: int) -> NDArray[Any]:
+            like = self._buffers[name]
+            values = np.frombuffer(stored.buffers.get(name, b""), like.dtype)
+            values = values.view(np.uint8) != 0 if like.dtype == bool else values
+            return values.reshape(rows, *(shape or like.shape[1:]))
+
+        rows = self.config.num_agents
+        buffers = {name: decode(name, rows) for name in ("rewards", "terminals", "truncations")}
+        buffers["reward_terms"] = np.zeros_like(self._buffers["reward_terms"])
+        terms = [REWARD_TERMS.index(name) for name in stored.reward_terms]
+        buffers["reward_terms"][:, terms] = decode("reward_terms", rows, len(terms))
+        if "final_observations" in self._buffers:
+            buffers["final_observations"] = decode(
+                "final_observations", buffers["truncations"].sum()
+            )
         return buffers

@@ -1,8 +1,14 @@
-"""Where everything lies in an observation."""
+"""Where everything lies in an observation, as the core describes it."""
 
+import itertools
+import math
 from dataclasses import dataclass
+from typing import Any
 
-from drive._core import RAY_ANGLES
+import gymnasium
+import numpy as np
+
+from drive._core import Rules
 from drive.config.env import EnvConfig
 
 
@@ -19,66 +25,23 @@ class Block:
     shape: tuple[int, ...]
     features: tuple[str, ...]
     scales: tuple[float, ...]
-
-
-_POSE = {"x": 100, "y": 100, "cos": 1, "sin": 1}
-_EGO = {
-    "goal_x": 200,
-    "goal_y": 200,
-    "goal_z": 20,
-    "goal_cos": 1,
-    "goal_sin": 1,
-    "goal_closeness": 1,
-    "speed": 50,
-    "acceleration": 10,
-    "lateral_acceleration": 10,
-    "slip_sin": 1,
-    "length": 25,
-    "width": 10,
-    "is_pedestrian": 1,
-    "is_cyclist": 1,
-    "collided": 1,
-    "offroad": 1,
-}
-_PARTNER = _POSE | {"speed": 50, "length": 25, "width": 10, "z": 20}
-_ROAD = _POSE | {"length": 25, "is_lane": 1, "is_edge": 1, "z": 20}
-_CONTROL = _POSE | {"red": 1, "yellow": 1, "green": 1, "stop_sign": 1}
-_LANE = {
-    "on_lane": 1,
-    "offset": 5,
-    "lane_cos": 1,
-    "lane_sin": 1,
-    "speed_limit": 50,
-    "route_distance": 200,
-    "near_x": 50,
-    "near_y": 50,
-    "far_x": 50,
-    "far_y": 50,
-}
+    mirror_signs: tuple[int, ...] = ()  # -1 for a feature that changes sign in a mirrored world
+    by_ray: bool = False  # each slot belongs to a ray
 
 
 def observation_layout(config: EnvConfig) -> dict[str, Block]:
     """The blocks by name, in order. One without slots is left out."""
-    parts: list[tuple[str, int | None, dict[str, int]]] = [("ego", None, _EGO)]
-    if config.observation == "vector":
-        parts += [("partners", config.max_partners, _PARTNER), ("roads", config.max_roads, _ROAD)]
-    else:
-        parts += [
-            ("edge_rays", len(RAY_ANGLES), {"closeness": 1}),
-            ("object_rays", len(RAY_ANGLES), {"closeness": 1}),
-            ("closing_rays", len(RAY_ANGLES), {"closing_speed": 50}),
-        ]
-    parts += [
-        ("controls", config.max_controls, _CONTROL),
-        ("lane", None, _LANE if config.observe_lanes else {}),
-        ("conditioning", None, dict.fromkeys(config.conditioning, 1)),
-    ]
     blocks, start = {}, 0
-    for name, slots, features in parts:
-        shape = (len(features),) if slots is None else (slots, len(features))
-        stop = start + len(features) * (1 if slots is None else slots)
-        if stop > start:
-            scales = tuple(map(float, features.values()))
-            blocks[name] = Block(name, slice(start, stop), shape, tuple(features), scales)
+    for (name, slots, by_ray), group in itertools.groupby(Rules(config).features(), lambda f: f[0]):
+        features, scales, signs = zip(*(feature for _, feature in group), strict=True)
+        shape = (slots, len(features)) if slots else (len(features),)
+        stop = start + math.prod(shape)
+        blocks[name] = Block(name, slice(start, stop), shape, features, scales, signs, by_ray)
         start = stop
     return blocks
+
+
+def observation_space(layout: dict[str, Block]) -> gymnasium.Space[Any]:
+    """That of one row."""
+    size = max(block.slice.stop for block in layout.values())
+    return gymnasium.spaces.Box(-1, 1, (size,), np.float32)

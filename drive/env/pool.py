@@ -1,167 +1,212 @@
-"""The maps that an env draws from: scenes in memory, a pack, or generated towns."""
+"""The scenes that an env draws from, and how often each is drawn."""
 
+import bisect
 import functools
-import hashlib
 import itertools
-import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import math
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drive._core import Map, Rules
-from drive.config.env import EnvConfig
+from drive.config.env import MAP_SETTINGS, EnvConfig
 from drive.config.fields import unknown
+from drive.env.stores import (
+    BuiltStore,
+    FileStore,
+    PackStore,
+    Store,
+    TownStore,
+    open_path,
+    scenes_left,
+)
 from drive.errors import ConfigError, SceneError
-from drive.scenes.load import iter_scenes, scene_files
-from drive.scenes.maps import build_map
-from drive.scenes.pack import Pack, is_pack
+from drive.scenes.pack import Pack
 from drive.scenes.scene import Scene
-from drive.scenes.towns import generate_town, town_id
 
 DEFAULT_TOWNS = 64
-KEPT_POOLS = 4  # envs of one process, and workers forked from it, share their maps
 
 
-class Pool(ABC):
-    """Maps by index. Scenes that share an id are told apart as "id", "id#2" and so on."""
+class Source(NamedTuple):
+    """Stores that together get a share of the draws."""
 
-    opens_on_demand = False  # whether opening a map ahead of its draw is worth while
+    stores: list[Store]
+    share: float = 1.0
 
-    def __init__(self, name: str, ids: Iterable[str]) -> None:
-        self.name = name
+
+class Pool(Sequence[Scene]):
+    """Scenes and their maps by index. Those that share an id are called "id", "id#2" and so on.
+
+    As a `map_dir`, it gives an env these very scenes, with nothing opened again.
+    """
+
+    def __init__(self, name: str, sources: Sequence[Source], settings: Mapping[str, Any]) -> None:
+        self.name, self.sources, self._settings = name, sources, settings
+        self.stores = [store for source in sources for store in source.stores]
+        self.generated = all(store.generated for store in self.stores)
+        self.opens_on_demand = any(isinstance(store, PackStore) for store in self.stores)
+        self._starts = [0, *itertools.accumulate(len(store.ids) for store in self.stores)]
         self._indices: dict[str, int] = {}
-        repeats: dict[str, int] = {}
-        for id in ids:
+        self._repeated: dict[str, list[int]] = {}  # the scenes that came with the same id
+        for index, id in enumerate(id for store in self.stores for id in store.ids):
             unique = id
-            while unique in self._indices:
-                repeats[id] = repeats.get(id, 1) + 1
-                unique = f"{id}#{repeats[id]}"
-            self._indices[unique] = len(self._indices)
+            if id in self._indices:
+                self._repeated.setdefault(id, [self._indices[id]]).append(index)
+                numbers = itertools.count(len(self._repeated[id]))
+                unique = next(new for n in numbers if (new := f"{id}#{n}") not in self._indices)
+            self._indices[unique] = index
         self.ids = list(self._indices)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def index(self, id: str) -> int:
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return list(map(self.scene, chosen)) if isinstance(chosen, range) else self.scene(chosen)
+
+    def index(self, id: Any) -> int:  # type: ignore[override]
         if not isinstance(id, str) or id not in self._indices:
             raise unknown("scene", id, self.ids[:1000])
         return self._indices[id]
 
-    @abstractmethod
-    def map(self, index: int) -> Map: ...
-
-    @abstractmethod
-    def scene(self, index: int) -> Scene: ...
-
-    @abstractmethod
-    def fingerprint(self) -> str:
-        """Equal for pools that hold the same maps in the same order."""
-
-
-def _digest(checksums: Sequence[int] | np.ndarray) -> str:
-    return hashlib.sha256(np.asarray(checksums, "<u4").tobytes()).hexdigest()
-
-
-class BuiltPool(Pool):
-    """Maps built up front. Of a file's scenes only the place is kept, as they are large."""
-
-    def __init__(self, name: str, scenes: Iterable[tuple[Scene, tuple[Path, int] | None]]) -> None:
-        self._maps, self._checksums, ids = [], [], []
-        self._origins: list[Scene | tuple[Path, int]] = []
-        for scene, place in scenes:
-            if not isinstance(scene, Scene):
-                raise ConfigError(f"map_dir must list Scene objects, not {type(scene).__name__}")
-            data = build_map(scene, str(place[0]) if place else None)
-            self._maps.append(Map(data))
-            self._checksums.append(zlib.crc32(data))
-            self._origins.append(place or scene)
-            ids.append(scene.id)
-        super().__init__(name, ids)
+    def locate(self, index: int) -> tuple[Store, int]:
+        """A scene's store, and its index in that."""
+        which = bisect.bisect_right(self._starts, index) - 1
+        return self.stores[which], index - self._starts[which]
 
     def map(self, index: int) -> Map:
-        return self._maps[index]
+        store, index = self.locate(index)
+        return store.map(index)
 
     def scene(self, index: int) -> Scene:
-        origin = self._origins[index]
-        if isinstance(origin, Scene):
-            return origin
-        return next(itertools.islice(iter_scenes(origin[0]), origin[1], None))
+        store, index = self.locate(index)
+        return store.scene(index)
 
-    def fingerprint(self) -> str:
-        return _digest(self._checksums)
+    def digest(self, index: int) -> int:
+        store, index = self.locate(index)
+        return store.digest(index)
 
+    def copy_of(self, index: int) -> str | None:
+        """The earlier scene that this one repeats, as one in a pack beside its source does."""
+        store, place = self.locate(index)
+        if isinstance(store, FileStore | PackStore):
+            for earlier in self._repeated.get(store.ids[place], ()):
+                if earlier < index and self.digest(earlier) == self.digest(index):
+                    return self.ids[earlier]
+        return None
 
-class PackPool(Pool):
-    opens_on_demand = True
-
-    def __init__(self, name: str, pack: Pack, count: int | None) -> None:
-        super().__init__(name, pack.ids[:count])
-        self._pack = pack
-
-    def map(self, index: int) -> Map:
-        data = self._pack.map_bytes(index)
+    def chances(self, weights: Mapping[str, float]) -> NDArray[np.float64] | None:
+        """Each scene's relative chance of being drawn, or None if all have the same."""
+        if not weights and len(self.sources) == 1:
+            return None
+        chances = np.ones(len(self))
         try:
-            return Map(data)
-        except ValueError as error:
-            raise SceneError(f"{self.name}: scene {self.ids[index]!r}: {error}") from None
+            named = np.fromiter(map(self._indices.__getitem__, weights), np.intp, len(weights))
+        except KeyError as error:
+            raise unknown("scene in scene_weights:", error.args[0], self.ids[:1000]) from None
+        chances[named] = np.fromiter(weights.values(), float, len(weights))
+        sizes = (sum(len(store.ids) for store in source.stores) for source in self.sources)
+        parts = np.split(chances, list(itertools.accumulate(sizes))[:-1])
+        for source, part in zip(self.sources, parts, strict=True):
+            if part.any():
+                part /= part.max()  # or tiny weights would overflow below
+                part *= source.share / math.fsum(part.tolist())
+        if not chances.any():
+            raise ConfigError("scene_weights are all 0, so no scene could be drawn")
+        return chances
 
-    def scene(self, index: int) -> Scene:
-        return self._pack[index]
+    def settings(self) -> dict[str, Any]:
+        """Those that open these scenes again. Scenes that were given in memory are as they were."""
+        map_dir = self._settings["map_dir"]
+        if isinstance(map_dir, tuple):
+            held = (item for entry in map_dir for item in _as_given(entry))
+            return {**self._settings, "map_dir": tuple(held)}
+        return dict(self._settings)
 
-    def fingerprint(self) -> str:
-        return _digest(self._pack.map_checksums[: len(self)])
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.settings(), [store.revision() for store in self.stores])
 
-
-class TownPool(Pool):
-    def __init__(self, map_seed: int, count: int, size: int) -> None:
-        super().__init__("the generated towns", (town_id(map_seed, i) for i in range(count)))
-        self._seed, self._size = map_seed, size
-        self._maps: dict[int, Map] = {}
-
-    def map(self, index: int) -> Map:
-        if index not in self._maps:
-            self._maps[index] = Map(build_map(self.scene(index)))
-        return self._maps[index]
-
-    def scene(self, index: int) -> Scene:
-        return generate_town(self._seed, index, self._size)
-
-    def fingerprint(self) -> str:
-        return f"towns {self._seed} {len(self)} {self._size}"
-
-
-_town_pool = functools.lru_cache(KEPT_POOLS)(TownPool)
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
-@functools.lru_cache(KEPT_POOLS)
-def _path_pool(path: Path, stamps: tuple[tuple[Path, int, int], ...], count: int | None) -> Pool:
-    """`stamps` holds each file with its size and time, so that a changed one is read again."""
-    files = [file for file, _, _ in stamps]
-    if len(files) == 1 and is_pack(files[0]):
-        return PackPool(str(files[0]), Pack(files[0]), count)
-    scenes = ((s, (file, k)) for file in files for k, s in enumerate(iter_scenes(file)))
-    return BuiltPool(str(path), itertools.islice(scenes, count))
+def _as_given(entry: Any) -> Iterable[Any]:
+    return map(entry.scene, range(len(entry.ids))) if isinstance(entry, Store) else [entry]
+
+
+def _reopen(settings: Mapping[str, Any], revisions: list[object]) -> Pool:
+    pool = open_pool(EnvConfig(**settings))
+    if [store.revision() for store in pool.stores] != revisions:
+        raise SceneError(f"{pool.name} was changed or replaced while it was in use")
+    return pool
 
 
 def open_pool(config: EnvConfig) -> Pool:
-    source, count = config.map_dir, config.num_maps
-    pool: Pool
-    if source is None:
-        return _town_pool(config.map_seed, count or DEFAULT_TOWNS, config.town_size)
-    if isinstance(source, str):
-        stats = ((file, file.stat()) for file in scene_files(Path(source)))
-        stamps = tuple((file, stat.st_size, stat.st_ctime_ns) for file, stat in stats)
-        pool = _path_pool(Path(source), stamps, count)
-    elif isinstance(source, Pack):
-        pool = PackPool("map_dir", source, count)
+    given: Any = config.map_dir
+    count = config.num_maps
+    if isinstance(given, Pool):
+        return given
+    settings = {name: getattr(config, name) for name in MAP_SETTINGS}
+    if given is None:
+        return _town_pool(settings)
+    name = given if isinstance(given, str) else "map_dir"
+    if isinstance(given, Mapping):
+        sources = [
+            Source(_open_all([path], count, path)[0], share) for path, share in given.items()
+        ]
+    elif isinstance(given, str | Pack):
+        sources = [Source(_open_all([given], count, name)[0])]
     else:
-        pool = BuiltPool("map_dir", ((s, None) for s in itertools.islice(source, count)))
-    if not len(pool):
-        raise SceneError(f"{pool.name} holds no scenes")
-    if count is not None and count > len(pool):
-        raise ConfigError(f"num_maps is {count}, but {pool.name} holds only {len(pool)} scenes")
+        stores, settings["map_dir"] = _open_all(given, count, name)
+        sources = [Source(stores)]
+    return Pool(name, sources, settings)
+
+
+def _open_all(
+    entries: Iterable[Any], count: int | None, name: str
+) -> tuple[list[Store], tuple[Any, ...]]:
+    """The stores of the first `count` scenes, and the entries with stores in place of scenes."""
+    stores: list[Store] = []
+    used: list[Any] = []
+    for in_memory, group in itertools.groupby(entries, lambda entry: isinstance(entry, Scene)):
+        for entry in [group] if in_memory else group:
+            left = scenes_left(count, stores)
+            if left == 0:
+                return stores, tuple(used)
+            if in_memory:
+                entry = BuiltStore((scene, None) for scene in itertools.islice(entry, left))
+            stores += _open_entry(entry, left)
+            used.append(entry)
+    held = sum(len(store.ids) for store in stores)
+    if not held:
+        raise SceneError(f"{name} holds no scenes")
+    if count is not None and count > held:
+        raise ConfigError(f"num_maps is {count}, but {name} holds only {held} scenes")
+    return stores, tuple(used)
+
+
+@functools.singledispatch
+def _open_entry(entry: object, count: int | None) -> list[Store]:
+    raise ConfigError(f"map_dir must list paths or Scene objects, not {type(entry).__name__}")
+
+
+_open_entry.register(str, open_path)
+_open_entry.register(Pack, lambda pack, count: [PackStore(pack, count)])
+_open_entry.register(Store, lambda store, count: [store])
+
+# Envs that are open together share their towns, which go with the last of them.
+_town_pools: weakref.WeakValueDictionary[tuple[Any, ...], Pool] = weakref.WeakValueDictionary()
+
+
+def _town_pool(settings: Mapping[str, Any]) -> Pool:
+    key = tuple(settings.values())
+    if (pool := _town_pools.get(key)) is None:
+        count = settings["num_maps"] or DEFAULT_TOWNS
+        store = TownStore(settings["map_seed"], count, settings["town_size"])
+        pool = _town_pools[key] = Pool("the generated towns", [Source([store])], settings)
     return pool
 
 

@@ -1,10 +1,11 @@
 """Which scenes fill the rows, and when: the seeded draws and the resample schedule."""
 
 import contextlib
+import warnings
 import zlib
 from collections import Counter, deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from drive.errors import ConfigError, SceneError
 
 SCENES, STAGGER = 0, 1  # children of an env's seed sequence
 WORDS_PER_DRAW = 2
+# The live settings that decide what a draw gives.
+DRAW_SETTINGS = ("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world")
 
 
 class World(NamedTuple):
@@ -54,17 +57,50 @@ def resample_ticks(config: EnvConfig) -> dict[int, int]:
     return {(g + 1) * frequency // groups: g for g in range(groups)} if frequency else {}
 
 
-def check_pool(pool: Pool, rules: Rules, skipped: dict[str, str]) -> None:
-    """Note scenes without drivers in `skipped`, and raise if there are no others."""
-    for index, id in enumerate(pool.ids):
-        map = pool.map(index)
-        if not rules.count_drivers(map, 0, True):
-            skipped[id] = rules.why_no_drivers(map)
-        elif pool.opens_on_demand:
-            return
-    if len(skipped) == len(pool):
-        reasons = "; ".join(f"{n} x {why}" for why, n in Counter(skipped.values()).most_common())
-        raise SceneError(f"no scene in {pool.name} has a controllable agent: {reasons}")
+class Odds:
+    """How a random word becomes a scene, under one config. It is checked that a draw can end."""
+
+    def __init__(self, pool: Pool, config: EnvConfig) -> None:
+        self.pool, self.rules = pool, Rules(config)
+        self.skipped: dict[str, str] = {}  # scenes without drivers, and why
+        chances = pool.chances(config.scene_weights)
+        # Whole numbers, so that the same word gives the same scene on every machine.
+        scaled = None if chances is None else np.ceil(chances / chances.max() * 2**32)
+        self._ends = None if scaled is None else scaled.astype(np.int64).cumsum()
+        if not pool.generated:
+            self._check_drivers(range(len(pool)) if scaled is None else np.flatnonzero(scaled))
+        elif config.control_mode == "control_tracks_to_predict":
+            raise ConfigError("control_mode: generated towns have no tracks to predict")
+
+    def scene_for(self, word: int) -> int:
+        if self._ends is None:
+            return _below(word, len(self.pool))
+        return int(self._ends.searchsorted(_below(word, int(self._ends[-1])), "right"))
+
+    def _check_drivers(self, drawable: Any) -> None:
+        """Of packs, it looks only as far as the first scene with drivers."""
+        pool, rules = self.pool, self.rules
+        for index in drawable:
+            map = pool.map(index)
+            if not rules.count_drivers(map, 0, True):
+                self.skipped[pool.ids[index]] = rules.why_no_drivers(map)
+                continue
+            if (object := rules.find_vanishing(map)) >= 0:
+                warnings.warn(
+                    f"scene {pool.ids[index]!r}: object {object} has no driver and no log beyond "
+                    "its start, so it vanishes after the first step: build it with "
+                    "Tracks.from_paths to make it move",
+                    stacklevel=1,
+                )
+            if pool.opens_on_demand:
+                return
+        if len(self.skipped) == len(drawable):
+            counts = Counter(self.skipped.values()).most_common()
+            weighted = "" if len(drawable) == len(pool) else " with a weight above 0"
+            raise SceneError(
+                f"no scene in {pool.name}{weighted} has a controllable agent: "
+                + "; ".join(f"{n} x {why}" for why, n in counts)
+            )
 
 
 class Sampler:
@@ -74,11 +110,9 @@ class Sampler:
     leaves the sequence as it was.
     """
 
-    def __init__(
-        self, pool: Pool, rules: Rules, skipped: dict[str, str], seed: int, stream: int, at: int = 0
-    ) -> None:
-        self.seed, self.stream, self.position = seed, stream, at
-        self._pool, self._rules, self._skipped = pool, rules, skipped
+    def __init__(self, odds: Odds, seed: int, stream: int, at: int = 0) -> None:
+        self.odds, self.seed, self.stream, self.position = odds, seed, stream, at
+        self._pool, self._rules = odds.pool, odds.rules
         self._generator = _generator(seed, stream, SCENES, at * WORDS_PER_DRAW)
         self._words: deque[int] = deque()
         self._ahead: list[World] = []
@@ -140,19 +174,19 @@ class Sampler:
     def open_ahead(self, rows: int, steps: int) -> None:
         """Open a share of the maps for the next `rows`, so that `steps` calls open them all."""
         if self._rows_ahead < rows:
+            wanted = self._rows_ahead + (rows - self._rows_ahead) / steps
             with contextlib.suppress(SceneError):  # raised again when its turn comes
-                for _ in range(-(-rows // steps)):
-                    if self._rows_ahead < rows:
-                        self._draw()
+                while self._rows_ahead < wanted:
+                    self._draw()
 
     def _draw(self) -> None:
         if not self._words:
             self._words.extend(self._generator.random_raw(64 * WORDS_PER_DRAW).tolist())
-        index, seed = _below(self._words[0], len(self._pool)), self._words[1]
+        index, seed = self.odds.scene_for(self._words[0]), self._words[1]
         map = self._pool.map(index)
         rows = self._rules.count_drivers(map, seed, False)
         if not rows:
-            self._skipped[self._pool.ids[index]] = self._rules.why_no_drivers(map)
+            self.odds.skipped[self._pool.ids[index]] = self._rules.why_no_drivers(map)
         self._words.popleft()
         self._words.popleft()
         self._ahead.append(World(index, map, seed, rows, False))

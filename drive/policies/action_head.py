@@ -4,6 +4,7 @@ They are a logit for each longitudinal choice and one for each lateral choice, o
 of a continuous action. The value comes last.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
+from drive.env.actions import grid_shape
 
 # The head's outputs for the observations of some rows of an env. Called once a step.
 Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]
@@ -20,7 +22,8 @@ def action_choices(config: EnvConfig) -> tuple[int, int] | None:
     """The longitudinal and lateral choices that a discrete action is made of."""
     if config.action_type == "continuous":
         return None
-    return (7, 13) if config.dynamics_model == "classic" else (4, 3)
+    along, across = grid_shape(config)
+    return along, across
 
 
 def output_size(config: EnvConfig) -> int:
@@ -34,7 +37,7 @@ def best_actions(
 
     Choices are ordered, and their median scores better than the likeliest one.
     """
-    choices = action_choices(config)
+    choices = _choices_of(config.dynamics_model, config.action_type)
     if choices is None:
         means = outputs[:, :2]
         return (means if mirrored is None else (means + mirrored[:, :2] * (1, -1)) / 2).clip(-1, 1)
@@ -44,6 +47,12 @@ def best_actions(
         along = (along + _chances(mirrored[:, :first])) / 2
         across = (across + _chances(mirrored[:, first:-1])[:, ::-1]) / 2
     return width * _median(along) + _median(across)
+
+
+@functools.cache
+def _choices_of(dynamics_model: Any, action_type: Any) -> tuple[int, int] | None:
+    """Asking the core on every step would take as long as a small network does."""
+    return action_choices(EnvConfig(dynamics_model=dynamics_model, action_type=action_type))
 
 
 def _chances(logits: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -5,35 +5,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import RAY_ANGLES
+from drive._core import MIRRORED_RAYS
 from drive.config.env import EnvConfig
+from drive.env.actions import continuous_grid, controls
 from drive.env.layout import observation_layout
-from drive.policies.action_head import action_choices
-
-
-def _points_left(feature: str) -> bool:
-    return feature.rpartition("_")[2] in ("y", "sin", "offset") or feature.startswith("lateral_")
 
 
 class Mirror:
+    """Column `i` of a mirrored observation is column `sources[i]` times `signs[i]`."""
+
     def __init__(self, config: EnvConfig) -> None:
-        directions = np.exp(1j * np.array(RAY_ANGLES))
-        opposite = np.abs(directions[:, None] - directions.conj()).argmin(1)
         sources, signs = [], []
         for block in observation_layout(config).values():
-            columns = np.arange(block.slice.start, block.slice.stop)
-            sources.append(columns[opposite] if block.name.endswith("_rays") else columns)
-            flips = [-1 if _points_left(feature) else 1 for feature in block.features]
-            signs.append(np.resize(flips, len(columns)))
-        self.sources = np.concatenate(sources)
+            columns = np.arange(block.slice.start, block.slice.stop).reshape(block.shape)
+            sources.append(columns[list(MIRRORED_RAYS)] if block.by_ray else columns)
+            signs.append(np.resize(block.mirror_signs, columns.size))
+        self.sources = np.concatenate(sources, axis=None)
         self.signs = np.concatenate(signs).astype(np.float32)
-        self._choices = action_choices(config)
+        self._action_signs = np.array([c.mirror_sign for c in controls(config)], np.float32)
+        grid = continuous_grid(config)
+        self._mirrored_choices = (
+            (grid[:, None] * self._action_signs == grid).all(axis=2).argmax(axis=1)
+        )
 
     def observations(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         return observations.take(self.sources, 1) * self.signs
 
     def actions(self, actions: NDArray[Any]) -> NDArray[Any]:
-        if self._choices is None:
-            return actions * np.array([1, -1], np.float32)
-        width = self._choices[1]
-        return actions + width - 1 - 2 * (actions % width)
+        """Discrete actions are `[rows]`, and continuous ones `[rows, 2]`."""
+        return (
+            self._mirrored_choices[actions] if actions.ndim == 1 else actions * self._action_signs
+        )

@@ -148,6 +148,7 @@ def _check_tracks(tracks: Any) -> Floats:
     _check_array("tracks.type", tracks.type, "integers", (count,))
     _check_range("tracks.type", tracks.type, 0, int(max(ObjectType)))
     _check_array("tracks.source_id", tracks.source_id, "integers", (count,))
+    _check_array("tracks.scripted", tracks._scripted(), "booleans", (count,))
     if tracks.expert is not None:
         _check_array("tracks.expert", tracks.expert, "booleans", (count,))
     return np.array([tracks.x[valid], tracks.y[valid], tracks.z[valid]], np.float64)

@@ -1,7 +1,7 @@
 """From a `Scene` to a map: the indexed, read-only block of bytes that worlds step on."""
 
 from collections.abc import Iterable
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from drive import _core
 from drive.errors import SceneError
 from drive.scenes.check import check_scene
-from drive.scenes.scene import BIKE_LANE, RoadKind, Scene
-
-_KINDS = {kind: code for code, kind in enumerate(get_args(RoadKind))}
+from drive.scenes.scene import BIKE_LANE, Scene
 
 
 def build_map(scene: Scene, source: str | None = None) -> bytes:
@@ -35,6 +33,7 @@ def _track_arrays(scene: Scene) -> dict[str, Any]:
     return {name: getattr(tracks, name) for name in names} | {
         "goal": tracks.goal,
         "expert": tracks.expert,
+        "scripted": tracks._scripted(),
         "to_predict": to_predict,
         "ego": -1 if scene.ego_index is None else scene.ego_index,
         "spawn_drivers": scene.spawn_drivers or not len(tracks),
@@ -49,7 +48,7 @@ def _road_arrays(scene: Scene) -> dict[str, Any]:
     return {
         "points": np.concatenate([np.empty((0, 3)), *(road.points for road in roads)]),
         "point_starts": _starts(len(road.points) for road in roads),
-        "kind": [_KINDS[road.kind] for road in roads],
+        "kind": [_core.road_code(road.kind) for road in roads],
         "bike_lane": [road.subtype == BIKE_LANE for road in roads],
         "speed_limit": [road.speed_limit for road in roads],
         "infer_links": [road.links is None for road in roads],

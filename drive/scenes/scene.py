@@ -6,8 +6,10 @@ Units are metres, seconds and radians, in the source's right-handed frame with z
 
 from __future__ import annotations
 
+import functools
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -15,12 +17,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive.errors import SceneError
+from drive.scenes import paths
 
 Floats = NDArray[np.float64]
 RoadKind = Literal[
     "lane", "road_line", "road_edge", "stop_sign", "crosswalk", "speed_bump", "driveway"
 ]
 LOG_DT = 0.1
+LOGS = ("x", "y", "z", "heading", "vx", "vy")  # the fields of `Tracks` that have a value per step
+PARKED_SPEED, PARKED_DRIFT = 0.5, 1.0  # m/s and metres that a parked object stays under
 BIKE_LANE = 3  # the one lane subtype that cars keep off
 
 
@@ -45,6 +50,13 @@ def _numbers(name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[A
         raise SceneError(f"{name} must be an array of numbers: {error}") from None
 
 
+def _per_object(count: int, name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
+    array = _numbers(name, values, dtype)
+    if array.shape not in ((), (1,), (count,)):
+        raise SceneError(f"{name} must be one value or {count}, got shape {array.shape}")
+    return np.broadcast_to(array, (count,)).copy()
+
+
 @dataclass(eq=False)
 class Tracks:
     """The objects of a scene and their logs. Where `valid` is false, values mean nothing."""
@@ -63,13 +75,24 @@ class Tracks:
     goal: Floats  # [objects, 3]
     source_id: NDArray[np.int64]  # [objects], the id in the source, else the index
     expert: NDArray[np.bool_] | None = None  # [objects], replay only; None derives the marks
+    scripted: NDArray[np.bool_] | None = None  # [objects], never driven by a row or by the traffic
+
+    def __post_init__(self) -> None:
+        if self.scripted is None and np.ndim(self.valid):
+            self.scripted = np.zeros(len(self.valid), bool)
 
     def __len__(self) -> int:
         return len(self.valid)
 
     @property
     def steps(self) -> int:
+        """The length of the logs."""
         return int(self.valid.shape[1])
+
+    def _scripted(self) -> NDArray[np.bool_]:
+        """Code that knows nothing of `scripted` may have left it at another length, all false."""
+        marked = self.scripted is not None and np.any(self.scripted)
+        return np.asarray(self.scripted) if marked else np.zeros(len(self), bool)
 
     @classmethod
     def from_poses(
@@ -86,19 +109,16 @@ class Tracks:
         height: ArrayLike = 1.6,
         type: ArrayLike = ObjectType.VEHICLE,
     ) -> Tracks:
-        """Objects with a start and no further log. One whose goal is its start is parked.
+        """Objects with a start and no further log: drivers, and what is parked.
+
+        One that stands, with its start as its goal, is parked. Any other needs a driver, or it
+        vanishes after the first step. Use `from_paths` for what moves by itself.
 
         `x` has an entry per object; the others may be single values. Goals are (x, y) or
         (x, y, z), and default to the starts.
         """
         count = _numbers("x", x).size
-
-        def column(name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:
-            array = _numbers(name, values, dtype)
-            if array.shape not in ((), (1,), (count,)):
-                raise SceneError(f"{name} must be one value or {count}, got shape {array.shape}")
-            return np.broadcast_to(array, (count,)).copy()
-
+        column = functools.partial(_per_object, count)
         x, y, z = column("x", x), column("y", y), column("z", z)
         heading, speed = column("heading", heading), column("speed", speed)
         goals = np.stack([x, y, z], axis=1)
@@ -122,6 +142,100 @@ class Tracks:
             goal=goals,
             source_id=np.arange(count, dtype=np.int64),
         )
+
+    @classmethod
+    def from_paths(
+        cls,
+        x: ArrayLike,
+        y: ArrayLike,
+        heading: ArrayLike | None = None,
+        *,
+        z: ArrayLike = 0.0,
+        valid: ArrayLike = True,
+        length: ArrayLike = 0.0,
+        width: ArrayLike = 0.0,
+        height: ArrayLike = 0.0,
+        type: ArrayLike = ObjectType.VEHICLE,
+    ) -> Tracks:
+        """Objects that move exactly as written, under any `traffic`. They are never drivers.
+
+        `x` and `y` are `[objects, steps]` at 10 Hz, or `[steps]` for one object, or anything that
+        broadcasts to that. Velocity follows from them, and so does `heading` unless it is given.
+        An object is absent where `valid` is false, and after its last step unless it is parked.
+        Sizes and `type` are one value or one for each object; a size of 0 is the type's usual one.
+        """
+        given = {"x": x, "y": y, "z": z, "heading": 0.0 if heading is None else heading}
+        arrays = [_numbers(name, values) for name, values in given.items()]
+        try:
+            *logs, present = np.broadcast_arrays(
+                *arrays, np.atleast_2d(_numbers("valid", valid, bool))
+            )
+        except ValueError:
+            shapes = ", ".join(f"{n} {a.shape}" for n, a in zip(given, arrays, strict=True))
+            raise SceneError(
+                f"the paths differ in shape: {shapes}, valid {np.shape(valid)}"
+            ) from None
+        if present.ndim != 2 or present.shape[1] < 2:
+            raise SceneError(
+                f"paths must be [objects, steps] with two steps or more, got {list(present.shape)}"
+            )
+        for name, log in zip(given, logs, strict=True):
+            if not np.isfinite(log[present]).all():
+                raise SceneError(f"{name} must be finite wherever valid is true")
+        x, y, z, heading_given = (np.where(present, log, 0.0) for log in logs)
+        vx, vy = (paths.rate_of_change(log, present) / LOG_DT for log in (x, y))
+        column = functools.partial(_per_object, len(present))
+        return cls(
+            x=x,
+            y=y,
+            z=z,
+            heading=paths.headings(vx, vy) if heading is None else heading_given,
+            vx=vx,
+            vy=vy,
+            valid=present.copy(),
+            type=column("type", type, np.uint8),
+            length=column("length", length),
+            width=column("width", width),
+            height=column("height", height),
+            goal=paths.last_valid(np.array([x, y, z]), present),
+            source_id=np.arange(len(present), dtype=np.int64),
+            scripted=np.ones(len(present), bool),
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Tracks]) -> Tracks:
+        """All the objects of `parts`, in order, with logs as long as the longest.
+
+        After a shorter log ends, what stood still at its goal stays, and all else is absent.
+        If two objects have the same `source_id`, all are numbered anew.
+        """
+        parts = list(parts)
+        if not parts or not all(isinstance(part, Tracks) for part in parts):
+            raise SceneError("concatenate takes a list of one or more Tracks")
+        steps = max(part.steps for part in parts)
+        padded = [part._columns(steps) for part in parts]
+        columns = {name: np.concatenate([part[name] for part in padded]) for name in padded[0]}
+        joined = cls(**columns)
+        if all(part.expert is None for part in parts):
+            joined.expert = None
+        if len(np.unique(joined.source_id)) < len(joined):
+            joined.source_id = np.arange(len(joined), dtype=np.int64)
+        return joined
+
+    def _columns(self, steps: int) -> dict[str, NDArray[Any]]:
+        """Every field as an array, with the logs made `steps` long."""
+        columns = {each.name: getattr(self, each.name) for each in fields(self)}
+        columns["scripted"] = self._scripted()
+        columns["expert"] = np.zeros(len(self), bool) if self.expert is None else self.expert
+        held = np.minimum(np.arange(steps), self.steps - 1)
+        for name in (*LOGS, "valid"):
+            columns[name] = (
+                columns[name][:, held] if len(self) else np.zeros((0, steps), columns[name].dtype)
+            )
+        off_goal = np.hypot(self.x - self.goal[:, :1], self.y - self.goal[:, 1:2])
+        moves = (np.hypot(self.vx, self.vy) >= PARKED_SPEED) | (off_goal >= PARKED_DRIFT)
+        columns["valid"][(moves & self.valid).any(axis=1), self.steps :] = False
+        return columns
 
 
 class Neighbor(NamedTuple):

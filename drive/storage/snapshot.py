@@ -1,27 +1,43 @@
-"""The snapshot format: a checked envelope around the env's counters and the core's state."""
+"""The snapshot format: a checked envelope around the env's counters and the core's columns.
+
+A new state field or setting needs no new version, since what a snapshot lacks takes its default.
+"""
 
 import struct
 import zlib
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from drive.config.env import LIVE_SETTINGS, EnvConfig
-from drive.errors import FormatError
+from drive._core import STATE_COLUMNS
+from drive.config.env import LIVE_SETTINGS, MAP_SETTINGS, EnvConfig
+from drive.errors import ConfigError, FormatError
+from drive.storage import snapshot_v1
+from drive.system.migration import Migrations, latest_version, migrate
 
+# Each takes the decoded MessagePack map, and returns it as the next version has it.
+MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2}
+VERSION = latest_version(MIGRATIONS)
 MAGIC = b"DRIVESNP"
-VERSION = 1
 _PREFIX = struct.Struct("<8sII")  # magic, version, CRC-32 of the rest
-
-MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size")  # a fingerprint stands for them
 _FREE_SETTINGS = (*MAP_SETTINGS, "num_threads", "render_mode")  # the last two change no result
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Digits = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,1000}$")]  # seeds outgrow 64 bits
 
 
+class SceneIdentity(msgspec.Struct):
+    """What stands for the map settings."""
+
+    ids: str  # a hash of all scenes' ids
+    contents: str | None  # a hash of all their content digests, where those were at hand
+    playing: dict[int, int]  # the content digest of each scene in play, by its index
+
+
 class Snapshot(msgspec.Struct):
-    maps: str
+    scenes: SceneIdentity | str  # text is the fingerprint of version 1
     settings: dict[str, Any]
     seed: Digits
     stream: Digits
@@ -31,8 +47,10 @@ class Snapshot(msgspec.Struct):
     resample_count: Count
     started: bool
     worlds: list[list[tuple[Count, Count, Count, bool]]]  # per group: scene, seed, rows, whole
-    core: bytes
+    actor_counts: list[Annotated[int, msgspec.Meta(ge=1, le=2**16)]]  # per world
+    columns: dict[str, bytes]  # named by csrc/world/fields.c
     buffers: dict[str, bytes]
+    reward_terms: list[str]  # the columns of that buffer
 
     def encode(self) -> bytes:
         body = msgspec.msgpack.encode(self)
@@ -40,32 +58,55 @@ class Snapshot(msgspec.Struct):
 
     @classmethod
     def decode(cls, data: bytes) -> "Snapshot":
-        if not isinstance(data, bytes | bytearray | memoryview):
-            raise FormatError(f"a snapshot is bytes, not {type(data).__name__}")
-        data = bytes(data)
-        if len(data) < _PREFIX.size or not data.startswith(MAGIC):
-            raise FormatError("this is not a snapshot of a Drive env")
-        _, version, checksum = _PREFIX.unpack_from(data)
-        if version != VERSION:
-            raise FormatError(f"the snapshot has version {version}; this release reads {VERSION}")
-        body = data[_PREFIX.size :]
-        if zlib.crc32(body) != checksum:
-            raise FormatError("the snapshot is damaged or cut short: its checksum is wrong")
+        version, body = _unwrap(data)
         try:
-            return msgspec.msgpack.decode(body, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            fields = migrate(msgspec.msgpack.decode(body), version, MIGRATIONS, "the snapshot")
+            stored = msgspec.convert(fields, cls)
+        except FormatError:
+            raise
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise FormatError(f"the snapshot is damaged: {error}") from None
+        if strangers := sorted(stored.columns.keys() - STATE_COLUMNS):
+            raise FormatError(
+                f"the snapshot holds {strangers[0]}, of a later release: upgrade drive"
+            )
+        poses = len(stored.columns.get("actor.pose", b""))
+        counts = stored.actor_counts
+        if len(counts) != sum(map(len, stored.worlds)) or poses != 16 * sum(counts):
+            raise FormatError("the snapshot is damaged: its actors do not fit its worlds")
+        return stored
 
-    def config_for(self, config: EnvConfig, maps: str) -> EnvConfig:
-        """`config` with the stored weights, if the snapshot fits an env of it."""
-        stored = EnvConfig.from_mapping(self.settings)  # settings added since take their default
+    def playing(self) -> set[int]:
+        """The indices of the scenes in play."""
+        return {scene for group in self.worlds for scene, *_ in group}
+
+    def column(self, name: str, dtype: str) -> NDArray[Any]:
+        return np.frombuffer(self.columns.get(name, b""), dtype)
+
+    def config_for(self, config: EnvConfig) -> EnvConfig:
+        """`config` with the stored live settings, if the snapshot fits an env of it."""
+        try:
+            stored = EnvConfig.from_mapping(self.settings)
+        except ConfigError as error:
+            raise FormatError(f"the snapshot is damaged, or of a later release: {error}") from None
         for name in stored_settings(config):
             ours, theirs = getattr(config, name), getattr(stored, name)
             if name not in LIVE_SETTINGS and ours != theirs:
                 raise FormatError(f"the snapshot was taken with {name}={theirs!r}, not {ours!r}")
-        if self.maps != maps:
-            raise FormatError("the snapshot was taken on other maps")
         return config.replace(**{name: getattr(stored, name) for name in LIVE_SETTINGS})
+
+
+def _unwrap(data: bytes) -> tuple[int, bytes]:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise FormatError(f"a snapshot is bytes, not {type(data).__name__}")
+    data = bytes(data)
+    if len(data) < _PREFIX.size or not data.startswith(MAGIC):
+        raise FormatError("this is not a snapshot of a Drive env")
+    _, version, checksum = _PREFIX.unpack_from(data)
+    body = data[_PREFIX.size :]
+    if zlib.crc32(body) != checksum:
+        raise FormatError("the snapshot is damaged or cut short: its checksum is wrong")
+    return version, body
 
 
 def stored_settings(config: EnvConfig) -> dict[str, Any]:

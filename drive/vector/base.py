@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive.config.fields import check_number
-from drive.env import RESET_OPTIONS, Drive, Flags, Floats, Infos, reset_arguments
+from drive.env import Drive, Flags, Floats, Infos, reset_arguments
+from drive.env.arguments import RESET_OPTIONS
 from drive.errors import ConfigError, WorkerError
 from drive.vector import arguments
 from drive.vector.puffer_classes import APIUsageError

@@ -20,6 +20,7 @@ CHANGES = {
     "num_maps": (1, {}),
     "map_seed": (1, {}),
     "town_size": (1, {}),
+    "scene_weights": ({"town-0-1": 0}, {}),
     "episode_length": (19, {}),
     "resample_frequency": (44, {"stagger": False}),
     "stagger": (False, {}),
@@ -55,6 +56,11 @@ CHANGES = {
     "fixed_conditioning": ({"reward_goal": 0.5}, RANGES),
 } | {name: (2.0, {"num_agents": 400}) for name in EnvConfig.fields() if name.startswith("reward_")}
 THREADS = Path("/proc/self/task")
+# These act from the next draw or spawn.
+SPAWNING = (
+    *("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world"),
+    *("traffic_per_world", "min_goal_distance", "max_goal_distance"),
+)
 TESTED_APART = ("num_threads", "render_mode")
 
 
@@ -84,8 +90,11 @@ def test_render_mode_acts():
 @pytest.mark.parametrize("name", [name for name in LIVE_SETTINGS if name != "fixed_conditioning"])
 def test_assigning_a_live_setting_is_the_same_as_passing_it(name):
     settings, value = BASE | {"num_agents": 48}, CHANGES[name][0]
+    settings |= CHANGES[name][1] if name in SPAWNING else {}
     env = started(**settings)
     setattr(env, name, value)
+    if name in SPAWNING:
+        env.reset(seed=0, options={"stagger": True})
     assert digest(env, 25) == digest(started(**settings, **{name: value}), 25)
 
 
@@ -136,6 +145,15 @@ def test_every_setting_refuses_nonsense_by_name(name):
     [
         ({"num_agent": 3}, "did you mean 'num_agents'"),
         ({"resample_freq": 3}, "did you mean 'resample_frequency'"),
+        ({"init": 3}, "did you mean 'init_steps'"),
+        ({"colour": 3}, "unknown setting 'colour'$"),
+        ({"init_mode": "create_all_valid"}, "PufferDrive.*control_mode"),
+        ({"goal_speed": 100}, "PufferDrive.*agent_state"),
+        ({"goal_target_distance": 30}, "PufferDrive.*min_goal_distance"),
+        ({"termination_mode": 1}, "PufferDrive.*episode_length"),
+        ({"max_controlled_agents": 32}, "PufferDrive.*max_agents_per_world"),
+        ({"use_all_maps": True}, "PufferDrive.*drive eval"),
+        ({"control_mode": "control_wosac"}, "PufferDrive.*control_agents"),
         ({"goal_behavior": 0}, "one of 'remove'"),
         ({"num_agents": 2.5}, "whole number"),
         ({"seed": -1}, "seed must be at least 0"),

@@ -13,6 +13,7 @@ CSRC = HERE.parents[1] / "csrc"
 DIGEST_FILE = HERE / "digest.txt"
 ARM = "aarch64-linux-gnu-gcc"
 # As in setup.py.
+UNITS = ("map", "world", "sim")
 EXACT = ["-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
 ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 THREAD = "-O1 -g1 -fsanitize=thread"
@@ -34,7 +35,10 @@ class Driver:
         command = [need(compiler), "-std=c17", "-Wno-psabi", "-pthread", *EXACT, *flags]
         if any("sanitize" in flag for flag in flags):
             self._prepare_sanitizer(command)
-        sources = [*HERE.glob("*.c"), *CSRC.glob("map/*.c"), *CSRC.glob("sim/*.c")]
+        sources = [
+            *HERE.glob("*.c"),
+            *(unit for part in UNITS for unit in CSRC.glob(f"{part}/*.c")),
+        ]
         subprocess.run([*command, f"-I{CSRC}", *sources, "-lm", "-o", program], check=True)
 
     def _prepare_sanitizer(self, command):

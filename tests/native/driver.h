@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/simd.h"
 #include "drive.h"
 
 #define VARIANTS 8
 #define MAX_ROWS 96
 #define GROUPS 2
 #define MAX_MAPS 8
-#define COUNT(array) (int)(sizeof(array) / sizeof *(array))
 
 #define REQUIRE(condition)                                                                         \
     ((condition)                                                                                   \
@@ -57,9 +57,14 @@ DriveConfig variant_config(int variant, int rows, int threads);
 // False if the maps have no drivers. The run has to be ended either way.
 bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, uint64_t seed);
 void run_step(Run *run);
+void run_stage(Run *run, int group);
+void run_hash(Run *run, const void *data, size_t size);
+void run_end(Run *run);
+
+// A saved state is every column, one after the other.
 Bytes run_save(const Run *run);
 DriveStatus run_load(Run *run, Bytes state);
-void run_end(Run *run);
+void run_hash_state(Run *run, Bytes state);
 
 Bytes build_dumped_scene(Bytes dump);
 void fuzz(const Maps *maps, int first_case, int cases);

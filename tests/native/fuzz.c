@@ -78,9 +78,39 @@ static void damage_map(uint64_t *random, Bytes bytes, const DriveMap *map) {
     damage(random, bytes.data + offset, arrays[which].entries, arrays[which].entry_size);
 }
 
+// Likewise every column, except that most of those are figures, which are hit less often.
+static void damage_state(uint64_t *random, Bytes state, const Run *run) {
+    DriveFields fields = drive_state_fields();
+    int which = below(random, (size_t)below(random, (size_t)fields.count) + 1);
+    for (int i = 0; i < which; i++) {
+        state.data += drive_sim_column_size(run->sim, &fields.at[i]);
+    }
+    const DriveField *field = &fields.at[which];
+    damage(random, state.data, drive_sim_column_size(run->sim, field) / field->size, field->size);
+}
+
+// What only a caller's request reaches: the rows' state, a jump, and another policy's observation.
+static void look_and_change(Run *run, uint64_t *random) {
+    double values[sizeof(DriveAgentState)][ROWS]; // more columns than fields, of the widest type
+    void *columns[COUNT(values)];
+    for (int i = 0; i < COUNT(values); i++) {
+        columns[i] = values[i];
+    }
+    drive_sim_agents(run->sim, columns);
+    DriveStateChange change = {below(random, ROWS), below(random, 300), NAN, 1, 20, NAN, -40};
+    drive_sim_set_state(run->sim, &change, 1, &(size_t){0});
+    DriveConfig other = variant_config(below(random, VARIANTS), ROWS, 1);
+    float *observations = malloc(ROWS * (size_t)drive_observation_size(&other) * sizeof(float));
+    REQUIRE(!drive_sim_observe(run->sim, (DriveViewpoint){&other, NULL}, observations));
+    free(observations);
+}
+
 static void step(Run *run, int steps) {
     while (steps--) {
         run_step(run);
+        if (steps == STEPS / 2) {
+            look_and_change(run, &run->random);
+        }
     }
 }
 
@@ -119,8 +149,8 @@ static bool fuzz_state(const Maps *maps, uint64_t random) {
     REQUIRE(run_start(&run, config, maps, baseline, random));
     step(&run, below(&random, 6));
     Bytes sound = run_save(&run), state = copy(&random, sound);
-    for (int i = below(&random, 12); i >= 0; i--) {
-        damage(&random, state.data, 1, state.size);
+    for (int i = below(&random, 3); i >= 0 && state.size == sound.size; i--) {
+        damage_state(&random, state, &run);
     }
     bool accepted = !run_load(&run, state);
     if (!accepted) {

@@ -41,6 +41,7 @@ static void print_digest(const Maps *maps, int threads, bool baseline) {
             }
             if (step % 47 == 0) {
                 Bytes state = run_save(&run);
+                run_hash_state(&run, state);
                 REQUIRE(!run_load(&run, state));
                 free(state.data);
             }

@@ -49,7 +49,7 @@ DriveConfig variant_config(int variant, int rows, int threads) {
     return config;
 }
 
-static void hash(Run *run, const void *data, size_t size) {
+void run_hash(Run *run, const void *data, size_t size) {
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = 0;
         memcpy(&word, (const char *)data + at, size - at < 8 ? size - at : 8);
@@ -61,34 +61,34 @@ static void hash_buffers(Run *run) {
     const DriveBuffers *buffers = &run->buffers;
     size_t rows = (size_t)run->config.num_agents;
     size_t floats = rows * (size_t)drive_observation_size(&run->config);
-    hash(run, buffers->observations, floats * sizeof(float));
-    hash(run, buffers->final_observations, floats * sizeof(float));
-    hash(run, buffers->rewards, rows * sizeof(float));
-    hash(run, buffers->reward_terms, rows * DRIVE_TERM_COUNT * sizeof(float));
-    hash(run, buffers->terminals, rows);
-    hash(run, buffers->truncations, rows);
-    hash(run, buffers->masks, rows);
+    run_hash(run, buffers->observations, floats * sizeof(float));
+    run_hash(run, buffers->final_observations, floats * sizeof(float));
+    run_hash(run, buffers->rewards, rows * sizeof(float));
+    run_hash(run, buffers->reward_terms, rows * DRIVE_TERM_COUNT * sizeof(float));
+    run_hash(run, buffers->terminals, rows);
+    run_hash(run, buffers->truncations, rows);
+    run_hash(run, buffers->masks, rows);
 }
 
 static void hash_queries(Run *run) {
     DriveObjectState *objects = malloc(drive_sim_objects(run->sim, NULL) * sizeof *objects);
-    hash(run, objects, drive_sim_objects(run->sim, objects) * sizeof *objects);
+    run_hash(run, objects, drive_sim_objects(run->sim, objects) * sizeof *objects);
     free(objects);
 
     DriveControlState *controls = malloc(drive_sim_controls(run->sim, NULL) * sizeof *controls);
     for (size_t i = drive_sim_controls(run->sim, controls); i--;) {
-        hash(run, &controls[i], offsetof(DriveControlState, stop_sign) + 1); // not the padding
+        run_hash(run, &controls[i], offsetof(DriveControlState, stop_sign) + 1); // not the padding
     }
     free(controls);
 
     int32_t worlds[MAX_ROWS] = {0};
     float stats[MAX_ROWS * DRIVE_STAT_COUNT] = {0};
     drive_sim_episodes(run->sim, worlds, stats);
-    hash(run, worlds, sizeof worlds);
-    hash(run, stats, sizeof stats);
+    run_hash(run, worlds, sizeof worlds);
+    run_hash(run, stats, sizeof stats);
 }
 
-static void stage(Run *run, int group) {
+void run_stage(Run *run, int group) {
     REQUIRE(!drive_sim_stage(run->sim, group, run->plans[group], run->plan_counts[group]));
 }
 
@@ -109,7 +109,7 @@ static bool draw_worlds(Run *run, int group) {
         }
     }
     run->plan_counts[group] = count;
-    stage(run, group);
+    run_stage(run, group);
     return count;
 }
 
@@ -140,7 +140,8 @@ bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, ui
 
 // The built-in drivers take turns, and every third row acts at random.
 static void choose_actions(Run *run, DriveActions actions) {
-    drive_sim_act(run->sim, run->tick % 60 < 45 ? DRIVE_IDM : DRIVE_EXPERT, actions);
+    drive_sim_act(run->sim, run->tick % 60 < 45 ? DRIVE_IDM : DRIVE_EXPERT,
+                  (DriveViewpoint){&run->config, NULL}, actions);
     for (int row = 0; row < run->config.num_agents; row += 3) {
         actions.discrete[row] = below(&run->random, run->config.jerk ? 12 : 91);
         actions.continuous[2 * row] = (float)(below(&run->random, 8) - (row % 2 ? 3 : 4)) / 4;
@@ -151,7 +152,7 @@ static void choose_actions(Run *run, DriveActions actions) {
 void run_step(Run *run) {
     int64_t discrete[MAX_ROWS] = {0};
     float continuous[2 * MAX_ROWS] = {0};
-    DriveActions actions = {discrete, continuous};
+    DriveActions actions = {discrete, continuous, NULL};
     choose_actions(run, actions);
 
     int64_t tick = run->tick + 1, period = run->config.resample_frequency / GROUPS;
@@ -166,26 +167,11 @@ void run_step(Run *run) {
     for (int stat = 0; stat < DRIVE_STAT_COUNT; stat++) {
         run->totals[stat] += result.totals[stat];
     }
-    hash(run, result.totals, sizeof result.totals);
+    run_hash(run, result.totals, sizeof result.totals);
     hash_buffers(run);
     if (tick % 8 == 0) {
         hash_queries(run);
     }
-}
-
-Bytes run_save(const Run *run) {
-    size_t size = drive_sim_state_size(run->sim);
-    Bytes state = {malloc(size), size};
-    drive_sim_save(run->sim, state.data);
-    return state;
-}
-
-DriveStatus run_load(Run *run, Bytes state) {
-    for (int group = 0; group < GROUPS; group++) {
-        stage(run, group);
-    }
-    hash(run, state.data, state.size);
-    return drive_sim_load(run->sim, state.data, state.size);
 }
 
 void run_end(Run *run) {

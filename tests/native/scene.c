@@ -34,9 +34,9 @@ Bytes build_dumped_scene(Bytes dump) {
                                &scene.stop_point};
     const int32_t **ints[] = {&scene.point_starts, &scene.link_starts, &scene.links,
                               &scene.signal_lane, &scene.state_starts};
-    const uint8_t **bytes[] = {&scene.valid,       &scene.type,   &scene.to_predict,
-                               &scene.expert,      &scene.kind,   &scene.bike_lane,
-                               &scene.infer_links, &scene.cyclic, &scene.states};
+    const uint8_t **bytes[] = {&scene.valid,  &scene.type,      &scene.to_predict,  &scene.expert,
+                               &scene.kind,   &scene.bike_lane, &scene.infer_links, &scene.cyclic,
+                               &scene.states, &scene.scripted};
     for (int i = 0; i < COUNT(floats); i++) {
         *floats[i] = next(&reader);
     }

@@ -14,7 +14,7 @@ HIGHWAY_TOWN = 3  # it has an overpass
 ARRAYS = {
     "<f8": "x y z heading vx vy length width height goal points speed_limit stop_point",
     "<i4": "point_starts link_starts links signal_lane state_starts",
-    "u1": "valid type to_predict expert kind bike_lane infer_links cyclic states",
+    "u1": "valid type to_predict expert kind bike_lane infer_links cyclic states scripted",
 }
 
 

@@ -3,12 +3,15 @@ import pickle
 import struct
 
 import msgspec
+import numpy as np
 import pytest
 
-from drive import Drive, load_scenes
+from drive import Drive, Road, load_scenes
 from drive.config.env import LIVE_SETTINGS
+from drive.env import stores
 from drive.errors import FormatError
 from drive.scenes.pack import write_pack
+from drive.scenes.towns import generate_town
 from drive.storage.snapshot import Snapshot
 from tests.helpers.running import BRIEF, VARIANTS, digest, hold, outputs, play, started
 from tests.helpers.scenes import jumble, numbered, racers, ring
@@ -106,7 +109,7 @@ def test_damaged_and_foreign_bytes_are_refused():
     refuses(env, b"", "not a snapshot")
     refuses(env, data[:-1], "cut short")
     refuses(env, data[:900] + bytes([data[900] ^ 1]) + data[901:], "damaged")
-    refuses(env, data[:8] + struct.pack("<I", 2) + data[12:], "version 2")
+    refuses(env, data[:8] + struct.pack("<I", 99) + data[12:], "version 99.*upgrade")
 
 
 @pytest.mark.parametrize(
@@ -114,9 +117,10 @@ def test_damaged_and_foreign_bytes_are_refused():
     [
         {"tick": 25},
         {"worlds": []},
-        {"worlds": [[(3, 0, 1, False)]]},
         {"worlds": [[(0, 0, 2**40, False)]]},
-        {"core": b""},
+        {"columns": {}},
+        {"actor_counts": [1]},
+        {"reward_terms": ["unheard of"]},
         {"buffers": {}},
     ],
 )
@@ -125,3 +129,67 @@ def test_a_whole_snapshot_that_makes_no_sense_is_refused(change):
     stored = msgspec.structs.replace(Snapshot.decode(env.snapshot()), **change)
     refuses(env, stored.encode(), "damaged")
     assert digest(env, 30) == digest(twin, 30)
+
+
+def changed(env, **columns):
+    """A snapshot with some columns replaced, or left out for None."""
+    stored = Snapshot.decode(env.snapshot())
+    merged = stored.columns | {name.replace("__", "."): each for name, each in columns.items()}
+    stored.columns = {name: each for name, each in merged.items() if each is not None}
+    return stored.encode()
+
+
+def test_a_missing_column_takes_its_default_and_a_bad_one_is_named():
+    env = started(**VARIANTS["everything"])
+    digest(env, 5)
+    stored = Snapshot.decode(env.snapshot())
+    speeds = stored.column("actor.speed", "<f4")
+    refuses(env, changed(env, actor__speed=(speeds * np.nan).tobytes()), "actor.speed")
+    refuses(env, changed(env, actor__speed=speeds[1:].tobytes()), "actor.speed")
+    refuses(env, changed(env, actor__mood=b""), "actor.mood, of a later release")
+    env.restore(changed(env, actor__pace=None))
+    assert set(Snapshot.decode(env.snapshot()).column("actor.pace", "<f4")) == {1}
+
+
+def test_routes_that_do_not_fit_the_map_are_planned_anew_from_the_poses():
+    settings = BRIEF | {"observe_lanes": True, "traffic": "idm", "episode_length": 150}
+    env = started(**settings | {"resample_frequency": 0})
+    for _ in range(20):
+        env.step(env.idm_actions())
+    before = env.agent_state()
+    lanes = Snapshot.decode(env.snapshot()).column("actor.route.lanes", "<i4")
+    env.restore(changed(env, actor__route__lanes=(lanes + 7).tobytes()))
+    after = env.agent_state()
+    assert np.array_equal(before["x"], after["x"])
+    assert (before["lane"] == after["lane"])[env.masks].mean() > 0.8
+    infos = [info for _ in range(130) for info in env.step(env.idm_actions())[-1]]
+    assert np.average([i["score"] for i in infos], weights=[i["n"] for i in infos]) > 0.5
+
+
+def test_a_pack_and_the_scenes_read_from_it_are_the_same_scenes(tmp_path):
+    write_pack(tmp_path / "a.pack", [jumble(1), ring()])
+    settings = {"num_agents": 30, "observe_lanes": True}
+    packed = started(map_dir=tmp_path / "a.pack", **settings)
+    digest(packed, 5)
+    listed = Drive(map_dir=list(load_scenes(tmp_path / "a.pack")), **settings)
+    listed.restore(packed.snapshot())
+    for env in packed, listed:
+        hold(env, steps=10)
+    np.testing.assert_allclose(listed.state()["x"], packed.state()["x"], atol=1e-2)
+    packed.restore(listed.snapshot())
+
+
+def test_a_town_that_has_changed_is_refused(monkeypatch):
+    settings = {"num_agents": 4, "num_maps": 1, "town_size": 1, "map_seed": 77}
+    with started(**settings) as env:
+        data = env.snapshot()
+    Drive(map_dir=[generate_town(77, 0, 1)], num_agents=4).restore(data)
+
+    def with_another_kerb(*arguments):
+        town = generate_town(*arguments)
+        town.roads.append(Road("road_edge", [(0, 0), (1, 1)]))
+        return town
+
+    monkeypatch.setattr(stores, "generate_town", with_another_kerb)
+    monkeypatch.setattr(stores, "_built_town", stores._built_town.__wrapped__)
+    refuses(started(**settings), data, "other maps")

@@ -11,10 +11,12 @@ from drive import Drive, _core, load_scenes
 from drive.cli import main
 from drive.config.run import RunConfig
 from drive.config.toml import read_config
+from drive.errors import FormatError
 from drive.policies import load_policy
 from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint
 from tests.stored import facts
 from tests.stored.facts import KINDS, SAMPLES, SETTINGS, SNAPSHOT_SETTINGS, current, noted
+from tests.stored.scenes import crossroads
 
 
 def each(kind):
@@ -107,3 +109,12 @@ def test_a_rollout_is_read_and_has_no_array_that_new_ones_lack(path, tmp_path):
             k: (array.dtype, array.shape) for k, array in old.items()
         }
         assert set(metadata) <= set(json.loads(new["metadata"].item()))
+
+
+@each("snapshot")
+def test_a_snapshot_is_refused_on_other_scenes(path):
+    settings = SNAPSHOT_SETTINGS[facts.variant_of(path)]
+    others = [crossroads(pace=0.5), crossroads("slow crossroads", pace=1.2)]
+    env = Drive(**settings | ({"map_dir": others} if "map_dir" in settings else {"map_seed": 1}))
+    with pytest.raises(FormatError, match="other maps"):
+        env.restore(path.read_bytes())

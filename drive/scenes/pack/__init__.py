@@ -57,24 +57,28 @@ class Pack(Sequence[Scene]):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path).absolute()
+        self._open()
+
+    def _open(self) -> None:
         self._bytes = self._map_file()
-        self._header = self._read_header()
+        self.header = self._read_header()
         self._table, self.ids = self._read_table()
         self.map_checksums: NDArray[np.uint32] = self._table["map_crc"].astype(np.uint32)
+        self.digests: list[int] | None = None  # each scene's `content_digest`, from version 2
         self._verified = np.zeros(len(self.ids), bool)
 
     @property
     def has_current_maps(self) -> bool:
         """Whether this release can step the maps as they are stored."""
-        return self._header.map_version == MAP_VERSION
+        return self.header.map_version == MAP_VERSION
 
     def map_bytes(self, index: int) -> memoryview:
-        """A scene's indexed map, without a copy. Its checksum is verified on first use."""
+        """A scene's indexed map, without a copy unless it has to be built again.
+
+        Its checksum is verified on first use.
+        """
         if not self.has_current_maps:
-            raise self._error(
-                f"its maps have version {self._header.map_version}, and this release of drive "
-                f"steps version {MAP_VERSION}: rebuild it with drive convert OLD --out NEW"
-            )
+            return memoryview(build_map(self.read(index), str(self.path)))
         offset, size, crc, _, _ = self._table[index].item()
         view = self._bytes[offset : offset + size]
         if not self._verified[index]:
@@ -85,7 +89,7 @@ class Pack(Sequence[Scene]):
     def packed(self, index: int) -> Packed:
         """A scene for another pack. A current map is copied, so its rollouts stay the same."""
         if not self.has_current_maps:
-            return pack_scene(self[index])
+            return pack_scene(self.read(index))
         return Packed(self.ids[index], bytes(self.map_bytes(index)), bytes(self._section(index)))
 
     def __len__(self) -> int:
@@ -102,6 +106,17 @@ class Pack(Sequence[Scene]):
             return [self[each] for each in range(len(self))[index]]
         if not -len(self) <= index < len(self):
             raise IndexError(f"{self.path} holds {len(self)} scenes, so none has index {index}")
+        return self._scene(int(index) % len(self))
+
+    def _scene(self, index: int) -> Scene:
+        return self.read(index)
+
+    def edits(self) -> dict[int, Scene]:
+        """The scenes that now differ from the file's, by index."""
+        return {}
+
+    def read(self, index: int) -> Scene:
+        """A scene as the file holds it."""
         section = self._section(index)
         try:
             scene = decode_scene(section)
@@ -114,10 +129,10 @@ class Pack(Sequence[Scene]):
         return f"<Pack of {len(self):,} scenes at {self.path}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pack, (self.path,), self._header
+        return Pack, (self.path,), self.header
 
     def __setstate__(self, header: layout.Header) -> None:
-        if header != self._header:
+        if header != self.header:
             raise self._error("the pack was replaced by another while it was in use")
 
     def _map_file(self) -> memoryview:
@@ -155,8 +170,8 @@ class Pack(Sequence[Scene]):
         return header
 
     def _read_table(self) -> tuple[NDArray[np.void], list[str]]:
-        start, count = self._header.table_offset, self._header.scenes
-        self._verify(self._bytes[start:], self._header.table_crc, "the table")
+        start, count = self.header.table_offset, self.header.scenes
+        self._verify(self._bytes[start:], self.header.table_crc, "the table")
         table = np.frombuffer(self._bytes, layout.ENTRY, count, start)
         ids = str(self._bytes[start + table.nbytes :], "utf-8", "replace").split("\n", count)
         offsets = table["offset"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import zlib
 from typing import Annotated, Any
 
@@ -13,10 +14,9 @@ from numpy.typing import NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.scene import Neighbor, Road, Scene, Signal, Tracks
+from drive.scenes.scene import LOGS, Neighbor, Road, Scene, Signal, Tracks
 
 _UNITS_PER_METRE = 10_000  # decimal, so that coordinates typed by hand come back exactly
-_LOGS = ("x", "y", "z", "heading", "vx", "vy")
 _Count = Annotated[int, Meta(ge=0)]
 
 
@@ -56,16 +56,15 @@ class _Section(Struct):
     points: bytes
     signals: Annotated[list[_Signal], Meta(max_length=limits.MAX_SIGNALS)]
     notes: Annotated[tuple[str, ...], Meta(max_length=limits.MAX_NOTES)] = ()
+    scripted: bytes | None = None
 
 
 def encode_scene(scene: Scene) -> bytes:
     """The scene must have been checked."""
     tracks = scene.tracks
-    logs = np.array([getattr(tracks, name)[tracks.valid] for name in _LOGS], "<f8").view("<u8")
+    logs = np.array([getattr(tracks, name)[tracks.valid] for name in LOGS], "<f8").view("<u8")
     logs[:, 1:] = logs[:, 1:] ^ logs[:, :-1]  # neighbours share their leading bits
-    points = np.concatenate([np.empty((0, 3)), *(road.points for road in scene.roads)])
-    units = np.rint(points.T * _UNITS_PER_METRE).astype("<i8", order="C")
-    bends = np.diff(units, n=2, prepend=np.zeros((3, 2), "<i8"))
+    bends = np.diff(_rounded_points(scene), n=2, prepend=np.zeros((3, 2), "<i8"))
     section = _Section(
         id=str(scene.id),
         ego_index=None if scene.ego_index is None else int(scene.ego_index),
@@ -80,6 +79,7 @@ def encode_scene(scene: Scene) -> bytes:
         goal=_deflate(tracks.goal, "<f8"),
         source_id=_deflate(tracks.source_id, "<i8"),
         expert=None if tracks.expert is None else _deflate(tracks.expert, "u1"),
+        scripted=_deflate(tracks.scripted, "u1") if tracks._scripted().any() else None,
         roads=[_encode_road(road) for road in scene.roads],
         points=_deflate((bends << 1) ^ (bends >> 63), "<i8"),  # zigzag: small either way
         signals=[_encode_signal(signal) for signal in scene.signals],
@@ -107,6 +107,60 @@ def decode_scene(data: bytes | memoryview) -> Scene:
         spawn_drivers=section.spawn_drivers,
         notes=section.notes,
     )
+
+
+class FrozenScene:
+    """A checked scene as it is now, in little memory. `thaw` gives a copy, exact to the bit."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._section = encode_scene(scene)
+        self._points = _deflate(_points(scene), "<f8")
+
+    def thaw(self) -> Scene:
+        scene = decode_scene(self._section)
+        counts = [len(road.points) for road in scene.roads]
+        points = np.ascontiguousarray(_inflate(self._points, "<f8", 3, sum(counts)).T)
+        for road, exact in zip(
+            scene.roads, np.split(points, np.cumsum(counts, dtype=int)), strict=False
+        ):
+            road.points = exact
+        return scene
+
+
+def content_digest(scene: Scene) -> int:
+    """64 bits that are the same for a checked scene and for its copy from a pack.
+
+    Snapshots and packs hold these, so what goes in must stay as it is. It is what fixes the
+    objects and the roads, and not the id or anything else that is only said about them.
+    """
+    tracks, roads, signals = scene.tracks, scene.roads, scene.signals
+    experts = None if tracks.expert is None else np.flatnonzero(tracks.expert).tolist()
+    scripted = np.flatnonzero(tracks._scripted()).tolist()
+    facts = [
+        [None if scene.ego_index is None else int(scene.ego_index), bool(scene.spawn_drivers)],
+        [list(map(int, scene.tracks_to_predict)), tracks.valid.shape, experts, scripted],
+        [
+            [str(r.kind), len(r.points), int(r.id), int(r.subtype), float(r.speed_limit)]
+            for r in roads
+        ],
+        [None if road.links is None else list(map(int, road.links)) for road in roads],
+        [msgspec.structs.astuple(_encode_signal(signal)) for signal in signals],
+    ]
+    digest = hashlib.sha256(msgspec.msgpack.encode(facts))
+    logs = (getattr(tracks, name)[tracks.valid] for name in LOGS)
+    for values in (*logs, tracks.type, tracks.length, tracks.width, tracks.height, tracks.goal):
+        digest.update(np.ascontiguousarray(values, "<f8").tobytes())
+    digest.update(tracks.valid.tobytes() + _rounded_points(scene).tobytes())
+    return int.from_bytes(digest.digest()[:8], "little")
+
+
+def _points(scene: Scene) -> NDArray[np.float64]:
+    """Those of all roads, [3, n]."""
+    return np.concatenate([np.empty((0, 3)), *(road.points for road in scene.roads)]).T
+
+
+def _rounded_points(scene: Scene) -> NDArray[np.int64]:
+    return np.rint(_points(scene) * _UNITS_PER_METRE).astype("<i8", order="C")
 
 
 def _encode_road(road: Road) -> _Road:
@@ -137,12 +191,12 @@ def _decode_tracks(section: _Section) -> Tracks:
     count, steps = section.objects, section.steps
     check_log_size(count, steps)
     valid = _inflate(section.valid, "u1", count, steps) != 0
-    changes = _inflate(section.logs, "<u8", len(_LOGS), int(valid.sum()))
-    logs = np.zeros((len(_LOGS), count, steps))
+    changes = _inflate(section.logs, "<u8", len(LOGS), int(valid.sum()))
+    logs = np.zeros((len(LOGS), count, steps))
     logs[:, valid] = np.bitwise_xor.accumulate(changes, axis=1).view("<f8")
     length, width, height = _inflate(section.sizes, "<f8", 3, count)
     return Tracks(
-        **dict(zip(_LOGS, logs, strict=True)),
+        **dict(zip(LOGS, logs, strict=True)),
         valid=valid,
         type=_inflate(section.type, "u1", count),
         length=length,
@@ -151,6 +205,7 @@ def _decode_tracks(section: _Section) -> Tracks:
         goal=_inflate(section.goal, "<f8", count, 3),
         source_id=_inflate(section.source_id, "<i8", count),
         expert=None if section.expert is None else _inflate(section.expert, "u1", count) != 0,
+        scripted=None if section.scripted is None else _inflate(section.scripted, "u1", count) != 0,
     )
 
 

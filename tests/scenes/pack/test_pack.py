@@ -123,11 +123,10 @@ def test_a_newer_pack_is_refused(path):
         Pack(path)
 
 
-def test_maps_of_another_version_are_refused_but_can_be_rebuilt(tmp_path, scene):
+def test_maps_of_another_version_are_rebuilt(tmp_path, scene):
     old = pack_scene(scene)._replace(map=b"another layout")
     pack = Pack(write_raw(tmp_path / "p", old, MAP_VERSION + 1))
-    with pytest.raises(SceneError, match="rebuild it with drive convert"):
-        pack.map_bytes(0)
+    assert pack.map_bytes(0) == pack_scene(scene).map
     assert pack.packed(0).map == build_map(scene)
 
 

@@ -1,0 +1,88 @@
+// Finding members of the crowd. Each search lists slots in `scratch.near`, in ascending order, and
+// leaves out the one who asks.
+
+typedef enum SearchKind {
+    CENTRE_IN_CIRCLE, // also lists the bits of the squared distances, which sort as those do
+    BODY_IN_CIRCLE,   // any part of it may have been there during the last step
+    BODY_IN_HULL,
+} SearchKind;
+
+// Copies of all that the loop needs, which its stores could otherwise be taken to change.
+typedef struct Search {
+    SearchKind kind;
+    Hull hull; // a circle has only the centre
+    float radius;
+    WideInt
+        own_base; // in each element, the first slot of a block that has the asker in that element
+    const Tables *tables;
+    const float *x, *y, *reach;
+    int32_t *near, *keys;
+    size_t count;
+} Search;
+
+// `base` is `first` in every element.
+INLINE void search_block(Search *search, size_t first, WideInt base) {
+    Hull hull = search->hull;
+    Vecs off = vecs_sub(vecs(hull.pose.at), vecs_load(search->x + first, search->y + first));
+    Wide away = vecs_dot(off, off), range = wide(square(search->radius));
+    if (search->kind == BODY_IN_HULL) {
+        Vecs seen = vecs_seen_from(vecs(hull.pose.facing), off);
+        away = wide_max(wide_abs(seen.x) - hull.half.x, wide_abs(seen.y) - hull.half.y);
+        range = wide_load(search->reach + first);
+    } else if (search->kind == BODY_IN_CIRCLE) {
+        range = wide_load(search->reach + first) + search->radius;
+        range *= range;
+    }
+    unsigned found =
+        wide_bits(wide_unless(wide_int_equal(base, search->own_base), wide_less(away, range)));
+    if (search->kind == BODY_IN_HULL && !found) { // as nearly always
+        return;
+    }
+    WideInt elements = bit_positions(search->tables, found);
+    wide_store(search->near + search->count, (Wide)(elements + base));
+    if (search->kind == CENTRE_IN_CIRCLE) {
+        wide_store(search->keys + search->count, wide_pick(away, elements));
+    }
+    search->count += count_bits(found);
+}
+
+INLINE int search_crowd(const Context *context, int self, SearchKind kind, Hull hull,
+                        float radius) {
+    const Scratch *scratch = &context->scratch;
+    const Crowd *crowd = &scratch->crowd;
+    Search search = {kind,     hull,     radius,       self - WIDE_INDICES, context->tables,
+                     crowd->x, crowd->y, crowd->reach, scratch->near,       scratch->near_key,
+                     0};
+    if (scratch->strips.words) {
+        for (int i = 0, count = nearby_blocks(scratch, hull.pose.at, radius); i < count; i++) {
+            int first = scratch->nearby[i] * VECTOR_WIDTH;
+            search_block(&search, (size_t)first, wide_int(first));
+        }
+    } else {
+        WideInt base = {0};
+        for (size_t first = 0, end = (size_t)crowd->count; first < end; first += VECTOR_WIDTH) {
+            search_block(&search, first, base);
+            base += VECTOR_WIDTH;
+        }
+    }
+    return (int)search.count;
+}
+
+INLINE int find_centres(const Context *context, int self, Vec at, float radius) {
+    return search_crowd(context, self, CENTRE_IN_CIRCLE, (Hull){.pose.at = at}, radius);
+}
+
+INLINE int find_near(const Context *context, int self, Vec at, float radius) {
+    return search_crowd(context, self, BODY_IN_CIRCLE, (Hull){.pose.at = at}, radius);
+}
+
+INLINE int find_in_hull(const Context *context, int self, Hull hull) {
+    hull.half = add(hull.half, (Vec){0.02f, 0.02f}); // for rounding, far from the map's centre
+    return search_crowd(context, self, BODY_IN_HULL, hull, hull.half.x + hull.half.y);
+}
+
+// Visits the slots that a search finds.
+#define FOR_EACH_FOUND(slot, context, search)                                                      \
+    for (int slot##_count = (search), slot##_index = 0, slot;                                      \
+         slot##_index < slot##_count && (slot = (context)->scratch.near[slot##_index], 1);         \
+         slot##_index++)

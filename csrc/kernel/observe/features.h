@@ -1,0 +1,123 @@
+// What an observation holds. The kernel writes by these lists, and Python reads them.
+//
+// A new block goes behind a setting, so that stored policies keep their layout.
+#pragma once
+
+#include "../../world/world.h"
+
+#define SLOT_SIZE 8 // the features of a partner, a road piece or a stop line
+_Static_assert(SLOT_SIZE == VECTOR_WIDTH, "a slot is written as one vector");
+
+#define CLOSENESS_SCALE 5.0f // a closeness is this over (this + distance), and 0 out of range
+
+// X(block, feature, scale, sign in a mirrored world). A value is divided by its scale.
+#define POSE_FEATURES(X, block)                                                                    \
+    X(block, x, 100, +1)                                                                           \
+    X(block, y, 100, -1)                                                                           \
+    X(block, cos, 1, +1)                                                                           \
+    X(block, sin, 1, -1)
+
+#define EGO_FEATURES(X)                                                                            \
+    X(EGO, goal_x, 200, +1)                                                                        \
+    X(EGO, goal_y, 200, -1)                                                                        \
+    X(EGO, goal_z, 20, +1)                                                                         \
+    X(EGO, goal_cos, 1, +1)                                                                        \
+    X(EGO, goal_sin, 1, -1)                                                                        \
+    X(EGO, goal_closeness, 1, +1)                                                                  \
+    X(EGO, speed, 50, +1)                                                                          \
+    X(EGO, acceleration, 10, +1)                                                                   \
+    X(EGO, lateral_acceleration, 10, -1)                                                           \
+    X(EGO, slip_sin, 1, -1)                                                                        \
+    X(EGO, length, 25, +1)                                                                         \
+    X(EGO, width, 10, +1)                                                                          \
+    X(EGO, is_pedestrian, 1, +1)                                                                   \
+    X(EGO, is_cyclist, 1, +1)                                                                      \
+    X(EGO, collided, 1, +1)                                                                        \
+    X(EGO, offroad, 1, +1)
+
+// As in a Body.
+#define PARTNER_FEATURES(X)                                                                        \
+    POSE_FEATURES(X, PARTNER)                                                                      \
+    X(PARTNER, speed, 50, +1)                                                                      \
+    X(PARTNER, length, 25, +1)                                                                     \
+    X(PARTNER, width, 10, +1)                                                                      \
+    X(PARTNER, z, 20, +1)
+
+// As in a RoadPiece.
+#define ROAD_FEATURES(X)                                                                           \
+    POSE_FEATURES(X, ROAD)                                                                         \
+    X(ROAD, length, 25, +1)                                                                        \
+    X(ROAD, is_lane, 1, +1)                                                                        \
+    X(ROAD, is_edge, 1, +1)                                                                        \
+    X(ROAD, z, 20, +1)
+
+#define EDGE_RAY_FEATURES(X) X(EDGE_RAY, closeness, 1, +1)
+#define OBJECT_RAY_FEATURES(X) X(OBJECT_RAY, closeness, 1, +1)
+#define CLOSING_RAY_FEATURES(X) X(CLOSING_RAY, closing_speed, 50, +1)
+
+#define CONTROL_FEATURES(X)                                                                        \
+    POSE_FEATURES(X, CONTROL)                                                                      \
+    X(CONTROL, red, 1, +1)                                                                         \
+    X(CONTROL, yellow, 1, +1)                                                                      \
+    X(CONTROL, green, 1, +1)                                                                       \
+    X(CONTROL, stop_sign, 1, +1)
+
+#define LANE_FEATURES(X)                                                                           \
+    X(LANE, on_lane, 1, +1)                                                                        \
+    X(LANE, offset, 5, -1)                                                                         \
+    X(LANE, lane_cos, 1, +1)                                                                       \
+    X(LANE, lane_sin, 1, -1)                                                                       \
+    X(LANE, speed_limit, 50, +1)                                                                   \
+    X(LANE, route_distance, 200, +1)                                                               \
+    X(LANE, near_x, 50, +1)                                                                        \
+    X(LANE, near_y, 50, -1)                                                                        \
+    X(LANE, far_x, 50, +1)                                                                         \
+    X(LANE, far_y, 50, -1)
+
+typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
+
+// X(block, name, kind, how often its features repeat under `config`), in the order of the
+// observation. The conditioning block follows, with a feature for each parameter that varies.
+#define OBSERVATION_BLOCKS(X)                                                                      \
+    X(EGO, ego, PLAIN_BLOCK, 1)                                                                    \
+    X(PARTNER, partners, SLOT_BLOCK, config->rays ? 0 : config->max_partners)                      \
+    X(ROAD, roads, SLOT_BLOCK, config->rays ? 0 : config->max_roads)                               \
+    X(EDGE_RAY, edge_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                          \
+    X(OBJECT_RAY, object_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                      \
+    X(CLOSING_RAY, closing_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                    \
+    X(CONTROL, controls, SLOT_BLOCK, config->max_controls)                                         \
+    X(LANE, lane, PLAIN_BLOCK, config->observe_lanes)
+
+// clang-format off
+
+// For each feature, as for the ego's speed: its index EGO_speed and its scale EGO_speed_SCALE.
+// For each block, the number of its features, as in EGO_SIZE.
+#define FEATURE_INDEX(block, feature, scale, sign) block##_##feature,
+#define FEATURE_SCALE(block, feature, scale, sign) block##_##feature##_SCALE = scale,
+#define X(block, name, kind, repeats) \
+    enum { block##_FEATURES(FEATURE_INDEX) block##_SIZE }; \
+    enum { block##_FEATURES(FEATURE_SCALE) };
+OBSERVATION_BLOCKS(X)
+#undef X
+
+// Multiplying is quicker than dividing.
+#define PER_UNIT(feature) (1.0f / feature##_SCALE)
+
+typedef struct BlockPlace {
+    int32_t start, repeats; // 0 repeats leave the block out
+} BlockPlace;
+
+// Where each block lies in a row of observations.
+typedef struct Layout {
+#define X(block, name, kind, repeats) BlockPlace name;
+    OBSERVATION_BLOCKS(X)
+#undef X
+    BlockPlace conditioning;
+    const DriveParameterRule *ranges; // [DRIVE_PARAMETER_COUNT], as the conditioning block shows them
+    size_t size;
+} Layout;
+
+// clang-format on
+
+_Static_assert(PARTNER_SIZE == SLOT_SIZE && ROAD_SIZE == SLOT_SIZE && CONTROL_SIZE == SLOT_SIZE,
+               "these fill one slot each");

@@ -1,0 +1,156 @@
+// A row's observation, block by block. features.h names the features and their scales.
+
+#define NEAR_WAYPOINT 10.0f
+#define FAR_WAYPOINT 30.0f
+
+// Built from single values, the vector comes straight from registers.
+INLINE void store_clamped(float *out, const float *v) {
+    wide_store(out, wide_clamp((Wide){v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]}, -1, 1));
+}
+
+INLINE void observe_ego(const Actor *actor, float *out) {
+    const Body *body = &actor->body;
+    Vec goal = seen_from(body->pose.facing, sub(actor->goal, body->pose.at));
+    float away = actor->goal_distance;
+    Vec bearing = away > 1e-6f ? scale(goal, 1 / away) : (Vec){1, 0};
+    Vec shown = scale(goal, 1 / max_f(away, EGO_goal_x_SCALE)); // a far goal keeps its bearing
+    const float values[EGO_SIZE] = {
+        [EGO_goal_x] = shown.x,
+        [EGO_goal_y] = shown.y,
+        [EGO_goal_z] = (actor->goal_z - body->z) * PER_UNIT(EGO_goal_z),
+        [EGO_goal_cos] = bearing.x,
+        [EGO_goal_sin] = bearing.y,
+        [EGO_goal_closeness] = CLOSENESS_SCALE / (CLOSENESS_SCALE + away),
+        [EGO_speed] = body->speed * PER_UNIT(EGO_speed),
+        [EGO_acceleration] = actor->acceleration * PER_UNIT(EGO_acceleration),
+        [EGO_lateral_acceleration] =
+            actor->lateral_acceleration * PER_UNIT(EGO_lateral_acceleration),
+        [EGO_slip_sin] = actor->slip,
+        [EGO_length] = body->length * PER_UNIT(EGO_length),
+        [EGO_width] = body->width * PER_UNIT(EGO_width),
+        [EGO_is_pedestrian] = actor->type == DRIVE_PEDESTRIAN,
+        [EGO_is_cyclist] = actor->type == DRIVE_CYCLIST,
+        [EGO_collided] = actor->collided != 0,
+        [EGO_offroad] = actor->offroad != 0,
+    };
+    _Static_assert(EGO_SIZE == 2 * VECTOR_WIDTH, "the block is written as two vectors");
+    store_clamped(out, values);
+    store_clamped(out + VECTOR_WIDTH, values + VECTOR_WIDTH);
+}
+
+// The point so far along the route, or the goal if that comes first, as the actor sees it.
+INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal) {
+    const Route *route = &actor->route;
+    Vec at = ahead < to_goal ? route_spot(map, route, route->s + ahead).pose.at : actor->goal;
+    return seen_from(actor->body.pose.facing, sub(at, actor->body.pose.at));
+}
+
+static void observe_lane(const DriveMap *map, const Actor *actor, float *out) {
+    const Route *route = &actor->route;
+    if (!route->count) {
+        memset(out, 0, LANE_SIZE * sizeof *out);
+        return;
+    }
+    float to_goal = max_f(route->goal_s - route->s, 0);
+    Vec lane = seen_from(actor->body.pose.facing, route->facing);
+    Vec near = waypoint(map, actor, NEAR_WAYPOINT, to_goal);
+    Vec far = waypoint(map, actor, FAR_WAYPOINT, to_goal);
+    const float values[LANE_SIZE] = {
+        [LANE_on_lane] = 1,
+        [LANE_offset] = route->offset / LANE_offset_SCALE,
+        [LANE_lane_cos] = lane.x,
+        [LANE_lane_sin] = lane.y,
+        [LANE_speed_limit] = map->lanes[route->lanes[0]].speed_limit / LANE_speed_limit_SCALE,
+        [LANE_route_distance] = to_goal / LANE_route_distance_SCALE,
+        [LANE_near_x] = near.x * PER_UNIT(LANE_near_x),
+        [LANE_near_y] = near.y * PER_UNIT(LANE_near_y),
+        [LANE_far_x] = far.x * PER_UNIT(LANE_far_x),
+        [LANE_far_y] = far.y * PER_UNIT(LANE_far_y),
+    };
+    for (int i = 0; i < LANE_SIZE; i++) {
+        out[i] = clamp_f(values[i], -1, 1);
+    }
+}
+
+// Each parameter's place in its range, from -1 to 1.
+static void observe_conditioning(const Context *context, const Actor *actor, float *out) {
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        const DriveParameterRule *range = &context->layout.ranges[i];
+        if (range->varies) {
+            float value = parameter(context, actor, (DriveParameter)i);
+            *out++ = clamp_f(2 * (value - range->low) / (range->high - range->low) - 1, -1, 1);
+        }
+    }
+}
+
+static void observe_row(Context *context, const World *world, int slot, float *buffer) {
+    const Layout *layout = &context->layout;
+    const Actor *actor = &world->actors[slot];
+    int row = world->first_row + slot;
+    float *out = buffer + (size_t)row * layout->size;
+
+    observe_ego(actor, out + layout->ego.start);
+    if (layout->edge_rays.repeats) {
+        // The search comes first, so that its count is known by the time that a loop needs it.
+        int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
+        wide_store(context->scratch.near + near, (Wide)wide_int(slot));
+        observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
+        observe_object_rays(context, actor, near, out + layout->object_rays.start,
+                            out + layout->closing_rays.start);
+    } else {
+        fetch(context, road_choice(context, row), context->road_choice_size);
+        if (layout->partners.repeats) {
+            observe_partners(context, slot, out + layout->partners.start);
+        }
+        if (layout->roads.repeats) {
+            observe_roads(context, world->map, actor, row, out + layout->roads.start);
+        }
+    }
+    if (layout->controls.repeats) {
+        prefetch_observations(context);
+        observe_controls(context, world, actor, out + layout->controls.start);
+    }
+    if (layout->lane.repeats) {
+        observe_lane(world->map, actor, out + layout->lane.start);
+    }
+    if (layout->conditioning.repeats) {
+        observe_conditioning(context, actor, out + layout->conditioning.start);
+    }
+}
+
+static void clear_row(const Context *context, float *buffer, int row) {
+    memset(buffer + (size_t)row * context->layout.size, 0, context->layout.size * sizeof *buffer);
+}
+
+// Every float is written on every step, since the caller may have changed the buffer in place.
+static void observe_world(Context *context, World *world) {
+    for (int slot = 0; slot < world->rows; slot++) {
+        bool driving = world->actors[slot].status == ACTOR_DRIVING;
+        context->buffers.masks[world->first_row + slot] = driving;
+        if (driving) {
+            observe_row(context, world, slot, context->buffers.observations);
+        } else {
+            clear_row(context, context->buffers.observations, world->first_row + slot);
+        }
+    }
+}
+
+static void refresh_world(Context *context, World *world) {
+    gather_crowd(context, world);
+    observe_world(context, world);
+}
+
+// For a policy with an observation of its own. All rows share one road choice here.
+static void observe_selected(Context *context, World *world) {
+    bool track = context->layout.lane.repeats && !uses_lanes(context, world);
+    gather_crowd(context, world);
+    for (int slot = 0; slot < world->rows; slot++) {
+        if (is_selected(context, world, slot)) {
+            if (track) {
+                track_route(world->map, &world->actors[slot], true, LANE_RANGE);
+            }
+            road_choice(context, 0)->count = -1;
+            observe_row(context, world, slot, context->buffers.observations);
+        }
+    }
+}

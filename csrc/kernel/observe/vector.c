@@ -1,0 +1,133 @@
+// The vector observation: partners and road pieces, each one record turned into the ego's frame.
+
+// A record lies in memory as its slot does in the observation.
+_Static_assert(offsetof(Body, speed) == PARTNER_speed * sizeof(float) &&
+                   offsetof(Body, length) == PARTNER_length * sizeof(float) &&
+                   offsetof(RoadPiece, length) == ROAD_length * sizeof(float) &&
+                   offsetof(RoadPiece, is_lane) == ROAD_is_lane * sizeof(float),
+               "features.h follows map.h");
+
+#define INVERSE_SCALE(block, feature, scale, sign) 1.0f / scale,
+
+typedef struct Frame {
+    Wide origin, straight, crossed;
+} Frame;
+
+// Records start with a position and a direction and end with z.
+// The factors are negated because the record is subtracted, which lets it come straight from
+// memory. Directions are shrunk by a hair, so that rounding cannot take them past 1.
+INLINE Frame frame_of(Pose ego, float z, Wide per_unit) {
+    float c = ego.facing.x, s = ego.facing.y;
+    Wide factors = per_unit * (Wide){-1, -1, -0.9999993f, -0.9999993f, -1, -1, -1, -1};
+    return (Frame){{ego.at.x, ego.at.y, 0, 0, 0, 0, 0, z},
+                   (Wide){c, c, c, c, 1, 1, 1, 1} * factors,
+                   (Wide){s, -s, s, -s, 0, 0, 0, 0} * factors};
+}
+
+INLINE Wide in_frame(const void *record, const Frame *frame) {
+    Wide moved = frame->origin - wide_load(record);
+    return moved * frame->straight + wide_swap_pairs(moved) * frame->crossed;
+}
+
+#define RANKED_AT_ONCE 4 // vectors
+
+// For each key in some vectors, the number of smaller keys, which needs no branches. Returns sums
+// of those ranks.
+INLINE WideInt rank_vectors(const int32_t *keys, size_t count, size_t first, int vectors,
+                            int32_t *ranks) {
+    WideInt key[RANKED_AT_ONCE], rank[RANKED_AT_ONCE], sum = {0};
+    for (int v = 0; v < vectors; v++) {
+        key[v] = (WideInt)wide_load(keys + first + v * VECTOR_WIDTH);
+        rank[v] = wide_int(0);
+    }
+    for (const int32_t *other = keys; other < keys + count; other += 4) {
+        for (int i = 0; i < 4; i++) {
+            for (int v = 0; v < vectors; v++) {
+                rank[v] -= wide_int_less(wide_int(other[i]), key[v]);
+            }
+        }
+    }
+    for (int v = 0; v < vectors; v++) {
+        wide_store(ranks + first + v * VECTOR_WIDTH, (Wide)rank[v]);
+        sum += rank[v];
+    }
+    return sum;
+}
+
+// False if two keys are equal, and so share a rank.
+INLINE bool rank_keys(int32_t *keys, size_t count, int32_t *ranks) {
+    wide_store(keys + count, (Wide)wide_int(INT32_MAX)); // each of these gets the rank `count`
+    WideInt sums = {0};
+    size_t first = 0, left = (count + VECTOR_WIDTH - 1) / VECTOR_WIDTH,
+           padding = left * VECTOR_WIDTH - count;
+    for (; left >= RANKED_AT_ONCE; left -= RANKED_AT_ONCE, first += RANKED_AT_ONCE * VECTOR_WIDTH) {
+        sums += rank_vectors(keys, count, first, RANKED_AT_ONCE, ranks);
+    }
+    if (left == 3) {
+        sums += rank_vectors(keys, count, first, 3, ranks);
+    } else if (left == 2) {
+        sums += rank_vectors(keys, count, first, 2, ranks);
+    } else if (left == 1) {
+        sums += rank_vectors(keys, count, first, 1, ranks);
+    }
+    int32_t total = 0;
+    for (int element = 0; element < VECTOR_WIDTH; element++) {
+        total += sums[element];
+    }
+    return (size_t)total == count * (count - 1) / 2 + padding * count;
+}
+
+RARE void break_ties(const Scratch *scratch, int count) {
+    const int32_t *ids = scratch->crowd.id, *near = scratch->near, *keys = scratch->near_key;
+    for (int i = 0; i < count; i++) {
+        for (int k = 0; k < count; k++) {
+            scratch->near_rank[i] +=
+                keys[k] == keys[i] &&
+                ids[near[k]] < ids[near[i]] + (k < i); // a damaged map may repeat an id
+        }
+    }
+}
+
+// Nearest first; of two equally near, the lower id.
+static void observe_partners(Context *context, int self, float *out) {
+    const Scratch *scratch = &context->scratch;
+    const Body *bodies = scratch->crowd.bodies;
+    const int32_t *near = scratch->near, *ranks = scratch->near_rank;
+    int slots = context->layout.partners.repeats;
+    int count = find_centres(context, self, bodies[self].pose.at, SENSE_RANGE);
+    prefetch_observations(context);
+    if (!rank_keys(scratch->near_key, (size_t)count, scratch->near_rank)) {
+        break_ties(scratch, count);
+    }
+    clear_slots(out, min_i(count, slots), slots);
+    Frame frame =
+        frame_of(bodies[self].pose, bodies[self].z, (Wide){PARTNER_FEATURES(INVERSE_SCALE)});
+    for (size_t i = 0; i < (size_t)count; i++) {
+        if (count <= slots || ranks[i] < slots) {
+            wide_store(out + (size_t)ranks[i] * SLOT_SIZE,
+                       wide_clamp(in_frame(&bodies[near[i]], &frame), -1, 1));
+        }
+    }
+}
+
+static void observe_roads(const Context *context, const DriveMap *map, const Actor *actor, int row,
+                          float *out) {
+    RoadChoice *choice = road_choice(context, row);
+    update_road_choice(context, map, actor->body.pose.at, choice);
+    Frame frame =
+        frame_of(actor->body.pose, actor_ground_z(actor), (Wide){ROAD_FEATURES(INVERSE_SCALE)});
+    const char *pieces = (const char *)map->pieces;
+    const uint32_t *offsets = choice->pieces;
+    size_t count = (size_t)choice->count;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        wide_store(out + i * SLOT_SIZE, in_frame(pieces + offsets[i], &frame));
+    }
+    // The disc keeps positions within bounds. Only heights can leave them, and only on a hill.
+    if (!(fabsf(actor_ground_z(actor)) + map->highest_piece < ROAD_z_SCALE - 0.01f)) {
+        for (size_t i = 0; i < count; i++) {
+            out[i * SLOT_SIZE + ROAD_z] = clamp_f(out[i * SLOT_SIZE + ROAD_z], -1, 1);
+        }
+    }
+    clear_slots(out, (int)count, context->layout.roads.repeats);
+}

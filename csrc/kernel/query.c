@@ -1,0 +1,103 @@
+// The rows and the crowd in the source's frame, for the caller.
+
+// Where the step does not follow the lanes, the lane is looked up.
+INLINE int lane_of(const DriveMap *map, const Actor *actor, bool tracked) {
+    if (tracked) {
+        return actor->route.count ? actor->route.lanes[0] : -1;
+    }
+    const LanePoint *point =
+        map_nearest_lane(map, actor->body.pose, actor_ground_z(actor), LANE_RANGE, HEADING_COST);
+    return point ? point->lane : -1;
+}
+
+INLINE DriveAgentState agent_state(const Context *context, const World *world, int slot, int lane) {
+    const Actor *actor = &world->actors[slot];
+    const Body *body = &actor->body;
+    const double *origin = world->map->header.origin;
+    return (DriveAgentState){
+        .world = world->index,
+        .scene = world->scene,
+        .id = actor_id(world, slot),
+        .lane = lane,
+        .x = origin[0] + body->pose.at.x,
+        .y = origin[1] + body->pose.at.y,
+        .z = origin[2] + body->z,
+        .goal_x = origin[0] + actor->goal.x,
+        .goal_y = origin[1] + actor->goal.y,
+        .time = actor->steps * context->config->dt,
+        .heading = angle_of(body->pose.facing),
+        .speed = body->speed,
+        .length = body->length,
+        .width = body->width,
+        .collided = actor->collided,
+        .offroad = actor->offroad,
+    };
+}
+
+static void list_agents(Context *context, World *world) {
+    bool tracked = uses_lanes(context, world);
+    for (int slot = 0; slot < world->rows; slot++) {
+        const Actor *actor = &world->actors[slot];
+        int row = world->first_row + slot;
+        if (world->rows_ended && context->rows[row].just_ended) {
+            store_agent(context->agent_columns, row, &context->rows[row].last);
+        } else {
+            int lane = actor_present(actor) ? lane_of(world->map, actor, tracked) : -1;
+            DriveAgentState agent = agent_state(context, world, slot, lane);
+            store_agent(context->agent_columns, row, &agent);
+        }
+    }
+}
+
+// A step judges only its rows, so the incidents of everyone else are worked out here.
+static int list_objects(Context *context, World *world, DriveObjectState *objects) {
+    const DriveMap *map = world->map;
+    const Crowd *crowd = &context->scratch.crowd;
+    const double *origin = map->header.origin;
+    int count = 0;
+    gather_crowd(context, world);
+    // A row that has just respawned was not there to be hit during the step.
+    for (int slot = 0; slot < world->rows && world->state.clock > 0; slot++) {
+        crowd->x[slot] = world->actors[slot].steps ? crowd->x[slot] : ABSENT;
+    }
+    for (int slot = 0; slot < crowd->count; slot++) {
+        if (slot < world->actor_count ? !actor_present(&world->actors[slot])
+                                      : crowd->x[slot] == ABSENT) {
+            continue;
+        }
+        const Body *body = &crowd->bodies[slot];
+        const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
+        int type = actor ? actor->type : map->objects[crowd->id[slot]].type;
+        float height = height_of(context, world, slot);
+        bool is_row = actor && slot < world->rows;
+        bool judged = is_row && actor->status == ACTOR_DRIVING && world->state.clock > 0;
+        Incidents incidents =
+            judged ? (Incidents){actor->collided, false, actor->offroad}
+                   : find_incidents(context, world, slot, previous_pose(context, world, slot), type,
+                                    height);
+        int violations = judged  ? actor->violations
+                         : actor ? find_violations(context, world, actor)
+                                 : 0;
+        Vec goal = is_row ? actor->goal : body->pose.at;
+        objects[count++] = (DriveObjectState){
+            .x = origin[0] + body->pose.at.x,
+            .y = origin[1] + body->pose.at.y,
+            .z = origin[2] + body->z,
+            .goal_x = origin[0] + goal.x,
+            .goal_y = origin[1] + goal.y,
+            .heading = angle_of(body->pose.facing),
+            .speed = body->speed,
+            .length = body->length,
+            .width = body->width,
+            .height = height,
+            .id = crowd->id[slot],
+            .row = is_row ? world->first_row + slot : -1,
+            .type = type,
+            .collided = incidents.collided,
+            .offroad = incidents.offroad,
+            .ran_red_light = violations & RAN_RED_LIGHT,
+            .ran_stop_sign = violations & RAN_STOP_SIGN,
+        };
+    }
+    return count;
+}

@@ -1,0 +1,181 @@
+// The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
+
+#define PATH_STEPS 24
+#define MIN_PATH_LENGTH 16.0f
+#define MAX_PATH_LENGTH 150.0f
+#define PATH_SECONDS 1.5f // it reaches this far at the present speed, and then the way to a stop
+#define PLANNED_BRAKING 2.0f
+#define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
+#define LOG_STRIDE 0.5f         // closer log points are jitter of a standing car
+
+typedef struct Path {
+    float x[PATH_STEPS + 1], y[PATH_STEPS + 1], z[PATH_STEPS + 1]; // z is the ground's
+    float cos[PATH_STEPS], sin[PATH_STEPS];                        // from each sample to the next
+    float speed_limit[PATH_STEPS + 1];
+    float spacing;
+    float length; // to the end of the route or log, which may lie beyond the samples
+} Path;
+
+// A straight stretch of a logged path. At the path's end it has no length.
+typedef struct Leg {
+    const Body *from, *to;
+    int frame, next_frame;
+    float length;
+} Leg;
+
+static Leg leg_at(const DriveMap *map, int object, int frame, const Body *otherwise) {
+    const Body *from = map_record(map, object, frame);
+    from = from ? from : otherwise;
+    Leg leg = {from, from, frame, frame, 0};
+    for (int next = frame + 1; next < map->header.frames && leg.length < LOG_STRIDE; next++) {
+        const Body *to = map_record(map, object, next);
+        if (to) {
+            leg = (Leg){from, to, frame, next, distance(from->pose.at, to->pose.at)};
+        }
+    }
+    return leg;
+}
+
+INLINE bool is_last(const Leg *leg) {
+    return leg->length < LOG_STRIDE;
+}
+
+// Moves on to the leg that holds `s`, and makes `s` count from its start.
+static void seek_leg(const DriveMap *map, int object, Leg *leg, float *s) {
+    while (*s > leg->length && !is_last(leg)) {
+        *s -= leg->length;
+        *leg = leg_at(map, object, leg->next_frame, leg->to);
+    }
+}
+
+static Vec leg_direction(const Leg *leg) {
+    Vec facing = leg->from->pose.facing;
+    return is_last(leg) ? facing : unit(sub(leg->to->pose.at, leg->from->pose.at), facing);
+}
+
+static Spot leg_spot(const Leg *leg, float s) {
+    float share = is_last(leg) ? 0 : clamp_f(s / leg->length, 0, 1);
+    Vec facing = lerp(leg->from->pose.facing, leg->to->pose.facing, share);
+    Pose pose = {add(leg->from->pose.at, scale(leg_direction(leg), s)),
+                 unit(facing, leg->to->pose.facing)};
+    return (Spot){pose, leg->from->z + share * (leg->to->z - leg->from->z), 0};
+}
+
+// Advances an actor's place on its logged path, and returns the leg that it is then on.
+static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
+    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
+    actor->log_s += travel;
+    seek_leg(map, actor->object, &leg, &actor->log_s);
+    actor->log_frame = leg.frame;
+    return leg;
+}
+
+static void sample_path(const DriveMap *map, const Actor *actor, Path *path) {
+    const Route *route = &actor->route;
+    float speed = fabsf(actor->body.speed);
+    path->spacing =
+        min_f(MIN_PATH_LENGTH + PATH_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING),
+              MAX_PATH_LENGTH) /
+        PATH_STEPS;
+    bool on_log = actor->log_frame >= 0;
+    path->length = on_log ? FAR : route->length - route->s;
+    Leg leg = on_log ? leg_at(map, actor->object, actor->log_frame, &actor->body) : (Leg){0};
+    float leg_s = actor->log_s;
+    RouteCursor cursor = {0};
+    for (int i = 0; i <= PATH_STEPS; i++) {
+        float ahead = (float)i * path->spacing;
+        Spot spot;
+        if (on_log) {
+            seek_leg(map, actor->object, &leg, &leg_s);
+            spot = leg_spot(&leg, leg_s);
+            spot.z -= actor->ground.lift;
+            spot.speed_limit = max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
+            path->length = is_last(&leg) ? min_f(path->length, ahead - leg_s) : FAR;
+            leg_s += path->spacing;
+        } else {
+            spot = route_seek(map, route, &cursor, route->s + ahead);
+            spot.speed_limit *= actor->pace;
+        }
+        path->x[i] = spot.pose.at.x;
+        path->y[i] = spot.pose.at.y;
+        path->z[i] = spot.z;
+        path->speed_limit[i] = spot.speed_limit;
+    }
+    for (int i = 0; i < PATH_STEPS; i++) {
+        float dx = path->x[i + 1] - path->x[i], dy = path->y[i + 1] - path->y[i];
+        float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);
+        path->cos[i] = dx * inverse;
+        path->sin[i] = dy * inverse;
+    }
+}
+
+INLINE Pose path_pose(const Path *path, int i) {
+    return (Pose){{path->x[i], path->y[i]}, {path->cos[i], path->sin[i]}};
+}
+
+INLINE Vec path_point(const Path *path, float ahead) {
+    float steps = clamp_f(ahead / path->spacing, 0, PATH_STEPS - 0.001f);
+    int i = (int)steps;
+    return lerp(path_pose(path, i).at, (Vec){path->x[i + 1], path->y[i + 1]}, steps - (float)i);
+}
+
+INLINE int path_index(const Path *path, float ahead) {
+    return (int)clamp_f(ahead / path->spacing, 0, PATH_STEPS - 1);
+}
+
+// Narrows the times at which a gap that closes at `rate` is within `reach`.
+INLINE void clip_times(Wide gap, Wide rate, Wide reach, Wide *enter, Wide *leave) {
+    Wide inverse = 1.0f / wide_select(wide_less(wide_abs(rate), wide(1e-5f)), wide(1e-5f), rate);
+    Wide middle = gap * inverse, spread = reach * wide_abs(inverse);
+    *enter = wide_max(*enter, middle - spread);
+    *leave = wide_min(*leave, middle + spread);
+}
+
+// How far a box of size `half` gets along the path before it touches another, or FAR.
+static float path_clearance(const Path *path, Vec half, Pose other, Vec other_half, float other_z) {
+    for (int i = 0; i < PATH_STEPS; i += VECTOR_WIDTH) {
+        Wide c = wide_load(path->cos + i), s = wide_load(path->sin + i);
+        Wide dx = other.at.x - wide_load(path->x + i), dy = other.at.y - wide_load(path->y + i);
+        Wide turn_cos = c * other.facing.x + s * other.facing.y;
+        Wide turn_sin = s * other.facing.x - c * other.facing.y;
+        Wide along = wide_abs(turn_cos), across = wide_abs(turn_sin);
+        Wide ahead = dx * c + dy * s, reach = half.x + along * other_half.x + across * other_half.y;
+        Wide enter = wide_max(ahead - reach, wide(0));
+        Wide leave = wide_min(ahead + reach, wide(path->spacing));
+        WideInt hit = wide_less(wide_abs(dy * c - dx * s),
+                                half.y + across * other_half.x + along * other_half.y) &
+                      wide_less(enter, leave) &
+                      wide_less(wide_abs(wide_load(path->z + i) - other_z), wide(LEVEL_GAP));
+        if (!wide_bits(hit)) {
+            continue;
+        }
+        clip_times(dx * other.facing.x + dy * other.facing.y, turn_cos,
+                   other_half.x + along * half.x + across * half.y, &enter, &leave);
+        clip_times(dy * other.facing.x - dx * other.facing.y, turn_sin,
+                   other_half.y + across * half.x + along * half.y, &enter, &leave);
+        FOR_EACH_BIT (first, wide_bits(hit & wide_less(enter, leave))) {
+            return (float)(i + (int)first) * path->spacing + enter[first];
+        }
+    }
+    return FAR;
+}
+
+// How far ahead the path crosses a stop line in its direction, or FAR.
+static float path_crossing(const Path *path, const Control *control) {
+    Pose line = control->pose;
+    for (int i = 0; i < PATH_STEPS; i += VECTOR_WIDTH) {
+        Wide dx = wide_load(path->x + i) - line.at.x, dy = wide_load(path->y + i) - line.at.y;
+        Wide before = dx * line.facing.x + dy * line.facing.y;
+        Wide after = (wide_load(path->x + i + 1) - line.at.x) * line.facing.x +
+                     (wide_load(path->y + i + 1) - line.at.y) * line.facing.y;
+        FOR_EACH_BIT (k, wide_bits(wide_less(before, wide(0)) & ~wide_less(after, wide(0)))) {
+            int step = i + (int)k;
+            float ahead = ((float)step + before[k] / (before[k] - after[k])) * path->spacing;
+            if (distance(path_point(path, ahead), line.at) < STOP_LINE_HALF_WIDTH &&
+                control_faces(control, path_pose(path, step).facing, path->z[step], 0)) {
+                return ahead;
+            }
+        }
+    }
+    return FAR;
+}

@@ -1,0 +1,313 @@
+// Who goes first where lanes cross or merge.
+//
+// A zone is a run of conflicts on a route with no room to wait between them. A driver enters one
+// only after it has been granted all of it, with room to leave at the far end. So no two hold
+// conflicting ground, nobody waits inside a junction, and waiting cannot go round in a circle.
+// Roundabouts would lock even so, by filling up. There those on the ring go first, and only
+// so many are let on.
+
+// In metres.
+#define ZONE_GAP 9.0f
+#define RING_ZONE_GAP 3.0f
+#define QUEUE_PITCH 7.5f
+#define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
+#define BEHIND_LINE 1.5f
+#define PLATOON_RANGE 10.0f
+#define RING_SPAN 60.0f
+#define RING_GAP 4.0f
+#define JUST_PAST 0.01f    // the end of a granted zone, so that the next one is found
+#define PAST_LANE_END 1.0f // conflicts reach no further than this beyond their lane
+#define EXIT_LENGTH 3.0f   // a grant that ends this near to a zone's end takes a place beyond it
+#define ASKING_RANGE 8.0f  // a driver asks for a zone from this far, plus its way to a stop
+#define INSIDE_ZONE 0.5f   // one who is further in than this has to go on
+#define QUEUE_RANGE (8 * QUEUE_PITCH) // of the road beyond a zone that is checked for room
+#define SAME_EXIT (3 * QUEUE_PITCH)   // zones that end this close together share their exit
+
+// In seconds.
+#define FORESIGHT 3.0f      // of its route that a driver who asks for nothing is given
+#define PATIENCE 4.0f       // of waiting, after which later arrivals give way
+#define LONG_PATIENCE 20.0f // after which they also leave room, and break their platoon
+#define LAST_PATIENCE 40.0f // after which they leave more, as moving cars may yet stop and fill it
+#define RING_PATIENCE 8.0f  // after which a ring lets a driver in
+#define PLATOON_SECONDS 3.0f
+#define RING_SECONDS 1.0f
+#define REACTION_SECONDS 1.0f
+
+#define COASTING 1.0f    // m/s^2, at which a car beyond a zone is expected to come to a stop
+#define QUEUE_SPEED 2.0f // m/s, below which a driver who asks for nothing counts as waiting
+
+#define QUEUE_KEPT 2    // places left free for one who has run out of patience
+#define RING_CAPACITY 6 // few enough that the smallest ring cannot lock
+
+typedef struct Zone {
+    float from, to;
+} Zone;
+
+// The first zone that ends beyond `s`; it starts at FAR if there is none.
+static Zone next_zone(const DriveMap *map, const Route *route, float s) {
+    Zone zone = {FAR, FAR};
+    float start = 0;
+    for (int i = 0; i < route->count && start < zone.to + ZONE_GAP + FORK_RANGE; i++) {
+        const Lane *lane = &map->lanes[route->lanes[i]];
+        for (int k = 0; k < lane->conflict_count && start + lane->length + PAST_LANE_END > s; k++) {
+            const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
+            float from = start + conflict->from, to = start + conflict->to;
+            if (to > s && from < zone.to + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
+                zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
+            }
+        }
+        start += lane->length;
+    }
+    return zone;
+}
+
+// Whether the reactive driver is driving this actor, so that it asks before it goes.
+INLINE bool cooperates(const World *world, const Actor *actor) {
+    return actor->way.decided_at == world->state.clock && actor->log_frame < 0;
+}
+
+INLINE bool is_circling(const DriveMap *map, const Route *route) {
+    return map->lanes[route->lanes[0]].on_ring;
+}
+
+static void claim(Context *context, const World *world, int slot, ClaimKind kind, Zone zone) {
+    Scratch *scratch = &context->scratch;
+    const Route *route = &world->actors[slot].route;
+    float start = 0;
+    for (int i = 0; i < route->count && (i == 0 || start <= zone.to); i++) {
+        int lane = route->lanes[i];
+        float length = world->map->lanes[lane].length;
+        if (start + length >= zone.from &&
+            scratch->claim_count < world->actor_count * CLAIMS_PER_ACTOR) {
+            scratch->claims[scratch->claim_count] =
+                (Claim){zone.from - start, zone.to - start, slot, kind, scratch->first_claim[lane]};
+            scratch->first_claim[lane] = scratch->claim_count++;
+        }
+        start += length;
+    }
+}
+
+// Claims follow from the routes, so they are made anew for each round of decisions.
+static void gather_claims(Context *context, const World *world) {
+    Scratch *scratch = &context->scratch;
+    memset(scratch->first_claim, 0xFF, (size_t)world->map->header.count.lanes * sizeof(int32_t));
+    scratch->claim_count = 0;
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        const Actor *actor = &world->actors[slot];
+        const Route *route = &actor->route;
+        const RightOfWay *way = &actor->way;
+        if (!actor_present(actor) || !route->count) {
+            continue;
+        }
+        bool asks = cooperates(world, actor);
+        float until = asks ? way->granted : route->s + FORESIGHT * actor->body.speed;
+        claim(context, world, slot, CLAIM_BODY, (Zone){route->s, route->s});
+        if (!asks || until > route->s) {
+            claim(context, world, slot, CLAIM_HOLD, (Zone){route->s, max_f(route->s, until)});
+        }
+        if (is_circling(world->map, route)) {
+            float reach = route->s + RING_GAP + RING_SECONDS * actor->body.speed;
+            reach = asks && way->zone_from < reach ? max_f(reach, way->zone_to) : reach;
+            claim(context, world, slot, CLAIM_PRIORITY, (Zone){route->s, reach});
+        } else if (asks && way->arrived_at >= 0 && way->zone_from < FAR) {
+            claim(context, world, slot, CLAIM_EXIT, (Zone){way->zone_to, way->zone_to});
+            if (way->ready) {
+                claim(context, world, slot, CLAIM_WAIT, (Zone){way->zone_from, way->zone_to});
+            }
+        }
+    }
+}
+
+#define FOR_EACH_CLAIM(name, context, lane)                                                        \
+    for (const Claim *name##_all = (context)->scratch.claims, *name = NULL;                        \
+         (name = (name ? name->next : (context)->scratch.first_claim[lane]) < 0                    \
+                     ? NULL                                                                        \
+                     : &name##_all[name ? name->next : (context)->scratch.first_claim[lane]]);)
+
+typedef enum ExitRoom { EXIT_OPEN, EXIT_FULL, NOT_FIRST_IN_QUEUE } ExitRoom;
+
+INLINE bool has_waited(const Context *context, const World *world, int slot, int arrived_at,
+                       float seconds) {
+    int other_arrival = world->actors[slot].way.arrived_at;
+    return other_arrival >= 0 && other_arrival < arrived_at &&
+           (world->state.clock - other_arrival) * context->config->dt > seconds;
+}
+
+// Whether those ahead on the route will let a driver through the zone and out of it.
+// Following one who is already through, it also counts as having arrived just after them: a queue
+// that has started to move gets more cars across than one car from each side would.
+static ExitRoom look_ahead(const Context *context, const World *world, int slot, Zone zone,
+                           int *arrived_at) {
+    const Route *route = &world->actors[slot].route;
+    float start = 0, first_stop = FAR, exit = zone.to;
+    int queue = 1, leader_arrival = -1;
+    for (int i = 0; i < route->count && start < zone.to + QUEUE_RANGE; i++) {
+        float length = world->map->lanes[route->lanes[i]].length;
+        bool holds_exit = start <= zone.to && zone.to < start + length;
+        FOR_EACH_CLAIM (other, context, route->lanes[i]) {
+            const Actor *driver = &world->actors[other->actor];
+            float at = start + other->from, granted = at + driver->way.granted - driver->route.s;
+            if (other->actor == slot) {
+                continue;
+            }
+            if (other->kind == CLAIM_HOLD) {
+                queue += holds_exit && at < zone.to && start + other->to > zone.to - EXIT_LENGTH;
+            } else if (other->kind == CLAIM_EXIT) {
+                if (fabsf(at - zone.to) < SAME_EXIT &&
+                    has_waited(context, world, other->actor, *arrived_at, LONG_PATIENCE)) {
+                    queue++;
+                    exit = max_f(exit, at);
+                    if (has_waited(context, world, other->actor, *arrived_at, LAST_PATIENCE) &&
+                        fabsf(at - zone.to) < QUEUE_PITCH) {
+                        queue += QUEUE_KEPT;
+                    }
+                }
+            } else if (other->kind == CLAIM_BODY && at >= zone.to) {
+                first_stop = min_f(first_stop, at + braking_distance(driver->body.speed, COASTING));
+            } else if (other->kind == CLAIM_BODY && at > route->s) {
+                if (at < zone.from &&
+                    (cooperates(world, driver) ? granted < zone.from
+                                               : driver->body.speed < QUEUE_SPEED)) {
+                    return NOT_FIRST_IN_QUEUE;
+                }
+                if (at < zone.from + PLATOON_RANGE && granted > at) {
+                    leader_arrival = max_i(leader_arrival, driver->way.arrived_at);
+                }
+            }
+        }
+        start += length;
+    }
+    if (leader_arrival >= 0) {
+        int next = leader_arrival + (int)(PLATOON_SECONDS / context->config->dt);
+        int oldest = world->state.clock - (int)(LONG_PATIENCE / context->config->dt);
+        *arrived_at = min_i(*arrived_at, max_i(next, oldest));
+    }
+    return first_stop > exit + (float)queue * QUEUE_PITCH ? EXIT_OPEN : EXIT_FULL;
+}
+
+INLINE bool enters_ring(const DriveMap *map, const Route *route, float until) {
+    RouteCursor cursor = {0};
+    route_seek(map, route, &cursor, until);
+    return map->lanes[route->lanes[cursor.index]].on_ring;
+}
+
+// How many are on the roundabout that a driver is at, or have been let on to it.
+static int ring_load(const World *world, const Actor *actor) {
+    int load = 0;
+    for (const Actor *other = world->actors; other < world->actors + world->actor_count; other++) {
+        const Route *route = &other->route;
+        const RightOfWay *way = &other->way;
+        load += actor_present(other) && route->count &&
+                distance(other->body.pose.at, actor->body.pose.at) < RING_SPAN &&
+                (is_circling(world->map, route) ||
+                 (way->granted > route->s && enters_ring(world->map, route, way->granted)));
+    }
+    return load;
+}
+
+static bool must_give_way(const Context *context, const World *world, int slot, Zone zone) {
+    const DriveMap *map = world->map;
+    const Route *route = &world->actors[slot].route;
+    const RightOfWay *way = &world->actors[slot].way;
+    bool circling = is_circling(map, route);
+    float start = 0;
+    for (int i = 0; i < route->count && start < zone.to + FORK_RANGE; i++) {
+        const Lane *lane = &map->lanes[route->lanes[i]];
+        for (int k = 0; k < lane->conflict_count; k++) {
+            const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
+            if (start + conflict->to < zone.from || start + conflict->from > zone.to) {
+                continue;
+            }
+            FOR_EACH_CLAIM (other, context, conflict->other) {
+                if (other->actor == slot || other->to < conflict->other_from ||
+                    other->from > conflict->other_to) {
+                    continue;
+                }
+                bool goes_first = other->kind == CLAIM_HOLD;
+                if (other->kind == CLAIM_PRIORITY) {
+                    goes_first = !circling && !way->overdue;
+                } else if (other->kind == CLAIM_WAIT) {
+                    goes_first =
+                        circling
+                            ? world->actors[other->actor].way.overdue &&
+                                  !has_waited(context, world, slot, INT32_MAX, PATIENCE)
+                            : has_waited(context, world, other->actor, way->arrived_at, PATIENCE);
+                }
+                if (goes_first) {
+                    return true;
+                }
+            }
+        }
+        start += lane->length;
+    }
+    return false;
+}
+
+// Hands back the zone at `limit`, and all beyond it, if there is still room to stop short of it.
+static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
+    const Route *route = &actor->route;
+    RightOfWay *way = &actor->way;
+    Zone zone = next_zone(map, route, route->s);
+    float kept = -1;
+    while (zone.to < limit && zone.from < FAR) {
+        kept = zone.to;
+        zone = next_zone(map, route, zone.to);
+    }
+    if (zone.from - route->s > braking_distance(actor->body.speed, MAX_ACCELERATION)) {
+        way->granted = min_f(way->granted, kept);
+    }
+}
+
+// How far the driver may go before it has to stop, or FAR. `line` and `queue` are the distances
+// at which a stop line and a waiting car will stop it anyway.
+static float negotiate(Context *context, World *world, int slot, float line, float queue) {
+    Actor *actor = &world->actors[slot];
+    const Route *route = &actor->route;
+    RightOfWay *way = &actor->way;
+    float speed = max_f(actor->body.speed, 0),
+          limit = route->s + (is_circling(world->map, route) ? line : min_f(line, queue));
+    int arrived_at =
+        way->zone_from < FAR && way->arrived_at >= 0 ? way->arrived_at : world->state.clock;
+    if (way->granted > limit) {
+        give_up_zone(world->map, actor, limit);
+    }
+    // A zone can run on into the next junction. One who stops at its line must not hold that.
+    if (way->granted > route->s + line && line > braking_distance(speed, MAX_ACCELERATION)) {
+        way->granted = route->s + max_f(line - BEHIND_LINE, 0);
+        way->held_at_line = true;
+    }
+    Zone zone = next_zone(world->map, route, max_f(route->s, way->granted + JUST_PAST));
+    zone.from = way->held_at_line ? max_f(zone.from, way->granted) : zone.from;
+    float ahead = zone.from - route->s;
+    way->zone_from = FAR;
+    float range =
+        ASKING_RANGE + REACTION_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
+    if (zone.from == FAR || ahead > range) {
+        return FAR;
+    }
+    bool is_inside = ahead < -INSIDE_ZONE || (zone.from <= way->granted && !way->held_at_line);
+    ExitRoom room = look_ahead(context, world, slot, zone, &arrived_at);
+    way->arrived_at = room == NOT_FIRST_IN_QUEUE ? -1 : arrived_at;
+    // A ring has to keep turning, so there a driver closes up without room beyond the zone.
+    bool has_exit = is_circling(world->map, route)
+                        ? room != NOT_FIRST_IN_QUEUE
+                        : room == EXIT_OPEN && route->s + queue > zone.to;
+    way->ready = has_exit && line > ahead + LINE_IN_ZONE;
+    way->overdue = false;
+    if (way->ready && !is_circling(world->map, route) && enters_ring(world->map, route, zone.to)) {
+        // A steady stream on the ring would keep a driver out for good, so in time it is let in.
+        int load = ring_load(world, actor);
+        way->ready = load < RING_CAPACITY;
+        way->overdue =
+            load <= RING_CAPACITY / 2 && has_waited(context, world, slot, INT32_MAX, RING_PATIENCE);
+    }
+    if (!is_inside && (!way->ready || must_give_way(context, world, slot, zone))) {
+        way->zone_from = zone.from;
+        way->zone_to = zone.to;
+        return ahead;
+    }
+    claim(context, world, slot, CLAIM_HOLD, (Zone){max_f(route->s, way->granted), zone.to});
+    way->granted = zone.to;
+    way->held_at_line = false;
+    return FAR;
+}

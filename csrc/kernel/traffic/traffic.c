@@ -1,0 +1,65 @@
+// Reactive traffic: the actors without a row.
+
+// Logged paths are real, so they are followed exactly; only the speed along them is decided.
+static void slide_along_log(const DriveMap *map, Actor *actor, float acceleration, float dt) {
+    float before = fabsf(actor->body.speed), speed = max_f(before + acceleration * dt, 0);
+    float travel = 0.5f * (before + speed) * dt;
+    Leg leg = advance_on_log(map, actor, travel);
+    if (is_last(&leg) && actor->log_s > 0 && !stops_at_end(map, actor, false)) {
+        actor->status = ACTOR_GONE;
+        return;
+    }
+    Spot spot = leg_spot(&leg, actor->log_s);
+    speed = dot(leg_direction(&leg), spot.pose.facing) < 0 ? -speed : speed;
+    actor->since_halt =
+        since_halt(wide(actor->since_halt), wide(actor->body.speed), wide(speed), wide(travel))[0];
+    actor->previous = actor->body.pose;
+    actor->body.speed = speed;
+    actor->body.pose = spot.pose;
+    actor->body.z = spot.z;
+}
+
+static void drive_along_routes(const Scratch *scratch, World *world, int count, float dt) {
+    Wide lock = slip_of_steering(wide(MAX_STEERING));
+    end_movers(scratch, count);
+    for (int first = 0; first < count; first += VECTOR_WIDTH) {
+        ActorBatch batch;
+        Vecs command = load_batch(&batch, scratch, world, first);
+        drive_arcs(&batch, wide_max(batch.body[SPEED] + command.x * dt, wide(0)),
+                   wide_between(command.y, -lock, lock), dt);
+    }
+    for (int i = 0; i < count; i++) {
+        Actor *actor = &world->actors[scratch->moving[i]];
+        follow_ground(world->map, actor);
+        track_route(world->map, actor, false, LANE_RANGE);
+        if (!actor->route.count || actor->route.s > actor->route.length - actor->body.length) {
+            actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
+        }
+    }
+}
+
+// Traffic decides on what it sees before anyone has moved, as the rows' policies did.
+static void move_traffic(Context *context, World *world) {
+    if (world->actor_count == world->rows) {
+        return;
+    }
+    decide_all(context, world, world->rows, world->actor_count);
+    float dt = (float)context->config->dt;
+    int on_routes = 0;
+    for (int slot = world->rows; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        Vec command = context->scratch.commands[slot];
+        if (actor->status != ACTOR_DRIVING) {
+            continue;
+        }
+        if (actor->log_frame >= 0) {
+            slide_along_log(world->map, actor, command.x, dt);
+        } else {
+            actor->previous = actor->body.pose;
+            list_mover(&context->scratch, on_routes++, slot, command);
+        }
+    }
+    if (on_routes) {
+        drive_along_routes(&context->scratch, world, on_routes, dt);
+    }
+}

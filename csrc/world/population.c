@@ -1,0 +1,216 @@
+// Who takes part in a world: which objects get rows, and which become reactive traffic.
+#include "world.h"
+
+#define MIN_GOAL_DISTANCE 2.0f
+#define LANE_PER_DRIVER 20.0f
+
+// How many of the tests for a row an object passes.
+typedef enum Eligibility {
+    NOT_ASKED_FOR = 0,
+    NOT_VALID = 1,
+    AT_GOAL = 2,
+    IS_EXPERT = 3,
+    CONTROLLED = 4,
+} Eligibility;
+
+static Eligibility eligibility_of(const DriveConfig *config, const DriveMap *map, int index,
+                                  int frame) {
+    const MapObject *object = &map->objects[index];
+    bool asked_for[] = {
+        [DRIVE_CONTROL_VEHICLES] = object->type == DRIVE_VEHICLE,
+        [DRIVE_CONTROL_AGENTS] = object->type != DRIVE_OTHER,
+        [DRIVE_CONTROL_EGO] = index == map->header.ego,
+        [DRIVE_CONTROL_TO_PREDICT] = object->flags & OBJECT_TO_PREDICT,
+    };
+    if (!asked_for[config->control_mode] || object->flags & OBJECT_SCRIPTED) {
+        return NOT_ASKED_FOR;
+    }
+    const Body *start = frame < map->header.frames ? map_record(map, index, frame) : NULL;
+    if (!start) {
+        return NOT_VALID;
+    }
+    if (distance(start->pose.at, object->goal) < MIN_GOAL_DISTANCE) {
+        return AT_GOAL;
+    }
+    bool named = config->control_mode == DRIVE_CONTROL_EGO ||
+                 config->control_mode == DRIVE_CONTROL_TO_PREDICT;
+    return object->flags & OBJECT_EXPERT && !named ? IS_EXPERT : CONTROLLED;
+}
+
+static int logged_drivers(const DriveConfig *config, const DriveMap *map, int frame) {
+    int count = 0;
+    for (int i = 0; i < map->header.count.objects; i++) {
+        count += eligibility_of(config, map, i, frame) == CONTROLLED;
+    }
+    return count;
+}
+
+static int spawn_capacity(const DriveConfig *config, const DriveMap *map) {
+    float length = map_spawn_length(map);
+    if (length <= 0 || config->control_mode == DRIVE_CONTROL_TO_PREDICT) {
+        return 0;
+    }
+    return max_i((int)(length / LANE_PER_DRIVER), 1);
+}
+
+Population population_for(const DriveConfig *config, const DriveMap *map, uint64_t seed,
+                          bool whole) {
+    Population population = {.start_frame = config->init_steps, .rng = {seed}};
+    bool wants_spawn = rng_between(&population.rng, 0, 1) < config->random_spawn;
+    int later = rng_below(&population.rng, config->random_init_steps + 1);
+    int spread = config->max_agents_per_world - config->min_agents_per_world;
+    int fewer = rng_below(&population.rng, spread + 1);
+
+    int capacity = spawn_capacity(config, map);
+    int logged =
+        map->header.spawn_drivers ? 0 : logged_drivers(config, map, population.start_frame);
+    population.spawned = capacity && (map->header.spawn_drivers || wants_spawn ||
+                                      (!logged && config->random_spawn > 0));
+    if (population.spawned) {
+        int wanted = config->max_agents_per_world - (whole ? 0 : fewer);
+        population.drivers =
+            config->control_mode == DRIVE_CONTROL_EGO ? 1 : min_i(wanted, capacity);
+        return population;
+    }
+    int logged_later =
+        logged && later ? logged_drivers(config, map, population.start_frame + later) : 0;
+    population.start_frame += logged_later ? later : 0;
+    population.drivers = logged_later ? logged_later : logged;
+    return population;
+}
+
+int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole) {
+    return population_for(config, map, seed, whole).drivers;
+}
+
+int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed) {
+    return population_for(config, map, seed, false).start_frame;
+}
+
+const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map) {
+    static const char *const none_asked_for[] = {
+        [DRIVE_CONTROL_VEHICLES] = "it has no vehicles",
+        [DRIVE_CONTROL_AGENTS] = "it has no vehicles, cyclists or pedestrians",
+        [DRIVE_CONTROL_EGO] = "it names no ego car",
+        [DRIVE_CONTROL_TO_PREDICT] = "it names no tracks to predict",
+    };
+    if (map->header.spawn_drivers && config->control_mode != DRIVE_CONTROL_TO_PREDICT) {
+        return "it has no logged traffic, and no clear lane of 25 m to spawn drivers on";
+    }
+    Eligibility best = NOT_ASKED_FOR;
+    bool scripted = false;
+    for (int i = 0; i < map->header.count.objects && !map->header.spawn_drivers; i++) {
+        scripted |= map->objects[i].flags & OBJECT_SCRIPTED;
+        Eligibility eligibility = eligibility_of(config, map, i, config->init_steps);
+        best = eligibility > best ? eligibility : best;
+    }
+    if (best == NOT_ASKED_FOR && scripted) {
+        return "objects from Tracks.from_paths are never driven: add a driver with from_poses";
+    }
+    if (config->control_mode == DRIVE_CONTROL_EGO && best != NOT_ASKED_FOR) {
+        return best == NOT_VALID ? "the ego car is not valid at frame init_steps"
+                                 : "the ego car starts within 2 m of its goal";
+    }
+    return best == NOT_ASKED_FOR ? none_asked_for[config->control_mode]
+           : best == NOT_VALID   ? "no candidate is valid at frame init_steps"
+           : best == AT_GOAL     ? "every candidate starts within 2 m of its goal"
+                                 : "every candidate with a distant goal is marked as expert";
+}
+
+int drive_find_vanishing(const DriveConfig *config, const DriveMap *map) {
+    for (int i = 0; i < map->header.count.objects && !map->header.spawn_drivers; i++) {
+        const MapObject *object = &map->objects[i];
+        const Body *start = map_record(map, i, 0);
+        if (start && object->type != DRIVE_OTHER && !map_record(map, i, 1) &&
+            !is_logged_after(map, i, 0) &&
+            (map->header.frames == 1 ||
+             distance(start->pose.at, object->goal) >= MIN_GOAL_DISTANCE) &&
+            eligibility_of(config, map, i, 0) != CONTROLLED) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static void add_actor(World *world, int *next, int object) {
+    if (world->actors) {
+        world->actors[*next].object = object;
+        if (object >= 0) {
+            world->simulated[object] = true;
+        }
+    }
+    ++*next;
+}
+
+bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world) {
+    const DriveMap *map = plan->map;
+    Population population = population_for(config, map, plan->seed, plan->whole);
+    if (plan->rows < 1 || plan->rows > (plan->actors ? plan->actors : population.drivers)) {
+        return false;
+    }
+    world->map = map;
+    world->rows = plan->rows;
+    world->spawned = population.spawned;
+    world->state.start_frame = population.start_frame;
+    world->state.rng = population.rng;
+    world->scene = plan->scene;
+    if (plan->actors) {
+        world->actor_count = plan->actors;
+        return true;
+    }
+
+    int row = 0, next_traffic = plan->rows;
+    if (population.spawned) {
+        int room = spawn_capacity(config, map) - plan->rows;
+        int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0;
+        while (row < plan->rows + traffic) {
+            add_actor(world, &row, -1);
+        }
+        world->actor_count = row;
+        return true;
+    }
+    // Rows go in file order, but where they run short, one is kept for the ego car.
+    // Files that do not name it put it last.
+    int ego = map->header.ego >= 0 ? map->header.ego : map->header.count.objects - 1;
+    bool ego_to_come = eligibility_of(config, map, ego, population.start_frame) == CONTROLLED;
+    for (int i = 0; i < map->header.count.objects; i++) {
+        const MapObject *object = &map->objects[i];
+        bool on_wheels = object->type == DRIVE_VEHICLE || object->type == DRIVE_CYCLIST;
+        ego_to_come &= i != ego;
+        if (row + ego_to_come < plan->rows &&
+            eligibility_of(config, map, i, population.start_frame) == CONTROLLED) {
+            add_actor(world, &row, i);
+        } else if (config->idm && on_wheels && map->header.frames > 1 &&
+                   !(object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED))) {
+            add_actor(world, &next_traffic, i);
+        }
+    }
+    world->actor_count = next_traffic;
+    return true;
+}
+
+static bool actor_fits(const World *world, const Actor *actor) {
+    const MapHeader *map = &world->map->header;
+    int clock = world->state.clock;
+    return (actor->object < 0) == world->spawned && actor->object < map->count.objects &&
+           actor->log_frame <= (world->spawned ? -1 : map->frames) && actor->steps <= clock &&
+           actor->logged_steps <= clock && actor->way.arrived_at <= clock;
+}
+
+bool adopt_actors(const DriveConfig *config, World *world) {
+    const MapCounts *count = &world->map->header.count;
+    world->spawned = world->actors[0].object < 0;
+    if (world->state.clock >= config->episode_length || (world->spawned && !count->lanes)) {
+        return false;
+    }
+    memset(world->simulated, 0, (size_t)count->objects);
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        if (!actor_fits(world, &world->actors[slot])) {
+            return false;
+        }
+        if (!world->spawned) {
+            world->simulated[world->actors[slot].object] = true;
+        }
+    }
+    return true;
+}

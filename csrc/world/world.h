@@ -1,0 +1,184 @@
+// A world: the little that changes on top of a map.
+//
+// Only actors have state. Replayed objects follow from the map and the clock, and are looked up.
+// Snapshots store Actor, WorldState and Row by name: a new member needs a line in fields.c.
+#pragma once
+
+#include "../base/rng.h"
+#include "../map/map.h"
+
+#define ROUTE_CAPACITY 64
+
+// The plane that an actor drives on, as found near `at`.
+typedef struct Ground {
+    Vec at, slope;
+    float z, lift; // `lift` is the height of the box's centre above it
+} Ground;
+
+// The lanes ahead of an actor. Distances count along them, from the start of the first.
+typedef struct Route {
+    Rng rng;      // picks the turns beyond the goal
+    float s;      // the actor's place
+    float offset; // to the left of the centre line
+    Vec facing;   // of the lane there
+    float length, goal_s;
+    int32_t goal_known; // `goal_s` holds
+    int32_t count;      // 0 when off every lane
+    int32_t lanes[ROUTE_CAPACITY];
+} Route;
+
+// Where an actor stands in the negotiation of right_of_way.c. Distances count as on its route.
+typedef struct RightOfWay {
+    float granted;            // it may drive this far
+    float zone_from, zone_to; // the stretch that it is waiting for; from FAR if none
+    int32_t arrived_at;       // world clock from which its turn at a zone counts, or -1
+    int32_t decided_at;       // world clock when the reactive driver last drove it, or -1
+    int32_t ready;            // nothing but right of way keeps it waiting
+    int32_t overdue;          // a roundabout has to let it in
+    int32_t held_at_line;     // `granted` ends at a stop line, inside a zone
+} RightOfWay;
+
+// For an actor that starts on a new route.
+INLINE void way_forget(RightOfWay *way) {
+    way->granted = 0;
+    way->zone_from = FAR;
+    way->arrived_at = -1;
+    way->held_at_line = false;
+}
+
+// For a route that has lost its first `length` metres.
+INLINE void way_shift(RightOfWay *way, float length) {
+    way->granted = max_f(way->granted - length, -1);
+    way->zone_from -= way->zone_from < FAR ? length : 0;
+    way->zone_to -= length;
+}
+
+enum { RAN_RED_LIGHT = 1, RAN_STOP_SIGN = 2 };
+
+// Snapshots hold these numbers.
+typedef enum ActorStatus {
+    ACTOR_GONE = 0,
+    ACTOR_WAITING = 1,
+    ACTOR_DRIVING = 2,
+    ACTOR_STOPPED = 3,
+} ActorStatus;
+
+typedef double LooseDouble __attribute__((aligned(4))); // leaves no padding before it
+
+// Something simulated: a row of the caller's, or a car of the reactive traffic. What every step
+// needs comes before `drawn`, in as few cache lines as it can.
+typedef struct Actor {
+    _Alignas(64) Body body;
+    Pose previous;
+    float acceleration, lateral_acceleration;
+    float slip;       // the sine of the angle between heading and travel
+    float since_halt; // metres
+    float height;
+    Vec goal;
+    float goal_z, goal_distance;
+    Ground ground;
+    float stats[DRIVE_STAT_COUNT]; // of the episode so far, less what `earlier_stats` holds
+
+    int32_t status;
+    int32_t object; // its track, or -1 if it was spawned
+    int32_t type;
+    int32_t collided, offroad, violations; // during the last step
+    int32_t counted;      // its episode had room to finish, and goes into the statistics
+    int32_t steps;        // of this episode
+    int32_t logged_steps; // those of them at which its log was valid
+    int32_t log_frame;    // where it is on its logged path, or -1 if it follows lanes
+    int32_t ground_point; // starts the lane segment that gave its ground, or -1
+
+    float drawn[DRIVE_PARAMETER_COUNT];
+    float log_s; // metres past `log_frame`
+    float pace;  // the share of the speed limit that the reactive driver aims for
+    RightOfWay way;
+    Route route;
+    LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()
+    char end[0];                                 // marks where the padding begins
+} Actor;
+
+// What a row keeps of its last ended episode, also after its world is gone.
+typedef struct Row {
+    float stats[DRIVE_STAT_COUNT];
+    bool just_ended; // in the last step
+    DriveAgentState last;
+} Row;
+
+typedef struct WorldState {
+    Rng rng;
+    int32_t start_frame;                   // of the log
+    int32_t clock;                         // steps since the world started
+    int32_t light_offset;                  // frames that cyclic lights are ahead
+    LooseDouble pending[DRIVE_STAT_COUNT]; // sums over ended episodes that are not yet reported
+} WorldState;
+
+typedef struct World {
+    const DriveMap *map;
+    Actor *actors;      // the rows, then the traffic
+    uint8_t *simulated; // [objects], whether an actor stands in for the log
+    int32_t rows, actor_count, first_row;
+    int32_t group, index; // the second among the worlds of all groups
+    int32_t scene;        // as its plan has it
+    bool spawned;         // drivers are placed on lanes, and of the log only the parked remain
+    bool reports;         // `pending` is due
+    bool rows_ended;      // one of its rows may be marked `just_ended`
+    int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
+    WorldState state;
+} World;
+
+// Who takes part in a world that is drawn with some seed.
+typedef struct Population {
+    bool spawned;
+    int32_t start_frame, drivers;
+    Rng rng;
+} Population;
+
+Population population_for(const DriveConfig *config, const DriveMap *map, uint64_t seed,
+                          bool whole);
+
+// Gives a world its actors, or with NULL `actors` only counts them. False if the plan is wrong.
+bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world);
+
+// After its actors were loaded, marks the logged objects that they stand in for. False if they
+// cannot be those of this world, or if its clocks disagree.
+bool adopt_actors(const DriveConfig *config, World *world);
+
+INLINE bool actor_present(const Actor *actor) {
+    return (actor->status == ACTOR_DRIVING) | (actor->status == ACTOR_STOPPED);
+}
+
+INLINE int actor_id(const World *world, int index) {
+    int object = world->actors[index].object;
+    return object >= 0 ? object : world->map->header.count.objects + index;
+}
+
+INLINE float actor_ground_z(const Actor *actor) {
+    return actor->body.z - actor->ground.lift;
+}
+
+// A time in the log: `share` of the way from `frame` to the next.
+typedef struct LogTime {
+    int32_t frame;
+    float share;
+} LogTime;
+
+INLINE LogTime time_at(const World *world, double dt, int clock) {
+    double frames = world->state.start_frame + clock * (dt * 10);
+    if (frames > 2e9) {
+        frames = 2e9;
+    }
+    int32_t frame = (int32_t)(frames + 1e-6); // rounding must not cost a frame
+    return (LogTime){frame, frames - frame < 1e-6 ? 0 : (float)(frames - frame)};
+}
+
+INLINE DriveLight control_light(const World *world, double dt, const Control *control) {
+    int64_t frame = time_at(world, dt, world->state.clock).frame;
+    if (control->cyclic && control->state_count) {
+        frame = (frame + world->state.light_offset) % control->state_count;
+    }
+    if (frame >= control->state_count) {
+        return DRIVE_UNKNOWN;
+    }
+    return (DriveLight)(world->map->light_states[control->first_state + frame] & 3);
+}

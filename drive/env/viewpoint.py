@@ -1,0 +1,84 @@
+"""An env as one policy sees it: with the observation and the actions that it was trained on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drive._core import Rules
+from drive.env import Drive, Flags, Floats, Infos
+from drive.env.actions import action_space, continuous_grid
+from drive.env.buffers import as_actions
+from drive.env.layout import observation_layout, observation_space
+
+# The settings that fix what a policy sees and what its actions mean.
+VIEW_SETTINGS = (
+    *("observation", "max_partners", "max_roads", "max_controls", "observe_lanes"),
+    *("conditioning", "dynamics_model", "action_type"),
+)
+
+
+class Viewpoint:
+    """Reads like `env` would if it had these `settings`, and only `rows` were unmasked.
+
+    Of `settings`, those in `VIEW_SETTINGS` are used. It is for looking: `step_together` steps.
+    """
+
+    def __init__(self, env: Drive, settings: Mapping[str, Any], rows: Flags | None = None) -> None:
+        self._env, self.rows = env, np.ones(env.num_agents, bool) if rows is None else rows
+        own = {name: settings[name] for name in VIEW_SETTINGS if name in settings}
+        self._config = env._config.replace(**own, fixed_conditioning={})
+        self._rules, self._grid = Rules(self._config), continuous_grid(self._config)
+        self._seen: tuple[int, Floats] | None = None
+        self.observation_layout = observation_layout(self._config)
+        self.single_observation_space = observation_space(self.observation_layout)
+        self.single_action_space = action_space(self._config)
+        shape = env.num_agents, *(self.single_action_space.shape or ())
+        self.actions = np.zeros(shape, np.int32 if len(shape) == 1 else np.float32)
+
+    @property
+    def observations(self) -> Floats:
+        engine = self._env._running()
+        if self._seen is None or self._seen[0] != engine.changes:
+            self._seen = engine.changes, engine.core.observe(self._rules, self.rows)
+        return self._seen[1]
+
+    @property
+    def masks(self) -> Flags:
+        return self._env.masks & self.rows
+
+    def expert_actions(self) -> NDArray[Any]:
+        return self._env._running().core.act("expert", self._rules, self.rows)
+
+    def idm_actions(self) -> NDArray[Any]:
+        return self._env._running().core.act("idm", self._rules, self.rows)
+
+    def as_continuous(self, actions: ArrayLike) -> Floats:
+        """Actions of this viewpoint's kind as continuous ones that do exactly the same."""
+        discrete = self._config.action_type == "discrete"
+        array = as_actions(actions, len(self.rows), discrete)
+        if not discrete:
+            return array
+        if len(bad := np.flatnonzero((array < 0) | (array >= len(self._grid)))):
+            raise ValueError(
+                f"the action in row {bad[0]} is {array[bad[0]]}; "
+                f"actions run from 0 to {len(self._grid) - 1}"
+            )
+        return self._grid[array]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._config if name in VIEW_SETTINGS else self._env, name)
+
+
+def step_together(env: Drive, parts: Sequence[tuple[Viewpoint, ArrayLike]]) -> tuple[Floats, Infos]:
+    """Step an env with continuous actions. Each viewpoint drives its rows, by its own dynamics.
+
+    Returns the actions that were taken, and the infos.
+    """
+    actions = np.zeros((env.num_agents, 2), np.float32)
+    other_model = np.zeros(env.num_agents, bool)
+    for view, chosen in parts:
+        actions[view.rows] = view.as_continuous(chosen)[view.rows]
+        other_model[view.rows] = view.dynamics_model != env.dynamics_model
+    return actions, env._running().step(actions, other_model if other_model.any() else None)
