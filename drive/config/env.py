@@ -83,8 +83,7 @@ def _scene_weights(name: str, table: Any) -> dict[str, float]:
         values = weights.tolist()
     else:  # one by one, to name the one at fault
         values = [
-            check_number(f"{name}[{id!r}]", w, float, 0, MAX_SHARE)
-            for id, w in table.items()
+            check_number(f"{name}[{id!r}]", w, float, 0, MAX_SHARE) for id, w in table.items()
         ]
     if not all(issubclass(kind, str) for kind in set(map(type, table))):
         raise ConfigError(f"{name} must be keyed by scene ids, which are text")

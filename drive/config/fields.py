@@ -42,7 +42,7 @@ def setting(
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
     """One that `name` misspells, or else the shortest that has all its words."""
     known = list(known)
-    if spelt := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
+    if spelt := difflib.get_close_matches(name, known, n=1, cutoff=0.66):
         return spelt[0]
     words = set(name.split("_"))
     longer = (each for each in known if words <= set(each.split("_")))
