@@ -46,3 +46,31 @@ def test_the_text_lists_skipped_bad_and_ignored_files(capsys, folder):
 def test_a_file_that_is_no_scene_is_refused_in_a_line(capsys, folder):
     status, _, log = drive(capsys, "info", folder / "notes.txt")
     assert (status, log) == (1, f"drive: error: {folder}/notes.txt: is a text file, not a scene\n")
+
+
+def test_what_was_left_out_is_told_for_a_file_and_for_its_pack(capsys, tmp_path):
+    file = street()
+    file["roads"][2]["type"] = "other"
+    path = write_json(tmp_path / "edited.json", file)
+    convert([path], tmp_path / "pack")
+    note = "left out 1 roads of type 'other'"
+    for source in (path, tmp_path / "pack"):
+        status, report, _ = drive(capsys, "info", source)
+        assert (status, report["details"][0]["notes"], report["warnings"]) == (0, [note], [])
+        assert report["notes"] == [{"id": "5eed", "file": str(source), "text": note}]
+    main(["info", str(path)])
+    assert f"notes: 1\n  5eed: {note}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("lift", "where"), [(65, "above"), (-65, "below")])
+def test_objects_far_off_the_height_of_their_roads_are_warned_of(capsys, tmp_path, lift, where):
+    file = street()
+    for item in file["objects"]:
+        item["position"] = [p | {"z": p["z"] + lift} for p in item["position"]]
+    assert main(["info", str(write_json(tmp_path / "lifted.json", file))]) == 0
+    assert f"3 of 3 objects lie far {where} the roads (about 65 m)" in capsys.readouterr().out
+
+    lane = file["roads"][0]
+    deck = [p | {"x": p["x"] + dx, "z": p["z"] + lift} for dx in (0, 50) for p in lane["geometry"]]
+    file["roads"].append({"type": "lane", "geometry": deck})
+    assert drive(capsys, "info", write_json(tmp_path / "bridge.json", file))[1]["warnings"] == []

@@ -148,6 +148,96 @@ def record(payload):
     return with_crc(struct.pack("<Q", len(payload))) + with_crc(payload)
 
 
+def example(scene, rows=4, points=40, **extra):
+    """A tf.Example with unused rows and points, whose light changes its slot at each step."""
+
+    def padded(values, size):
+        values = np.array(values, float)
+        return np.concatenate([values, np.full((size - len(values), *values.shape[1:]), -1)])
+
+    objects, metadata = scene["objects"], scene["metadata"]
+    logs = {axis: [[p[axis] for p in o["position"]] for o in objects] for axis in "xyz"}
+    logs |= {f"velocity_{a}": [[v[a] for v in o["velocity"]] for o in objects] for a in "xy"}
+    logs |= {size: [[o[size]] * STEPS for o in objects] for size in ("length", "width", "height")}
+    logs |= {"bbox_yaw": [o["heading"] for o in objects], "valid": [o["valid"] for o in objects]}
+    lights = {name: np.full((STEPS, 16), -1.0) for name in ("id", "state", "valid", *"xyz")}
+    for step, state in ((0, 4), (1, 7), (3, 3)):
+        for name, value in ({"id": 101, "state": state, "valid": 1} | point(50, -2)).items():
+            lights[name][step, step] = value
+    samples = [(road, p) for road in scene["roads"] for p in road["geometry"]][:points]
+    features = extra | {
+        "state/id": padded([o["id"] for o in objects], rows),
+        "state/type": padded([OBJECT_TYPES.index(o["type"]) for o in objects], rows),
+        "state/is_sdc": padded(np.arange(3) == metadata["sdc_track_index"], rows).astype(int),
+        "state/tracks_to_predict": padded([0, 1, 0], rows).astype(int),
+        "roadgraph_samples/xyz": padded([list(p.values()) for _, p in samples], points),
+        "roadgraph_samples/valid": (np.arange(points) < len(samples)).astype(int),
+    }
+    for name, key in (("id", "id"), ("type", "map_element_id")):
+        features[f"roadgraph_samples/{name}"] = padded([r[key] for r, _ in samples], points).astype(
+            int
+        )
+    for period, steps in (
+        ("past", slice(10)),
+        ("current", slice(10, 11)),
+        ("future", slice(11, 91)),
+    ):
+        for name, log in logs.items():
+            kind = int if name == "valid" else float
+            features[f"state/{period}/{name}"] = padded(log, rows)[:, steps].astype(kind)
+        for name, log in lights.items():
+            kind = float if name in "xyz" else int
+            features[f"traffic_light_state/{period}/{name}"] = log[steps].astype(kind)
+
+    def feature(values):
+        if values.dtype == float:
+            return field(2, field(1, floats(values)))
+        return field(3, field(1, b"".join(map(varint, values.ravel().tolist()))))
+
+    encoded = {name: feature(values) for name, values in features.items()}
+    encoded["scenario/id"] = field(1, field(1, scene["scenario_id"].encode()))
+    return field(1, b"".join(field(1, fields(1, [k.encode(), v])) for k, v in encoded.items()))
+
+
+def scenarionet(scene):
+    """The dict of a ScenarioNet pickle, as its Waymo converter makes it."""
+
+    def array(points):
+        return np.array([list(p.values()) for p in points])
+
+    def track(item):
+        state = {key: array(item[key]) for key in ("position", "velocity")}
+        state |= {key: np.array(item[key]) for key in ("heading", "valid")}
+        state |= {key: np.full(STEPS, item[key], "f4") for key in ("length", "width", "height")}
+        return {"type": item["type"].upper(), "state": state}
+
+    def feature(road):
+        points = array(road["geometry"])
+        lane = {"speed_limit_kmh": 36.0, "exit_lanes": [road["id"] + 1], "left_neighbor": []}
+        return {
+            "lane": {"type": "LANE_SURFACE_STREET", "polyline": points, **lane},
+            "road_line": {"type": "ROAD_LINE_SOLID_SINGLE_YELLOW", "polyline": points},
+            "road_edge": {"type": "ROAD_EDGE_BOUNDARY", "polyline": points},
+            "stop_sign": {"type": "STOP_SIGN", "position": points[0], "lane": [101]},
+            "crosswalk": {"type": "CROSSWALK", "polygon": points},
+        }[road["type"]]
+
+    states = ["LANE_STATE_STOP", "LANE_STATE_FLASHING_STOP", None, "LANE_STATE_ARROW_GO"]
+    light = {"state": {"object_state": states}, "stop_point": array([point(50, -2)])[0]}
+    return {
+        "id": scene["scenario_id"],
+        "tracks": {str(item["id"]): track(item) for item in scene["objects"]},
+        "dynamic_map_states": {"101": light | {"lane": 101}},
+        "map_features": {str(road["id"]): feature(road) for road in scene["roads"]},
+        "metadata": {
+            "sdc_id": "13",
+            "dataset": "waymo",
+            "ts": np.arange(STEPS) / 10,
+            "tracks_to_predict": {"12": {"track_index": 1, "difficulty": 0}},
+        },
+    }
+
+
 def ints(*values):
     return struct.pack(f"<{len(values)}i", *values)
 

@@ -1,6 +1,8 @@
 import gzip
 import json
 import os
+import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from drive.scenes import limits
 from drive.scenes.load import iter_scenes, load_scenes, scene_files
 from drive.scenes.pack import write_pack
 from tests.helpers.scene_files import (
+    field,
     pufferdrive,
     record,
     scenario,
@@ -28,6 +31,10 @@ STRAYS = {
     "model.bin": (np.random.default_rng(0).bytes(4000), "a binary file"),
     "indices.bin": (np.arange(1, 500, dtype="<i4").tobytes(), "a binary file"),
     "page.xml": (b"<?xml version='1.0'?><OpenSCENARIO/>", "an XML"),
+    "dataset_summary.pkl": (pickle.dumps({"a.pkl": {"tracks": 3}}), "the summary or mapping"),
+    "scores.pkl": (pickle.dumps([0.5]), "a pickle without"),
+    "model.pkl": (pickle.dumps(Fraction(1, 2)), "a foreign file .*fractions.Fraction"),
+    "digits.tfrecord": (record(field(1, field(1, field(1, b"label")))), "a TFRecord of tf.Example"),
     "notes.gz": (gzip.compress(b"hello"), "a text file"),
 }
 
@@ -72,6 +79,7 @@ def test_a_stray_file_given_directly_is_refused_as_what_it_is(refusal, name):
         ("b.bin", pufferdrive(street(), "2.0")[:900]),
         ("map_001.bin", bytes(900)),
         ("b.tfrecord", bytes(900)),
+        ("b.pkl", pickle.dumps(list(range(900)))[:900]),
         ("b.xodr", b""),
         ("b.pack", bytes(900)),
     ],

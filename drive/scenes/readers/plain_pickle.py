@@ -29,6 +29,7 @@ _MAX_DEPTH = 64
 _MAX_KEY_LENGTH = 1024
 _ENTRY_BYTES = 64  # about what an entry of a list or dict takes in memory
 _CONTAINERS = {dict, list, tuple, np.ndarray}
+_TEXTS = {str, bytes}
 # Instructions that the standard library may carry out as they are.
 _HARMLESS = (
     *("PROTO", "MARK", "POP", "POP_MARK", "NONE", "NEWTRUE", "NEWFALSE", "BINFLOAT", "LONG1"),
@@ -71,6 +72,8 @@ def _expanded_bytes(value: Any, known: dict[int, int], depth: int) -> int:
         for part in value.values() if type(value) is dict else value:
             if type(part) in _CONTAINERS:
                 size += _expanded_bytes(part, known, depth + 1)
+            elif type(part) in _TEXTS:
+                size += len(part)
         check_count(size, limits.MAX_FILE_BYTES, "bytes of unpickled data")
         known[id(value)] = size
     return known[id(value)]
@@ -136,7 +139,7 @@ class _Unpickler(pickle._Unpickler):
             "metadrive.utils.math.Vector": lambda values: values,
             # These are only named, never called.
             **dict.fromkeys(["numpy.ndarray", "builtins.int", "builtins.float"]),
-            **dict.fromkeys(["builtins.list", "builtins.dict"]),
+            **dict.fromkeys(["builtins.list", "builtins.dict", "builtins.long"]),
         }
 
     def load(self) -> Any:

@@ -6,7 +6,7 @@ import shapely
 
 from drive.errors import SceneError
 from drive.scenes.load import load_scenes
-from drive.scenes.scene import ObjectType
+from drive.scenes.scene import Neighbor, ObjectType
 from tests.helpers.scene_files import X0, Y0, Z0, argoverse_map, argoverse_rows, write_argoverse
 
 
@@ -35,6 +35,34 @@ def test_the_map_gets_heights_links_and_edges_open_at_the_cut(tmp_path):
     (edge,) = relative(scene, "road_edge")
     corners = [point for point in edge if point[0] in (0, 70)]
     assert corners == [[0, -5, 0], [70, -5, 7], [70, 5, 7], [0, 5, 0]]
+
+
+def test_a_missing_centre_line_is_made_from_the_boundaries(tmp_path):
+    map = argoverse_map()
+    del map["lane_segments"]["1"]["centerline"]
+    (scene,) = load_scenes(write_argoverse(tmp_path, map=map))
+    x = np.linspace(0.5, 60, 10)
+    np.testing.assert_allclose(relative(scene, "lane")[0], np.c_[x, [-2] * 10, x / 10], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("mark", "line", "may_cross"),
+    [
+        ("NONE", -1, True),
+        ("DASHED_WHITE", 6, True),
+        ("SOLID_WHITE", 7, False),
+        ("DASH_SOLID_WHITE", 7, True),
+        ("SOLID_DASH_WHITE", 7, False),
+    ],
+)
+def test_only_neighbours_of_the_same_direction_are_kept(tmp_path, mark, line, may_cross):
+    map = argoverse_map()
+    lanes = map["lane_segments"]
+    lanes["3"] = lanes["1"] | {"id": 3, "left_neighbor_id": 77}
+    lanes["1"] |= {"left_neighbor_id": 2, "right_neighbor_id": 3, "right_lane_mark_type": mark}
+    (scene,) = load_scenes(write_argoverse(tmp_path, map=map))
+    beside = Neighbor(3, "right", 0, 59.5, line, may_cross)
+    assert [lane.neighbors for lane in scene.roads[:3]] == [(beside,), (), ()]
 
 
 def test_a_cut_along_the_tile_grid_is_open_though_no_lane_reaches_it(tmp_path):

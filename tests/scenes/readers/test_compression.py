@@ -1,6 +1,7 @@
 import gzip
 import json
 import lzma
+import pickle
 from functools import partial
 
 import pytest
@@ -33,11 +34,13 @@ def test_every_format_gives_the_same_scenes_compressed(tmp_path, scene, suffix):
     write_pack(tmp_path / "b.pack", [scene, scene])
     (tmp_path / "c.tfrecord").write_bytes(records("xyz"))
     (tmp_path / "map_000.bin").write_bytes(samples.pufferdrive(street(), "2.0"))
+    (tmp_path / "d.tfrecord").write_bytes(record(samples.example(street())))
+    (tmp_path / "e.pkl").write_bytes(pickle.dumps(samples.scenarionet(street())))
     plain = load_scenes(tmp_path)
     for file in list(tmp_path.iterdir()):
         file.with_name(file.name + suffix).write_bytes(COMPRESS[suffix](file.read_bytes()))
         file.unlink()
-    assert len(plain) == 8
+    assert len(plain) == 10
     assert_same(load_scenes(tmp_path), plain)
 
 
@@ -99,6 +102,6 @@ def test_an_xz_bomb_is_refused_without_being_held(refusal):
 
 
 @each_kind
-@pytest.mark.parametrize("name", ["a.json", "a.tfrecord", "a.pack", "map_0.bin"])
+@pytest.mark.parametrize("name", ["a.json", "a.tfrecord", "a.pack", "a.pkl", "map_0.bin"])
 def test_a_damaged_stream_is_no_stray(refusal, name, suffix):
     refusal(COMPRESS[suffix](b"")[:9], "compressed data is cut", name + suffix)

@@ -1,11 +1,15 @@
 """Mutated files either load or are refused by name. DRIVE_FUZZ_ROUNDS makes a run longer."""
 
 import contextlib
+import copy
 import gzip
 import json
+import lzma
 import os
+import pickle
 import random
 
+import numpy as np
 import pytest
 
 from drive._core import Map
@@ -40,8 +44,8 @@ def mutate_bytes(content, rng):
     return bytes(data)
 
 
-def mutate_tree(tree, rng):
-    node = tree = json.loads(json.dumps(tree))
+def mutate_tree(tree, rng, values=VALUES, dump=lambda tree: json.dumps(tree).encode()):
+    node = tree = copy.deepcopy(tree)
     while True:
         key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
         if not (isinstance(node[key], dict | list) and node[key] and rng.random() < 0.85):
@@ -50,8 +54,8 @@ def mutate_tree(tree, rng):
     if rng.random() < 0.25:
         del node[key]
     else:
-        node[key] = rng.choice(VALUES)
-    return json.dumps(tree).encode()
+        node[key] = rng.choice(values)
+    return dump(tree)
 
 
 def fuzz(path, write, use=lambda path: [build_map(s, str(path)) for s in load_scenes(path)]):
@@ -68,7 +72,25 @@ def fuzz(path, write, use=lambda path: [build_map(s, str(path)) for s in load_sc
 
 TEXT = json.dumps(samples.street()).encode()
 SCENARIO = samples.scenario(samples.street())
+XZ_RECORDS = lzma.compress(samples.record(SCENARIO) * 2, preset=0)
+EXAMPLE = samples.example(samples.street())
+SCENARIONET = samples.scenarionet(samples.street())
+SCENARIONET["map_features"]["100"]["left_neighbor"] = [
+    "101",
+    {
+        "feature_id": "101",
+        "self_start_index": "0",
+        "self_end_index": "5",
+        "boundaries": [{"lane_start_index": "1", "lane_end_index": "3"}],
+    },
+]
+ARRAYS = [np.full(shape, np.inf) for shape in ((), 0, 3, 91, (91, 3), (2, 0), (2, 2, 2))]
+ARRAYS += [np.array(["x"]), 10**400, b"x"]
 FILES = {
+    "bytes.pkl": lambda rng: mutate_bytes(pickle.dumps(SCENARIONET, rng.randint(2, 5)), rng),
+    "tree.pkl": lambda rng: mutate_tree(SCENARIONET, rng, VALUES + ARRAYS, pickle.dumps),
+    "example.tfrecord": lambda rng: samples.record(mutate_bytes(EXAMPLE, rng)),
+    "packed.tfrecord.xz": lambda rng: mutate_bytes(XZ_RECORDS, rng),
     "bytes.json": lambda rng: mutate_bytes(TEXT, rng),
     "tree.json": lambda rng: mutate_tree(samples.street(), rng),
     "packed.json.gz": lambda rng: mutate_bytes(gzip.compress(TEXT, 1, mtime=0), rng),

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections import Counter
 
 import numpy as np
@@ -79,6 +80,64 @@ def test_each_file_agrees_with_its_facts_and_runs(data_dir, facts, folder):
         (scene,) = load_scenes(path)
         if folder != "opendrive":  # tests/opendrive checks those facts
             assert_agrees(scene, facts[path.relative_to(data_dir).as_posix()])
+        assert_runs(scene)
+
+
+def assert_agrees_with_more_facts(scene, facts):
+    tracks, ego, pose = scene.tracks, scene.ego_index, facts["sdc_at_step_10"]
+    assert (scene.id, ego) == (facts["scenario_id"], facts["sdc_index"])
+    assert tracks.valid.shape == (facts["objects"], facts["steps"])
+    assert tracks.valid[:, 10].sum() == facts["valid_at_step_10"]
+    types = facts["objects_by_type"]
+    for kind in list(ObjectType)[1:]:
+        assert (tracks.type == kind).sum() == types.get(kind.name, types.get(str(kind.value), 0))
+    assert len(scene.signals) == facts.get("signals", facts.get("signal_lanes"))
+    features = facts["features_and_points_by_type"]
+    kept = [counts for name, counts in features.items() if name != "ROAD_EDGE_SIDEWALK"]
+    is_nuscenes = facts.get("dataset") == "nuscenes"
+    closing = sum(road.kind == "crosswalk" for road in scene.roads) if is_nuscenes else 0
+    points = sum(len(road.points) for road in scene.roads) + closing
+    assert [len(scene.roads), points] == np.sum(kept, axis=0).tolist()
+
+    heading, ahead = pose["heading_rad"], 1.385 if is_nuscenes else 0
+    expected = [pose["x"] + ahead * math.cos(heading), pose["y"] + ahead * math.sin(heading)]
+    expected += [heading, pose["speed"], *sorted([pose["width"], pose["length"]])]
+    speed = math.hypot(tracks.vx[ego, 10], tracks.vy[ego, 10])
+    found = [tracks.x[ego, 10], tracks.y[ego, 10], tracks.heading[ego, 10], speed]
+    assert [*found, tracks.width[ego], tracks.length[ego]] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("folder", "every"),
+    [
+        ("scenarionet_train", 30),
+        ("scenarionet_val", 10),
+        ("scenarionet_nuscenes", 1),
+        ("scenarionet_odd", 1),
+        ("wrong_format", 1),
+    ],
+)
+def test_pickles_and_examples_agree_with_their_facts_and_run(data_dir, folder, every):
+    """DRIVE_ALL_SAMPLES=1 takes every file of the large folders."""
+    files = json.loads((data_dir / "facts_more.json").read_text())["files"]
+    names = [name for name in files if name.startswith(folder)]
+    assert names
+    for name in names[:: 1 if os.environ.get("DRIVE_ALL_SAMPLES") else every]:
+        print(name)
+        if files[name].get("dialect") == "no metadata":
+            with pytest.raises(SceneError, match="MetaDrive scene in an old layout"):
+                load_scenes(data_dir / name)
+            continue
+        (scene,) = load_scenes(data_dir / name)
+        assert_agrees_with_more_facts(scene, files[name])
+        assert_runs(scene)
+
+
+def test_pufferdrives_own_scenes_run(data_dir):
+    scenes = load_scenes(data_dir / "pufferdrive_json")
+    assert len(scenes) == 9
+    for scene in scenes:
         assert_runs(scene)
 
 
