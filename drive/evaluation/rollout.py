@@ -4,18 +4,19 @@ import contextlib
 import json
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
 from drive.policies.load import Policy
-from drive.policies.playback import POSE, row_state
+from drive.policies.playback import POSE
 from drive.stats import EpisodeMeans
 from drive.storage.rollout import Arrays, RolloutWriter
-from drive.storage.snapshot import MAP_SETTINGS, stored_settings
+from drive.storage.snapshot import stored_settings
 from drive.system.files import PathLike, atomic_write
 from drive.system.progress import Progress
 
@@ -79,7 +80,7 @@ class _Saver:
 
     def _before(self, actions: NDArray[Any]) -> Arrays:
         env = self._env
-        state = row_state(env, ("world", "id", *POSE))
+        state = _row_state(env, ("world", "id", *POSE))
         by_world = [self._scenes.setdefault(id, len(self._scenes)) for id in env.scene_ids]
         return state | {
             "scene": np.array([*by_world, -1], np.int32)[state["world"]],
@@ -98,6 +99,21 @@ def _saving(env: Drive, steps: int, path: PathLike) -> Iterator[_Saver]:
         saver = _Saver(env, steps, file)
         yield saver
         saver.finish()
+
+
+def _row_state(env: Drive, names: Iterable[str]) -> Arrays:
+    """Columns of `state()` by row, with -1 or NaN for an empty one.
+
+    After a restart `agent_state()` shows the episode that ended, and the observations the new one.
+    """
+    state = env.state()
+    driven = state["row"] >= 0
+    table = {}
+    for name in names:
+        empty = {"f": np.nan, "i": -1}[state[name].dtype.kind]
+        table[name] = np.full(env.num_agents, empty, state[name].dtype)
+        table[name][state["row"][driven]] = state[name][driven]
+    return table
 
 
 def _metadata(env: Drive) -> str:

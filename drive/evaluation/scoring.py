@@ -139,9 +139,9 @@ def _play(player: Player, scene: str, traced: bool) -> _Played | str:
     run = player.start(scene)
     tracer = Tracer(run, run.env.scene(scene).tracks.source_id) if traced else None
     while not run.over:
-        if tracer:
-            tracer.before_step()
         run.step(run.act())
+        if tracer:
+            tracer.after_step()
     if not run.episodes:
         return NO_ROOM
     episodes = {k: v for k, v in concatenate(run.episodes).items() if k not in ("world", "row")}

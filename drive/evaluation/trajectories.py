@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.policies.playback import POSE, Run, Table, concatenate, row_state
+from drive.policies.playback import POSE, Run, Table, concatenate
 from drive.system.files import PathLike, atomic_write
 
 VERSION = 1
@@ -14,16 +14,24 @@ _COLUMNS = ("id", *POSE, "collided", "offroad")
 
 
 class Tracer:
-    """Gathers the drivers' states before each step of one run."""
+    """Gathers the drivers' states at the start of one run, and after each of its steps."""
 
     def __init__(self, run: Run, source_ids: NDArray[Any]) -> None:
-        self._env, self._source_ids = run.env, source_ids
+        self._run, self._env, self._source_ids = run, run.env, source_ids
         self._steps: list[Table] = []
+        self._add(run.env.masks)
 
-    def before_step(self) -> None:
-        rows = np.flatnonzero(self._env.masks)
-        state = {name: values[rows] for name, values in row_state(self._env, _COLUMNS).items()}
-        self._steps.append(state | {"step": np.full(len(rows), len(self._steps), np.int32)})
+    def after_step(self) -> None:
+        env = self._env
+        rows = env.terminals | env.truncations
+        if not self._run.over:  # or the masks are those of the next run
+            rows |= env.masks
+        self._add(rows)
+
+    def _add(self, rows: NDArray[np.bool_]) -> None:
+        state = self._env.agent_state()
+        step = np.full(rows.sum(), len(self._steps), np.int32)
+        self._steps.append({name: state[name][rows] for name in _COLUMNS} | {"step": step})
 
     def table(self) -> Table:
         """Driver by driver, in the order of time."""

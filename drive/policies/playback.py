@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,13 @@ PolicyLike = str | Path | Policy | Callable[[NDArray[np.float32]], NDArray[Any]]
 Table = dict[str, NDArray[Any]]  # columns of equal length
 
 # How training fills and refills its rows has no bearing on a scene that is played alone.
-BATCHING = {"num_agents": 1, "resample_frequency": 0, "resample_groups": 1, "stagger": False}
+BATCHING = {
+    "num_agents": 1,
+    "resample_frequency": 0,
+    "resample_groups": 1,
+    "stagger": False,
+    "scene_weights": {},
+}
 NO_ROOM = "no driver found room to start"
 POSE = ("x", "y", "z", "heading", "speed")
 _FEWEST_ROWS = 8
@@ -33,25 +39,12 @@ def concatenate(tables: Sequence[Table]) -> Table:
     return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
 
 
-def row_state(env: Drive, names: Iterable[str]) -> Table:
-    """Columns of `state()` by row, as the observations show it. An empty row has -1 or NaN."""
-    state = env.state()
-    driven = state["row"] >= 0
-    table = {}
-    for name in names:
-        empty = {"f": np.nan, "i": -1, "b": False}[state[name].dtype.kind]
-        table[name] = np.full(env.num_agents, empty, state[name].dtype)
-        table[name][state["row"][driven]] = state[name][driven]
-    return table
-
-
 class Run:
     """A world from its reset until it would restart. `episodes` gathers those that ended."""
 
     def __init__(self, env: Drive, act: Act, drivers: int) -> None:
         self.env, self.act, self.drivers = env, act, drivers
         self.episodes: list[Table] = []
-        self._ids = row_state(env, ["id"])["id"]
         self._finished = np.zeros(drivers, bool)
         self._steps_left = env.episode_length
         # What ends a row's part in the run. After any other end it starts a new life.
@@ -72,8 +65,6 @@ class Run:
 
     def step(self, actions: NDArray[Any]) -> Table | None:
         """Returns the statistics of the episodes that this step ended, with `row` and `id`."""
-        if (self._ids[: self.drivers] < 0).any():  # a spawned driver may find room only later
-            self._ids = np.maximum(self._ids, row_state(self.env, ["id"])["id"])
         _, _, terminals, truncations, _ = self.env.step(actions)
         self._steps_left -= 1
         rows = np.flatnonzero(terminals | truncations)
@@ -81,7 +72,7 @@ class Run:
             return None
         ended = {key: values[rows] for key, values in self.env.episode_stats().items()}
         self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
-        self.episodes.append(ended | {"row": rows, "id": self._ids[rows]})
+        self.episodes.append(ended | {"row": rows, "id": self.env.agent_state()["id"][rows]})
         return self.episodes[-1]
 
     def totals(self) -> dict[str, float]:
@@ -112,13 +103,15 @@ class Player:
         self._envs: dict[int, Drive] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Player, (self.policy_source, self.seed, self.settings)
+        return Player, (self.policy_source, self.seed, self.settings, self.pool)
 
     def input_files(self) -> Iterator[Path]:
         return input_files([self.policy_source], self.config.map_dir)
 
     def why_skipped(self, scene: str) -> str | None:
-        """None if the scene has a driver."""
+        """None if the scene has a driver, and has not come up before."""
+        if self.pool.copy_of(self.pool.index(scene)) is not None:
+            return "it is a copy of an earlier scene"
         map = self.pool.map(self.pool.index(scene))
         return None if count_drivers(map, self.config) else why_no_drivers(map, self.config)
 
@@ -131,14 +124,15 @@ class Player:
         index = self.pool.index(scene)
         most = count_drivers(self.pool.map(index), self.config)
         if not most:
-            why = self.why_skipped(scene)
+            why = why_no_drivers(self.pool.map(index), self.config)
             raise SceneError(f"scene {scene!r} has no controllable agent: {why}")
         if self.config.random_init_steps or self.config.random_spawn:  # the draw decides who drives
             most = max(self.config.max_agents_per_world, len(self.pool.scene(index).tracks))
         # A network's rounding can depend on its batch size, so the scene alone decides that.
         rows = max(_FEWEST_ROWS, 1 << (most - 1).bit_length())
         if rows not in self._envs:
-            self._envs[rows] = Drive(**self.config.replace(num_agents=rows).to_dict())
+            config = self.config.replace(num_agents=rows, map_dir=self.pool)
+            self._envs[rows] = Drive(**config.to_dict())
         env = self._envs[rows]
         seed = self.scene_seed(scene, repeat)
         env.reset(seed=seed, options={"scenes": [scene]})

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from drive._core import STATS
-from drive.errors import ConfigError
+from drive.errors import ConfigError, SceneError
 from drive.evaluation import Evaluation, evaluate
 from drive.evaluation.intervals import difference_interval
+from drive.evaluation.scoring import each_scene
+from drive.policies.playback import Player
 from drive.scenes.pack import write_pack
 from drive.system.user_code import UserCodeError, running
 from tests.helpers import view_scenes as scenes
@@ -59,8 +61,8 @@ def test_trajectories_hold_each_driver_once(tmp_path):
     assert set(saved["source_id"][scene == "logged"]) == {700}
     assert set(saved["id"][scene == "crash"]) == {0, 1, 3}
     crasher = (scene == "crash") & (saved["id"] == 1)
-    assert saved["step"][crasher].tolist() == list(range(59))
-    assert saved["x"][crasher] == pytest.approx(np.arange(59), abs=1e-3)
+    assert saved["step"][crasher].tolist() == list(range(60))
+    assert saved["x"][crasher] == pytest.approx(np.arange(60), abs=1e-3)
     assert saved["collided"][crasher].argmax() == CRASH_STEP
 
 
@@ -79,6 +81,45 @@ def test_a_function_gets_a_report_and_its_results_stay_plain_data(tmp_path):
         copy.write_report(tmp_path)
     copy.write_report(tmp_path, replays=0)
     assert not (tmp_path / "worst-1.html").exists()
+
+
+def test_a_pack_that_is_replaced_meanwhile_changes_neither_scores_nor_replays(tmp_path):
+    crowd = scenes.scene("crowd", *((-90 + 10 * k, 2, 10, -70 + 10 * k, 2) for k in range(9)))
+    write_pack(pack := tmp_path / "a.pack", [scenes.crash(), crowd])  # the two need an env each
+    expected = evaluate(coast, map_dir=pack)
+    expected.write_report(tmp_path / "expected")
+
+    def replaces(observations):
+        if not (tmp_path / "done").exists():
+            (tmp_path / "done").touch()
+            write_pack(pack, [scenes.clean("crash"), scenes.crash("crowd")])
+        return coast(observations)
+
+    replaces.__name__ = "coast"
+    result = evaluate(replaces, map_dir=pack)
+    result.write_report(tmp_path / "report")
+    assert result == expected
+    for name in ("index.html", "worst-1.html"):
+        assert (tmp_path / "report" / name).read_text() == (
+            tmp_path / "expected" / name
+        ).read_text()
+
+
+@pytest.mark.slow
+def test_workers_refuse_a_pack_that_was_replaced(tmp_path):
+    write_pack(pack := tmp_path / "a.pack", [scenes.crash()])
+    player = Player("coast", 0, {"map_dir": pack})
+    write_pack(pack, [scenes.clean("crash")])
+    with pytest.raises(SceneError, match="replaced"):
+        list(each_scene(Player.why_skipped, player, "eval", 2, None))
+
+
+def test_a_copy_of_a_scene_is_counted_once(tmp_path):
+    for name in ("a.pack", "b.pack"):
+        write_pack(tmp_path / name, [scenes.crash()])
+    assert evaluate("coast", map_dir=tmp_path).skipped == {
+        "crash#2": "it is a copy of an earlier scene"
+    }
 
 
 def fails(observations):
