@@ -34,7 +34,8 @@ class TrainedPolicy:
         settings = PolicyConfig.from_mapping(checkpoint.meta.policy)
         named = None if network is None else PolicyConfig.from_mapping({"network": network}).network
         check_network(settings.network, named, name)
-        settings = settings.replace(network=named or settings.network)
+        if not settings.built_in:
+            settings = settings.replace(network=named)
         body_class = network if isinstance(network, type) else None
         self._arguments = name, checkpoint.policy_only(), body_class or named
         self._forward: Mlp | TorchForward

@@ -81,7 +81,7 @@ def make_plan(
 
 def storable_tables(config: RunConfig) -> Tables:
     tables, scenes = config.tables(), config.env.map_dir
-    if isinstance(scenes, Sequence) and any(isinstance(each, Scene) for each in scenes[:1]):
+    if isinstance(scenes, Sequence) and isinstance(next(iter(scenes), None), Scene):
         tables["env"]["map_dir"] = _IN_MEMORY
     return tables
 
@@ -119,7 +119,7 @@ def _is_preset(config: PathLike | None) -> bool:
 
 
 def _resumed_config(start: Checkpoint, given: Tables, shortcuts: Tables, name: str) -> RunConfig:
-    stored: Any = start.meta.config
+    stored = _merged(start.meta.config or {})
     if stored["env"].get("map_dir") == _IN_MEMORY and "map_dir" not in given["env"]:
         raise ConfigError(f"{name} was trained on scenes given in Python: give map_dir again")
     if stored["vec"].get("env_class") and "env_class" not in given["vec"]:
@@ -161,6 +161,8 @@ def _giving_way(preset: Tables, init: Checkpoint) -> Tables:
 def _check_weights_fit(stored: Checkpoint, config: RunConfig, given: Tables, name: str) -> None:
     table = dict(stored.meta.policy)
     named = config.policy.network if "network" in given["policy"] else None
-    check_network(table.pop("network", "auto"), named, name)
+    # The second is what would be imported, and a resume takes it from the checkpoint as well.
+    for network in (table.pop("network", "auto"), config.policy.network):
+        check_network(network, named, name)
     check_view(stored.meta.env, config.env, name)
     check_view(table, config.policy, name)

@@ -55,7 +55,7 @@ def run(plan: Plan, callback: Callback | None) -> Outcome:
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Note Ctrl-C and SIGTERM instead of dying in mid-update. A third one is obeyed at once."""
+    """Note a signal to end instead of dying in mid-update. A third one is obeyed at once."""
     received: list[int] = []
 
     def note(number: int, frame: object) -> None:
@@ -64,8 +64,10 @@ def _deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
 
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, note) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in numbers if in_main}
     try:
         yield received
     finally:

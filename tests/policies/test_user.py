@@ -58,6 +58,13 @@ def test_workers_get_the_weights_that_were_opened_and_import_a_reference(file, t
         assert one == two
 
 
+@pytest.mark.slow
+def test_ray_imports_a_reference(file, ray_address):
+    policy, scenes = load_policy(f"{file}:reactive"), [yard(1), yard(2)]
+    on_ray = evaluate(policy, map_dir=scenes, ray_address=ray_address)
+    assert on_ray == evaluate(policy, map_dir=scenes)
+
+
 def test_a_policy_without_memory_can_be_called(file):
     for policy in (load_policy("pretrained"), load_policy(f"{file}:steer")):
         env, act = started(policy)

@@ -54,6 +54,15 @@ def test_a_checkpoint_imports_nothing_and_says_what_to_type(train, tmp_path):
         load_policy(run, network=GRU)
 
 
+def test_a_class_in_the_stored_settings_alone_is_not_imported_either(train, tmp_path):
+    train(tmp_path, "--steps", 1)
+    checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
+    checkpoint.meta.config["policy"]["network"] = f"{OWN}:Broken"
+    checkpoint.write(tmp_path / "checkpoint.npz")
+    status, _, shown = train(tmp_path, "--resume")
+    assert status == 2 and "never imports code" in shown
+
+
 def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_path):
     for name, steps in (("a", 1500), ("b", 1500), ("short", 1)):
         train(tmp_path / name, "--policy.network", f"{OWN}:Normed", "--steps", steps)

@@ -41,15 +41,18 @@ def endless_run(config, out, ready, *flags):
             process.kill()
 
 
-def test_ctrl_c_saves(small_config, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "backend"), [(signal.SIGINT, "multiprocessing"), (signal.SIGHUP, "serial")]
+)
+def test_a_signal_to_end_saves(small_config, tmp_path, number, backend):
     def ready():
         return (tmp_path / "metrics.jsonl").stat().st_size > 0
 
-    with endless_run(small_config, tmp_path, ready, "--vec.backend", "multiprocessing") as process:
-        os.killpg(process.pid, signal.SIGINT)  # to the workers as well, as a terminal does
+    with endless_run(small_config, tmp_path, ready, "--vec.backend", backend) as process:
+        os.killpg(process.pid, number)  # to the workers as well, as a terminal does
         printed, shown = process.communicate(timeout=60)
     result = json.loads(printed)
-    assert process.returncode == 130 and result["interrupted"] and "Traceback" not in shown
+    assert process.returncode == 128 + number and result["interrupted"] and "Traceback" not in shown
     assert position(tmp_path).steps == result["steps"] == metrics(tmp_path)[-1]["steps"] > 0
 
 
