@@ -1,5 +1,6 @@
 """Training with what the user brings: a network, an env, weights, held-out scenes, a callback."""
 
+import functools
 import shlex
 
 import numpy as np
@@ -156,3 +157,23 @@ def test_a_callback_reads_steers_and_stops_a_run(small_config, tmp_path):
     with pytest.raises(ZeroDivisionError):
         drive.train.train(tmp_path, resume=True, callback=lambda _: 1 / 0, env=scenes, **own)
     assert Checkpoint.read(tmp_path / "checkpoint.npz").meta.position.updates == 4
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_mixtures_survive_the_config_and_a_resume(
+    small_config, yards, held_out, tmp_path, weighted
+):
+    sources = {yards: 1.0, str(held_out): 3.0} if weighted else [yards, held_out]
+    env = {"map_dir": sources, "scene_weights": {"yard-3": 0.0, "yard-51": 5.0}}
+    seen = []
+
+    def note(update):
+        seen.append([update.envs.get_env_attr(key, 0) for key in env])
+
+    run = functools.partial(drive.train.train, steps=1, callback=note)
+    run(tmp_path / "a", config=small_config, env=env)
+    run(tmp_path / "b", config=tmp_path / "a/config.toml")
+    assert weights(tmp_path / "a/policy.npz") == weights(tmp_path / "b/policy.npz")
+    run(tmp_path / "a", resume=True, steps=700)
+    assert len(seen) >= 3 and all(each == seen[0] for each in seen)
+    assert seen[0][1] == [env["scene_weights"]] and len(seen[0][0][0]) == 2
