@@ -9,13 +9,12 @@ import numpy as np
 
 from drive.errors import SceneError
 from drive.scenes.readers.opendrive.controls import traffic_controls
-from drive.scenes.readers.opendrive.document import check_size
 from drive.scenes.readers.opendrive.edges import road_edges
 from drive.scenes.readers.opendrive.lanes import driving_lanes, lane_roads
 from drive.scenes.readers.opendrive.links import link_lanes
 from drive.scenes.readers.opendrive.markings import crosswalks, road_lines
 from drive.scenes.readers.opendrive.neighbors import lane_neighbors
-from drive.scenes.readers.opendrive.network import Network, naming, read_network
+from drive.scenes.readers.opendrive.network import naming, read_network
 from drive.scenes.readers.opendrive.strips import sample_strips
 from drive.scenes.readers.reading import id_from_name, read_bytes
 from drive.scenes.scene import Scene
@@ -27,7 +26,7 @@ def read_opendrive(path: Path) -> Scene:
     """The map as a scene without tracks, named after the file."""
     # Absurd coefficients overflow; the results are checked and refused with the road's name.
     with naming(str(path)), np.errstate(all="ignore"):
-        network = _read_file(path)
+        network = read_network(io.BytesIO(read_bytes(path)))
         strips = sample_strips(network)
         lanes = driving_lanes(strips, network.notes)
         link_lanes(network, lanes)
@@ -43,10 +42,3 @@ def read_opendrive(path: Path) -> Scene:
     return Scene(
         id_from_name(path), roads + stop_signs, signals=signals, notes=network.notes.lines()
     )
-
-
-def _read_file(path: Path) -> Network:
-    check_size(path.stat().st_size)
-    content = read_bytes(path)
-    check_size(len(content))
-    return read_network(io.BytesIO(content))

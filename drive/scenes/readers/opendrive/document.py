@@ -7,7 +7,7 @@ from typing import BinaryIO
 from xml.etree.ElementTree import Element, ParseError, SubElement
 
 from drive.errors import SceneError, require
-from drive.scenes.limits import MAX_COORDINATE, MAX_FILE_BYTES
+from drive.scenes.limits import MAX_COORDINATE
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 2_000_000
@@ -80,11 +80,6 @@ def top_level_elements(file: BinaryIO) -> Iterator[Element]:
         collector.finished.clear()
         if not chunk:
             return
-
-
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise SceneError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
 
 
 def describe(element: Element) -> str:

@@ -39,14 +39,14 @@ def link_lanes(network: Network, lanes: SectionLanes) -> None:
     for lane, end, host in hosts:
         for other in list(host.linked(end)):
             _link(lane, other) if end == lane.exit else _link(other, lane)
+    for lane, end in declared:
+        if not lane.linked(end) and not lane.is_two_way:
+            kind = "lane ends left unlinked, as their links lead far away or against the traffic"
+            network.notes.add(kind, lane.strip.road.name)
     _drop_connectors(barred, lanes, network.notes)
     for index, lane in enumerate(each_lane(lanes)):
         lane.id = index
     weld_lanes(lanes)
-    for lane, end in declared:
-        if lane.id >= 0 and not lane.linked(end) and not lane.is_two_way:
-            kind = "lane ends left unlinked, as their links lead far away or against the traffic"
-            network.notes.add(kind, lane.strip.road.name)
 
 
 def _joints(network: Network) -> Iterator[_Joint]:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from drive.scenes.readers.opendrive.lanes import NO_WIDTH, DrivingLane
 from drive.scenes.readers.opendrive.sections import END, START, Lane, Section
-from drive.scenes.readers.opendrive.storeys import OPEN_GROUND
 from drive.scenes.readers.opendrive.strips import Strip, along, storey
 from drive.scenes.scene import Floats
 
@@ -115,7 +114,7 @@ def _cross_section(lane: DrivingLane, end: int) -> Floats:
 
 def _level(ring: Floats, span_storey: float) -> float:
     middle = (ring[:, 2].min() + ring[:, 2].max()) / 2
-    return OPEN_GROUND if span_storey == OPEN_GROUND else float(storey(middle))
+    return float(storey(middle) if span_storey.is_integer() else span_storey)
 
 
 def islands(strip: Strip) -> Iterator[Floats]:

@@ -54,7 +54,12 @@ def _weld(lane: DrivingLane, successor: DrivingLane) -> None:
     # An end that other links share stays where it is.
     end_is_free, start_is_free = len(lane.successors) == 1, len(successor.predecessors) == 1
     is_ahead = advance > size / 2
-    if end_is_free and (not start_is_free or successor.strip.road.junction is None):
+
+    def stiffness(each: DrivingLane) -> tuple[bool, bool]:
+        """A connector gives way to a street, if it is long enough to."""
+        return each.length < 2 * size, each.strip.road.junction is None
+
+    if end_is_free and (not start_is_free or stiffness(lane) <= stiffness(successor)):
         lane.points = _begun_at(successor.points[0], lane.points[::-1], is_ahead)[::-1]
     elif start_is_free:
         successor.points = _begun_at(lane.points[-1], successor.points, is_ahead)
@@ -66,8 +71,11 @@ def _begun_at(start: Floats, points: Floats, extend: bool) -> Floats:
         return np.concatenate([start[None], points])
     distances = walked(points)
     blend = min(_BLEND_LENGTH, distances[-1])
-    if blend < 2 * math.dist(start, points[0]):
-        return np.array([start, points[-1]])  # too short to take up the shift and keep its shape
+    if blend < 2 * math.dist(start, points[0]):  # too short to take up the shift and keep its shape
+        chord = points[-1] - points[0]
+        is_passed = (points[-1] - start) @ chord <= 0
+        stub = start + chord * SHORTEST / max(math.hypot(*chord), SHORTEST)
+        return np.array([start, stub if is_passed else points[-1]])
     at = distances if np.abs(distances - blend).min() < 0.1 else np.union1d(distances, [blend])
     points = np.column_stack([np.interp(at, distances, axis) for axis in points.T])
     return points + np.outer(np.maximum(1 - at / blend, 0), start - points[0])

@@ -89,7 +89,7 @@ def test_refusals_name_the_file_and_the_cause_and_take_little_memory(tmp_path, c
 def test_an_oversized_file_is_refused(tmp_path):
     with (tmp_path / "big.xodr").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
-    with pytest.raises(SceneError, match="limit of 256 MiB"):
+    with pytest.raises(SceneError, match=f"big.xodr: .* limit of {MAX_FILE_BYTES:,}"):
         read_opendrive(tmp_path / "big.xodr")
 
 

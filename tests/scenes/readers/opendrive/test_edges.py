@@ -108,14 +108,28 @@ def mountain_road(height, *more):
     return [road(elevation(0, height / 3500), length=3500), *more]
 
 
-def test_a_tall_map_is_traced_in_no_more_passes_than_a_flat_one(read, monkeypatch):
-    unions, union_all = [], shapely.union_all
-    monkeypatch.setattr(shapely, "union_all", lambda parts: unions.append(1) or union_all(parts))
+@pytest.fixture
+def unions(monkeypatch):
+    """Gets an entry for each pass over the pavement."""
+    calls, union_all = [], shapely.union_all
+    monkeypatch.setattr(shapely, "union_all", lambda parts: calls.append(1) or union_all(parts))
+    return calls
+
+
+def test_a_tall_map_is_traced_in_no_more_passes_than_a_flat_one(read, unions):
     read(*mountain_road(0))
     flat = len(unions)
     scene = read(*mountain_road(350))
     assert len(unions) == 2 * flat
     assert edge_ends(scene) == [[[0, -4, 0], [3500, -4, 350]], [[3500, 4, 350], [0, 4, 0]]]
+
+
+def test_a_viaduct_over_a_long_climb_takes_few_passes(read, unions):
+    scene = read(*mountain_road(350, road(elevation(360), id=2, length=3500)))
+    assert len(unions) < 50
+    assert [[start[2], end[2]] for start, end in edge_ends(scene)] == [
+        [0, 350], [360, 360], [350, 0], [360, 360]
+    ]  # fmt: skip
 
 
 @pytest.mark.parametrize("above", [0, 4.5, -4.5])

@@ -90,6 +90,7 @@ def test_a_connector_without_length_passes_traffic_on(read, length, hdg):
     connector = road(*ends, id=3, x=100, length=length, hdg=hdg, junction=9, lanes=lanes)
     scene = read(road(link("successor", 9)), connector, road(id=2, x=100))
     assert links(scene) == [(2,), (), (3,), (), ()]
+    assert all(r.points[-1, 0] > r.points[0, 0] for r in of_kind(scene, "lane")[2:4])
     assert edge_contacts(scene, clearance=1.9) == 0
 
 

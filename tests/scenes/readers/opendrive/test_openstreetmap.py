@@ -94,6 +94,8 @@ def test_a_part_of_cologne(netconvert, data_dir, tmp_path):
     lanes = of_kind(scene, "lane")
     assert len(lanes) == (tmp_path / "city.xodr").read_text().count('type="driving"')
     assert all(math.dist(r.points[-1], lanes[i].points[0]) < 0.2 for r in lanes for i in r.links)
+    for lane, successor in ((r, lanes[i]) for r in lanes for i in r.links):
+        assert (lane.points[-1] - lane.points[-2]) @ (successor.points[1] - successor.points[0]) > 0
     assert edge_contacts(scene) == 0 and len(scene.signals) > 50
     env = Drive(map_dir=tmp_path / "city.xodr", num_agents=16)
     env.reset(seed=0)
