@@ -6,7 +6,6 @@ from pathlib import Path
 
 # By its path, because importing it would import drive, and so NumPy and the compiled core.
 _installer = runpy.run_path(str(Path(__file__).resolve().parents[1] / "drive/system/installer.py"))
-VERSION, build_environment = _installer["PUFFERLIB_VERSION"], _installer["build_environment"]
 
 if __name__ == "__main__":
     try:

@@ -1,7 +1,7 @@
 """Builds the peer for benchmarks: PufferDrive's first version, from PufferLib's source archive.
 
 Everything goes into a folder that the caller throws away. It needs Linux on x86-64, a C compiler,
-and PufferLib itself (scripts/install_pufferlib.py).
+and PufferLib itself (drive install-training).
 """
 
 import contextlib
@@ -18,17 +18,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from install_pufferlib import VERSION, build_environment
 
 from drive.puffer import import_pufferlib
+from drive.system.installer import PUFFERLIB_VERSION, build_environment
 
 PACKAGE = "pufferlib.ocean.gpudrive"
-SOURCE = Path(f"pufferlib-{VERSION}")
+SOURCE = Path(f"pufferlib-{PUFFERLIB_VERSION}")
 
 
 def download(folder: Path) -> Path:
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--dest", str(folder)]
-    command = [sys.executable, "-m", "pip", "download", *options, f"pufferlib=={VERSION}"]
+    command = [sys.executable, "-m", "pip", "download", *options, f"pufferlib=={PUFFERLIB_VERSION}"]
     with build_environment() as env:
         subprocess.run(command, env=env, check=True, cwd=folder, stdout=sys.stderr)
     return folder / f"{SOURCE}.tar.gz"

@@ -41,9 +41,9 @@ def test_without_a_gpu_the_build_sees_every_program_but_nvcc(tmp_path, monkeypat
 
 
 def test_the_script_loads_with_the_standard_library_alone(tmp_path):
-    code = "import install_pufferlib; print(install_pufferlib.VERSION)"
+    code = "import install_pufferlib"
     result = python("-S", "-c", code, cwd=tmp_path, PYTHONPATH=str(ROOT / "scripts"))
-    assert result.stdout == "3.0.0\n", result.stderr
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize(
