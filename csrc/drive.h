@@ -429,8 +429,8 @@ size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls);
 // step shows its state at that end.
 void drive_sim_agents(DriveSim *sim, void *const *columns);
 
-// Each row's world, and the figures of its last ended episode: [rows, DRIVE_STAT_COUNT].
-void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats);
+// Each row's world, and the scene and the [DRIVE_STAT_COUNT] figures of its last ended episode.
+void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats);
 
 // ---- Snapshots
 

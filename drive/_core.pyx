@@ -405,10 +405,12 @@ cdef class Simulation:
         return {name: records[name].copy() for name in _CONTROL.names}
 
     def episodes(self):
-        worlds = np.empty(self.config.num_agents, np.int32)
+        worlds, scenes = np.empty((2, self.config.num_agents), np.int32)
         stats = np.empty((self.config.num_agents, DRIVE_STAT_COUNT), np.float32)
-        drive_sim_episodes(self.idle(), <int32_t *>address(worlds), <float *>address(stats))
-        return {"world": worlds} | dict(zip(STATS, stats.T))
+        drive_sim_episodes(
+            self.idle(), <int32_t *>address(worlds), <int32_t *>address(scenes), <float *>address(stats)
+        )
+        return {"world": worlds} | dict(zip(STATS, stats.T)) | {"scene": scenes}
 
     def actor_counts(self):
         counts = np.empty(sum(map(len, self.groups)), np.int32)

@@ -193,7 +193,7 @@ cdef extern from "drive.h" nogil:
     void drive_sim_agents(DriveSim *sim, void **columns)
     size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects)
     size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls)
-    void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats)
+    void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats)
     void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts)
     size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field)
     void drive_sim_save(const DriveSim *sim, const DriveField *field, void *column)

@@ -56,9 +56,10 @@ void drive_sim_agents(DriveSim *sim, void *const *columns) {
     sim_run_here(sim, &context, sim->kernel->list_agents);
 }
 
-void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, float *stats) {
+void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats) {
     for (int row = 0; row < sim->config.num_agents; row++, stats += DRIVE_STAT_COUNT) {
         memcpy(stats, sim->shared.rows[row].stats, DRIVE_STAT_COUNT * sizeof *stats);
+        scenes[row] = stats[DRIVE_STAT_N] > 0 ? sim->shared.rows[row].last.scene : -1;
         worlds[row] = -1;
     }
     FOR_EACH_WORLD (world, sim, sim->groups) {

@@ -16,6 +16,7 @@ from drive.env.arguments import reset_arguments, state_changes
 from drive.env.buffers import as_actions, make_buffers
 from drive.env.engine import Engine
 from drive.env.keywords import DriveKeywords, takes_keywords_of
+from drive.env.lane_graph import lane_graph
 from drive.env.layout import observation_layout, observation_space
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
@@ -149,20 +150,22 @@ class Drive(EnvBase):
         """A scene's lanes as the core uses them, with the links that it inferred.
 
         Each has `points` ([n, 3], in the source's frame), `exits` (indices into this list),
-        `length`, `speed_limit`, and `usable`, which is false where cars are not sent.
+        `neighbors`, `length`, `speed_limit`, and `usable`, which is false where cars are not sent.
+        A neighbour has a `lane_id` in this list, a `side`, and a `start` and `end` along the lane.
         """
         pool = self._open().pool
-        keys = ("points", "exits", "length", "speed_limit", "usable")
-        return [
-            dict(zip(keys, lane, strict=True)) for lane in pool.map(pool.index(scene_id)).lanes()
-        ]
+        index = pool.index(scene_id)
+        return lane_graph(pool.map(index), pool.scene(index))
 
     def control_state(self) -> dict[str, NDArray[Any]]:
         """Equal-length arrays with an entry per stop line, of a light or a sign, in each world."""
         return self._running().core.controls()
 
     def episode_stats(self) -> dict[str, NDArray[Any]]:
-        """The info keys, and `world`, for each row's last ended episode; `n` is 0 for none."""
+        """The info keys for each row's last ended episode; `n` is 0 for none.
+
+        `scene` is that episode's, as an index into `all_scene_ids`. `world` is the row's world now.
+        """
         return self._running().core.episodes()
 
     def expert_actions(self) -> NDArray[Any]:

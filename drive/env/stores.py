@@ -127,7 +127,7 @@ class PackStore(Store):
         if index in self._edited:
             return self._edited[index].digest(0)
         if self.pack.digests is not None:
-            return self.pack.digests[index]
+            return int(self.pack.digests[index])
         if index not in self._digests:
             self._digests[index] = content_digest(self.pack.read(index))
         return self._digests[index]

@@ -70,7 +70,8 @@ class Run:
         rows = np.flatnonzero(terminals | truncations)
         if not len(rows):
             return None
-        ended = {key: values[rows] for key, values in self.env.episode_stats().items()}
+        stats = self.env.episode_stats().items()
+        ended = {key: values[rows] for key, values in stats if key != "scene"}
         self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
         self.episodes.append(ended | {"row": rows, "id": self.env.agent_state()["id"][rows]})
         return self.episodes[-1]

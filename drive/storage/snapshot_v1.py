@@ -84,6 +84,7 @@ def to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
         for name in records.dtype.names or ()
     }
     columns["actor.steps"] = np.nan_to_num(columns["actor.stats.episode_length"]).clip(-1, 1e9)
+    columns["row.last.scene"] = np.full(rows, -1, "<i4")  # not known
     for name in ("actor.steps", "actor.way.ready", "actor.way.overdue"):
         columns[name] = columns[name].astype("<i4")
     return fields | {

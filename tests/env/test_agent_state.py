@@ -7,6 +7,7 @@ import pytest
 
 from drive import Road, Scene
 from drive.errors import ConfigError
+from drive.scenes.scene import Neighbor
 from tests.helpers.running import (
     BRIEF,
     COAST,
@@ -20,7 +21,7 @@ from tests.helpers.running import (
     random_actions,
     started,
 )
-from tests.helpers.scenes import line, posed, racers, ring
+from tests.helpers.scenes import line, numbered, posed, racers, ring
 
 SHARED = ("world", "id", "x", "y", "z", "heading", "speed", "goal_x", "goal_y", "length", "width")
 
@@ -67,6 +68,14 @@ def test_a_crash_that_removes_a_row_shows_with_its_scene():
     assert state["offroad"].tolist() == [True, False]
     assert state["world"].tolist() == [0, -1]
     assert env.all_scene_ids[state["scene"][0]] == "posed"
+    assert env.episode_stats()["scene"].tolist() == [0, -1]
+
+
+def test_an_episode_keeps_its_scene_across_a_resample():
+    env = started(map_dir=numbered(9), num_agents=20, resample_frequency=3, stagger=False)
+    before = env.scene_ids
+    hold(env, steps=5)
+    assert [env.all_scene_ids[i] for i in env.episode_stats()["scene"]] == before != env.scene_ids
 
 
 @pytest.mark.parametrize("observe_lanes", [False, True])
@@ -88,6 +97,23 @@ def test_the_lane_graph_shows_inferred_links():
     np.testing.assert_allclose(lanes[1]["points"][0], (0, 60, 0), atol=1e-4)
     assert lanes[0]["length"] == pytest.approx(30 * np.pi, rel=1e-3)
     assert (lanes[0]["speed_limit"], lanes[0]["usable"]) == (pytest.approx(13.4), True)
+
+
+def test_neighbours_come_from_the_source_or_else_from_the_geometry():
+    solid = Neighbor(12, "right", 0, 50, may_cross=False)
+    roads = [
+        line("lane", (5, 5), id=10),  # without length, so no lane for the core
+        line("lane", (0, 3.5), (100, 3.5), id=11, neighbors=(solid, solid._replace(lane_id=99))),
+        line("lane", (0, 0), (100, 0), id=12),
+        line("lane", (40, -3.5), (100, -3.5)),
+        line("lane", (40, -3.5), (0, -3.5)),  # oncoming
+        line("lane", (0, -3.5, 6), (30, -3.5, 6)),  # on a bridge
+    ]
+    left, middle, *_ = play(Scene("s", roads), max_agents_per_world=1).lane_graph("s")
+    assert left["neighbors"] == (solid._replace(lane_id=1),)
+    assert [(n.lane_id, n.side) for n in middle["neighbors"]] == [(0, "left"), (2, "right")]
+    stretches = [(n.start, n.end) for n in middle["neighbors"]]
+    np.testing.assert_allclose(stretches, [(0, 100), (40, 100)], atol=1.1)
 
 
 def test_a_jump_hits_nothing_earns_nothing_and_shows_at_once():

@@ -81,9 +81,9 @@ static void hash_queries(Run *run) {
     }
     free(controls);
 
-    int32_t worlds[MAX_ROWS] = {0};
+    int32_t worlds[MAX_ROWS] = {0}, scenes[MAX_ROWS];
     float stats[MAX_ROWS * DRIVE_STAT_COUNT] = {0};
-    drive_sim_episodes(run->sim, worlds, stats);
+    drive_sim_episodes(run->sim, worlds, scenes, stats);
     run_hash(run, worlds, sizeof worlds);
     run_hash(run, stats, sizeof stats);
 }

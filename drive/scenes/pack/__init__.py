@@ -16,7 +16,7 @@ from drive.errors import SceneError
 from drive.scenes.check import check_scene
 from drive.scenes.maps import build_map
 from drive.scenes.pack import layout
-from drive.scenes.pack.codec import decode_scene, encode_scene
+from drive.scenes.pack.codec import content_digest, decode_scene, encode_scene
 from drive.scenes.pack.layout import Packed
 from drive.scenes.scene import Scene
 from drive.system.files import atomic_write, user_path
@@ -24,7 +24,7 @@ from drive.system.files import atomic_write, user_path
 
 def pack_scene(scene: Scene, source: str | None = None) -> Packed:
     indexed = build_map(scene, source)  # first, because it checks the scene
-    return Packed(scene.id, indexed, encode_scene(scene))
+    return Packed(scene.id, indexed, encode_scene(scene), content_digest(scene))
 
 
 def write_pack(path: str | os.PathLike[str], scenes: Iterable[Scene]) -> None:
@@ -52,7 +52,7 @@ def is_pack(path: str | os.PathLike[str]) -> bool:
 class Pack(Sequence[Scene]):
     """The scenes of a pack. Opening it reads the header and the table, and no scene.
 
-    Each `pack[i]` is a fresh copy, so editing it changes nothing in the pack.
+    Each `pack[i]` is a fresh copy. `load_scenes` gives an `EditablePack`, which keeps edits.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -64,7 +64,8 @@ class Pack(Sequence[Scene]):
         self.header = self._read_header()
         self._table, self.ids = self._read_table()
         self.map_checksums: NDArray[np.uint32] = self._table["map_crc"].astype(np.uint32)
-        self.digests: list[int] | None = None  # each scene's `content_digest`, from version 2
+        # Each scene's `content_digest`. Version 1 has none.
+        self.digests = self._table["digest"].tolist() if self.header.version > 1 else None
         self._verified = np.zeros(len(self.ids), bool)
 
     @property
@@ -79,7 +80,7 @@ class Pack(Sequence[Scene]):
         """
         if not self.has_current_maps:
             return memoryview(build_map(self.read(index), str(self.path)))
-        offset, size, crc, _, _ = self._table[index].item()
+        offset, size, crc, *_ = self._table[index].item()
         view = self._bytes[offset : offset + size]
         if not self._verified[index]:
             self._verify(view, crc, f"the map of {self._name(index)}")
@@ -90,7 +91,9 @@ class Pack(Sequence[Scene]):
         """A scene for another pack. A current map is copied, so its rollouts stay the same."""
         if not self.has_current_maps:
             return pack_scene(self.read(index))
-        return Packed(self.ids[index], bytes(self.map_bytes(index)), bytes(self._section(index)))
+        digest = self.digests[index] if self.digests else content_digest(self.read(index))
+        parts = bytes(self.map_bytes(index)), bytes(self._section(index))
+        return Packed(self.ids[index], *parts, digest)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -164,7 +167,8 @@ class Pack(Sequence[Scene]):
                 f"the pack is cut or damaged: it has {len(self._bytes):,} bytes "
                 f"and should have {header.file_size:,}"
             )
-        table_end = header.table_offset + header.scenes * layout.ENTRY.itemsize
+        entry = layout.ENTRY_BY_VERSION.get(header.version, layout.ENTRY)
+        table_end = header.table_offset + header.scenes * entry.itemsize
         if not header.version or not header.scenes or table_end > header.file_size:
             raise self._error("the pack is damaged: its header does not fit the file")
         return header
@@ -172,7 +176,9 @@ class Pack(Sequence[Scene]):
     def _read_table(self) -> tuple[NDArray[np.void], list[str]]:
         start, count = self.header.table_offset, self.header.scenes
         self._verify(self._bytes[start:], self.header.table_crc, "the table")
-        table = np.frombuffer(self._bytes, layout.ENTRY, count, start)
+        table = np.frombuffer(
+            self._bytes, layout.ENTRY_BY_VERSION[self.header.version], count, start
+        )
         ids = str(self._bytes[start + table.nbytes :], "utf-8", "replace").split("\n", count)
         offsets = table["offset"]
         inside = (offsets >= layout.HEADER_BYTES) & (offsets <= start)
@@ -182,7 +188,7 @@ class Pack(Sequence[Scene]):
         return table, ids
 
     def _section(self, index: int) -> memoryview:
-        offset, map_size, _, size, crc = self._table[index].item()
+        offset, map_size, _, size, crc, *_ = self._table[index].item()
         view = self._bytes[offset + map_size : offset + map_size + size]
         self._verify(view, crc, self._name(index))
         return view

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 MAGIC = b"DRIVEPAK"
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 64
 HEADER_FIELDS = struct.Struct("<8sIIQQQI16x")  # followed by their own CRC
 HEADER_BYTES = HEADER_FIELDS.size + 4
@@ -21,8 +21,10 @@ ENTRY = np.dtype(
         ("map_crc", "<u4"),
         ("scene_size", "<u4"),
         ("scene_crc", "<u4"),
+        ("digest", "<u8"),
     ]
 )
+ENTRY_BY_VERSION = {1: np.dtype(ENTRY.descr[:-1]), VERSION: ENTRY}
 
 
 class Header(NamedTuple):
@@ -41,6 +43,7 @@ class Packed(NamedTuple):
     id: str
     map: bytes
     scene: bytes
+    digest: int  # of the scene's content
 
 
 class Entry(NamedTuple):
@@ -52,6 +55,7 @@ class Entry(NamedTuple):
     map_crc: int
     scene_size: int
     scene_crc: int
+    digest: int
 
     @property
     def end(self) -> int:
@@ -71,8 +75,9 @@ def append_scene(file: BinaryIO, packed: Packed) -> Entry:
 
 
 def entry_for(packed: Packed, offset: int) -> Entry:
-    map_crc, scene_crc = zlib.crc32(packed.map), zlib.crc32(packed.scene)
-    return Entry(packed.id, offset, len(packed.map), map_crc, len(packed.scene), scene_crc)
+    map, scene = packed.map, packed.scene
+    parts = len(map), zlib.crc32(map), len(scene), zlib.crc32(scene)
+    return Entry(packed.id, offset, *parts, packed.digest)
 
 
 def finish_pack(file: BinaryIO, entries: Sequence[Entry], map_version: int) -> None:

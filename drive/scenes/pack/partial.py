@@ -93,7 +93,8 @@ class PartialPack:
 
     def _read(self, entry: Entry) -> Packed:
         self._scenes.seek(entry.offset)
-        return Packed(entry.id, *map(self._scenes.read, (entry.map_size, entry.scene_size)))
+        map, scene = self._scenes.read(entry.map_size), self._scenes.read(entry.scene_size)
+        return Packed(entry.id, map, scene, entry.digest)
 
     def _recover(self) -> None:
         """Keep the scenes that reached the disk whole, and cut off what follows them."""

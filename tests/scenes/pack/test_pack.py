@@ -118,8 +118,8 @@ def test_a_cut_pack_is_refused(path, length):
 
 def test_a_newer_pack_is_refused(path):
     good = path.read_bytes()
-    path.write_bytes(good[:8] + b"\2" + good[9:])
-    with pytest.raises(SceneError, match="version 2, newer than version 1"):
+    path.write_bytes(good[:8] + b"\3" + good[9:])
+    with pytest.raises(SceneError, match="version 3, newer than version 2"):
         Pack(path)
 
 
