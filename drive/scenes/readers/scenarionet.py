@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -26,6 +26,8 @@ from drive.scenes.readers.reading import (
 )
 from drive.scenes.readers.scenarionet_map import Feature, read_roads
 from drive.scenes.scene import LOG_DT, Floats, Light, ObjectType, Scene, Signal, Tracks
+
+T = TypeVar("T")
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _INDEX_NAMES = ("dataset_summary", "dataset_mapping")
@@ -132,10 +134,14 @@ def _load(content: bytes) -> _File:
         raise SceneError(f"{_OLD_LAYOUT}; {error}" if is_old else str(error)) from None
     if type(data) is dict and "tracks" in data and "metadata" not in data:
         raise SceneError(_OLD_LAYOUT)
+    return _convert(data, _File, "unexpected ScenarioNet content")
+
+
+def _convert(data: Any, schema: type[T], complaint: str) -> T:
     try:
-        return msgspec.convert(data, _File, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise SceneError(f"unexpected ScenarioNet content: {error}") from None
+        return msgspec.convert(data, schema, strict=False)
+    except (msgspec.ValidationError, UnicodeError, IndexError) as error:  # an array for a dict
+        raise SceneError(f"{complaint}: {error}") from None
 
 
 def _check_rate(times: Any) -> None:
@@ -222,9 +228,8 @@ def _light_states(name: str, states: Any) -> list[Light]:
     if isinstance(states, np.ndarray) and states.ndim == 1:
         check_count(len(states), limits.MAX_STEPS, "signal steps")
         states = states.tolist()
+    names = _convert(states, list[str | int | None], f"{name} needs a list of states")
     try:
-        return [_LIGHTS[state] for state in msgspec.convert(states, list[str | int | None])]
-    except msgspec.ValidationError as error:
-        raise SceneError(f"{name} needs a list of states: {error}") from None
+        return [_LIGHTS[state] for state in names]
     except KeyError as error:
         raise SceneError(f"{name} has the unknown state {error!s:.40}") from None

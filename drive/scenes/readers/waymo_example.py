@@ -69,7 +69,8 @@ class _Features:
         check_count(len(values), limits.MAX_OBJECT_STEPS, f"values of {name}")
         if size not in (None, len(values)):
             raise SceneError(f"the feature {name} has {len(values):,} values, not {size:,}")
-        return np.array(values, np.float64 if feature.float_list.value else np.int64)
+        with np.errstate(invalid="ignore"):  # a signalling NaN is refused later, as any NaN is
+            return np.array(values, np.float64 if feature.float_list.value else np.int64)
 
     def integers(self, name: str, size: int | None = None) -> NDArray[np.int64]:
         """Some are stored as floats."""
