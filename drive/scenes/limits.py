@@ -17,5 +17,5 @@ MAX_SIGNAL_STEPS = 4_000_000  # over all signals
 MAX_LINKS = 1_000_000  # over all lanes and stop signs
 MAX_NOTES = 1000  # of one scene
 MAX_ID_BYTES = 255  # a scene's id, in UTF-8
-MAX_PICKLE_INSTRUCTIONS = 3_000_000  # bounds the time and memory that loading can take
+MAX_PICKLE_INSTRUCTIONS = 2_000_000  # bounds the time and memory that loading can take
 MAX_JSON_VALUES = 5_000_000  # in one file; bounds the memory that parsing can take

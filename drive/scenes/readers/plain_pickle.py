@@ -110,24 +110,17 @@ def _array(data: Any, element: _Element, shape: Any, order: str) -> NDArray[Any]
     return np.ndarray(shape, element.dtype, data, order="F" if order == "F" else "C")
 
 
-class _Unpickler(pickle._Unpickler):
-    stack: list[Any]
-    memo: dict[int, Any]
-    pop_mark: Callable[[], list[Any]]
+class _StandIns:
+    """All that a pickle of `size` bytes may name."""
 
-    def __init__(self, content: bytes) -> None:
-        file = io.BytesIO(content)
-        super().__init__(file)
-        self.read, self.readline = file.read, file.readline
-        self.stack, self.metastack = [], list[Any]()
-        self.append = self.stack.append
-        self._copyable = 4 * len(content)  # bytes; sound pickles copy each value once or twice
+    def __init__(self, size: int) -> None:
+        self._copyable = 4 * size  # bytes; sound pickles copy each value once or twice
         numpy: dict[str, Callable[..., Any]] = {
             "multiarray._reconstruct": lambda kind, shape, code: np.empty(0),
-            "multiarray.scalar": lambda kind, data: self._copied(data, kind, ()).item(),
+            "multiarray.scalar": lambda kind, data: self.copied(data, kind, ()).item(),
             "numeric._frombuffer": _array,
         }
-        self._stand_ins: dict[str, Callable[..., Any] | None] = {
+        self._by_name: dict[str, Callable[..., Any] | None] = {
             **{f"numpy.{core}.{n}": f for core in ("core", "_core") for n, f in numpy.items()},
             "numpy.dtype": _element,
             "_codecs.encode": self._encode,  # bytes in protocol 2
@@ -141,6 +134,41 @@ class _Unpickler(pickle._Unpickler):
             **dict.fromkeys(["numpy.ndarray", "builtins.int", "builtins.float"]),
             **dict.fromkeys(["builtins.list", "builtins.dict", "builtins.long"]),
         }
+
+    def find(self, module: str, name: str) -> Any:
+        full_name = f"{'builtins' if module == '__builtin__' else module:.100}.{name:.100}"
+        if full_name not in self._by_name:
+            raise ForeignPickleError(
+                f"the pickle names {full_name!r}, which is not plain data, so it was not loaded"
+            )
+        return self._by_name[full_name]
+
+    def _allow_copy(self, size: int) -> None:
+        self._copyable -= size
+        if self._copyable < 0:
+            raise SceneError("the pickle uses the same bytes for value after value")
+
+    def copied(self, data: Any, element: _Element, shape: Any) -> NDArray[Any]:
+        self._allow_copy(len(data))
+        return _array(data, element, shape, "C")
+
+    def _encode(self, text: str, encoding: Any) -> bytes:
+        self._allow_copy(len(text))
+        return text.encode("latin1")
+
+
+class _Unpickler(pickle._Unpickler):
+    stack: list[Any]
+    memo: dict[int, Any]
+    pop_mark: Callable[[], list[Any]]
+
+    def __init__(self, content: bytes) -> None:
+        file = io.BytesIO(content)
+        super().__init__(file)
+        self.read, self.readline = file.read, file.readline
+        self.stack, self.metastack = [], list[Any]()
+        self.append = self.stack.append
+        self._stand_ins = _StandIns(len(content))
 
     def load(self) -> Any:
         read, instructions = self.read, _INSTRUCTIONS
@@ -157,25 +185,7 @@ class _Unpickler(pickle._Unpickler):
         )
 
     def find_class(self, module: str, name: str) -> Any:
-        full_name = f"{'builtins' if module == '__builtin__' else module:.100}.{name:.100}"
-        if full_name not in self._stand_ins:
-            raise ForeignPickleError(
-                f"the pickle names {full_name!r}, which is not plain data, so it was not loaded"
-            )
-        return self._stand_ins[full_name]
-
-    def _allow_copy(self, size: int) -> None:
-        self._copyable -= size
-        if self._copyable < 0:
-            raise SceneError("the pickle uses the same bytes for value after value")
-
-    def _copied(self, data: Any, element: _Element, shape: Any) -> NDArray[Any]:
-        self._allow_copy(len(data))
-        return _array(data, element, shape, "C")
-
-    def _encode(self, text: str, encoding: Any) -> bytes:
-        self._allow_copy(len(text))
-        return text.encode("latin1")
+        return self._stand_ins.find(module, name)
 
     def build(self) -> None:
         """Finish an array or a dtype. Attributes of anything else are dropped."""
@@ -184,9 +194,9 @@ class _Unpickler(pickle._Unpickler):
             target.dtype = target.dtype.newbyteorder(">")
         elif type(target) is np.ndarray:
             _, shape, element, is_fortran, data = state
-            checked = self._copied(data, element, shape)
-            state = 1, checked.shape, checked.dtype, is_fortran is True, data
-            target.__setstate__(state)
+            checked = self._stand_ins.copied(data, element, shape)
+            checked_state: Any = 1, checked.shape, checked.dtype, is_fortran is True, data
+            target.__setstate__(checked_state)
 
     def set_items(self, items: list[Any]) -> None:
         target = self.stack[-1]

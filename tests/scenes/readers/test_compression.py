@@ -102,6 +102,6 @@ def test_an_xz_bomb_is_refused_without_being_held(refusal):
 
 
 @each_kind
-@pytest.mark.parametrize("name", ["a.json", "a.tfrecord", "a.pack", "a.pkl", "map_0.bin"])
+@pytest.mark.parametrize("name", ["a.json", "a.tfrecord", "a.xodr", "a.pack", "a.pkl", "map_0.bin"])
 def test_a_damaged_stream_is_no_stray(refusal, name, suffix):
     refusal(COMPRESS[suffix](b"")[:9], "compressed data is cut", name + suffix)
