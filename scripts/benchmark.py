@@ -1,6 +1,7 @@
 """Measures drive against the peer, taking turns on one core, and then how drive scales.
 
     python scripts/benchmark.py FOLDER_OF_WAYMO_JSON
+    python scripts/benchmark.py FOLDER_OF_WAYMO_JSON --against COMMIT
 
 A run is 910 steps of random actions, its resample included. Only unmasked agents count. Each
 figure is the median over the rounds, and each ratio compares runs of the same round.
@@ -17,9 +18,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import earlier
 import numpy as np
 import peer
-from timing import STEPS, Maker, one_core, play, random_actions, ratio, take_turns
+from timing import STEPS, Maker, one_core, play, random_actions, ratio, start, take_turns
 
 from drive import Drive, make_vec
 from drive.env.buffers import aligned_zeros
@@ -146,6 +148,39 @@ def python_share(env: Drive) -> float:
     return float(1 - sum(inside) / total)
 
 
+def agent_state_share(env: Drive) -> float:
+    """The time of a call after each step, over the time of the steps."""
+    run, play_step = start(env, 0)
+    spent = 0.0
+    for step in range(STEPS):
+        play_step(step)
+        started = time.perf_counter()
+        env.agent_state()
+        spent += time.perf_counter() - started
+    return float(spent / run.seconds.sum())
+
+
+def against_commit(folder: Path, commit: str, rounds: int) -> None:
+    base = {"map_dir": str(folder), "stagger": False, **PEER_SIZE}
+    cases: dict[str, dict[str, Any]] = {
+        "vector": {},
+        "rays": {"observation": "rays"},
+        "every feature on": EVERYTHING,
+    }
+    with tempfile.TemporaryDirectory() as tree:
+        earlier.build(commit, Path(tree))
+        print(f"| Case | Agent-steps/s | Against {commit} |\n|---|---|---|")
+        for name, settings in cases.items():
+            with one_core():
+                trees = [earlier.ROOT, Path(tree)]
+                pairs = [earlier.take_turns(trees, base | settings, seed) for seed in range(rounds)]
+            now, then = map(list, zip(*pairs, strict=True))
+            print(
+                f"| {name} | {median(run.speed for run in now):,.0f} | {ratio(now, then)} |",
+                flush=True,
+            )
+
+
 def town(agents: int, size: int) -> Drive:
     counts = {"min_agents_per_world": agents, "max_agents_per_world": agents}
     return ours(None, num_maps=4, town_size=size, **counts, **EVERYTHING, traffic_per_world=0)
@@ -173,6 +208,12 @@ def scaling(folder: Path, rounds: int) -> None:
         print(f"| {name} | {speeds} | {ratio(runs['first'], runs['second'])} |", flush=True)
     with one_core():
         print(f"\nPython's share of a step: {python_share(ours(folder)):.1%}")
+        for name, env in {
+            "default settings": Drive(map_dir=folder),
+            "rays": Drive(map_dir=folder, observation="rays"),
+            "towns": Drive(),
+        }.items():
+            print(f"agent_state() against a step, {name}: {agent_state_share(env):.1%}")
 
 
 def main() -> None:
@@ -181,11 +222,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--archive", type=Path, help="PufferLib's source archive; else downloaded")
     parser.add_argument("--only", choices=["peer", "scaling"])
+    parser.add_argument("--against", metavar="COMMIT", help="only compare with this commit of ours")
     args = parser.parse_args()
     folder = args.folder.resolve()
     scenes = sorted(folder.glob("*.json"))
     if not scenes:
         parser.error(f"{folder} holds no .json scenes")
+    if args.against:
+        against_commit(folder, args.against, args.rounds)
+        return
     if args.only != "scaling":
         with tempfile.TemporaryDirectory() as build:
             peer.build(Path(build), scenes, args.archive)
