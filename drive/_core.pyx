@@ -384,7 +384,8 @@ cdef class Simulation:
             raise ValueError(f"row {changes[bad]['row']}: {drive_status_text(status).decode()}")
 
     def agents(self):
-        columns = {name: np.empty(self.config.num_agents, dtype) for name, dtype in _AGENT.items()}
+        rows, empty = self.config.num_agents, np.empty
+        columns = {name: empty(rows, dtype) for name, dtype in _AGENT.items()}
         memory = bytearray(len(columns) * sizeof(void *))
         cdef void **starts = <void **>address(memory)
         for i, column in enumerate(columns.values()):

@@ -107,18 +107,16 @@ static inline Vec direction_of(double angle) {
     return (Vec){(float)cosine, (float)(sine * x)};
 }
 
-// The angle of a vector, in [-pi, pi].
-static inline float angle_of(Vec v) {
+// The angle of a vector, in [-pi, pi]. It has no branch, so that a loop over it is vectorised.
+INLINE float angle_of(Vec v) {
     double x = fabsf(v.x), y = v.y;
-    if (x == 0 && y == 0) {
-        return 0;
-    }
     x += sqrt(x * x + y * y); // each of these halves the angle
     x += sqrt(x * x + y * y);
     double t = y / x, series = 0;
+#pragma GCC unroll 10
     for (int n = 19; n > 0; n -= 2) {
         series = 1.0 / n - t * t * series;
     }
     double angle = 4 * t * series;
-    return (float)(v.x >= 0 ? angle : (y >= 0 ? PI : -PI) - angle);
+    return x == 0 ? 0 : (float)(v.x >= 0 ? angle : (y >= 0 ? PI : -PI) - angle);
 }

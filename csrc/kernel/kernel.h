@@ -94,6 +94,15 @@ typedef struct RoadChoice {
     uint32_t pieces[];          // [max_roads + 2 * VECTOR_WIDTH], as offsets in bytes
 } RoadChoice;
 
+// What the last search for a row's lane found; nearest_lane.c explains it. Zeros say nothing.
+typedef struct LaneNote {
+    const LanePoint *point; // on that lane, or NULL for none
+    int32_t lane;
+    Pose pose;
+    float z;           // where the row was
+    float own, others; // how far from there that lane is, and how far the others are at least
+} LaneNote;
+
 typedef struct Context {
     const DriveConfig *config;
     const Tables *tables;
@@ -103,6 +112,7 @@ typedef struct Context {
     size_t road_choice_size;
     unsigned char *road_choices; // [rows]
     Row *rows;
+    LaneNote *lane_notes;    // [rows]
     const uint8_t *selected; // [rows] that a task is about, or NULL for all
     void *const *agent_columns;
     uint8_t *has_final; // [rows], whether the final observation needs clearing

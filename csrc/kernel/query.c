@@ -1,16 +1,15 @@
 // The rows and the crowd in the source's frame, for the caller.
 
-// Where the step does not follow the lanes, the lane is looked up.
-INLINE int lane_of(const DriveMap *map, const Actor *actor, bool tracked) {
+INLINE int lane_of(const Context *context, const World *world, int slot, bool tracked) {
+    const Actor *actor = &world->actors[slot];
     if (tracked) {
         return actor->route.count ? actor->route.lanes[0] : -1;
     }
-    const LanePoint *point =
-        map_nearest_lane(map, actor->body.pose, actor_ground_z(actor), LANE_RANGE, HEADING_COST);
-    return point ? point->lane : -1;
+    return nearest_lane(world->map, actor, &context->lane_notes[world->first_row + slot]);
 }
 
-INLINE DriveAgentState agent_state(const Context *context, const World *world, int slot, int lane) {
+INLINE DriveAgentState agent_state(const Context *context, const World *world, int slot, int lane,
+                                   float heading) {
     const Actor *actor = &world->actors[slot];
     const Body *body = &actor->body;
     const double *origin = world->map->header.origin;
@@ -25,7 +24,7 @@ INLINE DriveAgentState agent_state(const Context *context, const World *world, i
         .goal_x = origin[0] + actor->goal.x,
         .goal_y = origin[1] + actor->goal.y,
         .time = actor->steps * context->config->dt,
-        .heading = angle_of(body->pose.facing),
+        .heading = heading,
         .speed = body->speed,
         .length = body->length,
         .width = body->width,
@@ -34,16 +33,41 @@ INLINE DriveAgentState agent_state(const Context *context, const World *world, i
     };
 }
 
+// Those of the rows from `first` on. Past the last row, its heading repeats.
+INLINE void find_headings(const World *world, int first, float headings[VECTOR_WIDTH]) {
+    void *actors[VECTOR_WIDTH];
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        actors[i] = &world->actors[min_i(first + i, world->rows - 1)];
+    }
+    Wide pose[4];
+    float x[VECTOR_WIDTH], y[VECTOR_WIDTH];
+    load_fields(actors, offsetof(Actor, body.pose), pose);
+    wide_store(x, pose[2]);
+    wide_store(y, pose[3]);
+#pragma GCC unroll 1 // unrolled, it is not vectorised
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        headings[i] = angle_of((Vec){x[i], y[i]});
+    }
+}
+
 static void list_agents(Context *context, World *world) {
     bool tracked = uses_lanes(context, world);
+    float headings[VECTOR_WIDTH];
+    if (context->next) {
+        fetch_actors(context, context->next);
+    }
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *actor = &world->actors[slot];
         int row = world->first_row + slot;
+        if (slot % VECTOR_WIDTH == 0) {
+            find_headings(world, slot, headings);
+        }
         if (world->rows_ended && context->rows[row].just_ended) {
             store_agent(context->agent_columns, row, &context->rows[row].last);
         } else {
-            int lane = actor_present(actor) ? lane_of(world->map, actor, tracked) : -1;
-            DriveAgentState agent = agent_state(context, world, slot, lane);
+            int lane = actor_present(actor) ? lane_of(context, world, slot, tracked) : -1;
+            DriveAgentState agent =
+                agent_state(context, world, slot, lane, headings[slot % VECTOR_WIDTH]);
             store_agent(context->agent_columns, row, &agent);
         }
     }

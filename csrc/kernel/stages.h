@@ -11,6 +11,7 @@
 #include "motion/dynamics.c"
 #include "motion/ground.c"
 #include "motion/route.c"
+#include "motion/nearest_lane.c"
 
 #include "judge/stop_lines.c"
 #include "judge/incidents.c"

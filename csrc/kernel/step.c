@@ -36,7 +36,8 @@ static void start_world(Context *context, World *world) {
 static void end_episode(Context *context, World *world, int slot, bool lanes) {
     const Actor *actor = &world->actors[slot];
     Row *row = &context->rows[world->first_row + slot];
-    row->last = agent_state(context, world, slot, lane_of(world->map, actor, lanes));
+    row->last = agent_state(context, world, slot, lane_of(context, world, slot, lanes),
+                            angle_of(actor->body.pose.facing));
     row->just_ended = world->rows_ended = true;
 
     float *stats = memcpy(row->stats, actor->stats, sizeof actor->stats);

@@ -41,13 +41,14 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
         .rows = calloc(rows, sizeof(Row)),
+        .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
         .fetch_once = is_amd(),
     };
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
-    if (!sim->shared.road_choices || !sim->shared.rows || !sim->shared.has_final || !sim->groups ||
-        !sim->staged) {
+    if (!sim->shared.road_choices || !sim->shared.rows || !sim->shared.lane_notes ||
+        !sim->shared.has_final || !sim->groups || !sim->staged) {
         drive_sim_destroy(sim);
         return DRIVE_NO_MEMORY;
     }
@@ -70,6 +71,7 @@ void drive_sim_destroy(DriveSim *sim) {
     free(sim->scratch);
     free(sim->shared.road_choices);
     free(sim->shared.rows);
+    free(sim->shared.lane_notes);
     free(sim->shared.has_final);
     free(sim);
 }
@@ -187,6 +189,7 @@ void sim_switch(DriveSim *sim, int group) {
     sim->staged[group] = (Group){0};
     for (int row = group_first_row(sim, group); row < group_first_row(sim, group + 1); row++) {
         road_choice(&sim->shared, row)->count = -1;
+        sim->shared.lane_notes[row] = (LaneNote){0};
     }
     int index = 0;
     FOR_EACH_WORLD (world, sim, sim->groups) {

@@ -52,6 +52,8 @@ void sim_run(DriveSim *sim, WorldTask *task, int first, int end) {
 
 void sim_run_here(const DriveSim *sim, Context *context, WorldTask *task) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
+        bool is_last = world + 1 == world_group->worlds + world_group->world_count;
+        context->next = is_last ? NULL : world + 1;
         task(context, world);
     }
 }

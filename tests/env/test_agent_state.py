@@ -185,3 +185,15 @@ def test_the_sums_of_a_long_episode_stay_exact():
     stats = env.episode_stats()
     assert stats["episode_length"][0] == steps
     assert stats["episode_return"][0] == pytest.approx(0.1 * steps, rel=2e-5)
+
+
+def test_the_lane_does_not_depend_on_how_often_it_was_asked_for():
+    settings = {"num_agents": 300, "num_maps": 4, "episode_length": 60, "max_roads": 0}
+    env, fresh, rng = started(**settings), started(**settings), np.random.default_rng(0)
+    for step in range(70):
+        actions = np.where(np.arange(300) % 2, env.idm_actions(), random_actions(env, rng))
+        env.step(np.where(np.arange(300) % 6 == 0, 84 + step % 3, actions))
+        lanes = env.agent_state()["lane"]
+        if step % 3 == 0:
+            fresh.restore(env.snapshot())
+            assert np.array_equal(fresh.agent_state()["lane"], lanes)
