@@ -11,7 +11,8 @@ from pathlib import Path
 
 from drive.errors import MissingExtraError, SceneError
 from drive.scenes.check import check_scene
-from drive.scenes.pack import Pack, is_pack
+from drive.scenes.pack import is_pack
+from drive.scenes.pack.edits import EditablePack
 from drive.scenes.readers.formats import Format, format_by_name, identify
 from drive.scenes.readers.packs import open_pack as open_pack
 from drive.scenes.scene import Scene
@@ -50,9 +51,10 @@ class Source:
 def load_scenes(path: PathLike) -> Sequence[Scene]:
     """The scenes of a file, a folder or a pack, in any supported format.
 
-    A pack is read as its scenes are asked for; anything else is read at once.
+    A pack is read as its scenes are asked for; anything else is read at once. Either way,
+    edits to a scene stay with the result and never reach the file.
     """
-    return Pack(path) if is_pack(path) else list(iter_scenes(path))
+    return EditablePack(path) if is_pack(path) else list(iter_scenes(path))
 
 
 def iter_scenes(path: PathLike) -> Iterator[Scene]:

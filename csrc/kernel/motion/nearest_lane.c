@@ -56,7 +56,8 @@ RARE int search_lanes(const DriveMap *map, Pose pose, float z, float range, Lane
     bool found = gap < square(min_f(range, LANE_RANGE));
     const LanePoint *point = found ? &map->lane_points[(uint32_t)nearest] : NULL;
     bool as_noted = point && note->point ? point->lane == note->lane : point == note->point;
-    *note = (LaneNote){point, point ? point->lane : -1, pose, z, sqrtf(gap), as_noted ? sqrtf(other) : 0};
+    *note = (LaneNote){point,      point ? point->lane : -1,   pose, z,
+                       sqrtf(gap), as_noted ? sqrtf(other) : 0};
     return note->lane;
 }
 
@@ -76,5 +77,6 @@ INLINE int nearest_lane(const DriveMap *map, const Actor *actor, LaneNote *note)
     Vec off = sub(pose.at, segment_pose(point, segment_nearest_s(point, pose.at)).at);
     turn = sub(pose.facing, point->pose.facing);
     float own = sqrtf(squared_gap(off, turn, z - 0.5f * (point->z + point[1].z))) + ROUNDING_MARGIN;
-    return own < room ? note->lane : search_lanes(map, pose, z, min_f(own + SEARCH_BEYOND, WIDEST_SEARCH), note);
+    return own < room ? note->lane
+                      : search_lanes(map, pose, z, min_f(own + SEARCH_BEYOND, WIDEST_SEARCH), note);
 }

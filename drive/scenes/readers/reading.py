@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count
+from drive.scenes.paths import last_valid
 from drive.scenes.readers.compression import is_compressed, open_unpacked, plain_name, unpacking
 from drive.scenes.scene import Floats, Light, RoadKind, Tracks
 
@@ -178,13 +179,6 @@ def logged_tracks(logs: Floats, valid: NDArray[np.bool_], **columns: Any) -> Tra
     if "goal" not in columns:
         columns["goal"] = last_valid(logs[:3], valid)
     return Tracks(x=x, y=y, z=z, heading=heading, vx=vx, vy=vy, valid=valid, **columns)
-
-
-def last_valid(logs: Floats, valid: NDArray[np.bool_]) -> Floats:
-    """From [k, objects, steps], each object's values at its last valid step, as [objects, k]."""
-    last = (valid * np.arange(valid.shape[1])).max(axis=1, initial=0)
-    values = logs[:, np.arange(len(valid)), last].T
-    return np.where(valid.any(axis=1, keepdims=True), values, 0.0)
 
 
 def radians(logs: Floats, valid: ArrayLike, *, usually_degrees: bool) -> Floats:

@@ -13,12 +13,12 @@ from msgspec import Struct
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
+from drive.scenes.paths import last_valid
 from drive.scenes.readers.plain_pickle import ForeignPickleError, load_plain
 from drive.scenes.readers.reading import (
     WAYMO_LIGHTS,
     Head,
     id_from_name,
-    last_valid,
     logged_tracks,
     number_names,
     numbers,

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
+from drive.scenes.paths import last_valid
 from drive.scenes.readers.compression import open_unpacked, unpacking
 from drive.scenes.readers.reading import (
     WAYMO_CODES,
     WAYMO_LIGHTS,
     Head,
-    last_valid,
     left_out,
     logged_tracks,
 )

@@ -13,13 +13,13 @@ from msgspec import Meta, Raw, Struct
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count, check_log_size
+from drive.scenes.paths import last_valid
 from drive.scenes.readers.reading import (
     WAYMO_CODES,
     WAYMO_LIGHTS,
     Head,
     decode_json,
     id_from_name,
-    last_valid,
     left_out,
     logged_tracks,
     named_objects,

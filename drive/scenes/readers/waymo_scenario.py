@@ -11,12 +11,12 @@ import numpy as np
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
+from drive.scenes.paths import last_valid
 from drive.scenes.readers.neighbors import NO_LINE, Side, metres_at, stretches
 from drive.scenes.readers.reading import (
     MPH,
     WAYMO_CODES,
     WAYMO_LIGHTS,
-    last_valid,
     logged_tracks,
     point_array,
 )

@@ -4,8 +4,8 @@ import pickle
 
 import pytest
 
+from drive import load_scenes
 from drive.scenes.pack import edits, write_pack
-from drive.scenes.pack.edits import EditablePack
 from tests.helpers.running import digest, started
 from tests.helpers.scenes import numbered
 
@@ -14,7 +14,7 @@ from tests.helpers.scenes import numbered
 def pack(tmp_path, monkeypatch):
     monkeypatch.setattr(edits, "_WATCHED_AFTER_RELEASE", 2)
     write_pack(tmp_path / "a.pack", numbered(20))
-    return EditablePack(tmp_path / "a.pack")
+    return load_scenes(tmp_path / "a.pack")
 
 
 def test_edits_are_kept_played_pickled_and_saved(pack, tmp_path):
@@ -27,7 +27,7 @@ def test_edits_are_kept_played_pickled_and_saved(pack, tmp_path):
     write_pack(tmp_path / "b.pack", pack)
     sources = [listed, pack, pickle.loads(pickle.dumps(pack)), tmp_path / "b.pack"]
     assert len({digest(started(map_dir=each, num_agents=60), 2) for each in sources}) == 1
-    assert EditablePack(pack.path)[0].tracks.x[0, 0] == 0
+    assert load_scenes(pack.path)[0].tracks.x[0, 0] == 0
 
 
 def test_a_scene_that_is_held_may_be_edited_much_later(pack):
