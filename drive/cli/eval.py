@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drive.cli.options import count, counted, positive, print_result
-from drive.cli.playing import add_player_arguments, player_settings, spare_inputs
+from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
 from drive.errors import ConfigError
 from drive.evaluation.figures import headlines
 from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_files
@@ -19,11 +19,11 @@ from drive.system.files import real_path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_player_arguments(parser)
     add = parser.add_argument
-    add("--baseline", metavar="POLICY", help="play this too, and give the paired differences")
+    add("--baseline", metavar="POLICY", help="play this too, in place of --policy, and compare")
     add("--out", "--csv", metavar="FILE", help="write a CSV row per scene, worst first")
     add("--report", metavar="DIR", help="write a sortable page, the CSV and the worst replays")
     add("--replays", type=count, default=10, metavar="N", help="in the report; default 10")
-    add("--trajectories", metavar="FILE", help="save every driver's path as a NumPy .npz")
+    add("--trajectories", metavar="FILE", help="save every object's path as a NumPy .npz")
     add("--workers", type=positive, default=1, metavar="N", help="processes; default 1")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
     add("--sim-agents", metavar="FILE", help="write a Waymo Sim Agents submission; score nothing")
@@ -45,11 +45,12 @@ def _detail(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> None:
-    for flag in ("out", "report", "baseline", "trajectories"):
+    for flag in ("out", "report", "others", "baseline", "trajectories"):
         if args.sim_agents is not None and getattr(args, flag) is not None:
             raise ConfigError(f"--sim-agents scores nothing, so it cannot go with --{flag}")
     if args.detail and args.sim_agents is None:
         raise ConfigError("--detail needs --sim-agents")
+    policy, others, baseline = given_policies(args)
     settings = player_settings(args)
     outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
     if args.report is not None:
@@ -57,28 +58,31 @@ def run(args: argparse.Namespace) -> None:
         if args.out and real_path(args.out) == real_path(Path(args.report, SCENES)):
             outputs.remove(args.out)  # both write the same table
         outputs += report_files(args.report, args.replays)
-    spare_inputs(args, outputs, settings, args.baseline)
-    (_score if args.sim_agents is None else _export)(args, settings, outputs)
+    spare_inputs(args, outputs, settings, policy, others, baseline)
+    if args.sim_agents is not None:
+        _export(args, Player(policy, args.seed, settings), outputs)
+        return
+    evaluation = evaluate(
+        policy,
+        seed=args.seed,
+        workers=args.workers,
+        ray_address=args.ray,
+        others=others,
+        baseline=baseline,
+        trajectories=args.trajectories,
+        **settings,
+    )
+    _present(args, evaluation, outputs)
 
 
-def _export(args: argparse.Namespace, settings: dict[str, Any], outputs: list[str]) -> None:
-    player = Player(args.policy, args.seed, settings)
+def _export(args: argparse.Namespace, player: Player, outputs: list[str]) -> None:
     result = export_sim_agents(player, args.sim_agents, args.detail, args.workers, args.ray)
     line = f"wrote {result['rollouts']} rollouts each of {counted(result['scenes'], 'scene')}"
     text = "\n".join([f"{line} to {args.sim_agents}", *_skipped(result)])
     print_result(args, result, text, outputs)
 
 
-def _score(args: argparse.Namespace, settings: dict[str, Any], outputs: list[str]) -> None:
-    evaluation = evaluate(
-        args.policy,
-        seed=args.seed,
-        workers=args.workers,
-        ray_address=args.ray,
-        baseline=args.baseline,
-        trajectories=args.trajectories,
-        **settings,
-    )
+def _present(args: argparse.Namespace, evaluation: Evaluation, outputs: list[str]) -> None:
     summary = evaluation.summary()
     lines = _table(evaluation, summary)
     if args.trajectories:
@@ -106,8 +110,9 @@ def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
     heading = f"{'':<24}{'mean':>10}   {'95% interval':<20}"
     if difference:
         heading += f"difference   95% interval, against {summary['baseline']['policy']}"
+    among = f" among {summary['others']}" if "others" in summary else ""
     lines = [
-        f"policy {summary['policy']}: {counted(summary['n'], 'episode')} "
+        f"policy {summary['policy']}{among}: {counted(summary['n'], 'episode')} "
         f"in {counted(summary['scenes'], 'scene')}",
         heading.rstrip(),
     ]

@@ -8,18 +8,42 @@ from typing import Any
 from drive.cli.options import add_common_arguments, config_files, given_settings
 from drive.config.env import EnvConfig
 from drive.policies.inputs import input_files
-from drive.policies.load import BUILT_IN
+from drive.policies.load import BUILT_IN, load_policies
 from drive.policies.playback import BATCHING
+from drive.policies.policy import Policy
 from drive.system.console import tell
 from drive.system.files import PathLike, check_outputs
 
+_NETWORK = ("policy", "network")
+
+
+def add_policy_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    add_common_arguments(parser)
+    names = f"a run's folder, pretrained, {', '.join(BUILT_IN)}"
+    own = "your own as package.module:attribute or file.py:attribute"
+    parser.add_argument("--policy", default=default, help=f"{names}, or {own}; default {default}")
+    parser.add_argument(  # for the help alone, as `split_overrides` takes it out
+        "--policy.network",
+        metavar="MODULE:CLASS",
+        help="the class of your own that a run was trained with; repeat it for several",
+    )
+
 
 def add_player_arguments(parser: argparse.ArgumentParser) -> None:
-    add_common_arguments(parser)
-    names = ", ".join(BUILT_IN)
+    add_policy_arguments(parser, "pretrained")
     parser.add_argument(
-        "--policy", default="pretrained", help=f"a run's folder, pretrained (default), {names}"
+        "--others",
+        metavar="POLICY",
+        help="drives all drivers but the ego car, which --policy drives and which alone is scored",
     )
+
+
+def given_policies(args: argparse.Namespace) -> tuple[Policy, Policy | None, Policy | None]:
+    """`--policy`, `--others` and `--baseline`, loaded. It takes their networks out of `args`."""
+    networks = [each[2] for each in args.overrides if each[:2] == _NETWORK]
+    args.overrides = [each for each in args.overrides if each[:2] != _NETWORK]
+    others, baseline = (getattr(args, name, None) for name in ("others", "baseline"))
+    return load_policies(args.policy, others, baseline, network=networks)
 
 
 def player_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -35,8 +59,8 @@ def spare_inputs(
     args: argparse.Namespace,
     outputs: Iterable[PathLike],
     settings: dict[str, Any],
-    *others: str | None,
+    *policies: Policy | None,
 ) -> None:
-    """Refuse outputs that would replace the config, a scene, the policy or one of the `others`."""
-    played = input_files([args.policy, *others], settings.get("map_dir"))
+    """Refuse outputs that would replace the config, a scene or one of the policies."""
+    played = input_files(policies, settings.get("map_dir"))
     check_outputs(outputs, itertools.chain(config_files(args), played))

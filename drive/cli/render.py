@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from drive.cli.options import count, counted, positive, print_result
-from drive.cli.playing import add_player_arguments, player_settings, spare_inputs
+from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
 from drive.errors import ConfigError
 from drive.evaluation.figures import measures
 from drive.policies.playback import Player
@@ -47,14 +47,15 @@ def _size(text: str) -> tuple[int, int]:
 def run(args: argparse.Namespace) -> None:
     if args.steps:
         args.overrides.append(("env", "episode_length", str(args.steps)))
+    policy, others, _ = given_policies(args)
     settings = player_settings(args)
-    spare_inputs(args, [args.out], settings)
+    spare_inputs(args, [args.out], settings, policy, others)
     if not Path(args.out).suffix and is_replaceable(args.out):  # a pipe needs no extension
         raise ConfigError(f"--out {args.out}: the name must end in .html, .png, .gif or .mp4")
     options = PictureOptions(args.size, args.span, args.center, args.every, args.speed)
     page = options.kind_of(args.out) == PAGE
 
-    player = Player(args.policy, args.seed, settings)
+    player = Player(policy, args.seed, settings, others=others)
     scene = player.first_scene() if args.scene is None else args.scene
     with Progress("play", player.config.episode_length, "steps") as progress:
         recording = record_run(
@@ -63,7 +64,8 @@ def run(args: argparse.Namespace) -> None:
     follow, steps = recording.target(args.follow), len(recording.frames)
     Replay(recording, follow, args.step).save(args.out, **vars(options))
 
-    result = measures(recording.totals) | {"policy": recording.policy, "scene": scene}
+    result = measures(recording.totals) | {"policy": policy.name, "scene": scene}
+    result |= {"others": others.name} if others else {}
     result |= {"steps": steps, "follow": follow, "out": args.out}
     played = f"{counted(steps, 'step')}, {counted(int(recording.totals['n']), 'episode')}"
     text = f"scene {scene!r}: {played}, score {result['score']:.3f}"

@@ -2,20 +2,15 @@
 
 import argparse
 
-from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
-from drive.cli.playing import spare_inputs
+from drive.cli.options import counted, given_settings, positive, print_result
+from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
 from drive.evaluation.rollout import roll_out
-from drive.policies.load import BUILT_IN, load_policy
 
 RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_common_arguments(parser)
-    names = ", ".join(BUILT_IN)
-    parser.add_argument(
-        "--policy", default="random", help=f"a run's folder, pretrained, {names}; default random"
-    )
+    add_policy_arguments(parser, "random")
     parser.add_argument("--steps", type=positive, default=910, help="default 910")
     parser.add_argument(
         "--out", metavar="FILE", help="save observations, actions, rewards and poses"
@@ -23,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    policy, _, _ = given_policies(args)
     settings = given_settings(args)["env"]
     outputs = [] if args.out is None else [args.out]
-    spare_inputs(args, outputs, settings)
-    result = roll_out(load_policy(args.policy), args.steps, args.seed, settings, args.out)
+    spare_inputs(args, outputs, settings, policy)
+    result = roll_out(policy, args.steps, args.seed, settings, args.out)
     print_result(args, result, _summary(result), outputs)
 
 

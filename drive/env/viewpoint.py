@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive._core import Rules
+from drive.config.env import EnvConfig
 from drive.env import Drive, Flags, Floats, Infos
-from drive.env.actions import action_space, continuous_grid
+from drive.env.actions import action_space, continuous_grid, idle_action
 from drive.env.buffers import as_actions
 from drive.env.layout import observation_layout, observation_space
 
@@ -25,12 +26,19 @@ class Viewpoint:
     Of `settings`, those in `VIEW_SETTINGS` are used. It is for looking: `step_together` steps.
     """
 
-    def __init__(self, env: Drive, settings: Mapping[str, Any], rows: Flags | None = None) -> None:
-        self._env, self.rows = env, np.ones(env.num_agents, bool) if rows is None else rows
+    def __init__(
+        self, env: "Drive | Viewpoint", settings: Mapping[str, Any], rows: Flags | None = None
+    ) -> None:
+        if rows is None:
+            rows = env.rows if isinstance(env, Viewpoint) else np.ones(env.num_agents, bool)
+        self._env = env
+        self.rows: Flags = rows
         own = {name: settings[name] for name in VIEW_SETTINGS if name in settings}
-        self._config = env._config.replace(**own, fixed_conditioning={})
+        self._config: EnvConfig = env._config.replace(**own, fixed_conditioning={})
         self._rules, self._grid = Rules(self._config), continuous_grid(self._config)
         self._seen: tuple[int, Floats] | None = None
+        self._idm: dict[tuple[str, str], tuple[int, NDArray[Any]]] = {}
+        self._idle = idle_action(self._config) if self.action_type == "discrete" else 0
         self.observation_layout = observation_layout(self._config)
         self.single_observation_space = observation_space(self.observation_layout)
         self.single_action_space = action_space(self._config)
@@ -52,7 +60,19 @@ class Viewpoint:
         return self._env._running().core.act("expert", self._rules, self.rows)
 
     def idm_actions(self) -> NDArray[Any]:
-        return self._env._running().core.act("idm", self._rules, self.rows)
+        """Asking claims right of way, which changes the next answer. So a step's is kept."""
+        engine, kind = self._env._running(), (self.dynamics_model, self.action_type)
+        if kind not in self._idm or self._idm[kind][0] != engine.changes:
+            self._idm[kind] = engine.changes, engine.core.act("idm", self._rules)
+        actions = self._idm[kind][1].copy()
+        actions[~self.rows] = self._idle
+        return actions
+
+    def rest(self, settings: Mapping[str, Any]) -> "Viewpoint":
+        """That of all other rows."""
+        other = Viewpoint(self._env, settings, ~self.rows)
+        other._idm = self._idm
+        return other
 
     def as_continuous(self, actions: ArrayLike) -> Floats:
         """Actions of this viewpoint's kind as continuous ones that do exactly the same."""
@@ -71,14 +91,17 @@ class Viewpoint:
         return getattr(self._config if name in VIEW_SETTINGS else self._env, name)
 
 
-def step_together(env: Drive, parts: Sequence[tuple[Viewpoint, ArrayLike]]) -> tuple[Floats, Infos]:
-    """Step an env with continuous actions. Each viewpoint drives its rows, by its own dynamics.
-
-    Returns the actions that were taken, and the infos.
-    """
-    actions = np.zeros((env.num_agents, 2), np.float32)
-    other_model = np.zeros(env.num_agents, bool)
+def joint_actions(parts: Sequence[tuple[Viewpoint, ArrayLike]]) -> Floats:
+    """Continuous actions for all rows, from those that were chosen from each viewpoint."""
+    actions = np.zeros((len(parts[0][0].rows), 2), np.float32)
     for view, chosen in parts:
         actions[view.rows] = view.as_continuous(chosen)[view.rows]
+    return actions
+
+
+def step_together(env: Drive, views: Sequence[Viewpoint], actions: Floats) -> Infos:
+    """Step an env with continuous actions. Each viewpoint's rows move by its own dynamics."""
+    other_model = np.zeros(env.num_agents, bool)
+    for view in views:
         other_model[view.rows] = view.dynamics_model != env.dynamics_model
-    return actions, env._running().step(actions, other_model if other_model.any() else None)
+    return env._running().step(actions, other_model if other_model.any() else None)

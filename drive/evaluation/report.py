@@ -9,6 +9,7 @@ from typing import Any
 from drive.evaluation.figures import headlines
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
+from drive.policies.load import LoadedPolicy
 from drive.policies.playback import Player
 from drive.system.console import warn
 from drive.system.files import PathLike, atomic_write, user_path
@@ -45,7 +46,8 @@ def write_report(
             for row in scenes
         ],
     }
-    title = f"Evaluation of {summary['policy']}"
+    among = f" among {summary['others']}" if "others" in summary else ""
+    title = f"Evaluation of {summary['policy']}{among}"
     with atomic_write(folder / INDEX) as file:
         file.write(build_page(_WEB / "report.html", title, [_WEB / "report.js"], data).encode())
     remove_replays_after(folder, replays)
@@ -60,7 +62,7 @@ def _write_replays(folder: Path, player: Player, failures: list[str]) -> dict[st
                 warn(f"scene {scene!r} has no replay: it went well when it was played again")
                 continue
             step, follow, kind = recording.trouble()
-            if recording.sights and recording.sights.stride > 1:
+            if recording.thinned:
                 recording = record_run(player, scene, observations=True, follow=follow)
             name = replay_name(rank)
             Replay(recording, follow, step).save(folder / name)
@@ -72,19 +74,34 @@ def _write_replays(folder: Path, player: Player, failures: list[str]) -> dict[st
 def _command(player: Player) -> str | None:
     """Gives this player in any folder, even if its config file has changed since.
 
-    None if the policy or the scenes exist only in Python.
+    None if a policy or the scenes exist only in Python.
     """
-    if not isinstance(player.policy_source, str) or not isinstance(
-        player.config.map_dir, str | None
-    ):
+    given = {"--policy": player.policy} | ({"--others": player.others} if player.others else {})
+    policies = {flag: each for flag, each in given.items() if isinstance(each, LoadedPolicy)}
+    sources: Any = player.config.map_dir or ""  # a path, or a list or table of paths or scenes
+    if len(policies) < len(given) or not all(isinstance(each, str) for each in sources):
         return None
-    flags = ["--policy", str(player.policy_source), "--seed", str(player.seed)]
+    flags = [word for flag, each in policies.items() for word in (flag, each.reference)]
+    for network in dict.fromkeys(each.network for each in policies.values() if each.network):
+        flags += ["--policy.network", network]
+    flags += ["--seed", str(player.seed)]
     for key, value in player.settings.items():
-        flags += ["--map-dir" if key == "map_dir" and value else f"--env.{key}", _text(value)]
-    return shlex.join(["drive", "render", *flags])
+        one_path = key == "map_dir" and isinstance(value, str)
+        flags += ["--map-dir" if one_path else f"--env.{key}", _text(value)]
+    command = shlex.join(["drive", "render", *flags])
+    folders = dict.fromkeys(path for each in policies.values() for path in each.import_folders)
+    if folders:
+        return f'PYTHONPATH={shlex.quote(":".join(folders))}:"$PYTHONPATH" {command}'
+    return command
 
 
 def _text(value: Any) -> str:
+    """As `--env.KEY` reads it: tables and lists in TOML."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key} = {_text(entry)}" for key, entry in value.items()) + "}"
-    return value if isinstance(value, str) else "none" if value is None else json.dumps(value)
+        pairs = (f"{_quoted(key)} = {_text(entry)}" for key, entry in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    return value if isinstance(value, str) else "none" if value is None else _quoted(value)
+
+
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

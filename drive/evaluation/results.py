@@ -14,7 +14,8 @@ from drive.errors import ConfigError
 from drive.evaluation.figures import Totals, differences, measures, pooled
 from drive.evaluation.report_folder import check_report, report_files
 from drive.evaluation.scene_csv import write_scenes
-from drive.policies.playback import Player, Table, concatenate
+from drive.policies.playback import Player
+from drive.policies.run import Table, concatenate
 from drive.system.files import check_outputs, user_path
 
 
@@ -24,6 +25,7 @@ class Details(NamedTuple):
     player: Player | None = None
     episodes: dict[str, Table] | None = None  # by scene
     baseline: "Evaluation | None" = None
+    others: str | None = None  # the policy of the drivers that were not scored
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Evaluation:
             "skipped_scenes": len(self.skipped),
             "skipped": self.skipped,
         }
+        if (others := self._known().others) is not None:
+            summary["others"] = others
         if baseline := self._known().baseline:
             summary["baseline"] = baseline.summary()
             summary["difference"] = differences(self.totals, baseline.totals)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
-from drive.policies.load import Policy
-from drive.policies.playback import POSE
+from drive.policies.policy import Policy
+from drive.policies.run import POSE
 from drive.stats import EpisodeMeans
 from drive.storage.rollout import Arrays, RolloutWriter
 from drive.storage.snapshot import stored_settings

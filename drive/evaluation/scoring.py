@@ -12,7 +12,9 @@ from drive.evaluation.figures import Totals
 from drive.evaluation.results import Details, Evaluation
 from drive.evaluation.trajectories import Tracer, write_trajectories
 from drive.policies.inputs import input_files
-from drive.policies.playback import NO_ROOM, Player, PolicyLike, Table, concatenate
+from drive.policies.load import Networks, PolicyLike, load_policies
+from drive.policies.playback import Player
+from drive.policies.run import NO_ROOM, Table, concatenate
 from drive.system.files import check_outputs
 from drive.system.progress import Progress
 from drive.workers.parallel import ordered_map
@@ -36,19 +38,26 @@ def evaluate(
     seed: int = 0,
     workers: int = 1,
     ray_address: str | None = None,
+    others: PolicyLike | None = None,
     baseline: PolicyLike | None = None,
+    network: Networks = None,
     trajectories: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Play every scene once and whole. `settings` are those of `Drive`, such as `map_dir`.
 
-    A `baseline` plays the same scenes with the same draws, for paired differences in the summary.
-    `trajectories` names an `.npz` file for the states of `policy`'s drivers at every step.
+    With `others`, `policy` drives the ego car (if that is no driver, the first one) and alone is
+    scored, while `others` drives the other drivers. A `baseline` takes the place of `policy` in
+    the same scenes with the same draws, for paired differences in the summary. `network` is your
+    class, or a list of them, for runs that were trained with one.
+    `trajectories` names an `.npz` file for the state of every object at every step.
     """
-    player = Player(policy, seed, settings)
-    rival = None if baseline is None else Player(baseline, seed, settings, player.pool)
+    policy, others, baseline = load_policies(policy, others, baseline, network=network)
+    player = Player(policy, seed, settings, others=others)
+    rival = None if baseline is None else Player(baseline, seed, settings, player.pool, others)
     if trajectories is not None:
-        check_outputs([trajectories], input_files([policy, baseline], player.config.map_dir))
+        inputs = input_files([policy, others, baseline], player.config.map_dir)
+        check_outputs([trajectories], inputs)
     if rival:  # one that does not fit the settings should say so before the long part
         with contextlib.suppress(SceneError):
             rival.start(rival.first_scene())
@@ -78,7 +87,7 @@ def _evaluation(
 ) -> Evaluation:
     totals = {scene: it.totals for scene, it in played.items()}
     episodes = {scene: it.episodes for scene, it in played.items()}
-    details = Details(player, episodes, baseline)
+    details = Details(player, episodes, baseline, player.others.name if player.others else None)
     return Evaluation(player.policy.name, player.seed, totals, skipped, details)
 
 

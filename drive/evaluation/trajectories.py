@@ -1,4 +1,4 @@
-"""Where each driver of an evaluation went, as one table."""
+"""Where each object of an evaluation went, as one table."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.policies.playback import POSE, Run, Table, concatenate
+from drive.policies.run import POSE, Run, Table, concatenate
 from drive.system.files import PathLike, atomic_write
 
 VERSION = 1
@@ -14,11 +14,12 @@ _COLUMNS = ("id", *POSE, "collided", "offroad")
 
 
 class Tracer:
-    """Gathers the drivers' states at the start of one run, and after each of its steps."""
+    """Gathers the objects' states at the start of one run, and after each of its steps."""
 
     def __init__(self, run: Run, source_ids: NDArray[Any]) -> None:
         self._run, self._env, self._source_ids = run, run.env, source_ids
         self._steps: list[Table] = []
+        self._row_ids = run.env.agent_state()["id"][: run.drivers]
         self._add(run.env.masks)
 
     def after_step(self) -> None:
@@ -29,14 +30,21 @@ class Tracer:
         self._add(rows)
 
     def _add(self, rows: NDArray[np.bool_]) -> None:
-        state = self._env.agent_state()
-        step = np.full(rows.sum(), len(self._steps), np.int32)
-        self._steps.append({name: state[name][rows] for name in _COLUMNS} | {"step": step})
+        agents = self._env.agent_state()  # which keeps the last state of an episode
+        parts = [{name: agents[name][rows] for name in _COLUMNS}]
+        if not self._run.over:
+            objects = self._env.state()
+            rest = ~np.isin(objects["id"], parts[0]["id"])
+            parts.append({name: objects[name][rest] for name in _COLUMNS})
+        table = concatenate(parts)
+        self._steps.append(table | {"step": np.full(len(table["id"]), len(self._steps), np.int32)})
 
     def table(self) -> Table:
-        """Driver by driver, in the order of time."""
-        table = concatenate(self._steps)
+        """Object by object, in the order of time."""
+        table, run = concatenate(self._steps), self._run
         table["source_id"] = source_ids_of(table["id"], self._source_ids)
+        table["driver"] = np.isin(table["id"], self._row_ids)
+        table["scored"] = np.isin(table["id"], self._row_ids[run.scored[: run.drivers]])
         order = np.argsort(table["id"], kind="stable")
         return {name: values[order] for name, values in table.items()}
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
-from drive.env.actions import grid_shape
+from drive.env.actions import controls, grid_shape
 
 # The head's outputs for the observations of some rows of an env. Called once a step.
 Forward = Callable[[NDArray[np.float32], NDArray[np.intp]], NDArray[np.floating]]
@@ -37,22 +37,25 @@ def best_actions(
 
     Choices are ordered, and their median scores better than the likeliest one.
     """
-    choices = _choices_of(config.dynamics_model, config.action_type)
+    choices, signs = _controls_of(config.dynamics_model, config.action_type)
     if choices is None:
         means = outputs[:, :2]
-        return (means if mirrored is None else (means + mirrored[:, :2] * (1, -1)) / 2).clip(-1, 1)
+        return (means if mirrored is None else (means + mirrored[:, :2] * signs) / 2).clip(-1, 1)
     first, width = choices
     along, across = _chances(outputs[:, :first]), _chances(outputs[:, first:-1])
     if mirrored is not None:
-        along = (along + _chances(mirrored[:, :first])) / 2
-        across = (across + _chances(mirrored[:, first:-1])[:, ::-1]) / 2
+        along = (along + _chances(mirrored[:, :first])[:, :: signs[0]]) / 2
+        across = (across + _chances(mirrored[:, first:-1])[:, :: signs[1]]) / 2
     return width * _median(along) + _median(across)
 
 
 @functools.cache
-def _choices_of(dynamics_model: Any, action_type: Any) -> tuple[int, int] | None:
-    """Asking the core on every step would take as long as a small network does."""
-    return action_choices(EnvConfig(dynamics_model=dynamics_model, action_type=action_type))
+def _controls_of(
+    dynamics_model: Any, action_type: Any
+) -> tuple[tuple[int, int] | None, tuple[int, ...]]:
+    """The choices and mirror signs. Asking the core would take as long as a small network does."""
+    config = EnvConfig(dynamics_model=dynamics_model, action_type=action_type)
+    return action_choices(config), tuple(control.mirror_sign for control in controls(config))
 
 
 def _chances(logits: NDArray[np.floating]) -> NDArray[np.floating]:

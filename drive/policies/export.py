@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
+from drive.env.actions import controls
 from drive.env.layout import Block, observation_layout
 from drive.errors import ConfigError, FormatError, require
 from drive.policies.action_head import action_choices, output_size
@@ -173,18 +174,20 @@ def _remember(graph: _Graph, views: list[Value], size: int) -> list[Value]:
 
 def _best_actions(graph: _Graph, config: EnvConfig, heads: list[Value]) -> None:
     """`heads` has the outputs for the observations, and perhaps those for their mirror image."""
-    choices = action_choices(config)
+    choices, signs = action_choices(config), [control.mirror_sign for control in controls(config)]
     if choices is None:
         means = [graph.columns(head, 0, 2) for head in heads]
-        means[1:] = [graph.add("Mul", each, np.array([1, -1], np.float32)) for each in means[1:]]
+        means[1:] = [graph.add("Mul", each, np.array(signs, np.float32)) for each in means[1:]]
         limit = np.array(1, np.float32)
         graph.add("Clip", graph.mean(means), np.asarray(-limit), limit, name="actions")
         return
-    first, width = choices
-    along = [graph.add("Softmax", graph.columns(head, 0, first)) for head in heads]
-    across = [graph.add("Softmax", graph.columns(head, first, first + width)) for head in heads]
-    across[1:] = [graph.add("Gather", each, np.arange(width)[::-1], axis=1) for each in across[1:]]
-    row, column = (_median(graph, graph.mean(chances)) for chances in (along, across))
+    medians = []
+    for start, count, sign in zip((0, choices[0]), choices, signs, strict=True):
+        chances = [graph.add("Softmax", graph.columns(h, start, start + count)) for h in heads]
+        order = np.arange(count)[::sign]
+        chances[1:] = [graph.add("Gather", each, order, axis=1) for each in chances[1:]]
+        medians.append(_median(graph, graph.mean(chances)))
+    (row, column), width = medians, choices[1]
     graph.add("Add", graph.add("Mul", row, np.array(width, np.int32)), column, name="actions")
 
 

@@ -1,23 +1,45 @@
 """What drives the rows in `rollout`, `eval` and `render`: a built-in, a run or the user's own."""
 
 import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from drive.config.run import NETWORKS, PolicyConfig
 from drive.env import Drive
 from drive.env.actions import idle_action
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.policies.policy import Act, Function, Policy
 from drive.policies.trained import TrainedPolicy
 from drive.policies.user import UserPolicy
-from drive.storage.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Checkpoint
+from drive.storage.checkpoint import (
+    CHECKPOINT_FILE,
+    KEPT_FOLDER,
+    POLICY_FILE,
+    RUN_FILES,
+    Checkpoint,
+)
 from drive.system.files import user_path
-from drive.system.user_code import is_reference
+from drive.system.user_code import from_anywhere, is_reference
 
 # What `load_policy` takes, a `Policy`, or a function from observations to actions.
 PolicyLike = str | os.PathLike[str] | Policy | Function
+Networks = type | str | Sequence[type | str] | None  # classes of your own, or `module:Class`
 PRETRAINED = Path(__file__).with_name("pretrained.npz")  # from `drive train --config pretrained`
+
+
+@dataclass(frozen=True)
+class LoadedPolicy(Policy):
+    """One that was loaded by name, with what it takes to load it again from any folder."""
+
+    reference: str = ""  # for --policy
+    network: str | None = None  # for --policy.network
+    import_folders: tuple[str, ...] = ()  # that hold its packages, which are not installed
+    files: tuple[Path, ...] = ()  # it was read from these, or they belong to its run
 
 
 def _random(env: Drive, seed: int) -> Act:
@@ -45,11 +67,11 @@ def _idm(env: Drive, seed: int) -> Act:
 
 
 _CONTINUOUS = {"action_type": "continuous"}
-BUILT_IN = {
-    "random": Policy("random", _random),
-    "coast": Policy("coast", _coast),
-    "replay": Policy("replay", _replay, _CONTINUOUS),
-    "idm": Policy("idm", _idm, _CONTINUOUS),
+BUILT_IN: dict[str, Policy] = {
+    "random": LoadedPolicy("random", _random, reference="random"),
+    "coast": LoadedPolicy("coast", _coast, reference="coast"),
+    "replay": LoadedPolicy("replay", _replay, _CONTINUOUS, reference="replay"),
+    "idm": LoadedPolicy("idm", _idm, _CONTINUOUS, reference="idm"),
 }
 
 
@@ -60,18 +82,64 @@ def load_policy(name: str | os.PathLike[str], *, network: type | str | None = No
     network of your own needs its class again, or `module:Class`, as `network`.
     """
     text = os.fspath(name)
-    built_in = isinstance(name, str) and name in BUILT_IN
-    if built_in or (is_reference(text) and not user_path(name).exists()):
+    if _is_built_in(name) or _is_own(name):
         if network is not None:
             raise ConfigError(f"policy {text} is no training run, so it takes no network")
-        return BUILT_IN[text] if built_in else UserPolicy(text, text).policy()
+        if _is_built_in(name):
+            return BUILT_IN[text]
+        policy = UserPolicy(text, text).policy()
+        reference, folders, files = _locate(text)
+        return LoadedPolicy(
+            **vars(policy), reference=reference, import_folders=folders, files=files
+        )
     path = checkpoint_path(name)
     try:
-        return TrainedPolicy(text, Checkpoint.read(path), network).policy()
+        trained = TrainedPolicy(text, Checkpoint.read(path), network)
     except DriveError:
         raise
     except ValueError as error:
         raise FormatError(f"{path}: damaged: {error}") from None
+    own, folders, files = _locate(trained.own_network) if trained.own_network else (None, (), ())
+    return LoadedPolicy(
+        **vars(trained.policy()),
+        reference=text if name == "pretrained" else str(user_path(name).absolute()),
+        network=own,
+        import_folders=folders,
+        files=(*run_files(name), *files),
+    )
+
+
+def load_policies(
+    policy: PolicyLike,
+    others: PolicyLike | None = None,
+    baseline: PolicyLike | None = None,
+    *,
+    network: Networks = None,
+) -> tuple[Policy, Policy | None, Policy | None]:
+    """Each run that was trained with a class of the user's gets the closest one in `network`."""
+    given = [network] if isinstance(network, type | str) else network or []
+    classes = {PolicyConfig.from_mapping({"network": each}).network: each for each in given}
+    unused = set(classes)
+
+    def load(name: PolicyLike) -> Policy:
+        if not (classes and isinstance(name, str | os.PathLike) and is_trained(name)):
+            return as_policy(name)
+        trained = Checkpoint.read(checkpoint_path(name)).meta.policy.get("network", "auto")
+        if trained in NETWORKS:
+            unused.discard(trained)
+            return as_policy(name)
+        class_name = trained.rpartition(":")[2]  # which stays when its file is moved
+        closest = max(classes, key=lambda each: (each == trained, each.endswith(f":{class_name}")))
+        unused.discard(closest)
+        return load_policy(name, network=classes[closest])
+
+    first = load(policy)
+    second, third = (None if each is None else load(each) for each in (others, baseline))
+    if unused:
+        raise ConfigError(
+            f"network {min(unused)} is not used: it is for a run that was trained with that class"
+        )
+    return first, second, third
 
 
 def as_policy(policy: PolicyLike) -> Policy:
@@ -84,6 +152,27 @@ def as_policy(policy: PolicyLike) -> Policy:
     if loaded or policy in BUILT_IN.values():
         return policy
     return UserPolicy(policy.name, policy).policy()
+
+
+def trained_view(policy: Policy) -> Mapping[str, Any]:
+    """The settings by which a trained policy sees and acts on any env. Others have none."""
+    owner = getattr(policy.start, "__self__", None)
+    return owner.view if isinstance(owner, TrainedPolicy) else {}
+
+
+def is_trained(name: str | os.PathLike[str]) -> bool:
+    """Whether `name` stands for a checkpoint, be that sound or not."""
+    exists = name == "pretrained" or (os.fspath(name) and user_path(name).exists())
+    return bool(exists) and not _is_built_in(name)
+
+
+def run_files(name: str | os.PathLike[str]) -> list[Path]:
+    """The file behind a trained policy's name, and all that training wrote in a folder so named."""
+    path = checkpoint_path(name).absolute()
+    if name == "pretrained" or not user_path(name).is_dir():
+        return [path]
+    patterns = (*RUN_FILES, f"{KEPT_FOLDER}/*.npz")
+    return [file for pattern in patterns for file in path.parent.glob(pattern)]
 
 
 def checkpoint_path(name: str | os.PathLike[str]) -> Path:
@@ -101,3 +190,24 @@ def checkpoint_path(name: str | os.PathLike[str]) -> Path:
         if (path / file).exists():
             return path / file
     raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")
+
+
+def _is_built_in(name: str | os.PathLike[str]) -> bool:
+    return isinstance(name, str) and name in BUILT_IN
+
+
+def _is_own(name: str | os.PathLike[str]) -> bool:
+    return is_reference(os.fspath(name)) and not user_path(name).exists()
+
+
+def _locate(reference: str) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
+    """Of imported code: a reference for any folder, what that needs on the path, and the file."""
+    module, _, attribute = from_anywhere(reference).rpartition(":")
+    file = module if module.endswith(".py") else getattr(sys.modules.get(module), "__file__", None)
+    if not file:
+        return reference, (), ()
+    path, here = Path(file).absolute(), Path.cwd()
+    if file == module or path == here / f"{module}.py":
+        return f"{path}:{attribute}", (), (path,)
+    in_a_package_here = path.is_relative_to(here / module.partition(".")[0])
+    return reference, (str(here),) if in_a_package_here else (), (path,)

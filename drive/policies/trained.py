@@ -9,6 +9,7 @@ from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.env import Drive
 from drive.env.layout import observation_layout
+from drive.env.viewpoint import Viewpoint
 from drive.errors import ConfigError, require
 from drive.policies.action_head import best_actions, output_size
 from drive.policies.mirror import Mirror
@@ -27,8 +28,8 @@ class TrainedPolicy:
     """
 
     def __init__(self, name: str, checkpoint: Checkpoint, network: type | str | None) -> None:
-        self._name, self._view = name, checkpoint.meta.env
-        self._config = config = EnvConfig.from_mapping(self._view)
+        self._name, self.view = name, checkpoint.meta.env
+        self._config = config = EnvConfig.from_mapping(self.view)
         self._mirror = Mirror(config) if checkpoint.meta.mirror else None
         self._inputs = max(block.slice.stop for block in observation_layout(config).values())
         settings = PolicyConfig.from_mapping(checkpoint.meta.policy)
@@ -37,6 +38,7 @@ class TrainedPolicy:
         if not settings.built_in:
             settings = settings.replace(network=named)
         body_class = network if isinstance(network, type) else None
+        self.own_network = None if settings.built_in else named
         self._arguments = name, checkpoint.policy_only(), body_class or named
         self._forward: Mlp | TorchForward
         if settings.network == "mlp" and not settings.lstm:
@@ -61,10 +63,22 @@ class TrainedPolicy:
             for key, (low, high) in self._config.conditioning.items()
             if not key.startswith("reward_")
         }
-        return self._view | ({"fixed_conditioning": held} if held else {})
+        return self.view | ({"fixed_conditioning": held} if held else {})
 
     def start(self, env: Drive, seed: int) -> Act:
-        check_view(self._view, env, self._name)
+        """If the env has other settings, the policy observes for itself."""
+        if not isinstance(env, Drive | Viewpoint):  # a vector has only its own observations
+            check_view(self.view, env, self._name)
+        if all(getattr(env, key) == value for key, value in self.view.items()):
+            return self._start(env)
+        check_view({"dynamics_model": self._config.dynamics_model}, env, self._name)
+        if self._config.action_type == "continuous":  # no discrete action would do the same
+            check_view({"action_type": "continuous"}, env, self._name)
+        view = Viewpoint(env, self.view)
+        act = self._start(view)
+        return act if view.action_type == env.action_type else lambda: view.as_continuous(act())
+
+    def _start(self, env: Drive | Viewpoint) -> Act:
         memory = self._blank_memory(env.num_agents)
 
         def act() -> NDArray[Any]:

@@ -27,6 +27,9 @@ from drive.system.migration import Migrations, latest_version, migrate
 MIGRATIONS: Migrations = {}
 FORMAT, VERSION = "drive-checkpoint", latest_version(MIGRATIONS)
 CHECKPOINT_FILE, POLICY_FILE, BEST_FILE = "checkpoint.npz", "policy.npz", "best.npz"
+CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
+RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
+KEPT_FOLDER = "policies"  # of a run's earlier policies
 Arrays = dict[str, NDArray[Any]]
 
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from drive._core import RAY_ANGLES, REWARD_TERMS
 from drive.drawing.scenery import STYLES, Scenery
 from drive.drawing.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, WINDSCREEN
-from drive.env.actions import controls, grid_shape
+from drive.env.actions import continuous_grid, controls
 from drive.scenes.scene import LOG_DT
-from drive.view.recording import Recording
-from drive.view.sights import RAY_RANGE, Sights
+from drive.view.observations import RAY_RANGE, ObservationLog
+from drive.view.recording import PolicyRecord, Recording
 
 VERSION = 1
 _CENTIMETRE = 0.01
@@ -45,7 +45,7 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
     return {
         "version": VERSION,
         "scene": recording.name,
-        "policy": recording.policy,
+        "policies": [_policy(recording, policy, origin) for policy in recording.policies],
         "seed": str(recording.seed),
         "episodes": totals["n"],
         "rates": {key: totals[key] / totals["n"] for key in _RATES},
@@ -65,9 +65,10 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
         "scenery": _scenery(scenery, origin),
         "objects": _objects(recording, scenery, origin),
         "controls": _controls(recording, origin),
-        "rows": _rows(recording),
+        "rewards": _rewards(recording),
         "logs": _logs(recording, origin),
-        "sights": recording.sights and _sights(recording.sights, origin),
+        "rayAngles": RAY_ANGLES,
+        "rayRange": RAY_RANGE,
     }
 
 
@@ -138,26 +139,31 @@ def _controls(recording: Recording, origin: NDArray[Any]) -> dict[str, Any]:
     }
 
 
-def _rows(recording: Recording) -> dict[str, Any]:
-    """Series over [rows, frames]. A reward term that is always zero is left out."""
-    config = recording.config
-    actions = np.array([frame.actions for frame in recording.frames])
+def _policy(recording: Recording, policy: PolicyRecord, origin: NDArray[Any]) -> dict[str, Any]:
+    """Its actions are series over [its rows, frames]."""
+    actions = np.array([frame.actions for frame in recording.frames])[:, policy.rows]
+    if recording.config.action_type == "discrete":
+        actions = continuous_grid(recording.config)[actions.reshape(actions.shape[:2])]
     series = []
-    for axis, control in enumerate(controls(config)):
-        if config.action_type == "discrete":
-            chosen = np.unravel_index(actions.reshape(actions.shape[:2]), grid_shape(config))
-            values, unit, ends = control.levels[chosen[axis]], control.unit, control.levels[[0, -1]]
-        else:
-            values, unit, ends = actions[..., axis].clip(-1, 1), "", np.array([-1, 1])
+    for axis, control in enumerate(controls(policy.config)):
+        values, unit, ends = actions[..., axis], "", np.array([-1, 1])
+        if policy.config.action_type == "discrete":
+            values = np.interp(values, control.shares, control.levels)
+            unit, ends = control.unit, control.levels[[0, -1]]
         about = {"name": control.name, "unit": unit, "range": ends.tolist()}
         series.append(about | {"values": _packed(values.T, _ACTION_STEP)})
+    observed = policy.observed and _observed(policy.observed, origin)
+    return {"name": policy.name, "rows": policy.rows, "actions": series, "observed": observed}
+
+
+def _rewards(recording: Recording) -> list[dict[str, Any]]:
+    """Series over [rows, frames]. A term that is always zero is left out."""
     terms = np.array([frame.rewards for frame in recording.frames]).T
-    rewards = [
+    return [
         {"name": name.replace("_", " "), "values": _packed(values, float(peak) / 10_000)}
         for name, values in zip(REWARD_TERMS, terms, strict=True)
         if (peak := np.abs(values).max())
     ]
-    return {"actions": series, "rewards": rewards}
 
 
 def _logs(recording: Recording, origin: NDArray[Any]) -> dict[str, Any] | None:
@@ -179,13 +185,10 @@ def _logs(recording: Recording, origin: NDArray[Any]) -> dict[str, Any] | None:
     }
 
 
-def _sights(sights: Sights, origin: NDArray[Any]) -> dict[str, Any]:
-    ends, kinds = sights.segments()
-    arrays = sights.arrays().items()
+def _observed(log: ObservationLog, origin: NDArray[Any]) -> dict[str, Any]:
+    ends, kinds = log.segments()
+    arrays = log.arrays().items()
     return {
-        "stride": sights.stride,
-        "rayAngles": RAY_ANGLES,
-        "rayRange": RAY_RANGE,
         "segments": _packed(ends - origin, _CENTIMETRE),
         "segmentKinds": _packed(kinds),
     } | {name: _packed(values, 0.1 if name.endswith("rays") else 1) for name, values in arrays}

@@ -13,7 +13,7 @@ from drive.errors import ConfigError
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
 from drive.system.progress import Progress
-from drive.view.sights import Sights
+from drive.view.observations import ObservationLog
 
 _CONTACTS = {"collision": ("collided", "collisions"), "offroad": ("offroad", "offroad_events")}
 _OFFENCES = {"red_light": "ran_red_light", "stop_sign": "ran_stop_sign"}
@@ -35,18 +35,33 @@ class Incident(NamedTuple):
     kind: str  # collision, offroad, red_light, stop_sign, or a missed goal
 
 
+class PolicyRecord(NamedTuple):
+    """One policy's part in a run."""
+
+    name: str
+    config: EnvConfig  # with its own kind of action
+    rows: list[int]
+    observed: ObservationLog | None
+
+
 @dataclass
 class Recording:
     name: str
     scene: Scene
-    config: EnvConfig
-    policy: str
+    config: EnvConfig  # the env's, which says what kind of action the frames hold
+    policies: list[PolicyRecord]  # the scored one, and that of the other drivers if there is one
+    ego: int | None  # the id of the ego car; with two policies, of the one that is scored
     seed: int
     frames: list[Frame]
     incidents: list[Incident]
-    sights: Sights | None
     totals: dict[str, float]  # as in an evaluation
-    failed: list[int]  # the agents with an episode that did not score
+    failed: list[int]  # the scored agents with an episode that did not score
+
+    @property
+    def thinned(self) -> bool:
+        """Whether some observations of the scored agents were left out."""
+        observed = self.policies[0].observed
+        return observed is not None and observed.stride > 1
 
     @property
     def agents(self) -> list[int]:
@@ -66,7 +81,7 @@ class Recording:
 
     def target(self, follow: int | str | None) -> int | None:
         """The id of the object that `follow` names: by that id, as "ego" or as "auto"."""
-        id = self.busiest() if follow == "auto" else _named_object(self.scene, follow)
+        id = self.busiest() if follow == "auto" else _named_object(self.name, self.ego, follow)
         if id is not None and not any(id in frame.objects["id"] for frame in self.frames):
             agents = self.agents
             listed = ", ".join(map(str, agents[:20])) + (", ..." if agents[20:] else "")
@@ -86,6 +101,8 @@ class Recording:
 
     def busiest(self) -> int:
         """The agent with most to show: it turns among others and, if possible, scores."""
+        if len(self.policies) > 1 and self.ego is not None:
+            return self.ego
         agents = self.agents
         company, seen = np.zeros((2, max(agents) + 1))
         facing = np.zeros(len(company), complex)
@@ -103,11 +120,11 @@ class Recording:
         return max(agents, key=lambda id: (id not in self.failed, interest[id]))
 
 
-def _named_object(scene: Scene, follow: int | str | None) -> int | None:
+def _named_object(scene: str, ego: int | None, follow: int | str | None) -> int | None:
     if follow == "ego":
-        if scene.ego_index is None:
-            raise ConfigError(f"follow: scene {scene.id!r} names no ego car")
-        return scene.ego_index
+        if ego is None:
+            raise ConfigError(f"follow: scene {scene!r} names no ego car")
+        return ego
     if isinstance(follow, str) and follow != "auto":
         raise ConfigError(f"follow: {follow!r} is not an object's id, ego or auto")
     return None if follow in (None, "auto") else int(check_number("follow", follow, int, 0))
@@ -161,28 +178,36 @@ def record_run(
 ) -> Recording:
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
     source = player.pool.scene(player.pool.index(scene))
-    followed = _named_object(source, follow)
     run = player.start(scene)
     env, rows = run.env, run.drivers
-    sights = Sights(env, rows) if observations else None
+    ego = source.ego_index if player.others is None else int(env.agent_state()["id"][run.scored][0])
+    followed = _named_object(scene, ego, follow)
+    policies = [
+        PolicyRecord(
+            name,
+            view._config,
+            np.flatnonzero(view.rows[:rows]).tolist(),
+            ObservationLog(view, rows) if observations else None,
+        )
+        for name, view, _ in run.controllers
+    ]
     log = _IncidentLog(rows)
     frames: list[Frame] = []
-    failed: list[int] = []
     while not run.over:
         objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
         log.before_step(len(frames), objects, active)
-        if sights:
-            sights.add(len(frames), objects, env.observations, active, followed)
+        for policy in policies:
+            if policy.observed:
+                policy.observed.add(len(frames), objects, followed)
         actions = run.act()
         ended = run.step(actions)
         rewards = env.reward_terms[:rows].copy()
         log.after_step(len(frames), ended)
-        if ended:
-            failed += log.ids[ended["row"][ended["score"] == 0]].tolist()
         frames.append(Frame(objects, controls, np.array(actions)[:rows], rewards, active))
         if progress:
             progress.advance()
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
-    about = (scene, source, player.config, player.policy.name, player.seed)
-    return Recording(*about, frames, log.incidents, sights, run.totals(), failed)
+    failed = [int(id) for ended in run.episodes for id in ended["id"][ended["score"] == 0]]
+    about = (scene, source, env._config, policies, ego, player.seed)
+    return Recording(*about, frames, log.incidents, run.totals(), failed)

@@ -8,7 +8,8 @@ from typing import Any
 
 from drive.config.fields import check_number
 from drive.errors import ConfigError
-from drive.policies.playback import Player, PolicyLike
+from drive.policies.load import Networks, PolicyLike, load_policies
+from drive.policies.playback import Player
 from drive.system.files import atomic_write
 from drive.view.film import write_film
 from drive.view.options import PAGE, PictureOptions
@@ -79,12 +80,16 @@ def record(
     *,
     seed: int = 0,
     follow: int | str | None = None,
+    others: PolicyLike | None = None,
+    network: Networks = None,
     **settings: Any,
 ) -> Replay:
     """Play a scene (default: the first with a driver) as `drive eval` does, and record it.
 
-    `follow` is the object to follow: its id, "ego" or "auto". `settings` are those of `Drive`.
+    `follow` is the object to follow: its id, "ego" or "auto". `others` and `network` are as for
+    `evaluate`, and `settings` are those of `Drive`.
     """
-    player = Player(policy, seed, settings)
+    policy, others, _ = load_policies(policy, others, network=network)
+    player = Player(policy, seed, settings, others=others)
     scene = player.first_scene() if scene is None else scene
     return Replay(record_run(player, scene, observations=True, follow=follow), follow)

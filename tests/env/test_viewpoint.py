@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from drive.env.viewpoint import Viewpoint, step_together
+from drive.env.viewpoint import Viewpoint, joint_actions, step_together
 from tests.helpers.running import BRIEF, random_actions, started
 
 VIEWS = [
@@ -23,7 +23,8 @@ def test_a_viewpoint_sees_and_moves_as_an_env_of_its_own_would(settings):
     for _ in range(30):
         assert view.observations.tobytes() == own.observations.tobytes()
         actions = random_actions(own, rng)
-        assert step_together(shared, [(view, actions)])[1] == own.step(actions)[-1]
+        joint = joint_actions([(view, actions)])
+        assert step_together(shared, [view], joint) == own.step(actions)[-1]
 
 
 def test_rows_follow_the_dynamics_of_their_own_viewpoint():
@@ -36,7 +37,7 @@ def test_rows_follow_the_dynamics_of_their_own_viewpoint():
     ]
     actions = np.full((96, 2), 0.4, np.float32)
     for _ in range(3):
-        step_together(shared, [(view, actions) for view in views])
+        step_together(shared, views, actions)
         for env in alone:
             env.step(actions)
     expected = np.where(odd, *(env.agent_state()["x"] for env in reversed(alone)))

@@ -13,7 +13,7 @@ from drive.evaluation.intervals import difference_interval
 from drive.evaluation.scoring import each_scene
 from drive.policies.playback import Player
 from drive.scenes.pack import write_pack
-from drive.system.user_code import UserCodeError, running
+from drive.system.user_code import UserCodeError
 from tests.helpers import view_scenes as scenes
 from tests.helpers.view_scenes import CRASH_STEP, run_json
 
@@ -53,13 +53,14 @@ def test_with_equal_sizes_it_is_the_paired_t_interval():
     assert difference_interval(ours, ones, theirs, ones) == pytest.approx((2 - half, 2 + half))
 
 
-def test_trajectories_hold_each_driver_once(tmp_path):
+def test_trajectories_hold_each_object_once(tmp_path):
     evaluate("coast", map_dir=[scenes.logged(), scenes.crash()], trajectories=tmp_path / "t.npz")
     with np.load(tmp_path / "t.npz") as archive:
         saved = dict(archive)
     scene = saved["scene_ids"][saved["scene"]]
-    assert set(saved["source_id"][scene == "logged"]) == {700}
-    assert set(saved["id"][scene == "crash"]) == {0, 1, 3}
+    assert set(saved["source_id"][scene == "logged"]) == {700, 701}
+    assert set(saved["id"][(scene == "crash") & saved["driver"]]) == {0, 1, 3}
+    assert saved["x"][(scene == "crash") & ~saved["driver"]].tolist() == [25] * 91
     crasher = (scene == "crash") & (saved["id"] == 1)
     assert saved["step"][crasher].tolist() == list(range(60))
     assert saved["x"][crasher] == pytest.approx(np.arange(60), abs=1e-3)
@@ -123,8 +124,7 @@ def test_a_copy_of_a_scene_is_counted_once(tmp_path):
 
 
 def fails(observations):
-    with running("the policy"):
-        return {}["mine"]
+    return {}["mine"]
 
 
 @pytest.mark.slow

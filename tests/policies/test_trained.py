@@ -115,11 +115,25 @@ def test_a_run_brings_only_what_its_policy_needs(make_trainer, tmp_path):
     }
 
 
-def test_an_env_that_the_policy_cannot_see_is_refused():
-    policy = load_policy("pretrained")
-    env = Drive(num_agents=4, **{**policy.env_settings, "observation": "vector"})
-    with pytest.raises(ConfigError, match="pretrained was trained with observation = 'rays'"):
-        policy.start(env, 0)
+@pytest.mark.parametrize("action_type", ["discrete", "continuous"])
+def test_a_policy_observes_for_itself(action_type):
+    policy, small = load_policy("pretrained"), {"num_agents": 32, "num_maps": 1, "town_size": 1}
+    envs = Drive(**small, **policy.env_settings), Drive(**small, action_type=action_type)
+    for env in envs:
+        env.reset()
+        act = policy.start(env, 0)
+        for _ in range(20):
+            env.step(act())
+    assert envs[0].observations.shape != envs[1].observations.shape
+    np.testing.assert_array_equal(*(env.agent_state()["x"] for env in envs))
+
+
+def test_actions_that_an_env_cannot_take_are_refused(make_trainer, tmp_path):
+    with pytest.raises(ConfigError, match="pretrained was trained with dynamics_model = 'classic'"):
+        load_policy("pretrained").start(Drive(num_agents=4, dynamics_model="jerk"), 0)
+    make_trainer(env={"action_type": "continuous"}).checkpoint(0.0).write(tmp_path / "policy.npz")
+    with pytest.raises(ConfigError, match="'continuous' and cannot be used with 'discrete'"):
+        load_policy(tmp_path).start(Drive(num_agents=4), 0)
 
 
 def test_names_that_are_no_policy(tmp_path):

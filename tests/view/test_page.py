@@ -60,6 +60,16 @@ def test_it_plays_pauses_and_scrubs(show):
     page.wait_for_function("document.getElementById('scrub').value > 2")
 
 
+def test_each_car_shows_what_its_own_policy_saw_and_did(show):
+    page = show(scenes.crash(), "#step=3&car=0", others="pretrained", dynamics_model="jerk")
+    assert page.text_content("#about") == "policy coast among pretrained, seed 0"
+    assert page.text_content("#note").startswith("Partners: 3")
+    assert "acceleration" not in readouts(page)
+    page.select_option("#car", "1")
+    assert page.text_content("#note").startswith("Rays on edges")
+    assert readouts(page)["acceleration"].endswith("m/s²")
+
+
 def test_a_click_follows_a_car_and_plots_it(show):
     page = show(scenes.clean(), "#step=10")
     page.mouse.click(*find(page, "agent").min(axis=0) + 6)

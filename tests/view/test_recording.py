@@ -14,6 +14,10 @@ def recorded(scene, policy="coast", follow=None, **settings):
     return record_run(player, scene.id, observations=True, follow=follow)
 
 
+def observed_in(scene, **settings):
+    return recorded(scene, **settings).policies[0].observed
+
+
 def test_a_recording_is_the_run_that_eval_scores():
     recording = recorded(scenes.crash(), "random")
     assert recording.totals == evaluate("random", map_dir=[scenes.crash()]).totals["crash"]
@@ -52,16 +56,16 @@ def test_a_red_light_is_marked_although_it_costs_nothing():
 def test_slots_are_put_back_where_they_are_in_the_world():
     scene = scenes.crash()
     scene.tracks.heading[:2, 0] = 0.3, -0.1
-    sights = recorded(scene, episode_length=5).sights
-    arrays = sights.arrays()
+    observed = observed_in(scene, episode_length=5)
+    arrays = observed.arrays()
     assert arrays["partners"][: arrays["partners_count"][0]].tolist() == [1, 2, 3]
-    ends, kinds = sights.segments()
+    ends, kinds = observed.segments()
     for kind, across in enumerate((0, 2, 6)):
         assert np.unique(np.abs(ends[kinds == kind, :, 1])) == pytest.approx([across])
 
 
 def test_rays_are_distances():
-    arrays = recorded(scenes.crash(), observation="rays", episode_length=1).sights.arrays()
+    arrays = observed_in(scenes.crash(), observation="rays", episode_length=1).arrays()
     edges, objects = (arrays[name].reshape(3, -1)[1] for name in ("edge_rays", "object_rays"))
     sines = np.sin(RAY_ANGLES)
     expected = np.minimum(np.where(sines > 0, 4, 8) / np.abs(sines).clip(1e-9), 50)
@@ -70,7 +74,7 @@ def test_rays_are_distances():
 
 
 def test_a_long_run_keeps_fewer_observations_but_all_of_the_followed_car(monkeypatch):
-    monkeypatch.setattr("drive.view.sights._MOST_SAMPLES", {"vector": 20})
-    arrays = recorded(scenes.crash(), follow=3, episode_length=20).sights.arrays()
+    monkeypatch.setattr("drive.view.observations._MOST_SAMPLES", {"vector": 20})
+    arrays = observed_in(scenes.crash(), follow=3, episode_length=20).arrays()
     assert arrays["frame"][arrays["id"] == 0].tolist() == list(range(0, 20, 3))
     assert arrays["frame"][arrays["id"] == 3].tolist() == list(range(20))

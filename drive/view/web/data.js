@@ -53,11 +53,17 @@ class Recording {
     this.agents = [...this.objects.id.keys()].filter((index) => this.objects.row[index] >= 0);
     this.incidents.sort((a, b) => a.frame - b.frame);
 
-    const { sights } = this;
     this.samples = this.objects.id.map(() => []);
-    sights.id.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
-    this.partnerStarts = sights.partners && startsOf(sights.partners_count);
-    this.roadStarts = sights.roads && startsOf(sights.roads_count);
+    for (const { observed } of this.policies) {
+      observed.id?.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
+      observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
+      observed.roadStarts = observed.roads && startsOf(observed.roads_count);
+    }
+  }
+
+  /** The policy that drives an object, if any does. */
+  policyOf(index) {
+    return this.policies.find(({ rows }) => rows.includes(this.objects.row[index]));
   }
 
   is(flag, index, frame) {
@@ -105,18 +111,18 @@ class Recording {
   }
 
   /** The agent's latest recorded observation, or null while it has none. */
-  sight(index, frame) {
-    const { sights } = this;
-    const sample = this.samples[index].findLast((s) => sights.frame[s] <= frame);
+  observation(index, frame) {
+    const observed = this.policyOf(index)?.observed;
+    const sample = this.samples[index].findLast((s) => observed.frame[s] <= frame);
     if (sample === undefined || !this.is("active", index, frame)) return null;
-    const rays = (values) => values?.subarray(sample * sights.rayAngles.length).subarray(0, sights.rayAngles.length);
+    const rays = (values) => values?.subarray(sample * this.rayAngles.length).subarray(0, this.rayAngles.length);
     const set = (values, starts) => values?.subarray(starts[sample], starts[sample + 1]) ?? [];
     return {
-      frame: sights.frame[sample],
-      edgeRays: rays(sights.edge_rays),
-      objectRays: rays(sights.object_rays),
-      partners: set(sights.partners, this.partnerStarts),
-      roads: set(sights.roads, this.roadStarts),
+      frame: observed.frame[sample],
+      edgeRays: rays(observed.edge_rays),
+      objectRays: rays(observed.object_rays),
+      partners: set(observed.partners, observed.partnerStarts),
+      roads: set(observed.roads, observed.roadStarts),
     };
   }
 

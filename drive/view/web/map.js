@@ -17,8 +17,8 @@ class MapView {
     this.octagon = polygon(recording.octagon);
   }
 
-  /** `selected` is an object's index or null, and `sight` what it observes or null. */
-  draw(time, selected, sight, showLog) {
+  /** `selected` is an object's index or null, and `observation` what it observes or null. */
+  draw(time, selected, observation, showLog) {
     const { canvas, camera, context, recording } = this;
     const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
     if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
@@ -30,7 +30,7 @@ class MapView {
     const everyone = recording.poses(time);
     const poses = everyone.filter(({ x, y }) => this.nearView(x, y));
     this.drawControls(frame);
-    if (sight) this.drawSight(recording.pose(selected, time), sight, time);
+    if (observation) this.drawObservation(recording.pose(selected, time), observation, time);
     for (const pose of everyone) {
       if (pose.index === selected || !recording.is("active", pose.index, frame)) continue;
       if (this.nearView(pose.goalX, pose.goalY)) this.drawGoal(pose, "agent", 0.6);
@@ -137,24 +137,25 @@ class MapView {
     context.setLineDash([]);
   }
 
-  drawSight(pose, sight, time) {
+  drawObservation(pose, observation, time) {
     const { recording, pixel } = this;
-    const { segments, segmentKinds, rayAngles, rayRange } = recording.sights;
+    const { rayAngles, rayRange } = recording;
+    const { segments, segmentKinds } = recording.policyOf(pose.index).observed;
     const roads = SEGMENT_COLORS.map(() => []);
-    for (const i of sight.roads) {
+    for (const i of observation.roads) {
       const [x0, y0, x1, y1] = segments.subarray(4 * i, 4 * i + 4);
       roads[segmentKinds[i]].push({ x: x0, y: y0 }, { x: x1, y: y1 }, null);
     }
     roads.forEach((points, kind) => {
       this.stroke(pathThrough(points), SEGMENT_COLORS[kind], (kind === 2 ? 2.5 : 1.3) * pixel);
     });
-    for (const id of sight.partners) {
+    for (const id of observation.partners) {
       const partner = recording.pose(recording.indexOf.get(id), time);
       const frame = this.placed(this.body, partner, partner.length / 2 + 0.4, partner.width / 2 + 0.4);
       this.stroke(frame, "seen_object", 1.5 * pixel);
     }
 
-    const from = recording.pose(pose.index, sight.frame);
+    const from = recording.pose(pose.index, observation.frame);
     const drawRay = (ray, distance, color) => {
       const angle = from.heading + rayAngles[ray];
       const end = { x: from.x + distance * Math.cos(angle), y: from.y + distance * Math.sin(angle) };
@@ -162,8 +163,8 @@ class MapView {
       this.stroke(pathThrough([pose, end]), color, pixel, hit ? 0.6 : 0.25);
       if (hit) this.fill(this.circle(end.x, end.y, 2.4 * pixel), color);
     };
-    sight.edgeRays?.forEach((distance, ray) => drawRay(ray, distance, "seen_edge"));
-    sight.objectRays?.forEach((distance, ray) => {
+    observation.edgeRays?.forEach((distance, ray) => drawRay(ray, distance, "seen_edge"));
+    observation.objectRays?.forEach((distance, ray) => {
       if (distance < rayRange - 0.05) drawRay(ray, distance, "seen_object");
     });
   }

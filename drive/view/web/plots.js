@@ -30,12 +30,13 @@ class Plots {
     const speed = { name: "speed", unit: "m/s", values, range: [0, 1], color: PLOT_COLORS.speed };
     if (row < 0) return [speed];
 
-    const actions = recording.rows.actions.map((action) => ({
+    const policy = recording.policyOf(index);
+    const actions = policy.actions.map((action) => ({
       ...action,
-      values: series(action.values, row, "active"),
+      values: series(action.values, policy.rows.indexOf(row), "active"),
       color: PLOT_COLORS.action,
     }));
-    const rewards = recording.rows.rewards.map((term) => {
+    const rewards = recording.rewards.map((term) => {
       const values = series(term.values, row, "active");
       const total = values.reduce((sum, value) => sum + (value || 0), 0);
       const color = total < 0 ? PLOT_COLORS.loss : PLOT_COLORS.gain;

@@ -51,10 +51,10 @@ class Viewer {
   }
 
   describe() {
-    const { scene, policy, seed, episodes, rates, colors, agents, objects, logs, sights, incidents } = this.recording;
+    const { scene, policies, seed, episodes, rates, colors, objects, logs, incidents } = this.recording;
     byId("stage").style.setProperty("--ground", colors.ground);
     byId("scene").textContent = byId("scene").title = scene;
-    byId("about").textContent = `policy ${policy}, seed ${seed}`;
+    byId("about").textContent = `policy ${policies.map(({ name }) => name).join(" among ")}, seed ${seed}`;
     const percent = (share) => `${Math.round(100 * share)}%`;
     const figures = {
       episodes,
@@ -66,12 +66,14 @@ class Viewer {
       byId("measures").append(element("span", {}, `${name} `, element("b", {}, value)));
     }
 
-    const others = [...objects.id.keys()].filter((index) => objects.row[index] < 0);
-    for (const [label, indices] of [["Driven by the policy", agents], ["Others", others]]) {
+    for (const policy of [...policies, undefined]) {
+      const label = policy ? `Driven by ${policy.name}` : "Others";
+      const indices = [...objects.id.keys()].filter((index) => this.recording.policyOf(index) === policy);
       const options = indices.map((index) => element("option", { value: objects.id[index] }, this.name(index)));
       if (options.length) byId("car").append(element("optgroup", { label }, ...options));
     }
 
+    const seesRoads = policies.some(({ observed }) => observed.roads);
     const legend = {
       agent: "agent and its goal",
       followed: "selected",
@@ -85,8 +87,8 @@ class Viewer {
       log: logs && "logged path",
       seen_object: "object seen",
       seen_edge: "edge seen",
-      seen_lane: sights.roads && "lane seen",
-      seen_line: sights.roads && "line seen",
+      seen_lane: seesRoads && "lane seen",
+      seen_line: seesRoads && "line seen",
     };
     for (const [color, text] of Object.entries(legend).filter(([, text]) => text)) {
       byId("legend").append(element("li", {}, element("i", { style: `background: ${colors[color]}` }), text));
@@ -120,7 +122,7 @@ class Viewer {
     byId("zoom-out").onclick = () => this.zoom(1 / ZOOM_STEP);
     byId("fit").onclick = () => this.roam(() => this.camera.fit(this.recording.bounds));
     byId("show-keys").onclick = () => byId("keys").showModal();
-    for (const id of ["follow", "show-sight", "show-log"]) byId(id).onchange = () => this.draw();
+    for (const id of ["follow", "show-observation", "show-log"]) byId(id).onchange = () => this.draw();
   }
 
   listenToPointer() {
@@ -161,7 +163,7 @@ class Viewer {
       c: () => this.select(agents[(agents.indexOf(this.selected) + 1) % agents.length]),
       escape: () => this.select(null),
       f: press("follow"),
-      o: press("show-sight"),
+      o: press("show-observation"),
       l: press("show-log"),
       "?": press("show-keys"),
     };
@@ -252,13 +254,14 @@ class Viewer {
       const { x, y } = recording.pose(selected, time);
       Object.assign(camera, { x, y });
     }
-    const sight = selected !== null && byId("show-sight").checked ? recording.sight(selected, frame) : null;
-    this.map.draw(time, selected, sight, byId("show-log").checked);
+    const observing = selected !== null && byId("show-observation").checked;
+    const observation = observing ? recording.observation(selected, frame) : null;
+    this.map.draw(time, selected, observation, byId("show-log").checked);
     this.plots.show(frame);
     byId("scrub").value = frame;
     byId("clock").textContent = this.clockText(frame);
     byId("status").textContent = selected === null ? "" : this.statusText(frame);
-    byId("note").textContent = this.noteText(sight, frame);
+    byId("note").textContent = this.noteText(observation, frame);
 
     const rough = 110 / camera.scale;
     const power = 10 ** Math.floor(Math.log10(rough));
@@ -281,15 +284,15 @@ class Viewer {
     return later.some((flags) => flags & recording.bits.active) ? "waiting for room" : "finished";
   }
 
-  noteText(sight, frame) {
+  noteText(observation, frame) {
     if (this.selected === null) return "Click a car to follow it and to see what it observes.";
-    if (!sight) return " ";
-    const { rayRange } = this.recording.sights;
+    if (!observation) return " ";
+    const { rayRange } = this.recording;
     const within = (rays) => rays.filter((distance) => distance < rayRange - 0.05).length;
-    const seen = sight.edgeRays
-      ? `Rays on edges: ${within(sight.edgeRays)}, on objects: ${within(sight.objectRays)}`
-      : `Partners: ${sight.partners.length}, road segments: ${sight.roads.length}`;
-    return sight.frame === frame ? seen : `${seen} (step ${sight.frame})`;
+    const seen = observation.edgeRays
+      ? `Rays on edges: ${within(observation.edgeRays)}, on objects: ${within(observation.objectRays)}`
+      : `Partners: ${observation.partners.length}, road segments: ${observation.roads.length}`;
+    return observation.frame === frame ? seen : `${seen} (step ${observation.frame})`;
   }
 }
 

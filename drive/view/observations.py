@@ -11,36 +11,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.drawing.picture import Table
-from drive.env import Drive
+from drive.env.viewpoint import Viewpoint
 
 RAY_RANGE = 50.0
 _MOST_SAMPLES = {"vector": 25_000, "rays": 60_000}
 _SEGMENT_STEP = 0.1  # metres to which the ends of road segments are rounded
 
 
-class Sights:
-    """A sample per agent and frame; in a long run, only of every `stride`-th frame."""
+class ObservationLog:
+    """A sample per row of `view` and frame; in a long run, only of every `stride`-th frame."""
 
-    def __init__(self, env: Drive, rows: int) -> None:
-        self.stride = -(-rows * env.episode_length // _MOST_SAMPLES[env.observation])
-        self._layout = env.observation_layout
+    def __init__(self, view: Viewpoint, drivers: int) -> None:
+        samples = int(view.rows[:drivers].sum()) * view.episode_length
+        self.stride: int = max(1, -(-samples // _MOST_SAMPLES[view.observation]))
+        self._view, self._layout = view, view.observation_layout
         self._parts: dict[str, list[NDArray[Any]]] = {}
         self._segments: dict[bytes, int] = {}
 
-    def add(
-        self,
-        frame: int,
-        objects: Table,
-        observations: NDArray[np.float32],
-        active: NDArray[np.bool_],
-        always: int | None,
-    ) -> None:
-        chosen = (objects["row"] >= 0) & active[objects["row"]]
+    def add(self, frame: int, objects: Table, always: int | None) -> None:
+        chosen = (objects["row"] >= 0) & self._view.masks[objects["row"]]
         if frame % self.stride:
             chosen &= objects["id"] == always
         if not chosen.any():
             return
-        seen = observations[objects["row"][chosen]]
+        seen = self._view.observations[objects["row"][chosen]]
         places = objects["x"] + 1j * objects["y"]
         origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
         self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])

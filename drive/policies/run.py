@@ -1,0 +1,90 @@
+"""One run of a scene, under one policy or two."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.env import Drive, Flags
+from drive.env.viewpoint import Viewpoint, joint_actions, step_together
+from drive.errors import SceneError
+from drive.policies.policy import Act
+
+Table = dict[str, NDArray[Any]]  # columns of equal length
+NO_ROOM = "no driver found room to start"
+POSE = ("x", "y", "z", "heading", "speed")
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
+
+
+class Controller(NamedTuple):
+    """A policy that has been started."""
+
+    name: str
+    view: Viewpoint  # what it observes, the kind of its actions, and the rows that it drives
+    act: Act
+
+
+class Run:
+    """A world from its reset until it would restart.
+
+    The rows of the first controller are scored: `episodes` gathers theirs as they end.
+    """
+
+    def __init__(self, env: Drive, controllers: Sequence[Controller], drivers: int) -> None:
+        self.env, self.controllers, self.drivers = env, controllers, drivers
+        self.scored: Flags = controllers[0].view.rows
+        self.episodes: list[Table] = []
+        self._finished = np.zeros(drivers, bool)
+        self._steps_left = env.episode_length
+        # What ends a row's part in the run. After any other end it starts a new life.
+        self._final = [
+            key
+            for key, final in (
+                ("n", env.goal_behavior in ("remove", "stop")),
+                ("collision_rate", env.collision_behavior != "ignore"),
+                ("offroad_rate", env.offroad_behavior != "ignore"),
+            )
+            if final
+        ]
+
+    @property
+    def over(self) -> bool:
+        """Once it is, the env already shows the start of the next run."""
+        return not self._steps_left or bool(self._finished.all())
+
+    def act(self) -> NDArray[Any]:
+        """Every row's action, of the env's kind."""
+        if len(self.controllers) == 1:
+            return self.controllers[0].act()
+        return joint_actions([(each.view, each.act()) for each in self.controllers])
+
+    def step(self, actions: NDArray[Any]) -> Table | None:
+        """Returns the statistics of all episodes that this step ended, with `row` and `id`."""
+        env = self.env
+        if len(self.controllers) == 1:
+            env.step(actions)
+        else:
+            step_together(env, [each.view for each in self.controllers], actions)
+        self._steps_left -= 1
+        rows = np.flatnonzero(env.terminals | env.truncations)
+        if not len(rows):
+            return None
+        ended = {key: values[rows] for key, values in env.episode_stats().items() if key != "scene"}
+        self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
+        ended |= {"row": rows, "id": env.agent_state()["id"][rows]}
+        if (scored := self.scored[rows]).any():
+            self.episodes.append({key: values[scored] for key, values in ended.items()})
+        return ended
+
+    def totals(self) -> dict[str, float]:
+        """Each statistic, summed over the scored episodes so far."""
+        if not self.episodes:
+            raise SceneError(f"scene {self.env.scene_ids[0]!r}: {NO_ROOM}")
+        keys = (key for key in self.episodes[0] if key not in ("world", "row", "id"))
+        columns = {key: np.concatenate([ended[key] for ended in self.episodes]) for key in keys}
+        return {key: math.fsum(values.tolist()) for key, values in columns.items()}
