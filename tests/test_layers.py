@@ -53,6 +53,21 @@ def test_no_modules_import_each_other_in_a_circle():
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
 
 
+def test_c_folders_include_only_those_below_them():
+    core = ROOT / "csrc"
+
+    def layer(path):
+        return C_LAYERS.index(path.resolve().relative_to(core).parts[0])
+
+    pairs = [
+        (path, path.parent / name)
+        for path in core.rglob("*.[ch]")
+        for name in re.findall(r'^#include "(.+)"', path.read_text("utf-8"), re.MULTILINE)
+    ]
+    assert len(pairs) > 50
+    assert [(path, used) for path, used in pairs if layer(used) > layer(path)] == []
+
+
 def test_tests_share_code_through_the_helpers_alone():
     borrowed = [
         f"{path.relative_to(ROOT)}: {name}"
