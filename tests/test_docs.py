@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)")
+LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)")
 CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 
 
@@ -33,11 +33,20 @@ def test_python_blocks_run(page, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
     links = [
-        (page, target)
+        (page, page.parent / (target or page.name), anchor)
         for page in PAGES
-        for target in LINK.findall(CODE.sub("", page.read_text(encoding="utf-8")))
+        for target, anchor in LINK.findall(CODE.sub("", page.read_text(encoding="utf-8")))
     ]
     assert links
-    assert [f"{p.name}: {target}" for p, target in links if not (p.parent / target).exists()] == []
+    assert [
+        f"{page.name}: {target.name}#{anchor}"
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []

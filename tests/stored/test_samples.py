@@ -105,10 +105,14 @@ def test_a_rollout_is_read_and_has_no_array_that_new_ones_lack(path, tmp_path):
     words = ["rollout", "--config", current("config"), "--steps", 5, "--out", new_path]
     assert main(list(map(str, words))) == 0
     with np.load(new_path, allow_pickle=False) as new:
-        assert {k: (new[k].dtype, new[k].shape) for k in old} == {
-            k: (array.dtype, array.shape) for k, array in old.items()
-        }
-        assert set(metadata) <= set(json.loads(new["metadata"].item()))
+        arrays = dict(new)
+    described = json.loads(arrays["metadata"].item())
+    columns = [described["reward_terms"].index(term) for term in metadata["reward_terms"]]
+    arrays["reward_terms"] = arrays["reward_terms"][..., columns]  # a later release may have more
+    assert {k: (arrays[k].dtype, arrays[k].shape) for k in old} == {
+        k: (array.dtype, array.shape) for k, array in old.items()
+    }
+    assert set(metadata) <= set(described)
 
 
 @each("snapshot")
