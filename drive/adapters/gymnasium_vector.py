@@ -15,7 +15,7 @@ from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
 from drive.errors import ConfigError
-from drive.vector.arguments import checked_actions
+from drive.policies.action_range import checked_actions
 from drive.vector.recipe import Recipe
 from drive.vector.shard import Shard
 

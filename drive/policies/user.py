@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.env import Drive
-from drive.env.buffers import as_actions
 from drive.errors import ConfigError
+from drive.policies.action_range import checked_actions
 from drive.policies.policy import Act, Function, Policy
 from drive.system.user_code import from_anywhere, load_attribute, running
 
@@ -47,7 +47,7 @@ class UserPolicy:
             with running(self._label):
                 actions = act()
             try:
-                return _fitting(actions, env)
+                return checked_actions(actions, env.num_agents, env.single_action_space)
             except (ValueError, TypeError, RuntimeError) as error:  # the last two: odd tensors
                 given = "None" if actions is None else "actions that the env cannot take"
                 raise ConfigError(f"{self._label} returned {given}: {error}") from None
@@ -66,14 +66,3 @@ class UserPolicy:
                 f"{self._label}: start must return a function, not {type(act).__name__}"
             )
         return act
-
-
-def _fitting(actions: Any, env: Drive) -> NDArray[Any]:
-    choices = getattr(env.single_action_space, "n", None)
-    array = as_actions(actions, env.num_agents, choices is not None)
-    low, high = (-1, 1) if choices is None else (0, choices - 1)
-    outside = ~((low <= array) & (array <= high))
-    if outside.any():
-        row = np.argwhere(outside)[0, 0]
-        raise ValueError(f"actions must be from {low} to {high}, but row {row} has {array[row]}")
-    return array

@@ -18,6 +18,7 @@ from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
 from drive.env.arguments import RESET_OPTIONS
 from drive.errors import ConfigError, WorkerError
+from drive.policies.action_range import checked_actions
 from drive.vector import arguments
 from drive.vector.puffer_classes import APIUsageError
 from drive.vector.recipe import Buffers, EnvClass, Recipe, make_env
@@ -132,7 +133,7 @@ class Vector(ABC):
         if self._held is None:
             raise APIUsageError(f"call {'recv' if self._queue else 'reset'} before sending actions")
         space = self.single_action_space
-        checked = arguments.checked_actions(actions, self.agents_per_batch, space)
+        checked = checked_actions(actions, self.agents_per_batch, space)
         batch, self._held = self._held, None
         self._views[batch]["actions"][:] = checked
         try:
@@ -160,14 +161,14 @@ class Vector(ABC):
 
     def get_env_attr(self, key: str, id: Any = None) -> list[Any]:
         """Copies of an attribute of the envs `id` (an int, several, or None for all), in order."""
-        return self._each(self._addressed(key, id), "read", key)
+        return self._each(self._holders(key, id), "read", key)
 
     def set_env_attr(self, key: str, value: Any, id: Any = None) -> None:
         """Assign a live setting, or a subclass's own attribute, in the envs `id`.
 
         It acts on the next step sent to each. If one env refuses it, all keep their old value.
         """
-        ids, ticket = sorted(set(self._addressed(key, id))), next(self._tickets)
+        ids, ticket = sorted(set(self._holders(key, id))), next(self._tickets)
         try:
             self._each(ids, "assign", key, value, ticket)
         except Exception:
@@ -250,6 +251,13 @@ class Vector(ABC):
         self._check_open()
         arguments.check_name(name)
         return arguments.env_ids(id, self.num_environments)
+
+    def _holders(self, key: str, id: Any) -> list[int]:
+        """The envs `id`. If there are none, env 0 is asked, so that a misspelt key still raises."""
+        ids = self._addressed(key, id)
+        if not ids:
+            self._each([0], "read", key)
+        return ids
 
     def _split(self, ids: range | list[int]) -> list[tuple[int, Any]]:
         """Each worker that holds some of these envs, with those. A range gives ranges."""

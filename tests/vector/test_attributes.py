@@ -29,6 +29,7 @@ def test_ids_refusals_and_closing(vec, backend):
 
     for key, value, id, message in [
         ("reward_gaol", 1, None, "did you mean 'reward_goal'"),
+        ("reward_gaol", 1, [], "did you mean 'reward_goal'"),
         ("tick", 1, None, "tick is read-only"),
         ("num_agents", 5, None, "num_agents is structural"),
         ("step", 1, None, "step is a method"),
@@ -45,7 +46,7 @@ def test_ids_refusals_and_closing(vec, backend):
         with pytest.raises(ConfigError, match=message):
             vector.set_env_attr(key, value, id)
     with pytest.raises(AttributeError, match="did you mean 'tick'"):
-        vector.get_env_attr("tik")
+        vector.get_env_attr("tik", [])
     assert vector.get_env_attr("reward_goal") == [3, 2, 2, 3]
     assert vector.get_env_attr("goal_radius") == [2] * 4
 
