@@ -2,6 +2,8 @@
 
 import argparse
 import time
+from collections.abc import Mapping
+from typing import Any
 
 from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.config.env import EnvConfig
@@ -45,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
     started = time.perf_counter()
     done = convert(
-        args.sources or [str(config.map_dir)],
+        args.sources or _paths(config.map_dir),
         args.out,
         workers=args.workers,
         ray_address=args.ray,
@@ -69,6 +71,12 @@ def run(args: argparse.Namespace) -> int:
     }
     print_result(args, result, _summary(result), filter(None, [args.out, args.held_out]))
     return 1 if done.failures else 0
+
+
+def _paths(map_dir: Any) -> list[str]:
+    if isinstance(map_dir, Mapping):
+        tell("drive: note: a pack does not hold the weights of map_dir")
+    return [map_dir] if isinstance(map_dir, str) else list(map_dir)
 
 
 def _report(failure: Failure) -> None:

@@ -3,6 +3,7 @@
 import argparse
 
 from drive.errors import ConfigError
+from drive.system.console import show
 from drive.system.installer import install_training
 
 
@@ -16,5 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.overrides:
         raise ConfigError("drive install-training takes no settings")
-    print(install_training())
+    show(install_training())
     return 0

@@ -18,7 +18,7 @@ from drive.scenes.pack.layout import Packed
 from drive.scenes.pack.partial import PartialPack, partial_folder, partial_pack
 from drive.scenes.readers.formats import Format
 from drive.scenes.survey import Failure, Survey, or_failure, survey
-from drive.system.files import check_outputs, descriptor_at, real_path, user_path
+from drive.system.files import check_outputs, descriptor_at, real_path, user_path, why_unwritable
 from drive.system.progress import Progress
 from drive.version import __version__
 from drive.workers.parallel import ordered_map
@@ -160,6 +160,9 @@ def _find_sources(
             raise ConfigError(
                 f"{out} exists and is not a pack: remove it, or choose another output"
             )
+    for output in outputs:
+        if why := why_unwritable(output):  # exits with 1, as a write that fails later does
+            raise DriveError(f"{output}: {why}")
     check_outputs(outputs)
 
     @cache

@@ -49,13 +49,16 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 def is_replaceable(path: PathLike) -> bool:
     """False for what can only be written into: a pipe, a device, a file in a read-only folder."""
-    path = user_path(path)
+    path, folder = user_path(path), real_path(path).parent
     try:
-        regular = stat.S_ISREG(path.stat().st_mode)
+        status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return True
-    writable = os.access(path, os.W_OK) and os.access(real_path(path).parent, os.W_OK)
-    return regular and writable and descriptor_at(path) is None
+    if not stat.S_ISREG(status.st_mode) or descriptor_at(path) is not None:
+        return False
+    if folder.stat().st_mode & stat.S_ISVTX and status.st_uid != os.geteuid():
+        return False  # in a shared folder such as /tmp, only its owner may rename over a file
+    return os.access(path, os.W_OK) and os.access(folder, os.W_OK)
 
 
 def put_in_place(finished: BinaryIO, path: PathLike) -> None:
@@ -142,14 +145,21 @@ def check_writable(target: PathLike, folder: bool = False) -> None:
         raise ConfigError("the output path is empty")
     if not folder and _names_folder(target):
         raise ConfigError(f"{target}: is a folder; give the name of a file")
+    if why := why_unwritable(target, folder):
+        raise ConfigError(f"{target}: {why}")
+
+
+def why_unwritable(target: PathLike, folder: bool = False) -> str | None:
+    """What in the file system stands in the way of a file or folder at `target`, if anything."""
     real = real_path(target)
     if real.is_symlink():
-        raise ConfigError(f"{target}: cannot be written: its links form a loop")
+        return "cannot be written: its links form a loop"
     nearest = next(p for p in (user_path(target), real, *real.parents) if p.exists())
     if not nearest.is_dir() and (folder or nearest in real.parents):
-        raise ConfigError(f"{target}: cannot be written: {nearest} is not a folder")
+        return f"cannot be written: {nearest} is not a folder"
     if descriptor_at(nearest) is None and not os.access(nearest, os.W_OK):
-        raise ConfigError(f"{target}: {nearest} cannot be written to")
+        return f"{nearest} cannot be written to"
+    return None
 
 
 def _names_folder(path: PathLike) -> bool:

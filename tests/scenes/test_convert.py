@@ -62,6 +62,7 @@ def kill_midway(folder, out):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.slow
 def test_any_worker_count_gives_the_same_bytes(capsys, folder, out, expected, workers):
     before = {p: (p.stat().st_mtime_ns, p.stat().st_size) for p in folder.rglob("*")}
     status, result, log = drive(capsys, "convert", folder, "--out", out, "--workers", workers)
@@ -88,6 +89,7 @@ def test_bad_files_and_records_are_reported_and_the_rest_is_kept(capsys, folder,
         assert line in log
 
 
+@pytest.mark.slow
 def test_a_rerun_after_a_kill_skips_what_is_done(capsys, folder, out, expected, scene):
     scene.save(out)
     kill_midway(folder, out)
@@ -100,6 +102,7 @@ def test_a_rerun_after_a_kill_skips_what_is_done(capsys, folder, out, expected, 
 
 @pytest.mark.parametrize("name", ["journal", "scenes"])
 @pytest.mark.parametrize("damage", [lambda b: b[:-1], lambda b: b[:-40] + b"\1" * 40])
+@pytest.mark.slow
 def test_a_torn_write_costs_only_its_scene(folder, out, expected, name, damage):
     kill_midway(folder, out)
     file = out.with_name("all.pack.partial") / name
@@ -107,6 +110,7 @@ def test_a_torn_write_costs_only_its_scene(folder, out, expected, name, damage):
     assert (convert([folder], out).resumed, out.read_bytes()) == (5, expected)
 
 
+@pytest.mark.slow
 def test_sources_that_changed_meanwhile_are_read_again(folder, out, tmp_path):
     kill_midway(folder, out)
     write_json(folder / "a1.json", street("edited"))
@@ -118,6 +122,7 @@ def test_sources_that_changed_meanwhile_are_read_again(folder, out, tmp_path):
 
 
 @pytest.mark.parametrize("missing", [10, 5000])
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(folder, out, expected, missing):
     room = len(expected) - missing
     full = subprocess.run(
@@ -185,6 +190,7 @@ def test_a_refused_command_writes_nothing(capsys, folder, monkeypatch, words, ca
     assert before == {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_bytes_although_a_worker_dies(
     capsys, folder, out, expected, ray_address, monkeypatch
 ):
@@ -238,3 +244,14 @@ def test_a_held_out_share_goes_by_id_and_seed(capsys, tmp_path):
     assert 10 <= len(held) <= 26
     assert split(ids[:20:-1], *third, "--workers", 1) == held - set(ids[:21])
     assert split(ids, "--workers", 1) < held != split(ids, *third, "--seed", 1, "--workers", 1)
+
+
+@pytest.mark.parametrize("map_dir", ['["a0.json", "s1.json"]', '{"a0.json" = 1, "s1.json" = 3}'])
+def test_several_sources_in_map_dir_are_converted(folder, capsys, monkeypatch, map_dir):
+    monkeypatch.chdir(folder)
+    assert drive(capsys, "convert", "--env.map_dir", map_dir, "--out", "p")[0] == 0
+    assert [scene.id for scene in load_scenes("p")] == ["a0", "s1"]
+
+
+def test_an_output_that_cannot_be_written_exits_with_1(folder, capsys):
+    assert drive(capsys, "convert", folder / "a0.json", "--out", folder / "a1.json/p")[0] == 1

@@ -102,3 +102,15 @@ def test_a_missing_folder_on_the_way_hides_no_input(tmp_path):
     (tmp_path / "in").touch()
     with pytest.raises(ConfigError, match="inputs are never written"):
         check_outputs([tmp_path / "absent" / ".." / "in"], [tmp_path / "in"])
+
+
+def test_anothers_file_in_a_shared_folder_is_written_into(write, tmp_path):
+    tmp_path.chmod(0o1777)
+    (theirs := tmp_path / "theirs").touch()
+    try:
+        os.chown(theirs, os.geteuid() + 1, -1)
+    except OSError:
+        pytest.skip("this user cannot give a file away")
+    before = theirs.stat()
+    assert write(theirs) == theirs.read_bytes()
+    assert os.path.samestat(before, theirs.stat())
