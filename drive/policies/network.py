@@ -78,6 +78,13 @@ class Network(nn.Module):
             features, memory = result
             self._check_rows(features, "remember must return features")
             self._check_rows(memory, "remember must return a memory", size)
+        for name, value in self.body.state_dict(keep_vars=True).items():
+            trained = isinstance(value, nn.Parameter) and value.requires_grad
+            if value.dtype == torch.bfloat16 or (trained and value.dtype != torch.float32):
+                raise ConfigError(
+                    f"{self._label}: {name} must be float32, not {value.dtype}; "
+                    "torch.autocast in forward computes in less"
+                )
         return features.shape[1]
 
     def _check_rows(self, value: Any, rule: str, width: int | None = None) -> None:

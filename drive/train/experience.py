@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from drive.config.run import RunConfig
-from drive.errors import ConfigError
+from drive.errors import ConfigError, DriveError
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
 
@@ -71,6 +71,17 @@ class Experience:
                 infos += self._play(step)
         self._started = True
         return infos
+
+    def check_finite(self) -> None:
+        """One NaN would spread to every advantage, and the update would silently learn nothing."""
+        if not np.isfinite(self.values).all():
+            raise DriveError(
+                "the network's outputs are not finite: check its code and the env's observations, "
+                "or lower learning_rate"
+            )
+        if not np.isfinite(self.rewards).all():
+            row, step = np.argwhere(~np.isfinite(self.rewards))[0]
+            raise DriveError(f"the env gave row {row} a reward of {self.rewards[row, step]}")
 
     def _carry_over(self) -> None:
         for flat in (self.observations, self.actions, self.logprobs):

@@ -20,6 +20,7 @@ CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learnin
 LOCK_FILE = ".lock"
 RUNS = Path("runs")
 RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
+_DRAFTS = [f".{name}.*.partial" for name in RUN_FILES] + ["policies/.*.npz.*.partial"]
 Row = dict[str, Any]
 
 
@@ -58,7 +59,7 @@ class RunFolder:
     def __init__(self, path: Path, config: RunConfig, start: Checkpoint, resumed: bool) -> None:
         self.path, self._config = path, config
         path.mkdir(parents=True, exist_ok=True)
-        self._lock = (path / LOCK_FILE).open("w")
+        self._lock = (path / LOCK_FILE).open("a")
         try:
             self._take_lock()
             # Another run may have come and gone while this one was loading its scenes.
@@ -66,8 +67,8 @@ class RunFolder:
                 check_unused(path)
             elif read_resumable(path).meta.position != start.meta.position:
                 raise ConfigError(f"{path} was changed by another drive train: resume again")
-            for partial in path.rglob(".*.partial"):  # left by a kill
-                partial.unlink()
+            for draft in (draft for pattern in _DRAFTS for draft in path.glob(pattern)):
+                draft.unlink()  # left by a kill
             # The checkpoint is first: whatever else a killed run leaves, it can be resumed.
             start.write(path / CHECKPOINT_FILE)
             write_config(path / CONFIG_FILE, start.meta.config or {})

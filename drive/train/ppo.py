@@ -1,6 +1,7 @@
 """PPO on PufferLib's vector protocol, with masks, truncations, unclamped rewards and seeds."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -63,19 +64,25 @@ class Trainer:
         settings["env_class"] = plan.env_class or config.vec.env_class or Drive
         self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:
-            self._check_observations()
+            self._check_spaces()
             self.experience = Experience(config, self.vec, self.policy, generator)
             self.vec.async_reset(seed, options={"stagger": True})
         except BaseException:
             self.close()
             raise
 
-    def _check_observations(self) -> None:
+    def _check_spaces(self) -> None:
+        label = f"env_class {self.run_config.vec.env_class}"
         shape, size = self.vec.single_observation_space.shape, self.policy.observation_size
         if shape != (size,):
             raise ConfigError(
-                f"env_class {self.run_config.vec.env_class} has observations of shape {shape}, "
+                f"{label} has observations of shape {shape}, "
                 f"but a trained policy must be able to drive on Drive's own {size} values"
+            )
+        space, choices = self.vec.single_action_space, self.policy.choices
+        if getattr(space, "n", None) != (math.prod(choices) if choices else None):
+            raise ConfigError(
+                f"{label} has the actions {space}, but a trained policy must give Drive's own"
             )
 
     def _seed_for(self, purpose: int, rank: int = 0) -> int:
@@ -101,6 +108,7 @@ class Trainer:
         self.policy.eval()
         with self.ranks.together(), self._seeded_torch(self._seed_for(PLAYING, self.ranks.rank)):
             infos = self.experience.collect()
+            self.experience.check_finite()
         return infos
 
     def advantages(self) -> tuple[Floats, Floats]:

@@ -1,12 +1,14 @@
 """A training run from start to end: updates, logs, checkpoints and interruptions."""
 
 import contextlib
+import math
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from drive.errors import DriveError, FormatError
@@ -133,5 +135,14 @@ def _run_updates(
 
 def _means(infos: Any) -> EpisodeMeans:
     episodes = EpisodeMeans()
-    episodes.add(info for info in infos if info.get("n"))
+    episodes.add(_numbers(info) for info in infos if info.get("n"))
     return episodes
+
+
+def _numbers(info: dict[str, Any]) -> dict[str, float]:
+    """What can be averaged and written as JSON. An env class may add anything to an info."""
+    return {
+        key: float(value)
+        for key, value in info.items()
+        if isinstance(value, Real) and math.isfinite(value)
+    }

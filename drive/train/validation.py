@@ -18,8 +18,9 @@ class Validation:
     """Keeps the policy with the best score in a file. Bad scenes are refused on construction."""
 
     def __init__(self, map_dir: str, first: Checkpoint, network: type | str | None) -> None:
-        self._map_dir, self._network = map_dir, network
+        self._network = network
         player = Player(self._policy(first), 0, {"map_dir": map_dir})
+        self._scenes = player.pool  # kept open, so that scores compare whatever becomes of the path
         if why := player.why_skipped(player.first_scene()):
             raise SceneError(f"eval_map_dir: no scene in {map_dir} has a driver: {why}")
         self.best_score: float | None = None
@@ -44,7 +45,7 @@ class Validation:
         return {f"eval_{key}": figures[key] for key in FIGURES}
 
     def _figures(self, checkpoint: Checkpoint) -> dict[str, Any]:
-        return evaluate(self._policy(checkpoint), map_dir=self._map_dir).summary()
+        return evaluate(self._policy(checkpoint), map_dir=self._scenes).summary()
 
     def _policy(self, checkpoint: Checkpoint) -> Policy:
         return TrainedPolicy("validation", checkpoint, self._network).policy()

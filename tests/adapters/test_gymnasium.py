@@ -33,6 +33,7 @@ def test_check_env(settings):
         check_env(make(num_maps=2, town_size=1, **settings).unwrapped)
 
 
+@pytest.mark.slow
 def test_the_name_alone_finds_the_env():
     code = "import gymnasium; print(gymnasium.make('drive:Drive-v0').reset()[1]['scene_id'])"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

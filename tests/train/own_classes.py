@@ -2,7 +2,9 @@
 
 import os
 
+import numpy as np
 import torch
+from gymnasium.spaces import Discrete
 from torch import nn
 
 from drive import Drive
@@ -45,10 +47,36 @@ class Broken(Normed):
         return 1 / 0
 
 
+class Halved(Normed):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.scale = nn.Parameter(torch.ones(1, dtype=torch.bfloat16))
+
+
+class Undefined(Normed):
+    def forward(self, observations):
+        return super().forward(observations) * torch.nan
+
+
+class ThreeActions(Drive):
+    def __init__(self, **keywords):
+        super().__init__(**keywords)
+        self.single_action_space = Discrete(3)
+
+
+class UndefinedReward(Drive):
+    def step(self, actions):
+        result = super().step(actions)
+        self.rewards[3] = np.nan
+        return result
+
+
 class Unrewarded(Drive):
     def step(self, actions):
         result = super().step(actions)
         self.rewards[:] = 0
+        for info in result[-1]:
+            info.update(half=np.float32(0.5), text="a", array=np.ones(2), undefined=np.nan)
         return result
 
     def kind(self):

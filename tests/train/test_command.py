@@ -19,6 +19,7 @@ from drive.train.folder import claim_numbered
 from tests.helpers.training import metrics, score, weights
 
 
+@pytest.mark.slow
 def test_a_run_leaves_its_folder_and_ends_at_its_total(train, tmp_path):
     status, result, shown = train(tmp_path, "--train.keep_policies", "true", draw=True)
     rows = metrics(tmp_path)
@@ -32,6 +33,7 @@ def test_a_run_leaves_its_folder_and_ends_at_its_total(train, tmp_path):
     assert config["env"]["reward_progress"] == read_config("default")["env"]["reward_progress"]
 
 
+@pytest.mark.slow
 def test_a_seed_and_the_resolved_config_give_the_same_weights(train, tmp_path):
     train(tmp_path / "a", "--seed", 5)
     train(tmp_path / "b", "--config", tmp_path / "a" / "config.toml")
@@ -42,6 +44,7 @@ def test_a_seed_and_the_resolved_config_give_the_same_weights(train, tmp_path):
 
 
 @pytest.mark.parametrize("action_type", ["discrete", "continuous"])
+@pytest.mark.slow
 def test_a_short_run_learns_to_reach_goals(train, yards, tmp_path, action_type):
     flags = ["--env.num_agents", 64, "--policy.hidden_size", 32, "--train.minibatch_size", 256]
     flags += ["--env.action_type", action_type, "--train.learning_rate", 0.01]
@@ -51,6 +54,7 @@ def test_a_short_run_learns_to_reach_goals(train, yards, tmp_path, action_type):
     assert score(tmp_path / "run", map_dir=yards, episode_length=30) > 0.85
 
 
+@pytest.mark.slow
 def test_minutes_replace_the_configs_steps(train, tmp_path):
     _, result, shown = train(tmp_path, "--minutes", 0.01)
     assert result["seconds"] >= 0.6 > metrics(tmp_path)[-2]["seconds"] - 0.001
@@ -59,6 +63,7 @@ def test_minutes_replace_the_configs_steps(train, tmp_path):
     assert 900 <= result["steps"] < 1500 and "100/100 per cent" in shown.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_resume_goes_on_with_the_runs_own_settings(train, tmp_path, capsys):
     train(tmp_path, "--seed", 3, "--train.gamma", 0.5)
     before = metrics(tmp_path)
@@ -109,6 +114,16 @@ def test_bad_input_is_named_and_leaves_no_folder(train, tmp_path, monkeypatch, f
     monkeypatch.setitem(sys.modules, "wandb", None)
     status, _, shown = train(tmp_path / "run", *flags)
     assert status != 0 and message in shown and not (tmp_path / "run").exists()
+
+
+def test_a_run_removes_its_own_drafts_and_no_others(train, tmp_path):
+    own = [".policy.npz.4321.partial", "policies/.000000000009.npz.0.partial"]
+    others = [".notes.partial", "other_run/.policy.npz.0.partial", ".all.pack.partial/scenes"]
+    for name in own + others:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert train(tmp_path, "--steps", 1)[0] == 0
+    assert [name for name in own + others if (tmp_path / name).exists()] == others
 
 
 def test_episodes_that_can_never_be_scored_get_a_warning(train, tmp_path):

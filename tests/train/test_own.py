@@ -87,6 +87,8 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
         (["--policy.network", f"{OWN}:Flat"], "forward must return features"),
         (["--policy.network", f"{OWN}:Forgetful"], "[rows, 4], not torch.float32 of shape [3, 8]"),
         (["--policy.network", f"{OWN}:Broken"], "return 1 / 0"),
+        (["--policy.network", f"{OWN}:Halved"], "scale must be float32, not torch.bfloat16"),
+        (["--vec.env_class", f"{OWN}:ThreeActions"], "has the actions Discrete(3)"),
         (["--vec.env_class", f"{OWN}:Flat"], "subclass of Drive"),
         (["--init", "idm"], "init needs weights"),
         (["--init", "pretrained"], "pretrained was trained with hidden_size = 128"),
@@ -96,6 +98,25 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
 def test_bad_input_is_named_and_leaves_no_folder(train, tmp_path, flags, message):
     status, _, shown = train(tmp_path / "run", *flags)
     assert status != 0 and message in shown and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--vec.env_class", f"{OWN}:UndefinedReward"], "row 3 a reward of nan"),
+        (["--policy.network", f"{OWN}:Undefined"], "the network's outputs are not finite"),
+    ],
+)
+def test_a_nan_ends_the_run(train, tmp_path, flags, message):
+    status, _, shown = train(tmp_path, *flags)
+    assert status == 1 and message in shown
+
+
+def test_validation_keeps_the_scenes_that_it_opened(small_config, held_out, tmp_path):
+    settings = {"eval_map_dir": held_out, "eval_count": 1}
+    remove = lambda update: held_out.unlink(missing_ok=True)  # noqa: E731
+    drive.train.train(tmp_path / "run", config=small_config, train=settings, callback=remove)
+    assert ["eval_score" in row for row in metrics(tmp_path / "run")][-2:] == [False, True]
 
 
 @pytest.mark.parametrize("config", [None, "vector"])
@@ -151,6 +172,7 @@ def test_a_callback_reads_steers_and_stops_a_run(small_config, tmp_path):
     assert [update.metrics for update in seen] == metrics(tmp_path)
     assert sum(info["n"] for update in seen for info in update.infos) == result["n"] > 0
     assert result["updates"] == 3 and not result["interrupted"]
+    assert result["half"] == 0.5 and not {"text", "array", "undefined"} & set(result)
 
     with pytest.raises(ConfigError, match="give map_dir again"):
         drive.train.train(tmp_path, resume=True, **own)

@@ -170,6 +170,7 @@ def test_a_worker_that_cannot_build_its_envs_takes_the_others_along(vec, monkeyp
 
 
 @pytest.mark.parametrize("call", ["recv", "get_env_attr"])
+@pytest.mark.slow
 def test_a_killed_worker_raises_even_while_another_hangs(vec, call):
     vector = vec(2, "multiprocessing", num_workers=2)
     vector.reset()

@@ -65,6 +65,7 @@ def test_scenes_in_memory_reach_workers_on_ray(vec):
     assert trace(vec(1, "ray", **settings), 10) == trace_alone(1, 10, **settings)
 
 
+@pytest.mark.slow
 def test_many_batches_in_one_worker_do_not_fill_its_pipe(vec):
     vector = vec(700, "multiprocessing", num_workers=1, batch_size=1, num_agents=1)
     vector.reset()
