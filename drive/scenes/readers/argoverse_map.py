@@ -168,16 +168,16 @@ def _lane(segment: _Lane, left: Floats, right: Floats, known: set[int]) -> Road:
 
 def _neighbors(segment: _Lane, lane: Road, lanes: dict[int, Road]) -> tuple[Neighbor, ...]:
     """A neighbour in the file may be off the map, or run the other way."""
-    # A double line is named from left to right, so the lane sees the first or the last half.
-    sides: list[tuple[Side, int | None, str, str]] = [
-        ("left", segment.left_neighbor_id, segment.left_lane_mark_type, "SOLID_DASH"),
-        ("right", segment.right_neighbor_id, segment.right_lane_mark_type, "DASH_SOLID"),
+    sides: list[tuple[Side, int | None, str]] = [
+        ("left", segment.left_neighbor_id, segment.left_lane_mark_type),
+        ("right", segment.right_neighbor_id, segment.right_lane_mark_type),
     ]
     length = float(distances(lane.points)[-1])
     found = []
-    for side, other, mark, dashed_here in sides:
+    for side, other, mark in sides:
         if other is not None and other in lanes and run_together(lane.points, lanes[other].points):
-            may_cross = "SOLID" not in mark or mark.startswith(dashed_here)
+            # On either side, a double line is named from the lane outwards.
+            may_cross = "SOLID" not in mark or mark.startswith("DASH_SOLID")
             line = _LINE_CODES.get(mark, NO_LINE)
             found.append(Neighbor(other, side, 0.0, length, line, may_cross))
     return tuple(found)

@@ -25,11 +25,11 @@ from drive.scenes.readers.reading import (
     read_bytes,
 )
 from drive.scenes.readers.scenarionet_map import Feature, read_roads
-from drive.scenes.scene import LOG_DT, Floats, Light, ObjectType, Scene, Signal, Tracks
+from drive.scenes.scene import LOG_DT, Floats, Light, ObjectType, Road, Scene, Signal, Tracks
 
 T = TypeVar("T")
 
-_PICKLE = re.compile(rb"\x80[\x02-\x05]")
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|\}q\0|\(dp0\n")  # before protocol 2: a dict
 _INDEX_NAMES = ("dataset_summary", "dataset_mapping")
 _OLD_LAYOUT = "is a MetaDrive scene in an old layout without 'metadata', which is not read"
 _TYPES = {kind.name: kind for kind in ObjectType}
@@ -60,7 +60,7 @@ class _Metadata(Struct):
     dataset: str = ""
     ts: Any = ()
     metadrive_processed: bool = False
-    tracks_to_predict: dict[str, Any] | None = None
+    tracks_to_predict: dict[str, Any] | list[int | str] | None = None  # by their keys in `tracks`
 
 
 class _File(Struct):
@@ -75,7 +75,7 @@ def recognise(head: Head) -> bool | str:
     if not _PICKLE.match(head.data):
         return False
     if head.path.name.lower().startswith(_INDEX_NAMES):
-        return "the summary or mapping of a ScenarioNet data set (give its folder)"
+        return "the summary or mapping of a ScenarioNet data set (give the folder of its scenes)"
     if _has_key(head.data, "tracks") or _has_key(head.data, "map_features"):
         return True
     try:  # keys come in any order, so the head may not tell
@@ -91,37 +91,40 @@ def recognise(head: Head) -> bool | str:
 
 
 def _has_key(content: bytes, key: str) -> bool:
-    """Text stands in a pickle after its length, which takes one byte or four."""
-    return any(len(key).to_bytes(size, "little") + key.encode() in content for size in (1, 4))
+    """Text stands in a pickle after its length, which takes one byte or four, or after a V."""
+    marks = bytes([len(key)]), len(key).to_bytes(4, "little"), b"V"
+    return any(mark + key.encode() in content for mark in marks)
 
 
 def read_scenarionet(path: Path) -> Scene:
     file = _load(read_bytes(path))
     metadata = file.metadata
-    is_nuscenes = metadata.dataset.lower().startswith("nuscenes")
+    dataset = re.split("[^a-z]", metadata.dataset.lower(), maxsplit=1)[0]  # without a version
     names = {name: index for index, name in enumerate(file.tracks)}
     ego = names.get(str(metadata.sdc_id))
     notes: list[str] = []
     with np.errstate(all="ignore"):  # what is not finite is refused with the whole scene
         _check_rate(metadata.ts)
-        roads, lane_ids, is_flat = read_roads(
-            file.map_features, notes, is_nuscenes, is_resampled=metadata.metadrive_processed
-        )
         tracks = _tracks(file.tracks)
-        if is_nuscenes and ego is not None:
+        lacks_z = bool(tracks.valid.any() and not tracks.z.any())  # as Argoverse's tracks do
+        roads, lanes, is_flat = read_roads(
+            file.map_features, notes, dataset, metadata.metadrive_processed, is_flat=lacks_z
+        )
+        if dataset == "nuscenes" and ego is not None:
             _mend_nuscenes_ego(tracks, ego)
         if is_flat:  # the objects' true heights would lift them off the map
             tracks.z[:] = np.where(tracks.valid, tracks.height[:, None] / 2, 0)
         tracks.goal = last_valid(np.stack([tracks.x, tracks.y, tracks.z]), tracks.valid)
-        signals = _signals(file.dynamic_map_states or {}, lane_ids, is_flat, notes)
+        signals = _signals(file.dynamic_map_states or {}, lanes, dataset, is_flat, notes)
     given_id = next((id for id in (file.id, metadata.scenario_id) if id not in (None, "")), None)
+    to_predict = map(str, metadata.tracks_to_predict or ())
     return Scene(
         id=id_from_name(path) if given_id is None else str(given_id),
         roads=roads,
         tracks=tracks,
         signals=signals,
         ego_index=ego,
-        tracks_to_predict=tuple(names[n] for n in metadata.tracks_to_predict or () if n in names),
+        tracks_to_predict=tuple(names[name] for name in to_predict if name in names),
         notes=tuple(notes),
     )
 
@@ -205,7 +208,7 @@ def _mend_nuscenes_ego(tracks: Tracks, ego: int) -> None:
 
 
 def _signals(
-    lights: dict[str, _Light], lane_ids: dict[str, int], is_flat: bool, notes: list[str]
+    lights: dict[str, _Light], lanes: dict[str, Road], dataset: str, is_flat: bool, notes: list[str]
 ) -> list[Signal]:
     check_count(len(lights), limits.MAX_SIGNALS, "signals")
     signals = []
@@ -217,8 +220,10 @@ def _signals(
         points = np.atleast_2d(numbers(f"{name}.stop_point", () if given is None else given))
         if len(states) and points.ndim == 2 and len(points) and points.shape[1] in (2, 3):
             point = points[points.any(axis=1).argmax(), : 2 if is_flat else 3]
-            lane = key if light.lane is None else str(light.lane)
-            signals.append(Signal(point, np.array(states, np.uint8), lane_ids.get(lane, -1)))
+            lane = lanes.get(key if light.lane is None else str(light.lane))
+            if lane and dataset == "nuplan":  # its converter puts the point 8 m into the junction
+                point = lane.points[0].copy()
+            signals.append(Signal(point, np.array(states, np.uint8), lane.id if lane else -1))
     if lost := len(lights) - len(signals):
         notes.append(f"left out {lost:,} signals without states or a stop point")
     return signals

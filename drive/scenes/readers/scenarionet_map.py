@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -48,6 +49,8 @@ _TYPES: dict[str, tuple[RoadKind, int]] = {
 }
 _POLYLINES = ("lane", "road_line", "road_edge")
 _WAYMO_SPACING = 0.5  # metres between the points of a lane
+_NO_LIMIT_KMH = 1000  # what MetaDrive writes for a lane without a speed limit
+_JOINED = 1.5  # metres from the end of a lane to the start of one that continues it
 _Index = Annotated[int, Meta(ge=-limits.MAX_POINTS, le=limits.MAX_POINTS)]
 
 
@@ -69,8 +72,8 @@ class Feature(Struct):
     polyline: Any = None
     polygon: Any = None
     position: Any = None
-    lane: list[int | str] | None = None  # that a stop sign governs
-    exit_lanes: list[int | str] | None = None
+    lane: Any = None  # the keys of those that a stop sign governs
+    exit_lanes: Any = None
     left_neighbor: list[_Beside | int | str | None] | None = None
     right_neighbor: list[_Beside | int | str | None] | None = None
     speed_limit_mph: float | None = None
@@ -78,13 +81,13 @@ class Feature(Struct):
 
 
 def read_roads(
-    features: dict[str, Feature], notes: list[str], is_nuscenes: bool, is_resampled: bool
-) -> tuple[list[Road], dict[str, int], bool]:
-    """The roads, the id of each lane by its key, and whether the map lacks heights."""
+    features: dict[str, Feature], notes: list[str], dataset: str, is_resampled: bool, is_flat: bool
+) -> tuple[list[Road], dict[str, Road], bool]:
+    """The roads, the lanes by their keys, and whether the scene lacks heights, as it may anyway."""
     check_count(len(features), limits.MAX_ROADS, "roads")
     roads: dict[str, Road] = {}
     unused: Counter[str] = Counter()
-    is_flat = is_nuscenes  # the third column of its lanes is a heading
+    is_flat |= dataset == "nuscenes"  # the third column of its lanes is a heading
     for (key, feature), id in zip(features.items(), number_names(list(features)), strict=True):
         name = _type_name(key, feature)
         if name not in _TYPES:
@@ -94,6 +97,8 @@ def read_roads(
             is_flat |= kind in _POLYLINES and points.shape[1] == 2
             roads[key] = Road(kind, points, int(id), code)
     notes += left_out(unused)
+    if not any(road.kind == "road_edge" for road in roads.values()):
+        notes.append("the map has no road edges, so no car touches one")
     if is_flat:
         for road in roads.values():
             road.points[:, 2] = 0
@@ -104,16 +109,35 @@ def read_roads(
         feature = features[key]
         links = feature.exit_lanes if road.kind == "lane" else feature.lane
         if links is not None:
-            road.links = tuple(lanes[str(link)].id for link in links if str(link) in lanes)
-        if road.kind == "lane" and not is_nuscenes:  # its only limit is a placeholder in junctions
-            mph, kmh = feature.speed_limit_mph, feature.speed_limit_kmh
-            road.speed_limit = mph * MPH if mph else (kmh or 0.0) / 3.6
+            linked = _lanes_named(links, lanes)
+            if road.kind == "lane" and dataset == "metadrive":  # it names the whole next road
+                end = road.points[-1]
+                linked = [lane for lane in linked if math.dist(end, lane.points[0]) < _JOINED]
+            road.links = tuple(lane.id for lane in linked)
         if road.kind == "lane":
+            # nuScenes' only limit is a placeholder in junctions.
+            road.speed_limit = 0.0 if dataset == "nuscenes" else _speed_limit(feature)
             road.neighbors = _neighbors(road, feature, lanes, is_resampled)
     if not any(lane.neighbors for lane in lanes.values()):  # some converters write empty lists
         for lane in lanes.values():
             lane.neighbors = None
-    return list(roads.values()), {key: lane.id for key, lane in lanes.items()}, is_flat
+    return list(roads.values()), lanes, is_flat
+
+
+def _lanes_named(keys: Any, lanes: dict[str, Road]) -> list[Road]:
+    """Maps are crops, so some of them may be absent."""
+    if isinstance(keys, np.ndarray):
+        keys = keys.ravel().tolist()
+    if not isinstance(keys, list | tuple):
+        raise SceneError(f"map_features names lanes with a {type(keys).__name__}, not with a list")
+    return [lanes[str(key)] for key in keys if type(key) in (int, str) and str(key) in lanes]
+
+
+def _speed_limit(lane: Feature) -> float:
+    if lane.speed_limit_mph:
+        return lane.speed_limit_mph * MPH
+    kmh = lane.speed_limit_kmh or 0.0
+    return 0.0 if kmh == _NO_LIMIT_KMH else kmh / 3.6
 
 
 def _is_outline(key: str, feature: Feature) -> bool:
@@ -170,17 +194,19 @@ def _neighbors(
     sides: dict[Side, Any] = {"left": feature.left_neighbor, "right": feature.right_neighbor}
     found = []
     for side, entries in sides.items():
+        # nuPlan and MetaDrive give keys alone, and of all the lanes on that side of the road.
+        named = _lanes_named(entries or [], lanes)
+        if beside := [other for other in named if run_together(lane.points, other.points)]:
+            nearest = min(beside, key=lambda other: math.dist(other.points[0], lane.points[0]))
+            found.append(Neighbor(nearest.id, side, 0.0, length))
         for entry in entries or ():
-            other = lanes.get(str(entry.feature_id if isinstance(entry, _Beside) else entry))
-            if other and isinstance(entry, _Beside):
+            if isinstance(entry, _Beside) and (other := lanes.get(str(entry.feature_id))):
                 span = entry.self_start_index, entry.self_end_index
                 lines = [
                     (b.lane_start_index, b.lane_end_index, _LINES.get(b.boundary_type, NO_LINE))
                     for b in entry.boundaries
                 ]
                 found += stretches(other.id, side, span, lines, metres)
-            elif other and run_together(lane.points, other.points):  # nuPlan gives ids alone
-                found.append(Neighbor(other.id, side, 0.0, length))
     return tuple(found)
 
 

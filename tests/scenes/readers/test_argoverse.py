@@ -55,13 +55,15 @@ def test_a_missing_centre_line_is_made_from_the_boundaries(tmp_path):
         ("SOLID_DASH_WHITE", 7, False),
     ],
 )
-def test_only_neighbours_of_the_same_direction_are_kept(tmp_path, mark, line, may_cross):
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_only_neighbours_of_the_same_direction_are_kept(tmp_path, side, mark, line, may_cross):
     map = argoverse_map()
     lanes = map["lane_segments"]
     lanes["3"] = lanes["1"] | {"id": 3, "left_neighbor_id": 77}
-    lanes["1"] |= {"left_neighbor_id": 2, "right_neighbor_id": 3, "right_lane_mark_type": mark}
+    lanes["1"] |= {"left_neighbor_id": 2, "right_neighbor_id": 2}
+    lanes["1"] |= {f"{side}_neighbor_id": 3, f"{side}_lane_mark_type": mark}
     (scene,) = load_scenes(write_argoverse(tmp_path, map=map))
-    beside = Neighbor(3, "right", 0, 59.5, line, may_cross)
+    beside = Neighbor(3, side, 0, 59.5, line, may_cross)
     assert [lane.neighbors for lane in scene.roads[:3]] == [(beside,), (), ()]
 
 

@@ -37,15 +37,17 @@ def doubled(times):
     return value
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", range(6))
 def test_plain_data_comes_back(protocol):
     grid = np.arange(6.0).reshape(2, 3)
     arrays = [grid, grid.T, grid.astype(">f4"), grid > 2, np.array(["a", "bc"]), grid[:0]]
     counts = collections.defaultdict(int, {7: np.float32(1.5)})
-    data = [arrays, counts, {"x"}, collections.OrderedDict(a=(None, True, 2**70))]
+    scalars = None, True, False, 1, -70_000, 2**70, -(2**70), 0.1, "ü\n\\u", b"\xff", ()
+    data = [arrays, counts, {"x"}, frozenset("y"), collections.OrderedDict(a=scalars)]
+    data.append(collections.Counter("zz"))
     found, *others = load_plain(pickle.dumps(data, protocol))
     assert [array.tolist() for array in found] == [array.tolist() for array in arrays]
-    assert others == [{"7": 1.5}, ["x"], {"a": (None, True, 2**70)}]
+    assert repr(others) == repr([{"7": 1.5}, ["x"], ["y"], {"a": scalars}, {"z": 2}])
 
 
 def test_numpy_1_and_metadrive_are_not_needed():
@@ -56,7 +58,7 @@ def test_numpy_1_and_metadrive_are_not_needed():
     assert load_plain(described + b"K\x01K\x02s.") == {"1": 2}
 
 
-@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("protocol", [0, 2, 4])
 @pytest.mark.parametrize("function", [os.system, os.mkdir, eval, np.load])
 def test_a_callable_is_refused_by_name_and_never_runs(
     refusal, tmp_path, monkeypatch, function, protocol
@@ -79,11 +81,15 @@ HOSTILE = {
     "cut in an array": (SOUND[:1500], "cut or damaged"),
     "huge array": (pickle.dumps(array_of((2**27, 2**20), b"")), "lacks the data"),
     "huge empty array": (pickle.dumps(array_of((2**50, 0), b"")), "impossible shape"),
+    "huge blank array": (
+        pickle.dumps(Reduced(RECONSTRUCT, (np.ndarray, (2**20, 2**20), b"b"))),
+        "lacks the data",
+    ),
     "huge ndarray call": (pickle.dumps(Reduced(np.ndarray, ((2**33,),))), "damaged"),
     "huge bytes call": (pickle.dumps(Reduced(bytes, (2**33,))), "damaged"),
     "huge bytes": (b"\x80\x05\x8e" + struct.pack("<Q", 2**40) + b".", "ends early"),
     "huge bytearray": (b"\x80\x05\x96" + struct.pack("<Q", 2**33) + b".", "ends early"),
-    "memo": (b"\x80\x04Nr\xff\xff\xff\x7f.", "of its memo"),
+    "memo": (b"\x80\x04Nr\xff\xff\xff\x7f.", "damaged"),
     "nesting": (b"\x80\x04)" + b"\x85" * 20_000 + b".", "nested over"),
     "doubling": (pickle.dumps(doubled(60)), "bytes of unpickled data exceed"),
     "shared text": (pickle.dumps(["0" * 80_000] * 9999), "bytes of unpickled data exceed"),

@@ -19,12 +19,19 @@ def load(read):
     return lambda file, protocol=4: read(pickle.dumps(file, protocol), "0.pkl")
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", range(6))
 def test_a_pickle_gives_the_scene_of_its_json(load, file, scene, protocol):
     found = load({"padding": "x" * 20_000} | file, protocol)
     assert_same(found, scene, ignore=NOT_IN_JSON)
     assert [road.links for road in found.roads] == [(101,), (), None, None, None, (101,), None]
     assert found.roads[0].speed_limit == 10
+
+
+def test_keys_may_be_listed_in_arrays_and_lists(load, file):
+    file["map_features"]["100"]["exit_lanes"] = np.array([101])
+    file["metadata"]["tracks_to_predict"] = [12]
+    found = load(file)
+    assert (found.roads[0].links, found.tracks_to_predict) == ((101,), (1,))
 
 
 def test_the_early_dialect(load, file, scene):
@@ -95,11 +102,41 @@ def test_neighbours_as_waymo_gives_them(load, file, is_resampled, metres):
     assert second.neighbors == ()
 
 
-def test_neighbours_given_by_id_count_if_they_have_the_same_direction(load, file):
+def beside(lane, metres):
+    return lane | {"polyline": lane["polyline"] + (0, metres, 0)}
+
+
+def test_of_neighbours_given_by_key_the_nearest_of_the_same_direction_counts(load, file):
     features = file["map_features"]
-    features["7"] = features["101"] | {"polyline": features["101"]["polyline"][::-1]}
-    features["100"] |= {"left_neighbor": ["7"], "right_neighbor": ["101"]}
-    assert load(file).roads[0].neighbors == (Neighbor(101, "right", 0, 50),)
+    lane = features["100"]
+    features["7"] = beside(lane | {"polyline": lane["polyline"][::-1]}, 3.5)
+    features |= {"8": beside(lane, -7), "9": beside(lane, -3.5)}
+    lane |= {"left_neighbor": ["7"], "right_neighbor": ["8", "9", "absent"]}
+    assert load(file).roads[0].neighbors == (Neighbor(9, "right", 0, 50),)
+
+
+def test_the_traps_of_metadrives_own_maps(load, file):
+    file["metadata"]["dataset"] = "metadrive"
+    first, second = file["map_features"]["100"], file["map_features"]["101"]
+    first |= {"exit_lanes": ["7", "101"], "speed_limit_kmh": 1000}
+    file["map_features"] = {"100": first, "101": second, "7": beside(second, 3.5)}
+    found = load(file)
+    assert (found.roads[0].links, found.roads[0].speed_limit) == ((101,), 0)
+    assert found.notes == ("the map has no road edges, so no car touches one",)
+
+
+def test_a_light_of_nuplan_stops_cars_where_its_lane_begins(load, file):
+    file["metadata"]["dataset"] = "nuplan"
+    file["dynamic_map_states"]["101"]["stop_point"] = [X0 + 58, Y0 - 2]
+    assert load(file).signals[0].stop_point.tolist() == [X0 + 50, Y0 - 2, Z0]
+
+
+def test_objects_without_heights_stand_on_a_flattened_map(load, file):
+    for track in file["tracks"].values():
+        track["state"]["position"][:, 2] = 0
+    found = load(file)
+    assert not any(road.points[:, 2].any() for road in found.roads)
+    assert found.tracks.z[2, 0] == found.tracks.height[2] / 2
 
 
 @pytest.mark.parametrize(
@@ -111,6 +148,7 @@ def test_neighbours_given_by_id_count_if_they_have_the_same_direction(load, file
         (lambda f: f["tracks"]["12"]["state"].pop("heading"), r"\['12'\].state.heading is missing"),
         (lambda f: f["tracks"]["12"]["state"].update(heading=[0]), r"shape \[1\], not \[91, 1\]"),
         (lambda f: f["map_features"]["100"].update(polyline="x"), "no array of numbers"),
+        (lambda f: f["map_features"]["100"].update(exit_lanes="101"), "a str, not with a list"),
         (lambda f: f["dynamic_map_states"]["101"]["state"].update(object_state=["X"]), "state 'X'"),
     ],
 )
