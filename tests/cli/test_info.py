@@ -30,6 +30,7 @@ def test_a_folder_and_its_pack_tell_the_same(capsys, folder, tmp_path):
         assert "goal" in reason
 
 
+@pytest.mark.slow
 def test_env_settings_change_who_is_controllable(capsys, folder):
     words = ("--map-dir", folder, "--env.control-mode", "control_sdc_only", "--workers", 2)
     assert drive(capsys, "info", *words)[1]["controllable_agents"] == 1

@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
+from drive import Drive
+
 STEPS = 91
 X0, Y0, Z0 = 7001.0, -3002.0, 12.0
 ROAD_TYPES = ["lane", "road_line", "road_edge", "stop_sign", "crosswalk", "speed_bump", "driveway"]
@@ -345,3 +347,12 @@ def assert_same(a, b, tolerance=0.0, ignore=()):
         np.testing.assert_allclose(a.astype(float), b.astype(float), rtol=0, atol=tolerance)
     else:
         assert a == b, f"{a!r} is not {b!r}"
+
+
+def assert_runs(scene):
+    with Drive(map_dir=[scene], num_agents=8, max_partners=4, max_roads=8) as env:
+        env.reset()
+        assert env.masks.any()
+        for actions in np.random.default_rng(0).integers(91, size=(200, 8)):
+            observations, rewards, *_ = env.step(actions)
+            assert np.isfinite(observations.sum() + rewards.sum())

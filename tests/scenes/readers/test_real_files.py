@@ -13,8 +13,11 @@ from drive.errors import SceneError
 from drive.scenes.convert import convert
 from drive.scenes.load import load_scenes
 from drive.scenes.scene import ObjectType
+from tests.helpers.scene_files import assert_runs
 
-FOLDERS = ["av2", "bench", "carla_json", "opendrive", "pufferdrive_bin"]
+pytestmark = pytest.mark.slow
+
+FOLDERS = ["av2", "bench", "carla_json", "pufferdrive_bin"]
 FOLDERS += ["womd_dialects", "womd_tfrecord", "womd_train", "wosac"]
 NO_SCENES = {
     "log_map_archive_": "the map of an Argoverse 2 scenario",
@@ -25,8 +28,13 @@ NO_SCENES = {
 @pytest.fixture(scope="module")
 def facts(data_dir):
     files = json.loads((data_dir / "facts.json").read_text())["files"]
-    assert {name.split("/")[0] for name in files} == {*FOLDERS, "wrong_format"}
+    assert {name.split("/")[0] for name in files} == {*FOLDERS, "opendrive", "wrong_format"}
     return files
+
+
+def some(files, every):
+    """DRIVE_ALL_SAMPLES=1 takes every file of the large folders."""
+    return files[:: 1 if os.environ.get("DRIVE_ALL_SAMPLES") else every]
 
 
 def assert_agrees(scene, facts):
@@ -60,26 +68,17 @@ def assert_agrees(scene, facts):
         assert (types, roads) == (facts["objects_by_type"], facts["roads_by_type"])
 
 
-def assert_runs(scene):
-    with Drive(map_dir=[scene], num_agents=8, max_partners=4, max_roads=8) as env:
-        env.reset()
-        assert env.masks.any()
-        for actions in np.random.default_rng(0).integers(91, size=(200, 8)):
-            observations, rewards, *_ = env.step(actions)
-            assert np.isfinite(observations.sum() + rewards.sum())
-
-
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_each_file_agrees_with_its_facts_and_runs(data_dir, facts, folder):
-    for path in (path for path in sorted((data_dir / folder).rglob("*")) if path.is_file()):
+    paths = [path for path in sorted((data_dir / folder).rglob("*")) if path.is_file()]
+    for path in some(paths, every=4 if folder == "womd_train" else 1):
         print(path)  # pytest shows it on failure
         if what := [what for start, what in NO_SCENES.items() if path.name.startswith(start)]:
             with pytest.raises(SceneError, match=f"{path.name}: is .*{what[0]}"):
                 Drive(map_dir=path)
             continue
         (scene,) = load_scenes(path)
-        if folder != "opendrive":  # tests/opendrive checks those facts
-            assert_agrees(scene, facts[path.relative_to(data_dir).as_posix()])
+        assert_agrees(scene, facts[path.relative_to(data_dir).as_posix()])
         assert_runs(scene)
 
 
@@ -107,7 +106,6 @@ def assert_agrees_with_more_facts(scene, facts):
     assert [*found, tracks.width[ego], tracks.length[ego]] == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "every"),
     [
@@ -119,11 +117,10 @@ def assert_agrees_with_more_facts(scene, facts):
     ],
 )
 def test_pickles_and_examples_agree_with_their_facts_and_run(data_dir, folder, every):
-    """DRIVE_ALL_SAMPLES=1 takes every file of the large folders."""
     files = json.loads((data_dir / "facts_more.json").read_text())["files"]
     names = [name for name in files if name.startswith(folder)]
     assert names
-    for name in names[:: 1 if os.environ.get("DRIVE_ALL_SAMPLES") else every]:
+    for name in some(names, every):
         print(name)
         if files[name].get("dialect") == "no metadata":
             with pytest.raises(SceneError, match="MetaDrive scene in an old layout"):

@@ -139,6 +139,7 @@ def test_a_cut_file_is_refused(refusal, length):
     refusal(gzip.compress(text)[: min(length, 900)], "cut|damaged", "scene.json.gz")
 
 
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused_without_being_held(refusal):
     start = gzip.compress(json.dumps(street()).encode()[:-1])
     refusal(start + gzip.compress(b" " * 2**20) * 4096, "unpacks to more than the limit")

@@ -9,6 +9,7 @@ import shapely
 from drive.scenes.check import check_scene
 from drive.scenes.readers.opendrive import read_opendrive, storeys
 from tests.helpers.opendrive import edge_contacts, is_loop, of_kind, segments
+from tests.helpers.scene_files import assert_runs
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +26,7 @@ def sample(data_dir, name):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_samples_agree_with_their_facts(data_dir, name):
+def test_samples_agree_with_their_facts_and_run(data_dir, name):
     facts = json.loads((data_dir / "facts.json").read_text())["files"][f"opendrive/{name}.xodr"]
     scene = sample(data_dir, name)
     lanes = of_kind(scene, "lane")
@@ -35,6 +36,7 @@ def test_samples_agree_with_their_facts(data_dir, name):
     assert bool(scene.signals) == bool(facts["dynamic_signals"])
     for lane in lanes:
         assert all(math.dist(lane.points[-1], lanes[i].points[0]) < 0.1 for i in lane.links)
+    assert_runs(scene)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
