@@ -90,13 +90,14 @@ def _blank_array(kind: Any, shape: Any, code: Any) -> NDArray[Any]:
     return _array(b"", _element("u1"), shape, "C").copy()
 
 
-def _array(data: Any, element: _Element, shape: Any, order: str) -> NDArray[Any]:
+def _array(data: Any, element: _Element, shape: Any, order: str, axes: Any = None) -> NDArray[Any]:
     """A view of `data`, so that no claim of a size allocates anything."""
     if len(shape) > 8 or not all(type(n) is int and 0 <= n <= limits.MAX_FILE_BYTES for n in shape):
         raise SceneError("an array in the pickle claims an impossible shape")
     if type(data) is not bytes or math.prod(shape) * element.dtype.itemsize != len(data):
         raise SceneError(f"an array in the pickle claims the shape {shape}, but lacks the data")
-    return np.ndarray(shape, element.dtype, data, order="F" if order == "F" else "C")
+    array = np.ndarray(shape, element.dtype, data, order="F" if order == "F" else "C")
+    return array if axes is None else array.transpose(axes)
 
 
 class _StandIns:

@@ -41,6 +41,7 @@ def doubled(times):
 def test_plain_data_comes_back(protocol):
     grid = np.arange(6.0).reshape(2, 3)
     arrays = [grid, grid.T, grid.astype(">f4"), grid > 2, np.array(["a", "bc"]), grid[:0]]
+    arrays.append(np.arange(24).reshape(2, 3, 4).swapaxes(0, 1))  # newer NumPy stores the axes
     counts = collections.defaultdict(int, {7: np.float32(1.5)})
     scalars = None, True, False, 1, -70_000, 2**70, -(2**70), 0.1, "ü\n\\u", b"\xff", ()
     data = [arrays, counts, {"x"}, frozenset("y"), collections.OrderedDict(a=scalars)]
