@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import io
 import os
+import signal
 import warnings
 from collections.abc import Iterator
 from types import ModuleType
@@ -14,8 +15,11 @@ from drive.errors import MissingExtraError
 
 @contextlib.contextmanager
 def _without_side_effects() -> Iterator[None]:
-    """Importing PufferLib links `resources` into the current folder and prints Gym's notice."""
-    symlink = os.symlink
+    """Importing PufferLib links `resources` into the current folder and prints Gym's notice.
+
+    Its trainer also takes over Ctrl-C, to exit at once as if all had gone well.
+    """
+    symlink, on_ctrl_c = os.symlink, signal.getsignal(signal.SIGINT)
     os.symlink = lambda *args, **kwargs: None
     try:
         with (
@@ -26,6 +30,8 @@ def _without_side_effects() -> Iterator[None]:
             yield
     finally:
         os.symlink = symlink
+        if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
+            signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 def import_pufferlib(module: str = "pufferlib") -> ModuleType:

@@ -8,7 +8,6 @@ drive eval --policy scripts/example_pufferlib.py:policy --map-dir val.pack
 
 import argparse
 import os
-import signal
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,12 +19,10 @@ from drive import Drive
 from drive.policies import Policy
 from drive.puffer import import_pufferlib
 
-on_ctrl_c = signal.getsignal(signal.SIGINT)
 # A plain import works too, but leaves a `resources` link in the current folder.
 vector = import_pufferlib("pufferlib.vector")
 models = import_pufferlib("pufferlib.models")
 pufferl = import_pufferlib("pufferlib.pufferl")
-signal.signal(signal.SIGINT, on_ctrl_c)  # pufferl's own handler exits at once, as if all went well
 
 OBSERVATION = {"observation": "rays", "max_controls": 0}
 TRAINING = {

@@ -69,3 +69,13 @@ def test_pufferlibs_trainer_does_not_take_nvcc_for_a_gpu_kernel(pufferlib, tmp_p
     code = "import drive.puffer as p; print(p.import_pufferlib('pufferlib.pufferl').ADVANTAGE_CUDA)"
     result = python("-c", code, PATH=str(tmp_path))
     assert result.stdout == "False\n", result.stderr
+
+
+@pytest.mark.slow
+def test_importing_pufferlibs_trainer_leaves_ctrl_c_alone(pufferlib):
+    code = (
+        "import signal, drive.puffer as p; signal.signal(signal.SIGINT, print); "
+        "p.import_pufferlib('pufferlib.pufferl'); assert signal.getsignal(signal.SIGINT) is print"
+    )
+    result = python("-c", code)
+    assert result.returncode == 0, result.stderr
