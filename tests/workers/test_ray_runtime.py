@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from subprocess import PIPE
 
 import pytest
 
@@ -75,3 +76,50 @@ def test_a_private_ray_is_silent_on_loopback_and_stopped(tmp_path):
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
     assert not list(tmp_path.iterdir())
+
+
+CLIENT_SERVER = """
+import sys
+from ray.util.client.server.server import serve
+from drive.workers.ray_runtime import connect
+
+with connect(sys.argv[1]):
+    # Ray's own handler would start a cluster if this one were gone.
+    server = serve("127.0.0.1", int(sys.argv[2]), lambda *args, **kwargs: None)
+    print("serving", flush=True)
+    sys.stdin.readline()
+"""
+
+CLIENT = """
+import sys
+import numpy as np
+from drive import make_vec
+from drive.workers.parallel import ordered_map
+from drive.workers.ray_runtime import connect
+
+def observe(backend):
+    with make_vec(1, backend, num_agents=4, num_maps=1, town_size=1) as envs:
+        envs.reset()
+        return envs.step(np.full(4, 84))[0].tobytes()
+
+with connect(sys.argv[1]):
+    assert list(ordered_map(abs, [-1, -2], workers=1, ray_address=sys.argv[1])) == [1, 2]
+    assert observe("ray") == observe("serial")
+"""
+
+
+def test_a_client_address_serves_tasks_and_vectors(ray_address, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    options = {"env": os.environ | quiet | {"HOME": str(tmp_path)}, "text": True}
+    serve = [sys.executable, "-c", CLIENT_SERVER, ray_address, str(port)]
+    join = [sys.executable, "-c", CLIENT, f"ray://127.0.0.1:{port}"]
+    with subprocess.Popen(serve, stdin=PIPE, stdout=PIPE, **options) as server:
+        try:
+            assert server.stdout.readline() == "serving\n"
+            client = subprocess.run(join, capture_output=True, timeout=120, **options)
+        finally:
+            server.kill()
+    assert client.returncode == 0, client.stderr
