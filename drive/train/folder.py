@@ -71,7 +71,10 @@ class RunFolder:
                 draft.unlink()  # left by a kill
             # The checkpoint is first: whatever else a killed run leaves, it can be resumed.
             start.write(path / CHECKPOINT_FILE)
-            write_config(path / CONFIG_FILE, start.meta.config or {})
+            try:
+                write_config(path / CONFIG_FILE, start.meta.config or {})
+            except UnicodeEncodeError:  # a resume reads the checkpoint's copy
+                warn(f"{CONFIG_FILE} is not written: TOML cannot hold a path that is not UTF-8")
             self.rows = self._rows_up_to(start.meta.position.updates)
             self._rewrite_metrics()
         except BaseException:

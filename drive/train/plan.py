@@ -11,7 +11,6 @@ from drive.config.run import GROUPS, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
 from drive.errors import ConfigError
 from drive.policies.load import BUILT_IN, checkpoint_path
-from drive.scenes.scene import Scene
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
     Checkpoint,
@@ -81,7 +80,7 @@ def make_plan(
 
 def storable_tables(config: RunConfig) -> Tables:
     tables, scenes = config.tables(), config.env.map_dir
-    if isinstance(scenes, Sequence) and isinstance(next(iter(scenes), None), Scene):
+    if isinstance(scenes, Sequence) and not all(isinstance(entry, str) for entry in scenes):
         tables["env"]["map_dir"] = _IN_MEMORY
     return tables
 

@@ -126,6 +126,13 @@ def test_a_run_removes_its_own_drafts_and_no_others(train, tmp_path):
     assert [name for name in own + others if (tmp_path / name).exists()] == others
 
 
+def test_scenes_at_a_latin_1_path_are_trained_on_and_resumed(train, yards, tmp_path):
+    scenes, run = shutil.copy(yards, tmp_path / os.fsdecode(b"caf\xe9.pack")), tmp_path / "run"
+    status, _, shown = train(run, "--map-dir", scenes, "--steps", 1)
+    assert status == 0 and "config.toml is not written" in shown
+    assert main(["train", "--out", str(run), "--resume"]) == 0
+
+
 def test_episodes_that_can_never_be_scored_get_a_warning(train, tmp_path):
     status, result, shown = train(tmp_path, "--env.episode_length", 61)
     assert status == 0 and result["score"] is None and "no episode will be scored" in shown

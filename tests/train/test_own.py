@@ -153,7 +153,7 @@ def test_a_worse_policy_does_not_replace_the_best(tmp_path):
     assert metrics(run)[-1]["eval_score"] < best
 
 
-def test_a_callback_reads_steers_and_stops_a_run(small_config, tmp_path):
+def test_a_callback_reads_steers_and_stops_a_run(small_config, yards, tmp_path):
     from tests.train.own_classes import Normed, Unrewarded
 
     seen = []
@@ -167,7 +167,7 @@ def test_a_callback_reads_steers_and_stops_a_run(small_config, tmp_path):
             update.stop()
 
     own = {"network": Normed, "env_class": Unrewarded, "steps": 10**9}
-    scenes = {"map_dir": [yard(0), yard(1)], "reward_goal": 1.0}
+    scenes = {"map_dir": [yards, yard(50)], "reward_goal": 1.0}
     result = drive.train.train(tmp_path, config=small_config, callback=callback, env=scenes, **own)
     assert [update.metrics for update in seen] == metrics(tmp_path)
     assert sum(info["n"] for update in seen for info in update.infos) == result["n"] > 0
