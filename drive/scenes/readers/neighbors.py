@@ -18,7 +18,7 @@ _SOLID_LINES = {7, 8, 11, 12, 13}  # Waymo's codes. 13 is half broken, on a side
 def distances(points: Floats) -> Floats:
     """How far along a line each of its points lies, seen from above."""
     steps = points[1:] - points[:-1]
-    return np.append(0, np.hypot(steps[:, 0], steps[:, 1]).cumsum())
+    return np.concatenate(([0.0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()))
 
 
 def metres_at(points: Floats) -> Callable[[int], float]:

@@ -22,7 +22,6 @@ _MARKED = -1  # in place of a count: all that lies on the stack above the last m
 # Each action of `run_pickle` with its instructions, and their argument: a `Struct` is read from
 # the file, a function is given the file's next line, and anything else is the argument itself.
 _ACTIONS: dict[str, dict[str, Any]] = {
-    "memoize": {"MEMOIZE": None},
     "get": {"BINGET": _U8, "LONG_BINGET": _U32, "GET": int},
     "put": {"BINPUT": _U8, "LONG_BINPUT": _U32, "PUT": int},
     "push": {
@@ -73,6 +72,9 @@ def run_pickle(
     read, push = file.read, stack.append
     for _ in range(limits.MAX_PICKLE_INSTRUCTIONS):
         code = read(1)
+        if code == pickle.MEMOIZE:  # a quarter of all instructions
+            memo.append(stack[-1])
+            continue
         if code not in _INSTRUCTIONS:
             raise ValueError(f"{code!r} is no data" if code else "it ends early")
         action, argument, is_stored = _INSTRUCTIONS[code]
@@ -81,8 +83,6 @@ def run_pickle(
         elif is_stored:
             argument = argument(file.readline()[:-1])
         match action:  # the most frequent first
-            case "memoize":
-                memo.append(stack[-1])
             case "get":
                 push(memo[argument])
             case "text":

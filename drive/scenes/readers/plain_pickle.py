@@ -87,7 +87,9 @@ def _element(code: Any, align: Any = False, copy: Any = False) -> _Element:
 
 def _blank_array(kind: Any, shape: Any, code: Any) -> NDArray[Any]:
     """NumPy pickles an array as an empty one, which is then given its shape and its data."""
-    return _array(b"", _element("u1"), shape, "C").copy()
+    if shape != (0,):
+        raise SceneError("an array in the pickle claims a shape, but lacks the data")
+    return np.empty(0)
 
 
 def _array(data: Any, element: _Element, shape: Any, order: str, axes: Any = None) -> NDArray[Any]:

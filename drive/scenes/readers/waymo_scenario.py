@@ -34,6 +34,7 @@ from drive.scenes.scene import (
 )
 
 _LIGHTS = dict(enumerate(WAYMO_LIGHTS.values()))
+_LINES = dict(enumerate(WAYMO_CODES["road_line"])) | {0: NO_LINE}
 _STATE = attrgetter(
     *("center_x", "center_y", "center_z", "heading", "velocity_x", "velocity_y"),
     *("length", "width", "height", "valid"),
@@ -109,7 +110,8 @@ def _geometry(kind: RoadKind, body: Any) -> Sequence[Any]:
 def _road(kind: RoadKind, feature: Any, geometry: Sequence[Any]) -> Road:
     body, codes = getattr(feature, kind), WAYMO_CODES[kind]
     code = codes.start + getattr(body, "type", 0)  # each kind counts its types from 0
-    road = Road(kind, point_array(geometry), feature.id, code if code in codes else codes.start)
+    points = point_array(list(geometry))  # protobuf makes its points anew for each pass over them
+    road = Road(kind, points, feature.id, code if code in codes else codes.start)
     if kind == "lane":
         road.speed_limit = body.speed_limit_mph * MPH
         road.links = tuple(body.exit_lanes)
@@ -120,16 +122,17 @@ def _road(kind: RoadKind, feature: Any, geometry: Sequence[Any]) -> Road:
 
 
 def _neighbors(lane: Any, points: Floats) -> tuple[Neighbor, ...]:
+    if not lane.left_neighbors and not lane.right_neighbors:
+        return ()
     metres = metres_at(points)
-    codes = dict(enumerate(WAYMO_CODES["road_line"])) | {0: NO_LINE}
     sides: dict[Side, Any] = {"left": lane.left_neighbors, "right": lane.right_neighbors}
     found = []
     for side, entries in sides.items():
         for entry in entries:
             span = entry.self_start_index, entry.self_end_index
             lines = [
-                (line.lane_start_index, line.lane_end_index, codes.get(line.boundary_type, NO_LINE))
-                for line in entry.boundaries
+                (b.lane_start_index, b.lane_end_index, _LINES.get(b.boundary_type, NO_LINE))
+                for b in entry.boundaries
             ]
             found += stretches(entry.feature_id, side, span, lines, metres)
     return tuple(found)

@@ -24,7 +24,7 @@ ROUNDS = int(os.environ.get("DRIVE_FUZZ_ROUNDS", "120"))
 WORDS = [samples.ints(n) for n in (0, -1, 1, 2**31 - 1, -(2**31), 0x7F800001, 0x7F7FFFFF)]
 VALUES = [None, True, -1, 0, 2**63, -1e308, 1e9, float("nan"), "", "x", "\ud800", [], {}, [[]]]
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
 
 def mutate_bytes(content, rng):

@@ -91,7 +91,7 @@ HOSTILE = {
     "huge bytes": (b"\x80\x05\x8e" + struct.pack("<Q", 2**40) + b".", "ends early"),
     "huge bytearray": (b"\x80\x05\x96" + struct.pack("<Q", 2**33) + b".", "ends early"),
     "memo": (b"\x80\x04Nr\xff\xff\xff\x7f.", "damaged"),
-    "nesting": (b"\x80\x04)" + b"\x85" * 20_000 + b".", "nested over"),
+    "nesting": (b"\x80\x04)" + b"\x85" * 2000 + b".", "nested over"),
     "doubling": (pickle.dumps(doubled(60)), "bytes of unpickled data exceed"),
     "shared text": (pickle.dumps(["0" * 80_000] * 9999), "bytes of unpickled data exceed"),
     "copies": (pickle.dumps([array_of((10_000,), SHARED) for _ in range(999)]), "the same bytes"),

@@ -53,8 +53,3 @@ def crossing(first: Floats, second: Floats) -> tuple[int, Floats, int] | None:
         if math.dist(corner, first[-1]) <= 2 * math.dist(first[-1], second[0]):
             return skipped + i + 1, corner[None], j + 1
     return None
-
-
-def walked(points: Floats) -> Floats:
-    """The distance along a line to each of its points, seen from above."""
-    return np.append(0.0, np.hypot(*np.diff(points[:, :2], axis=0).T).cumsum())

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from drive.scenes.readers.opendrive.folds import walked
+from drive.scenes.readers.neighbors import distances
 from drive.scenes.readers.opendrive.lanes import NO_WIDTH, DrivingLane, SectionLanes
 from drive.scenes.readers.opendrive.markings import line_code
 from drive.scenes.readers.opendrive.sections import Mark
@@ -45,15 +45,15 @@ def _stretches(
 ) -> list[Neighbor]:
     """One entry for each stretch with one kind of line, in driving order."""
     strip, leftwards = lane.strip, other.column > lane.column
-    share = walked(strip.line(lane.t))
+    share = distances(strip.line(lane.t))
     share /= max(share[-1], 1e-12)
-    distances = (share if lane.forward else 1 - share) * walked(lane.points)[-1]
+    metres = (share if lane.forward else 1 - share) * distances(lane.points)[-1]
 
     def kind(mark: Mark) -> tuple[int, bool]:
         return line_code(mark) or -1, _may_cross(mark, owner_id, leftwards)
 
     changes = [(next(same).s, key) for key, same in groupby([_UNMARKED, *marks], kind)]
-    at = np.interp([*(s for s, _ in changes), np.inf], strip.s, distances).tolist()
+    at = np.interp([*(s for s, _ in changes), np.inf], strip.s, metres).tolist()
     side: Literal["left", "right"] = "left" if leftwards == lane.forward else "right"
     stretches = [
         Neighbor(other.id, side, min(ends), max(ends), *key)

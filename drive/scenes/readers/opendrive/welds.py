@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from drive.scenes.readers.opendrive.folds import crossing, walked
+from drive.scenes.readers.neighbors import distances
+from drive.scenes.readers.opendrive.folds import crossing
 from drive.scenes.readers.opendrive.lanes import SHORTEST, DrivingLane, SectionLanes, each_lane
 from drive.scenes.scene import Floats
 
@@ -69,13 +70,13 @@ def _begun_at(start: Floats, points: Floats, extend: bool) -> Floats:
     """The line from a new start: extended back to it, or else with its beginning moved there."""
     if extend:
         return np.concatenate([start[None], points])
-    distances = walked(points)
-    blend = min(_BLEND_LENGTH, distances[-1])
+    along = distances(points)
+    blend = min(_BLEND_LENGTH, along[-1])
     if blend < 2 * math.dist(start, points[0]):  # too short to take up the shift and keep its shape
         chord = points[-1] - points[0]
         is_passed = (points[-1] - start) @ chord <= 0
         stub = start + chord * SHORTEST / max(math.hypot(*chord), SHORTEST)
         return np.array([start, stub if is_passed else points[-1]])
-    at = distances if np.abs(distances - blend).min() < 0.1 else np.union1d(distances, [blend])
-    points = np.column_stack([np.interp(at, distances, axis) for axis in points.T])
+    at = along if np.abs(along - blend).min() < 0.1 else np.union1d(along, [blend])
+    points = np.column_stack([np.interp(at, along, axis) for axis in points.T])
     return points + np.outer(np.maximum(1 - at / blend, 0), start - points[0])
