@@ -2,11 +2,13 @@
 
     python scripts/soak.py FOLDER_OF_SCENES
 
-It fails on a value that is not finite or lies outside the observation space, and on memory that
-grows. Round N of a seed can be run again alone with --first-round N.
+Between steps it assigns live settings, moves cars and restores snapshots. It fails on a value
+that is not finite or lies outside the observation space, on a snapshot that does not bring the env
+back, and on memory that grows. Round N of a seed can be run again alone with --first-round N.
 """
 
 import argparse
+import contextlib
 import ctypes
 import gc
 import math
@@ -27,8 +29,8 @@ from tqdm import tqdm
 
 from drive import Drive, Scene, load_scenes
 from drive._core import PARAMETERS
-from drive.config.env import EnvConfig
-from drive.errors import SceneError
+from drive.config.env import LIVE_SETTINGS, EnvConfig
+from drive.errors import ConfigError, SceneError
 from drive.scenes.load import scene_files
 from drive.scenes.pack import write_pack
 from drive.scenes.towns import generate_town
@@ -37,6 +39,7 @@ MAX_GROWTH = 0.05
 MIN_ROUNDS = 40  # so that a short soak, too, has varied settings and a memory trend
 ROUND_STEPS = 1_000_000
 STEPS_PER_ACTION_DRAW = 16
+STEPS_PER_INTERFERENCE = 125
 
 
 class SoakError(Exception):
@@ -117,6 +120,37 @@ def check(name: str, values: NDArray[Any], bound: float = sys.float_info.max) ->
         raise SoakError(f"{name} runs from {values.min()} to {values.max()}")
 
 
+def assign_live_settings(env: Drive, draws: random.Random) -> None:
+    """Those that do not go with the others, or that leave no scene with drivers, are refused."""
+    values = draw_settings(draws)
+    weights = [0, 1e-9, 1, 1e6]
+    values["scene_weights"] = {id: draws.choice(weights) for id in env.all_scene_ids}
+    for name in values:
+        if name in LIVE_SETTINGS and draws.random() < 0.5:
+            with contextlib.suppress(ConfigError, SceneError):
+                setattr(env, name, values[name])
+
+
+def move_cars(env: Drive, rng: np.random.Generator) -> None:
+    ended = env.terminals | env.truncations  # these show a place that may be on another map
+    rows = np.flatnonzero(env.masks & ~ended & (rng.random(env.num_agents) < 0.2))
+    state, reach = env.agent_state(), rng.choice([0, 1, 30, 3000])
+    names = rng.choice(["x", "y", "heading", "goal_x", "goal_y"], 3)
+    values = {name: state[name][rows] + rng.uniform(-reach, reach, len(rows)) for name in names}
+    env.set_state(rows, speed=rng.choice([-100, 0, 10, 100], len(rows)), **values)
+
+
+def check_snapshot(env: Drive, actions: NDArray[Any]) -> None:
+    def future() -> list[bytes]:
+        outputs = [*env.step(actions)[:4], *env.agent_state().values()]
+        return [values.tobytes() for values in outputs]
+
+    snapshot, expected = env.snapshot(), future()
+    env.restore(snapshot)
+    if future() != expected:
+        raise SoakError("the step after a restore differs from the one after the snapshot")
+
+
 def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
     """Returns the number of unmasked agent-steps. Rounds in which few rows drive end early."""
     rng = np.random.default_rng(draws.getrandbits(64))
@@ -135,10 +169,16 @@ def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
             check("final_observations", env.final_observations, 1)
         if not all(math.isfinite(value) for info in infos for value in info.values()):
             raise SoakError(f"the infos are {infos}")
-        if step % 250 == 20:
-            for name, values in (env.state() | env.episode_stats()).items():
-                check(name, values)
-            env.restore(env.snapshot())
+        if step % STEPS_PER_INTERFERENCE == 2:
+            for table in env.state(), env.agent_state(), env.episode_stats():
+                for name, values in table.items():
+                    check(name, values)
+            if draws.random() < 0.3:
+                assign_live_settings(env, draws)
+            if draws.random() < 0.5:
+                move_cars(env, rng)
+                check("observations", env.observations, 1)
+            check_snapshot(env, actions)
     return done
 
 

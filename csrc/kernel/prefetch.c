@@ -26,7 +26,7 @@ INLINE void fetch(const Context *context, const void *from, size_t bytes) {
 // The next world's data comes in two parts, because the first tells where the second is.
 INLINE void fetch_actors(const Context *context, const World *world) {
     fetch(context, world->map, sizeof *world->map);
-    fetch(context, world->simulated, 1);
+    fetch(context, world->hidden, 1);
     for (int slot = 0; slot < world->rows; slot++) {
         for (size_t used = 0; used < offsetof(Actor, drawn); used += CACHE_LINE) {
             fetch_line(context, (const char *)&world->actors[slot] + used);

@@ -169,7 +169,7 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     int used_rows = 0;
     for (int i = 0; i < count; i++) {
         worlds[i] = (World){.actors = next_actor,
-                            .simulated = next_flag,
+                            .hidden = next_flag,
                             .first_row = first_row + used_rows,
                             .group = group,
                             .rows_ended = true};

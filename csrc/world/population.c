@@ -135,11 +135,54 @@ int drive_find_vanishing(const DriveConfig *config, const DriveMap *map) {
 static void add_actor(World *world, int *next, int object) {
     if (world->actors) {
         world->actors[*next].object = object;
-        if (object >= 0) {
-            world->simulated[object] = true;
-        }
     }
     ++*next;
+}
+
+static void hide_logs(World *world) {
+    const DriveMap *map = world->map;
+    bool any_scripted = false;
+    for (int i = 0; i < map->header.count.objects && world->spawned; i++) {
+        bool scripted = map->objects[i].flags & OBJECT_SCRIPTED;
+        bool stays_parked = map_record(map, i, map->header.frames);
+        world->hidden[i] = !scripted && !stays_parked;
+        any_scripted |= scripted;
+    }
+    for (int slot = 0; slot < world->actor_count && !world->spawned; slot++) {
+        world->hidden[world->actors[slot].object] = true;
+    }
+    world->only_parked = world->spawned && !any_scripted;
+}
+
+static int add_spawned_actors(const DriveConfig *config, World *world) {
+    int room = spawn_capacity(config, world->map) - world->rows;
+    int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0, count = 0;
+    while (count < world->rows + traffic) {
+        add_actor(world, &count, -1);
+    }
+    return count;
+}
+
+// Rows go in file order, but where they run short, one is kept for the ego car.
+// Files that do not name it put it last.
+static int add_logged_actors(const DriveConfig *config, World *world) {
+    const DriveMap *map = world->map;
+    int row = 0, next_traffic = world->rows, frame = world->state.start_frame;
+    int ego = map->header.ego >= 0 ? map->header.ego : map->header.count.objects - 1;
+    bool ego_to_come = eligibility_of(config, map, ego, frame) == CONTROLLED;
+    for (int i = 0; i < map->header.count.objects; i++) {
+        const MapObject *object = &map->objects[i];
+        bool on_wheels = object->type == DRIVE_VEHICLE || object->type == DRIVE_CYCLIST;
+        ego_to_come &= i != ego;
+        if (row + ego_to_come < world->rows &&
+            eligibility_of(config, map, i, frame) == CONTROLLED) {
+            add_actor(world, &row, i);
+        } else if (config->idm && on_wheels && map->header.frames > 1 &&
+                   !(object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED))) {
+            add_actor(world, &next_traffic, i);
+        }
+    }
+    return next_traffic;
 }
 
 bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world) {
@@ -158,34 +201,10 @@ bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *wor
         world->actor_count = plan->actors;
         return true;
     }
-
-    int row = 0, next_traffic = plan->rows;
-    if (population.spawned) {
-        int room = spawn_capacity(config, map) - plan->rows;
-        int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0;
-        while (row < plan->rows + traffic) {
-            add_actor(world, &row, -1);
-        }
-        world->actor_count = row;
-        return true;
+    world->actor_count = (world->spawned ? add_spawned_actors : add_logged_actors)(config, world);
+    if (world->actors) {
+        hide_logs(world);
     }
-    // Rows go in file order, but where they run short, one is kept for the ego car.
-    // Files that do not name it put it last.
-    int ego = map->header.ego >= 0 ? map->header.ego : map->header.count.objects - 1;
-    bool ego_to_come = eligibility_of(config, map, ego, population.start_frame) == CONTROLLED;
-    for (int i = 0; i < map->header.count.objects; i++) {
-        const MapObject *object = &map->objects[i];
-        bool on_wheels = object->type == DRIVE_VEHICLE || object->type == DRIVE_CYCLIST;
-        ego_to_come &= i != ego;
-        if (row + ego_to_come < plan->rows &&
-            eligibility_of(config, map, i, population.start_frame) == CONTROLLED) {
-            add_actor(world, &row, i);
-        } else if (config->idm && on_wheels && map->header.frames > 1 &&
-                   !(object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED))) {
-            add_actor(world, &next_traffic, i);
-        }
-    }
-    world->actor_count = next_traffic;
     return true;
 }
 
@@ -203,14 +222,11 @@ bool adopt_actors(const DriveConfig *config, World *world) {
     if (world->state.clock >= config->episode_length || (world->spawned && !count->lanes)) {
         return false;
     }
-    memset(world->simulated, 0, (size_t)count->objects);
     for (int slot = 0; slot < world->actor_count; slot++) {
         if (!actor_fits(world, &world->actors[slot])) {
             return false;
         }
-        if (!world->spawned) {
-            world->simulated[world->actors[slot].object] = true;
-        }
     }
+    hide_logs(world);
     return true;
 }

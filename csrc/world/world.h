@@ -115,12 +115,13 @@ typedef struct WorldState {
 
 typedef struct World {
     const DriveMap *map;
-    Actor *actors;      // the rows, then the traffic
-    uint8_t *simulated; // [objects], whether an actor stands in for the log
+    Actor *actors;   // the rows, then the traffic
+    uint8_t *hidden; // [objects], whether its log is left out, as where an actor stands in
     int32_t rows, actor_count, first_row;
     int32_t group, index; // the second among the worlds of all groups
     int32_t scene;        // as its plan has it
-    bool spawned;         // drivers are placed on lanes, and of the log only the parked remain
+    bool spawned;         // drivers are placed on lanes; of the log, the parked and scripted remain
+    bool only_parked;     // nothing of the log moves here
     bool reports;         // `pending` is due
     bool rows_ended;      // one of its rows may be marked `just_ended`
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
@@ -140,7 +141,7 @@ Population population_for(const DriveConfig *config, const DriveMap *map, uint64
 // Gives a world its actors, or with NULL `actors` only counts them. False if the plan is wrong.
 bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world);
 
-// After its actors were loaded, marks the logged objects that they stand in for. False if they
+// After its actors were loaded, hides the logs that are not to be played. False if the actors
 // cannot be those of this world, or if its clocks disagree.
 bool adopt_actors(const DriveConfig *config, World *world);
 

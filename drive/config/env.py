@@ -3,14 +3,16 @@
 # ruff: noqa: RUF009 - `setting` returns a dataclass field
 
 import contextlib
+import functools
 import os
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drive._core import PARAMETERS
 from drive.config import pufferdrive
@@ -68,26 +70,45 @@ def _scene_source(name: str, value: Any) -> Any:
     )
 
 
-class _CheckedWeights(dict[str, float]):
-    """There may be many thousands, so they are not checked again when another setting changes."""
+class SceneWeights(Mapping[str, float]):
+    """Checked weights. There may be many thousands, set at every update, so they are an array."""
+
+    def __init__(self, ids: list[str], array: NDArray[np.float64]) -> None:
+        self.ids, self.array = ids, array
+
+    @functools.cached_property
+    def table(self) -> dict[str, float]:
+        return dict(zip(map(str, self.ids), self.array.tolist(), strict=True))
+
+    def __getitem__(self, id: str) -> float:
+        return self.table[id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return repr(self.table)
 
 
-def _scene_weights(name: str, table: Any) -> dict[str, float]:
-    if isinstance(table, _CheckedWeights):
+def _scene_weights(name: str, table: Any) -> SceneWeights:
+    if isinstance(table, SceneWeights):
         return table
     if not isinstance(table, Mapping):
         raise ConfigError(f"{name} must be a table of scene ids and weights, not {table!r:.80}")
-    plain = set(map(type, table.values())) <= {float, np.float32, np.float64}
-    weights = np.fromiter(table.values(), float, len(table)) if plain else None
-    if weights is not None and ((weights >= 0) & (weights <= MAX_SHARE)).all():
-        values = weights.tolist()
-    else:  # one by one, to name the one at fault
-        values = [
-            check_number(f"{name}[{id!r}]", w, float, 0, MAX_SHARE) for id, w in table.items()
-        ]
-    if not all(issubclass(kind, str) for kind in set(map(type, table))):
+    ids, values = list(table), list(table.values())
+    if not all(issubclass(kind, str) for kind in set(map(type, ids))):
         raise ConfigError(f"{name} must be keyed by scene ids, which are text")
-    return _CheckedWeights(zip(map(str, table), values, strict=True))
+    if set(map(type, values)) <= {float, int, np.float32, np.float64, np.int32, np.int64}:
+        with contextlib.suppress(OverflowError):
+            array = np.fromiter(values, float, len(values))
+            if ((array >= 0) & (array <= MAX_SHARE)).all():
+                return SceneWeights(ids, array)
+    # One by one, to name the one at fault.
+    values = [check_number(f"{name}[{id!r}]", w, float, 0, MAX_SHARE) for id, w in table.items()]
+    return SceneWeights(ids, np.array(values, float))
 
 
 def _parameter_table(name: str, table: Any) -> dict[str, Any]:
@@ -137,7 +158,7 @@ class EnvConfig(Settings):
     )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
-    scene_weights: dict[str, float] = setting(
+    scene_weights: Mapping[str, float] = setting(
         {},
         "How often to draw each scene, by id. Others have weight 1",
         live=True,
@@ -238,6 +259,10 @@ class EnvConfig(Settings):
             check_number(f"fixed_conditioning.{key}", value, float, *self.conditioning[key])
 
     @property
+    def checked_scene_weights(self) -> SceneWeights:
+        return _scene_weights("scene_weights", self.scene_weights)
+
+    @property
     def fewest_drivers(self) -> int:
         return self.min_agents_per_world or min(16, self.max_agents_per_world)
 
@@ -263,7 +288,7 @@ class EnvConfig(Settings):
         return super().parse(name, text)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"scene_weights": dict(self.scene_weights)}
+        return super().to_dict() | {"scene_weights": dict(self.checked_scene_weights.table)}
 
     def assign(self, name: str, value: Any) -> "EnvConfig":
         """This config with one setting changed, if it may change between steps."""

@@ -12,6 +12,8 @@ KEYWORDS = {
     "and control_mode on logs",
     "use_all_maps": "drive eval plays every scene once, as does reset(options={'scenes': ids}); "
     "leave out num_maps to draw from all",
+    "scenario_length": "use episode_length",
+    "reward_ade": "no reward follows the log here; log_displacement in the infos measures it",
     "reward_goal_post_respawn": _RESPAWNED,
     "spawn_immunity_timer": _RESPAWNED,
     "human_agent_idx": "use drive render --follow",

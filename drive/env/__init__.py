@@ -18,6 +18,7 @@ from drive.env.engine import Engine
 from drive.env.keywords import DriveKeywords, takes_keywords_of
 from drive.env.lane_graph import lane_graph
 from drive.env.layout import observation_layout, observation_space
+from drive.errors import ConfigError
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
 
@@ -223,7 +224,7 @@ class Drive(EnvBase):
     @property
     def skipped_scenes(self) -> dict[str, str]:
         """Scenes without a controllable agent, and why. Of a pack, those met so far."""
-        return dict(self._open().sampler.odds.skipped)
+        return dict(self._open().sampler.odds.screening.skipped)
 
     @property
     def seed(self) -> int:
@@ -281,10 +282,12 @@ class Drive(EnvBase):
             # Raises the usual error, or the one from inside a subclass's property.
             return object.__getattribute__(self, name)
         value = getattr(self._config, name)
-        return dict(value) if isinstance(value, dict) else value
+        return dict(value) if isinstance(value, Mapping) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in EnvConfig.fields():
+            if "_config" not in vars(self):
+                raise ConfigError(f"{name} is a setting: pass it to Drive.__init__ as a keyword")
             config = self._config.assign(name, value)
             self._open().configure(config)
             name, value = "_config", config

@@ -41,7 +41,7 @@ def state_changes(
     for name, given in values.items():
         try:
             changes[name] = np.nan if given is None else np.asarray(given, float)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise ConfigError(
                 f"set_state: {name} must be a number, or one for each of the {len(chosen)} rows"
             ) from None

@@ -12,9 +12,9 @@ from drive.config.env import EnvConfig
 from drive.env.identity import identify, same_scenes
 from drive.env.pool import open_pool
 from drive.env.sampler import (
-    DRAW_SETTINGS,
     Odds,
     Sampler,
+    Screening,
     World,
     group_rows,
     resample_ticks,
@@ -23,6 +23,7 @@ from drive.env.sampler import (
 from drive.errors import ConfigError, FormatError, SceneError
 from drive.storage.snapshot import Snapshot, stored_settings
 
+_DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_per_world")
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
 
 
@@ -41,7 +42,7 @@ class Engine:
     ) -> None:
         self.config, self._buffers = config, buffers
         self.pool = open_pool(config)
-        self.sampler = Sampler(Odds(self.pool, config), seed, stream)
+        self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
         self.core = Simulation(Rules(config), buffers, _baseline_forced())
         self._sizes, self._due = group_rows(config), resample_ticks(config)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
@@ -50,8 +51,14 @@ class Engine:
         self.changes = 0  # grows whenever the worlds change
 
     def _odds_for(self, config: EnvConfig) -> Odds:
-        same = all(getattr(config, name) == getattr(self.config, name) for name in DRAW_SETTINGS)
-        return self.sampler.odds if same else Odds(self.pool, config)
+        """The present odds, unless `config` changes what a draw gives."""
+        odds, old = self.sampler.odds, self.config
+        if (config.random_spawn > 0) != (old.random_spawn > 0):  # it gives more scenes drivers
+            return Odds(Screening(self.pool, config), config)
+        same = config.scene_weights is old.scene_weights and all(
+            getattr(config, name) == getattr(old, name) for name in _DRIVER_COUNT_SETTINGS
+        )
+        return odds if same else Odds(odds.screening, config)
 
     def configure(self, config: EnvConfig) -> None:
         odds, sampler = self._odds_for(config), self.sampler
@@ -82,10 +89,10 @@ class Engine:
         tick, frequency = self.tick + 1, self.config.resample_frequency
         group = self._due.get(tick)
         if group is None:
-            infos = self.core.step(actions, tick, -1, (), other_model)
             if frequency and self.pool.opens_on_demand:
                 period = -(-frequency // len(self._sizes))
                 self.sampler.open_ahead(self._sizes[-1], max(-tick % period - 1, 1))
+            infos = self.core.step(actions, tick, -1, (), other_model)
         else:
             [worlds], draws = self.sampler.plan([self._sizes[group]])
             infos = self.core.step(actions, tick, group, worlds, other_model)

@@ -50,10 +50,14 @@ def _fits_version_1(stored: Snapshot, pool: Pool) -> bool:
         checksums = store.pack.map_checksums[: len(pool)].astype("<u4")
         if hashlib.sha256(checksums.tobytes()).hexdigest() == stored.scenes:
             return True
+        if store.pack.header.version == 1 and not stored.started:  # no car can show otherwise
+            return False
     if pool.generated:
         settings = pool.settings()
         if stored.scenes != f"towns {settings['map_seed']} {len(pool)} {settings['town_size']}":
             return False
+    elif not stored.started:
+        return not str(stored.scenes).startswith("towns")
     # Those maps can no longer be built, so the cars have to show that they belong here.
     ends = np.cumsum(stored.actor_counts)[:-1]
     cars = zip(

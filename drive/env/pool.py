@@ -3,7 +3,6 @@
 import bisect
 import functools
 import itertools
-import math
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive._core import Map, Rules
-from drive.config.env import MAP_SETTINGS, EnvConfig
+from drive.config.env import MAP_SETTINGS, EnvConfig, SceneWeights
 from drive.config.fields import unknown
 from drive.env.stores import (
     BuiltStore,
@@ -98,25 +97,33 @@ class Pool(Sequence[Scene]):
                     return self.ids[earlier]
         return None
 
-    def chances(self, weights: Mapping[str, float]) -> NDArray[np.float64] | None:
+    def chances(self, weights: SceneWeights) -> NDArray[np.float64] | None:
         """Each scene's relative chance of being drawn, or None if all have the same."""
         if not weights and len(self.sources) == 1:
             return None
         chances = np.ones(len(self))
+        chances[self._positions(weights.ids)] = weights.array
+        if len(self.sources) > 1:
+            self._apply_shares(chances)
+        if not chances.any():
+            raise ConfigError("scene_weights are all 0, so no scene could be drawn")
+        return chances
+
+    def _positions(self, ids: list[str]) -> slice | NDArray[np.intp]:
+        if ids == self.ids:  # as a curriculum gives them, and far quicker than looking each up
+            return slice(None)
         try:
-            named = np.fromiter(map(self._indices.__getitem__, weights), np.intp, len(weights))
+            return np.fromiter(map(self._indices.__getitem__, ids), np.intp, len(ids))
         except KeyError as error:
-            raise unknown("scene in scene_weights:", error.args[0], self.ids[:1000]) from None
-        chances[named] = np.fromiter(weights.values(), float, len(weights))
+            raise unknown("scene in scene_weights:", str(error.args[0]), self.ids[:1000]) from None
+
+    def _apply_shares(self, chances: NDArray[np.float64]) -> None:
         sizes = (sum(len(store.ids) for store in source.stores) for source in self.sources)
         parts = np.split(chances, list(itertools.accumulate(sizes))[:-1])
         for source, part in zip(self.sources, parts, strict=True):
             if part.any():
                 part /= part.max()  # or tiny weights would overflow below
-                part *= source.share / math.fsum(part.tolist())
-        if not chances.any():
-            raise ConfigError("scene_weights are all 0, so no scene could be drawn")
-        return chances
+                part *= source.share / part.cumsum()[-1]  # unlike sum, the same on every machine
 
     def settings(self) -> dict[str, Any]:
         """Those that open these scenes again. Scenes that were given in memory are as they were."""

@@ -4,10 +4,11 @@ import contextlib
 import warnings
 import zlib
 from collections import Counter, deque
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drive._core import Map, Rules
 from drive.config.env import EnvConfig
@@ -16,8 +17,6 @@ from drive.errors import ConfigError, SceneError
 
 SCENES, STAGGER = 0, 1  # children of an env's seed sequence
 WORDS_PER_DRAW = 2
-# The live settings that decide what a draw gives.
-DRAW_SETTINGS = ("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world")
 
 
 class World(NamedTuple):
@@ -57,50 +56,80 @@ def resample_ticks(config: EnvConfig) -> dict[int, int]:
     return {(g + 1) * frequency // groups: g for g in range(groups)} if frequency else {}
 
 
+class Screening:
+    """Which scenes have drivers, under one config. A pack's are opened as they are met."""
+
+    def __init__(self, pool: Pool, config: EnvConfig) -> None:
+        self.pool, self._rules = pool, Rules(config)
+        self.skipped: dict[str, str] = {}  # scenes without drivers, and why
+        self._passed: set[int] = set()
+        if pool.generated and config.control_mode == "control_tracks_to_predict":
+            raise ConfigError("control_mode: generated towns have no tracks to predict")
+        if not pool.generated and not pool.opens_on_demand:
+            for index in range(len(pool)):
+                self.has_drivers(index)
+
+    def has_drivers(self, index: int, map: Map | None = None) -> bool:
+        """Pass the scene's map if it is open already."""
+        if index in self._passed or self.pool.generated:
+            return True
+        id, rules = self.pool.ids[index], self._rules
+        if id in self.skipped:
+            return False
+        map = map or self.pool.map(index)
+        if not rules.count_drivers(map, 0, True):
+            self.skipped[id] = rules.why_no_drivers(map)
+            return False
+        if (object := rules.find_vanishing(map)) >= 0:
+            warnings.warn(
+                f"scene {id!r}: object {object} has no driver and no log beyond its start, so it "
+                "vanishes after the first step: build it with Tracks.from_paths to make it move",
+                stacklevel=1,
+            )
+        self._passed.add(index)
+        return True
+
+    def first_with_drivers(self, candidates: Iterable[int]) -> int:
+        reasons: Counter[str] = Counter()
+        for index in candidates:
+            if self.has_drivers(index):
+                return index
+            reasons[self.skipped[self.pool.ids[index]]] += 1
+        weighted = "" if reasons.total() == len(self.pool) else " with a weight above 0"
+        raise SceneError(
+            f"no scene in {self.pool.name}{weighted} has a controllable agent: "
+            + "; ".join(f"{n} x {why}" for why, n in reasons.most_common())
+        )
+
+
 class Odds:
     """How a random word becomes a scene, under one config. It is checked that a draw can end."""
 
-    def __init__(self, pool: Pool, config: EnvConfig) -> None:
-        self.pool, self.rules = pool, Rules(config)
-        self.skipped: dict[str, str] = {}  # scenes without drivers, and why
-        chances = pool.chances(config.scene_weights)
+    def __init__(self, screening: Screening, config: EnvConfig) -> None:
+        self.screening, self.pool, self.rules = screening, screening.pool, Rules(config)
+        self._ends = None
+        chances = self.pool.chances(config.checked_scene_weights)
+        if chances is None:
+            screening.first_with_drivers(range(len(self.pool)))
+            return
+        # Any likelier scene has no drivers. Left in, it could take nearly every draw.
+        top = chances[screening.first_with_drivers(_likeliest_first(chances))]
+        chances[chances > top] = 0
         # Whole numbers, so that the same word gives the same scene on every machine.
-        scaled = None if chances is None else np.ceil(chances / chances.max() * 2**32)
-        self._ends = None if scaled is None else scaled.astype(np.int64).cumsum()
-        if not pool.generated:
-            self._check_drivers(range(len(pool)) if scaled is None else np.flatnonzero(scaled))
-        elif config.control_mode == "control_tracks_to_predict":
-            raise ConfigError("control_mode: generated towns have no tracks to predict")
+        self._ends = np.ceil(chances / top * 2**32).astype(np.int64).cumsum()
 
     def scene_for(self, word: int) -> int:
         if self._ends is None:
             return _below(word, len(self.pool))
         return int(self._ends.searchsorted(_below(word, int(self._ends[-1])), "right"))
 
-    def _check_drivers(self, drawable: Any) -> None:
-        """Of packs, it looks only as far as the first scene with drivers."""
-        pool, rules = self.pool, self.rules
-        for index in drawable:
-            map = pool.map(index)
-            if not rules.count_drivers(map, 0, True):
-                self.skipped[pool.ids[index]] = rules.why_no_drivers(map)
-                continue
-            if (object := rules.find_vanishing(map)) >= 0:
-                warnings.warn(
-                    f"scene {pool.ids[index]!r}: object {object} has no driver and no log beyond "
-                    "its start, so it vanishes after the first step: build it with "
-                    "Tracks.from_paths to make it move",
-                    stacklevel=1,
-                )
-            if pool.opens_on_demand:
-                return
-        if len(self.skipped) == len(drawable):
-            counts = Counter(self.skipped.values()).most_common()
-            weighted = "" if len(drawable) == len(pool) else " with a weight above 0"
-            raise SceneError(
-                f"no scene in {pool.name}{weighted} has a controllable agent: "
-                + "; ".join(f"{n} x {why}" for why, n in counts)
-            )
+
+def _likeliest_first(chances: NDArray[np.float64]) -> Iterator[int]:
+    """Those above 0. Mostly one or two are asked for, so they are not sorted."""
+    left = chances.copy()
+    while left[index := int(left.argmax())]:
+        yield index
+        left[index] = 0
 
 
 class Sampler:
@@ -149,10 +178,10 @@ class Sampler:
             map = self._pool.map(index)
             seed = key ^ (zlib.crc32(id.encode(errors="replace")) << 32 | repeats[id])
             repeats[id] += 1
-            rows = self._rules.count_drivers(map, seed, True)
-            if not rows:
+            if not self.odds.screening.has_drivers(index, map):
                 why = self._rules.why_no_drivers(map)
                 raise SceneError(f"scene {id!r} has no controllable agent: {why}")
+            rows = self._rules.count_drivers(map, seed, True)
             while group < len(sizes) and free[group] < rows:
                 group += 1
             if group == len(sizes):
@@ -184,9 +213,8 @@ class Sampler:
             self._words.extend(self._generator.random_raw(64 * WORDS_PER_DRAW).tolist())
         index, seed = self.odds.scene_for(self._words[0]), self._words[1]
         map = self._pool.map(index)
-        rows = self._rules.count_drivers(map, seed, False)
-        if not rows:
-            self.odds.skipped[self._pool.ids[index]] = self._rules.why_no_drivers(map)
+        playable = self.odds.screening.has_drivers(index, map)
+        rows = self._rules.count_drivers(map, seed, False) if playable else 0
         self._words.popleft()
         self._words.popleft()
         self._ahead.append(World(index, map, seed, rows, False))

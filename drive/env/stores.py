@@ -32,7 +32,6 @@ class Store(ABC):
     """Scenes by index."""
 
     ids: Sequence[str]
-    lazy = True  # a map is opened when it is first asked for
     generated = False
 
     @abstractmethod
@@ -57,8 +56,6 @@ class Store(ABC):
 
 class BuiltStore(Store):
     """Maps built up front, from scenes that each come with the name of their source."""
-
-    lazy = False
 
     def __init__(self, scenes: Iterable[tuple[Scene, str | None]]) -> None:
         self.ids: list[str] = []

@@ -299,7 +299,8 @@ class Scene:
     signals: list[Signal] = field(default_factory=list)
     ego_index: int | None = None
     tracks_to_predict: tuple[int, ...] = ()
-    # Drivers are spawned on the lanes, among the parked tracks. Implied when there are no tracks.
+    # Drivers are spawned on the lanes, among the parked and the scripted tracks. Implied when
+    # there are no tracks.
     spawn_drivers: bool = False
     notes: tuple[str, ...] = ()  # what the reader left out or mended, for `drive info` to show
 

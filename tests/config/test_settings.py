@@ -152,6 +152,7 @@ def test_every_setting_refuses_nonsense_by_name(name):
         ({"goal_target_distance": 30}, "PufferDrive.*min_goal_distance"),
         ({"termination_mode": 1}, "PufferDrive.*episode_length"),
         ({"max_controlled_agents": 32}, "PufferDrive.*max_agents_per_world"),
+        ({"reward_ade": -0.1}, "PufferDrive.*log_displacement"),
         ({"use_all_maps": True}, "PufferDrive.*drive eval"),
         ({"control_mode": "control_wosac"}, "PufferDrive.*control_agents"),
         ({"goal_behavior": 0}, "one of 'remove'"),

@@ -157,6 +157,7 @@ def test_rows_are_anything_that_indexes_them_across_groups():
         ([1, 2], {"x": [0, np.nan]}, "x is nan for row 2"),
         ([1], {"speed": np.inf}, "speed is inf for row 1"),
         ([1, 2], {"y": [1, 2, 3]}, "y must be a number, or one for each of the 2 rows"),
+        ([1], {"x": 10**400}, "x must be a number"),
         ([1], {"heading": "north"}, "heading must be a number"),
         ([1, 2], {"goal_x": [0, 1e7]}, "row 2: .* from the map"),
         ([1, 0], {"x": 0}, "row 0: .* masked"),

@@ -79,6 +79,32 @@ def test_draws_follow_the_weights_and_equal_ones_change_nothing():
     assert started(**settings, scene_weights=equal).scene_ids == started(**settings).scene_ids
 
 
+def test_a_heavy_scene_without_drivers_does_not_take_the_draws(tmp_path):
+    write_pack(tmp_path / "a.pack", [posed([0], goal=(0, 0), id="parked"), *numbered(3)])
+    env = Drive(map_dir=tmp_path / "a.pack", num_agents=4000, **BLIND)
+    env.scene_weights = {"0": 1e-30, "1": 3e-30, "2": 0}
+    assert drawn(env) == pytest.approx({"0": 0.25, "1": 0.75}, abs=0.03)
+
+
+def test_skipped_scenes_are_remembered_until_spawning_gives_them_drivers():
+    empty = ring()
+    empty.id, empty.tracks = "parked", posed([0], goal=(0, 0)).tracks
+    empty.spawn_drivers = False
+    env = Drive(map_dir=[empty, *numbered(1)], num_agents=2)
+    env.scene_weights = {"parked": 0}
+    assert list(env.skipped_scenes) == ["parked"]
+    env.random_spawn = 0.5
+    assert env.skipped_scenes == {}
+
+
+@pytest.mark.parametrize("kind", [int, np.int64, np.float32])
+def test_weights_read_back_as_a_plain_dict(kind):
+    env = Drive(map_dir=numbered(2), num_agents=2)
+    env.scene_weights = {np.str_("1"): kind(2), "0": kind(0)}
+    assert repr(env.scene_weights) == "{'1': 2.0, '0': 0.0}"
+    assert drawn(env) == {"1": 1}
+
+
 def test_weights_act_from_the_next_draw_and_are_part_of_a_snapshot(tmp_path):
     write_pack(tmp_path / "a.pack", numbered(6))
     settings = {"map_dir": tmp_path / "a.pack", "num_agents": 30, "resample_frequency": 10}
@@ -96,6 +122,7 @@ def test_weights_act_from_the_next_draw_and_are_part_of_a_snapshot(tmp_path):
     [
         ({"0": -1.0}, r"scene_weights\['0'\] must be at least 0"),
         ({"0": np.nan}, r"scene_weights\['0'\] must be finite"),
+        ({"0": 10**400}, "must be at most"),
         ({"0": "1"}, "must be a number"),
         ({0: 1.0}, "keyed by scene ids"),
         ({"parkd": 1.0}, "unknown scene in scene_weights: 'parkd'; did you mean 'parked'"),

@@ -60,6 +60,15 @@ def test_only_drive_itself_takes_a_new_name_for_a_misspelt_setting():
         _ = Counting(**BRIEF).broken
 
 
+def test_a_setting_assigned_before_the_constructor_says_where_it_belongs():
+    class Early(Drive):
+        def __init__(self):
+            self.num_agents = 4
+
+    with pytest.raises(ConfigError, match="num_agents is a setting: pass it to Drive"):
+        Early()
+
+
 def test_help_shows_every_keyword_and_every_method_has_a_docstring():
     parameters, text = inspect.signature(Drive).parameters, pydoc.render_doc(Drive)
     for name, default in EnvConfig().to_dict().items():

@@ -1,5 +1,6 @@
 """Scenarios that are written as code."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from drive import Drive, ObjectType, Scene, Tracks, load_scenes
 from drive.errors import SceneError
+from drive.scenes.pack import write_pack
 from tests.helpers.running import hold, play
 from tests.helpers.scenes import line
 
@@ -44,6 +46,21 @@ def test_paths_are_played_as_written(traffic, mode, tmp_path):
     assert state["collided"].tolist() == [True, True, False, False]
 
 
+@pytest.mark.parametrize("dt", [0.1, 0.25])
+def test_paths_are_played_among_spawned_drivers_too(dt):
+    walker = Tracks.from_paths(40, TIME - 20, type=ObjectType.PEDESTRIAN)
+    logged = Tracks.from_paths(8 * TIME, 30)
+    logged.scripted[:] = False
+    tracks = Tracks.concatenate([walker, logged, Tracks.from_poses([20], 6)])
+    env = Drive(map_dir=[Scene("s", [LANE], tracks, spawn_drivers=True)], num_agents=1, dt=dt)
+    env.reset()
+    for each in env, copy.deepcopy(env):
+        hold(each, steps=3)
+        state = each.state()
+        assert state["id"][1:].tolist() == [0, 2]
+        np.testing.assert_allclose(state["y"][1:], [3 * dt - 20, 6], atol=1e-3)
+
+
 def test_a_posed_driver_follows_the_lanes_beside_longer_logs():
     bend = line("lane", (-20, 0), (10, 0), (25, 3), (60, 20))
     driver = Tracks.from_poses([0], speed=8, goal=(50, 15))
@@ -60,6 +77,15 @@ def test_a_posed_object_that_nobody_drives_is_warned_of(recwarn):
             Drive(map_dir=[scene], num_agents=1)
         Drive(map_dir=[scene], num_agents=1, control_mode="control_agents")
         assert not recwarn.list
+
+
+def test_a_packs_scene_is_warned_of_when_it_is_drawn(tmp_path):
+    walker = Tracks.from_poses([30], -3, speed=1, goal=(30, 5), type=ObjectType.PEDESTRIAN)
+    scenes = [Scene("a", [LANE], ego()), Scene("b", [LANE], Tracks.concatenate([ego(), walker]))]
+    write_pack(tmp_path / "s.pack", scenes)
+    with pytest.warns(UserWarning, match="'b': object 1 .* vanishes") as caught:
+        Drive(map_dir=tmp_path / "s.pack", num_agents=20).reset()
+    assert len(caught) == 1
 
 
 def test_code_that_knows_only_the_older_fields_can_still_pick_objects():

@@ -14,6 +14,7 @@ from drive.config.toml import read_config
 from drive.errors import FormatError
 from drive.policies import load_policy
 from drive.storage.checkpoint import CHECKPOINT_FILE, Checkpoint
+from drive.storage.snapshot import Snapshot
 from tests.stored import facts
 from tests.stored.facts import KINDS, SAMPLES, SETTINGS, SNAPSHOT_SETTINGS, current, noted
 from tests.stored.scenes import crossroads
@@ -122,3 +123,16 @@ def test_a_snapshot_is_refused_on_other_scenes(path):
     env = Drive(**settings | ({"map_dir": others} if "map_dir" in settings else {"map_seed": 1}))
     with pytest.raises(FormatError, match="other maps"):
         env.restore(path.read_bytes())
+
+
+@pytest.mark.parametrize("variant", ["", "pack"])
+def test_version_1_from_before_the_first_reset_is_refused_on_other_scenes(variant):
+    settings = SNAPSHOT_SETTINGS[variant]
+    env = Drive(**settings)
+    early = Snapshot.decode(env.snapshot())
+    path = SAMPLES / f"snapshot-1{variant and '-'}{variant}.bin"
+    early.scenes = Snapshot.decode(path.read_bytes()).scenes
+    env.restore(early.encode())
+    other = SAMPLES / "pack-1-1.pack" if variant else [crossroads()]
+    with pytest.raises(FormatError, match="other maps"):
+        Drive(**settings | {"map_dir": other}).restore(early.encode())

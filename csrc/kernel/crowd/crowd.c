@@ -4,7 +4,7 @@ static LogTime log_time(const Context *context, const World *world, int clock) {
     LogTime time = time_at(world, context->config->dt, clock);
     int frames = world->map->header.frames;
     bool past_end = time.frame >= frames || (time.frame == frames - 1 && time.share > 0);
-    return world->spawned || past_end ? (LogTime){frames, 0} : time;
+    return world->only_parked || past_end ? (LogTime){frames, 0} : time;
 }
 
 // Between two frames an object is there only if it is valid in both.
@@ -59,7 +59,7 @@ INLINE int copy_records(const Crowd *crowd, const World *world, int frame) {
     const Body *restrict record = &map->records[map->frame_starts[frame]];
     const RecordInfo *restrict infos = &map->record_infos[map->frame_starts[frame]];
     const RecordInfo *end = &map->record_infos[map->frame_starts[frame + 1]];
-    const uint8_t *simulated = world->simulated;
+    const uint8_t *hidden = world->hidden;
     size_t count = (size_t)world->actor_count;
     for (; infos < end; infos++, record++) {
         RecordInfo info = *infos;
@@ -69,7 +69,7 @@ INLINE int copy_records(const Crowd *crowd, const World *world, int frame) {
         crowd->y[count] = body[1];
         crowd->reach[count] = info.reach;
         crowd->id[count] = info.object;
-        count += 1u - simulated[info.object];
+        count += 1u - hidden[info.object];
     }
     return (int)count;
 }
@@ -86,7 +86,7 @@ static void gather_crowd(Context *context, World *world) {
     world->next_record = map->frame_starts[min_i(time.frame + 1, map->header.frames)];
     world->record_count = map->frame_starts[time.frame + 1] - map->frame_starts[time.frame];
     // The records hold as they are when steps are frames.
-    if (context->config->dt != 0.1 && !world->spawned) {
+    if (context->config->dt != 0.1 && !world->only_parked) {
         for (int slot = world->actor_count; slot < count; slot++) {
             Body *body = &crowd.bodies[slot];
             bool present = logged_body(map, crowd.id[slot], time, body);

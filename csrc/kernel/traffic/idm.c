@@ -13,6 +13,7 @@
 // Bends and speed limits.
 #define BEND_ACCELERATION 3.0f
 #define BEND_LENGTH 4.0f    // a bend's radius is measured over this much of the path
+#define LEAST_TURN 1e-4f    // radians; keeps the radius of a straight path finite
 #define GENTLE_BRAKING 1.2f // for a bend or a lower limit ahead
 #define CRAWL_SPEED 0.1f    // the desired speed is never less, since the model divides by it
 
@@ -59,7 +60,7 @@ static float allowed_speed(const Path *path) {
     float allowed = square(path->speed_limit[0]);
     for (int i = 0; i + window < PATH_STEPS; i++) {
         Vec turn = sub(path_pose(path, i + window).facing, path_pose(path, i).facing);
-        float radius = (float)window * path->spacing / max_f(norm(turn), 1e-4f);
+        float radius = (float)window * path->spacing / max_f(norm(turn), LEAST_TURN);
         float there = min_f(BEND_ACCELERATION * radius, square(path->speed_limit[i]));
         allowed = min_f(allowed, there + 2 * GENTLE_BRAKING * (float)i * path->spacing);
     }
