@@ -21,7 +21,7 @@ _SIDES: dict[Literal["left", "right"], int] = {"left": 1, "right": -1}
 
 def lane_graph(map: Map, scene: Scene) -> list[dict[str, Any]]:
     keys = ("points", "exits", "length", "speed_limit", "usable")
-    lanes = [dict(zip(keys, lane, strict=True)) for lane in map.lanes()]
+    lanes: list[dict[str, Any]] = [dict(zip(keys, lane, strict=True)) for lane in map.lanes()]
     given = _given_neighbors(lanes, scene)
     found = _Geometry([lane["points"] for lane in lanes]) if None in given else None
     for index, (lane, neighbors) in enumerate(zip(lanes, given, strict=True)):
