@@ -70,6 +70,7 @@ def run(args: argparse.Namespace) -> None:
         others=others,
         baseline=baseline,
         trajectories=args.trajectories,
+        progress=True,
         **settings,
     )
     _present(args, evaluation, outputs)

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import math
 import os
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -23,6 +25,7 @@ Result = TypeVar("Result")
 
 _MOST_PER_TASK = 64
 _FEWEST_TASKS = 64
+_QUIET_SECONDS = {True: 0.0, None: 2.0, False: math.inf}  # by `progress`
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -42,6 +45,7 @@ def evaluate(
     baseline: PolicyLike | None = None,
     network: Networks = None,
     trajectories: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Play every scene once and whole. `settings` are those of `Drive`, such as `map_dir`.
@@ -51,6 +55,7 @@ def evaluate(
     the same scenes with the same draws, for paired differences in the summary. `network` is your
     class, or a list of them, for runs that were trained with one.
     `trajectories` names an `.npz` file for the state of every object at every step.
+    `progress` is shown on standard error: by default, once two seconds have passed.
     """
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
     player = Player(policy, seed, settings, others=others)
@@ -58,15 +63,15 @@ def evaluate(
     if trajectories is not None:
         inputs = input_files([policy, others, baseline], player.config.map_dir)
         check_outputs([trajectories], inputs)
-    if rival:  # one that does not fit the settings should say so before the long part
+    if rival:  # a faulty one should fail before the long part
         with contextlib.suppress(SceneError):
-            rival.start(rival.first_scene())
+            rival.start(rival.first_scene()).act()
 
     def score(
         player: Player, label: str, traced: bool
     ) -> tuple[dict[str, _Played], dict[str, str]]:
         play = functools.partial(_play, traced=traced)
-        outcomes = dict(each_scene(play, player, label, workers, ray_address))
+        outcomes = dict(each_scene(play, player, label, workers, ray_address, progress=progress))
         skipped = {scene: why for scene, why in outcomes.items() if isinstance(why, str)}
         if len(skipped) == len(outcomes):
             raise all_skipped(player, skipped, "has a controllable agent")
@@ -106,6 +111,7 @@ def each_scene(
     workers: int,
     ray_address: str | None,
     most_per_task: int = _MOST_PER_TASK,
+    progress: bool | None = True,
 ) -> Iterator[tuple[str, Result]]:
     """Each scene's id with `function(player, id)`, in order, behind a progress display."""
     ids = player.pool.ids
@@ -113,14 +119,16 @@ def each_scene(
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
     results = ordered_map(work, tasks, workers=workers, ray_address=ray_address)
-    with (
-        _one_blas_thread_in_workers(),
-        contextlib.closing(results),
-        Progress(label, len(ids), "scenes") as progress,
-    ):
+    quiet_until = time.monotonic() + _QUIET_SECONDS[progress]
+    display, done = None, 0
+    with _one_blas_thread_in_workers(), contextlib.closing(results), contextlib.ExitStack() as end:
         for pairs in results:
             yield from pairs
-            progress.advance(len(pairs))
+            done += len(pairs)
+            if display:
+                display.advance(len(pairs))
+            elif time.monotonic() >= quiet_until:
+                display = end.enter_context(Progress(label, len(ids), "scenes", done))
 
 
 @contextlib.contextmanager

@@ -184,6 +184,8 @@ def checkpoint_path(name: str | os.PathLike[str]) -> Path:
             f"policy {os.fspath(name)!r} is neither a run's folder nor one of {names}; "
             "name your own as package.module:attribute or file.py:attribute"
         )
+    if path.suffix == ".py" and path.is_file():
+        raise ConfigError(f"policy {path} is code: name what drives, as {path}:attribute")
     if not path.is_dir():
         return path
     for file in (CHECKPOINT_FILE, POLICY_FILE):

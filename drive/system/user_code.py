@@ -31,15 +31,36 @@ class UserCodeError(DriveError):
         return type(self), self.args, vars(self) | {"_sent_traceback": self.user_traceback()}
 
 
+class _NotFoundError(ConfigError):
+    """There is no such module or file, so none of the user's code has run."""
+
+
 @contextlib.contextmanager
 def running(what: str) -> Iterator[None]:
-    """Report an exception as that of the user's code called `what`."""
+    """Report an exception as that of the user's code called `what`.
+
+    What that code prints goes to standard error, as standard output is for a command's result.
+    """
+    before, sys.stdout = sys.stdout, sys.stderr
     try:
         yield
-    except DriveError:
+    except (UserCodeError, _NotFoundError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may parse our arguments, and exit
         raise UserCodeError(f"{what} raised {type(error).__name__}: {error}") from error
+    finally:
+        if before is not sys.stderr:  # unlike `redirect_stdout`, safe when threads overlap
+            sys.stdout = before
+
+
+@contextlib.contextmanager
+def noting(what: str) -> Iterator[None]:
+    """For an object that was passed in Python, whose owner may catch its exceptions by type."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"Raised by {what}")
+        raise
 
 
 def is_reference(text: str) -> bool:
@@ -86,14 +107,14 @@ def _import(name: str, setting: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):  # one that the user's module imports
             raise
-        raise ConfigError(f"{setting}: there is no module {error.name!r}") from None
+        raise _NotFoundError(f"{setting}: there is no module {error.name!r}") from None
 
 
 def _run_file(file: str, setting: str) -> ModuleType:
     """Once for each process. The file may import its neighbours, as a script may."""
     path = user_path(file).resolve()
     if not path.is_file():
-        raise ConfigError(f"{setting}: there is no file {file}")
+        raise _NotFoundError(f"{setting}: there is no file {file}")
     name = f"_user_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)

@@ -17,7 +17,8 @@ from tests.helpers.running import ROOT
 SOURCE = """
 import numpy as np
 
-coast = lambda observations: np.full(len(observations), 45)
+print("none of this is in the JSON")
+coast = lambda observations: print("nor this") or np.full(len(observations), 45)
 short = lambda observations: [45]
 
 def faulty(observations):

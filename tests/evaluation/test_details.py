@@ -1,7 +1,9 @@
 """Episodes, baselines, trajectories and reports, from Python."""
 
 import dataclasses
+import itertools
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +15,6 @@ from drive.evaluation.intervals import difference_interval
 from drive.evaluation.scoring import each_scene
 from drive.policies.playback import Player
 from drive.scenes.pack import write_pack
-from drive.system.user_code import UserCodeError
 from tests.helpers import view_scenes as scenes
 from tests.helpers.view_scenes import CRASH_STEP, run_json
 
@@ -129,6 +130,23 @@ def fails(observations):
 
 @pytest.mark.slow
 def test_the_users_traceback_comes_back_from_a_worker():
-    with pytest.raises(UserCodeError) as raised:
+    with pytest.raises(KeyError) as raised:
         evaluate(fails, map_dir=[scenes.clean()], workers=2)
-    assert 'return {}["mine"]' in raised.value.user_traceback()
+    assert 'return {}["mine"]' in "".join(raised.value.__notes__)
+
+
+def test_a_faulty_baseline_fails_before_anything_is_written(tmp_path):
+    with pytest.raises(KeyError):
+        evaluate("coast", baseline=fails, map_dir=[scenes.clean()], trajectories=tmp_path / "t")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("progress", "seconds", "shown"),
+    [(None, 0, False), (None, 3, True), (False, 3, False), (True, 0, True)],
+)
+def test_progress_waits_unless_asked_for(capsys, monkeypatch, progress, seconds, shown):
+    clock = SimpleNamespace(monotonic=itertools.count(step=seconds).__next__)
+    monkeypatch.setattr("drive.evaluation.scoring.time", clock)
+    evaluate("coast", map_dir=[scenes.clean(), scenes.crash()], progress=progress)
+    assert ("eval 100% 2/2" in capsys.readouterr().err) == shown

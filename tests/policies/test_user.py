@@ -12,15 +12,20 @@ from drive.evaluation import evaluate
 from drive.policies import Policy, load_policy
 from drive.policies.load import BUILT_IN, PRETRAINED, as_policy
 from drive.system.user_code import UserCodeError
+from drive.view import record
 from tests.helpers.training import yard
 
 SOURCE = """
+import sys
 import numpy as np
-from drive.policies import Policy
+from drive.policies import Policy, load_policy
 
 steer = lambda observations: (observations[:, 0] * 1000).astype(int) % 91
 reactive = Policy("reactive", lambda env, seed: env.idm_actions, {"action_type": "continuous"})
 number = 3
+misspelt = Policy("misspelt", reactive.start, {"action_typ": "continuous"})
+misuses = lambda observations: load_policy("idm")(observations)
+quits = lambda observations: sys.exit()
 
 def faulty(observations):
     return {}["speed"]
@@ -83,6 +88,8 @@ def test_a_policy_without_memory_can_be_called(file):
         ("{}:nothing", "has no attribute 'nothing'"),
         ("{}:number", "must be a Policy or a function .* of type int"),
         ("{}:Policy", "is a class"),
+        ("{}:misspelt", "misspelt has bad env_settings: unknown setting 'action_typ'"),
+        ("{}", r"as .*mine\.py:attribute"),
     ],
 )
 def test_references_that_are_no_policy(file, name, message):
@@ -94,8 +101,20 @@ def test_a_policy_that_raises_is_named_with_its_own_traceback(file):
     with pytest.raises(UserCodeError, match=r"mine\.py:faulty raised KeyError") as caught:
         started(load_policy(f"{file}:faulty"))[1]()
     assert 'return {}["speed"]' in caught.value.user_traceback()
-    with pytest.raises(UserCodeError, match="policy late raised ZeroDivisionError"):
-        started(as_policy(Policy("late", lambda env, seed: 1 / 0)))
+    with pytest.raises(UserCodeError, match=r"mine\.py:misuses raised ConfigError"):
+        started(load_policy(f"{file}:misuses"))[1]()
+    with pytest.raises(UserCodeError, match=r"mine\.py:quits raised SystemExit"):
+        started(load_policy(f"{file}:quits"))[1]()
+
+
+@pytest.mark.parametrize("play", [evaluate, record])
+@pytest.mark.parametrize(
+    "policy", [lambda observations: 1 / 0, Policy("<lambda>", lambda env, seed: 1 / 0)]
+)
+def test_an_objects_exception_keeps_its_type(play, policy):
+    with pytest.raises(ZeroDivisionError) as caught:
+        play(policy, map_dir=[yard(2)])
+    assert caught.value.__notes__ == ["Raised by policy <lambda>"]
 
 
 @pytest.mark.parametrize(
