@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.overrides:
         raise ConfigError("drive export takes no settings: the policy brings its own")
     if not is_trained(args.policy):
@@ -38,5 +38,5 @@ def run(args: argparse.Namespace) -> int:
         **{entry.key: json.loads(entry.value) for entry in model.metadata_props},
     }
     takes, gives = (" and ".join(result[side]) for side in ("inputs", "outputs"))
-    print_result(args, result, f"wrote {args.out}, which takes {takes} and gives {gives}")
-    return 0
+    text = f"wrote {args.out}, which takes {takes} and gives {gives}"
+    print_result(args, result, text, [args.out])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from drive import Drive
+from drive.cli import main
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.policies.load import PRETRAINED, load_policy
@@ -143,3 +144,10 @@ def test_a_runs_own_files_are_never_the_output(capsys, tmp_path, out):
     (tmp_path / "link.onnx").symlink_to("checkpoint.npz")
     assert drive(capsys, "export", "--policy", tmp_path, "--out", tmp_path / out)[0] == 2
     assert (tmp_path / out).read_bytes() == PRETRAINED.read_bytes()
+
+
+def test_a_model_on_standard_output_is_all_that_is_there(capfdbinary, tmp_path):
+    for out in (tmp_path / "a.onnx", "/dev/stdout"):
+        capfdbinary.readouterr()
+        assert main(["export", "--policy", "pretrained", "--out", str(out)]) == 0
+    assert capfdbinary.readouterr().out == (tmp_path / "a.onnx").read_bytes()
