@@ -24,17 +24,17 @@ class ObservationLog:
     def __init__(self, view: Viewpoint, drivers: int) -> None:
         samples = int(view.rows[:drivers].sum()) * view.episode_length
         self.stride: int = max(1, -(-samples // _MOST_SAMPLES[view.observation]))
-        self._view, self._layout = view, view.observation_layout
+        self._layout = view.observation_layout
         self._parts: dict[str, list[NDArray[Any]]] = {}
         self._segments: dict[bytes, int] = {}
 
-    def add(self, frame: int, objects: Table, always: int | None) -> None:
-        chosen = (objects["row"] >= 0) & self._view.masks[objects["row"]]
+    def add(self, view: Viewpoint, frame: int, objects: Table, always: int | None) -> None:
+        chosen = (objects["row"] >= 0) & view.masks[objects["row"]]
         if frame % self.stride:
             chosen &= objects["id"] == always
         if not chosen.any():
             return
-        seen = self._view.observations[objects["row"][chosen]]
+        seen = view.observations[objects["row"][chosen]]
         places = objects["x"] + 1j * objects["y"]
         origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
         self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])

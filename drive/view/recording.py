@@ -46,6 +46,8 @@ class PolicyRecord(NamedTuple):
 
 @dataclass
 class Recording:
+    """It holds no env, policy or other scene, so it can be pickled."""
+
     name: str
     scene: Scene
     config: EnvConfig  # the env's, which says what kind of action the frames hold
@@ -185,7 +187,7 @@ def record_run(
     policies = [
         PolicyRecord(
             name,
-            view._config,
+            view._config.replace(map_dir=None),
             np.flatnonzero(view.rows[:rows]).tolist(),
             ObservationLog(view, rows) if observations else None,
         )
@@ -196,9 +198,9 @@ def record_run(
     while not run.over:
         objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
         log.before_step(len(frames), objects, active)
-        for policy in policies:
+        for policy, controller in zip(policies, run.controllers, strict=True):
             if policy.observed:
-                policy.observed.add(len(frames), objects, followed)
+                policy.observed.add(controller.view, len(frames), objects, followed)
         actions = run.act()
         ended = run.step(actions)
         rewards = env.reward_terms[:rows].copy()
@@ -209,5 +211,5 @@ def record_run(
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
     failed = [int(id) for ended in run.episodes for id in ended["id"][ended["score"] == 0]]
-    about = (scene, source, env._config, policies, ego, player.seed)
+    about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
     return Recording(*about, frames, log.incidents, run.totals(), failed)

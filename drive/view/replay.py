@@ -10,6 +10,7 @@ from drive.config.fields import check_number
 from drive.errors import ConfigError
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player
+from drive.scenes.scene import Scene
 from drive.system.files import atomic_write
 from drive.view.film import write_film
 from drive.view.options import PAGE, PictureOptions
@@ -76,7 +77,7 @@ class Replay:
 
 def record(
     policy: PolicyLike = "pretrained",
-    scene: str | None = None,
+    scene: str | Scene | None = None,
     *,
     seed: int = 0,
     follow: int | str | None = None,
@@ -86,9 +87,12 @@ def record(
 ) -> Replay:
     """Play a scene (default: the first with a driver) as `drive eval` does, and record it.
 
-    `follow` is the object to follow: its id, "ego" or "auto". `others` and `network` are as for
-    `evaluate`, and `settings` are those of `Drive`.
+    `scene` is an id, or a `Scene` that takes the place of `map_dir`. `follow` is the object to
+    follow: its id, "ego" or "auto". `others` and `network` are as for `evaluate`, and `settings`
+    are those of `Drive`.
     """
+    if isinstance(scene, Scene):
+        settings["map_dir"], scene = [scene], None
     policy, others, _ = load_policies(policy, others, network=network)
     player = Player(policy, seed, settings, others=others)
     scene = player.first_scene() if scene is None else scene

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from PIL import Image
 
@@ -26,6 +28,18 @@ def test_gif_and_mp4_have_the_frames_and_the_pace_asked_for(render):
     ffmpeg = pytest.importorskip("imageio_ffmpeg")
     about, *frames = ffmpeg.read_frames(str(render(scenes.crash(), "a.MP4", *flags)))
     assert (about["size"], about["fps"], len(set(frames))) == ((160, 90), 20, 10)
+
+
+def test_a_scene_object_is_recorded():
+    assert record("coast", scenes.crash()).html == record("coast", map_dir=[scenes.crash()]).html
+
+
+def test_a_replay_can_be_pickled_without_its_source(tmp_path):
+    scenes.crash().save(tmp_path / "a.pack")
+    replay = record(lambda seen: [45] * len(seen), map_dir=tmp_path / "a.pack")
+    sent = pickle.dumps(replay)
+    (tmp_path / "a.pack").unlink()
+    assert pickle.loads(sent).html == replay.html
 
 
 @pytest.mark.parametrize(
