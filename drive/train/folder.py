@@ -11,16 +11,23 @@ from typing import Any, Self
 from drive.config.run import RunConfig
 from drive.config.toml import write_config
 from drive.errors import ConfigError, DriveError, FormatError
-from drive.storage.checkpoint import BEST_FILE, CHECKPOINT_FILE, POLICY_FILE, Checkpoint
+from drive.storage.checkpoint import (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    CURVE_FILE,
+    KEPT_FOLDER,
+    METRICS_FILE,
+    POLICY_FILE,
+    RUN_FILES,
+    Checkpoint,
+)
 from drive.system.console import warn
 from drive.system.files import atomic_write
 from drive.train.curve import draw_curve
 
-CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
 LOCK_FILE = ".lock"
 RUNS = Path("runs")
-RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
-_DRAFTS = [f".{name}.*.partial" for name in RUN_FILES] + ["policies/.*.npz.*.partial"]
+_DRAFTS = [f".{name}.*.partial" for name in RUN_FILES] + [f"{KEPT_FOLDER}/.*.npz.*.partial"]
 Row = dict[str, Any]
 
 
@@ -124,7 +131,7 @@ class RunFolder:
             policy = checkpoint.policy_only()
             policy.write(self.path / POLICY_FILE)
             if self._config.train.keep_policies:
-                policy.write(self.path / "policies" / f"{policy.meta.position.steps:012}.npz")
+                policy.write(self.path / KEPT_FOLDER / f"{policy.meta.position.steps:012}.npz")
             if not self._metrics_whole:
                 self._rewrite_metrics()
             draw_curve(self.rows, self.path / CURVE_FILE)
