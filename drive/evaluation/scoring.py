@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import os
 import time
 from collections import Counter
@@ -25,7 +24,7 @@ Result = TypeVar("Result")
 
 _MOST_PER_TASK = 64
 _FEWEST_TASKS = 64
-_QUIET_SECONDS = {True: 0.0, None: 2.0, False: math.inf}  # by `progress`
+_QUIET_SECONDS = 2  # before progress is shown unasked
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -119,15 +118,15 @@ def each_scene(
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
     results = ordered_map(work, tasks, workers=workers, ray_address=ray_address)
-    quiet_until = time.monotonic() + _QUIET_SECONDS[progress]
-    display, done = None, 0
+    quiet_until, done = time.monotonic() + _QUIET_SECONDS, 0
     with _one_blas_thread_in_workers(), contextlib.closing(results), contextlib.ExitStack() as end:
+        display = end.enter_context(Progress(label, len(ids), "scenes")) if progress else None
         for pairs in results:
             yield from pairs
             done += len(pairs)
             if display:
                 display.advance(len(pairs))
-            elif time.monotonic() >= quiet_until:
+            elif progress is None and done < len(ids) and time.monotonic() > quiet_until:
                 display = end.enter_context(Progress(label, len(ids), "scenes", done))
 
 
