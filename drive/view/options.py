@@ -14,6 +14,10 @@ from drive.system.files import PathLike
 PAGE = ".html"
 SIZE = (960, 720)
 _KINDS = {"": PAGE, ".htm": PAGE} | {kind: kind for kind in (PAGE, ".png", ".gif", ".mp4")}
+_OTHER_MEDIA = {
+    *("apng", "avif", "bmp", "jpeg", "jpg", "pdf", "svg", "tif", "tiff", "webp"),
+    *("avi", "m4v", "mkv", "mov", "mpeg", "mpg", "ogv", "webm", "wmv"),
+}
 _SIDES = (16, 4096)
 _FARTHEST = 1e9  # metres
 
@@ -50,9 +54,13 @@ class PictureOptions:
         width, height = SIZE if self.size is None else self.size
         return int(width), int(height)
 
-    def kind_of(self, path: PathLike) -> str:
-        """The extension that `path` asks for, if such a file can be made with these options."""
-        kind = _KINDS.get(Path(path).suffix.lower())
+    def kind_of(self, path: PathLike, otherwise: str | None = None) -> str:
+        """The extension that `path` asks for, if such a file can be made with these options.
+
+        `otherwise` stands for an extension that names no kind of picture or video.
+        """
+        suffix = Path(path).suffix.lower()
+        kind = _KINDS.get(suffix, None if suffix[1:] in _OTHER_MEDIA else otherwise)
         if kind is None:
             raise ConfigError(f"{path}: the name must end in .html, .png, .gif or .mp4")
         names = [field.name for field in dataclasses.fields(self)]

@@ -52,7 +52,7 @@ class Replay:
         every: int | None = None,
         speed: float | None = None,
     ) -> None:
-        """Write what the extension asks for: .html (also for none), .png, .gif or .mp4.
+        """Write what the extension asks for: .png, .gif or .mp4, and otherwise a page.
 
         The keywords are the flags of `drive render`, with `size` as (width, height).
         """
@@ -61,7 +61,7 @@ class Replay:
         if follow is not None or step is not None:
             follow = self._follow if follow is None else follow
             shown = Replay(self._recording, follow, self._step if step is None else step)
-        if options.kind_of(path) == PAGE:
+        if options.kind_of(path, PAGE) == PAGE:
             with atomic_write(path) as file:
                 file.write(shown.html.encode())
         else:

@@ -34,6 +34,15 @@ def test_a_scene_object_is_recorded():
     assert record("coast", scenes.crash()).html == record("coast", map_dir=[scenes.crash()]).html
 
 
+def test_any_name_gets_a_page_unless_it_promises_a_picture(tmp_path):
+    replay = record("coast", scenes.crash())
+    for name in ("page", "page.txt", "seed-0.5"):
+        replay.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == replay.html.encode()
+    with pytest.raises(ValueError, match="must end in"):
+        replay.save(tmp_path / "clip.webm")
+
+
 def test_a_replay_can_be_pickled_without_its_source(tmp_path):
     scenes.crash().save(tmp_path / "a.pack")
     replay = record(lambda seen: [45] * len(seen), map_dir=tmp_path / "a.pack")
@@ -64,6 +73,7 @@ def test_refusals_write_nothing(tmp_path, monkeypatch, capsys, flags, message):
     assert [path.name for path in tmp_path.iterdir()] == ["scene.pack"]
 
 
+@pytest.mark.slow
 def test_a_bench_replay_is_under_2_mb(data_dir, tmp_path):
     largest = data_dir / "bench" / "tfrecord-00000-of-01000_402.json"
     out = tmp_path / "replay.html"
