@@ -1,6 +1,7 @@
 """Imports point one way, in Python and in C. Those inside functions count too."""
 
 import ast
+import functools
 import graphlib
 import re
 
@@ -15,6 +16,7 @@ PYTHON_LAYERS = [
 C_LAYERS = ["drive.h", "base", "map", "world", "kernel", "sim"]
 
 
+@functools.cache
 def python_imports():
     """Each module of the package, with those of its modules that it imports."""
     files = {

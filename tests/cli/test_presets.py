@@ -27,6 +27,7 @@ def latecomers(id):
 
 @pytest.mark.parametrize("source", ["--env.town_size=1", "--map-dir=logs.pack"])
 @pytest.mark.parametrize("name", presets())
+@pytest.mark.slow
 def test_every_command_runs(name, source, tmp_path, monkeypatch, capsys):
     config = EnvConfig.from_mapping(read_config(name)["env"])
     assert config.resample_frequency == 0 or config.resample_frequency >= config.episode_length

@@ -31,6 +31,7 @@ def rollout(capsys):
     return rollout
 
 
+@pytest.mark.slow
 def test_json_is_one_object_with_the_info_keys_and_a_repeatable_digest(rollout):
     result = rollout(*SHORT, "--seed", 1)
     assert (result["n"], result["episode_length"], result["agent_steps"]) == (72, 10, 720)

@@ -75,6 +75,7 @@ def test_odd_roads_and_none_at_all_can_be_drawn(still):
         )
 
 
+@pytest.mark.slow
 def test_the_env_draws_its_first_world_as_it_is_now():
     env = Drive(num_agents=6, map_dir=[scenes.crash()], render_mode="rgb_array")
     env.reset()

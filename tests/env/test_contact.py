@@ -11,6 +11,7 @@ from tests.helpers.running import block, driver, hold, play, steps_of
 from tests.helpers.scenes import FAR_GOAL, jumble, line, logged, posed
 
 
+@pytest.mark.slow
 def test_collisions_and_offroad_agree_with_shapely():
     seen = Counter()
 

@@ -145,6 +145,7 @@ def test_spawns_are_free_on_road_aligned_varied_and_new_each_episode():
     assert len({len(cars["id"]) for cars in worlds[:-1]}) > 1
 
 
+@pytest.mark.slow
 def test_512_agents_fit_in_one_world():
     sizes = {"min_agents_per_world": 512, "max_agents_per_world": 512, "num_agents": 512}
     env = started(num_maps=1, town_size=6, **sizes)
@@ -183,6 +184,7 @@ def test_nobody_spawns_on_a_bike_lane():
     assert env.state()["x"].max() < 61
 
 
+@pytest.mark.slow
 def test_spawning_on_real_maps(data_dir):
     env = started(map_dir=data_dir / "bench", num_agents=250, random_spawn=1.0)
     assert env.masks.all()

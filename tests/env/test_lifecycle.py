@@ -10,6 +10,7 @@ from tests.helpers.running import BRIEF, digest, hold, python, started
 from tests.helpers.scenes import jumble, numbered
 
 
+@pytest.mark.slow
 def test_import_is_silent_writes_nothing_and_leaves_torch_out(tmp_path):
     script = f"""
 import sys
@@ -25,6 +26,7 @@ assert "torch" not in sys.modules
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_it_runs_without_pufferlib():
     script = """
 import sys
@@ -79,6 +81,7 @@ def test_a_rewritten_file_is_read_again_and_a_running_env_keeps_its_maps(tmp_pat
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it holds freed memory")
+@pytest.mark.slow
 def test_memory_is_flat_over_resamples_and_envs():
     script = """
 import contextlib, resource

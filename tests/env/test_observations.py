@@ -36,6 +36,7 @@ def test_the_vector_observation_agrees_with_brute_force():
     assert min(seen.values()) > 300
 
 
+@pytest.mark.slow
 def test_rays_agree_with_brute_force():
     seen = Counter()
 
@@ -69,6 +70,7 @@ def test_large_crowds_are_seen_as_by_brute_force(seed, extent):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_rays_find_the_first_of_thousands_of_edges(seed):
     rng = np.random.default_rng(seed)
     starts = rng.uniform(-60, 60, (6000, 2))

@@ -24,6 +24,7 @@ def driven(scene, **settings):
     return set(state["id"][state["row"] >= 0].tolist())
 
 
+@pytest.mark.slow
 def test_the_default_rule_picks_the_drivers(bench):
     for scene in bench:
         tracks = scene.tracks
@@ -32,6 +33,7 @@ def test_the_default_rule_picks_the_drivers(bench):
         assert driven(scene) == set(np.flatnonzero(fit & ~tracks.expert).tolist())
 
 
+@pytest.mark.slow
 def test_derived_expert_marks_agree_with_the_stored_ones(bench):
     candidates = marked = differing = 0
     for scene in bench:
@@ -68,6 +70,7 @@ def test_replay_and_dynamics(bench):
         assert (misses[env.masks] < 0.005).all()
 
 
+@pytest.mark.slow
 def test_collisions_offroad_and_goals(bench):
     seen = Counter()
     for scene in bench:
@@ -76,6 +79,7 @@ def test_collisions_offroad_and_goals(bench):
     assert seen["offroad_collision", "yes"] > 30
 
 
+@pytest.mark.slow
 def test_both_observations(bench):
     seen = Counter()
     for scene in bench:
@@ -96,6 +100,7 @@ def test_both_observations(bench):
 
 
 @pytest.mark.parametrize("traffic", ["replay", "idm"])
+@pytest.mark.slow
 def test_lane_rewards_and_asking_the_expert_move_nobody(bench, traffic):
     settings = {"map_dir": bench, "num_agents": 100, "traffic": traffic}
     plain, other = started(**settings), started(**settings, reward_lane_center=-1.0)
@@ -107,6 +112,7 @@ def test_lane_rewards_and_asking_the_expert_move_nobody(bench, traffic):
 
 
 @pytest.mark.parametrize("observation", ["vector", "rays"])
+@pytest.mark.slow
 def test_the_bytes_depend_on_no_instruction_set_thread_or_snapshot(bench, monkeypatch, observation):
     settings = EVERYTHING | {"map_dir": bench, "num_maps": None, "observation": observation}
     settings |= {"random_spawn": 0.3, "random_init_steps": 40, "control_mode": "control_agents"}

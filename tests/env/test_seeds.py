@@ -51,6 +51,7 @@ def test_the_baseline_build_agrees_with_the_default(expected, variant, monkeypat
     assert digest(env) == expected[variant]
 
 
+@pytest.mark.slow
 def test_another_process_and_its_forked_child_with_threads_agree(expected):
     script = """
 envs = [started(seed=5, num_threads=3, **settings) for settings in VARIANTS.values()]

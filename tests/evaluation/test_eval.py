@@ -118,6 +118,7 @@ def cluster(ray_address):
         yield ray_address
 
 
+@pytest.mark.slow
 def test_workers_and_ray_write_the_same(tmp_path, capsys, cluster):
     flags = [word for key, value in TOWNS.items() for word in (f"--env.{key}", value)]
     outputs = []
@@ -137,6 +138,7 @@ def coast_but_die_once(marker, observations):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_a_ray_worker_that_dies_changes_nothing(tmp_path, cluster):
     policy = functools.partial(coast_but_die_once, tmp_path / "died")
     on_ray = evaluate(policy, ray_address=cluster, **TOWNS)
@@ -153,6 +155,7 @@ def test_refusals_come_before_the_work(pack, tmp_path, capsys):
         evaluate("coast", map_dir=[scenes.scene("idle", scenes.PARKED)])
 
 
+@pytest.mark.slow
 def test_on_real_scenes_following_the_log_beats_coasting(data_dir):
     replay, coast = (evaluate(p, map_dir=data_dir / "bench").summary() for p in ("replay", "coast"))
     assert replay["scenes"] + replay["skipped_scenes"] == 14

@@ -54,6 +54,7 @@ def test_32_different_rollouts_start_at_step_11(export, policy):
 
 
 @pytest.mark.parametrize("policy", ["replay", "idm"])
+@pytest.mark.slow
 def test_the_logged_future_is_not_read(export, policy):
     usual, other = scenes.logged(), scenes.logged()
     other.tracks.y[:, 11:] += 3
@@ -87,6 +88,7 @@ def test_refusals_leave_an_earlier_file_alone(tmp_path, capsys):
     assert out.read_text() == "earlier"
 
 
+@pytest.mark.slow
 def test_it_has_the_structure_of_waymos_sample(data_dir, export):
     sample = read(data_dir / "wosac" / "test_submission.binproto")
     given = ("account_name", "authors", "affiliation", "method_link")

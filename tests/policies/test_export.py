@@ -92,6 +92,7 @@ def test_every_built_in_network_acts_the_same(exported, torch, tmp_path, env, po
 
 @pytest.mark.parametrize("policy", ["pretrained", SAMPLES / "checkpoint-1-lstm.npz"])
 @pytest.mark.parametrize("rows", [0, 1, 1000])
+@pytest.mark.slow
 def test_any_batch_size(exported, policy, rows):
     session = exported(policy)
     inputs = {i.name: np.zeros((rows, i.shape[1]), np.float32) for i in session.get_inputs()}

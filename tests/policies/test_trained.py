@@ -55,6 +55,7 @@ def test_an_mlps_row_does_not_depend_on_its_batch():
         {"policy": {"lstm": True}},
     ],
 )
+@pytest.mark.slow
 def test_a_loaded_policy_acts_as_the_trained_network(make_trainer, torch, yards, tmp_path, tables):
     trainer = make_trainer(**tables)
     network = trainer.policy

@@ -84,6 +84,7 @@ def test_a_checkpoint_drives(path):
 
 
 @each("checkpoint")
+@pytest.mark.slow
 def test_a_checkpoint_is_resumed(path, tmp_path, pufferlib):
     before, resumed = Checkpoint.read(path), shutil.copy(path, tmp_path / CHECKPOINT_FILE)
     steps = before.meta.position.steps + 300

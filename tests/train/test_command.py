@@ -90,6 +90,7 @@ def test_a_resume_goes_on_with_the_runs_own_settings(train, tmp_path, capsys):
         (["--resume", "--env.episode_length", 0], "episode_length must be at least 1"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_is_not_overwritten(train, tmp_path, flags, message):
     train(tmp_path, "--steps", 1)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -126,6 +127,7 @@ def test_a_run_removes_its_own_drafts_and_no_others(train, tmp_path):
     assert [name for name in own + others if (tmp_path / name).exists()] == others
 
 
+@pytest.mark.slow
 def test_scenes_at_a_latin_1_path_are_trained_on_and_resumed(train, yards, tmp_path):
     scenes, run = shutil.copy(yards, tmp_path / os.fsdecode(b"caf\xe9.pack")), tmp_path / "run"
     status, _, shown = train(run, "--map-dir", scenes, "--steps", 1)

@@ -36,6 +36,7 @@ def test_rows_without_a_log_coast():
 
 
 @pytest.mark.parametrize("action_type", ["continuous", "discrete"])
+@pytest.mark.slow
 def test_real_logs_are_followed(data_dir, action_type):
     metres = expert_displacements(load_scenes(data_dir / "bench"), action_type=action_type)
     assert len(metres) == 97

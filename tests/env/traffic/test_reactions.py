@@ -89,6 +89,7 @@ def test_the_policy_slows_for_a_bend():
     assert car["speed"][-1] == pytest.approx(np.sqrt(3 * 15), rel=0.1)
 
 
+@pytest.mark.slow
 def test_reactive_traffic_spares_a_braking_ego_car(data_dir):
     scenes = load_scenes(data_dir / "bench")
     replayed, _ = hits_on_braking_car(scenes, "replay")

@@ -42,6 +42,7 @@ def digest(scene):
 
 
 @pytest.mark.parametrize(("index", "size"), list(enumerate(SIZES)))
+@pytest.mark.slow
 def test_a_town_keeps_every_guarantee(index, size):
     town = Survey(generate_town(2, index, size))
     check_scene(town.scene)
@@ -103,6 +104,7 @@ def move_a_stop_sign(scene):
         (move_a_stop_sign, guarantees.stop_signs_stand_at_their_lines),
     ],
 )
+@pytest.mark.slow
 def test_each_guarantee_notices_damage(damage, guarantee):
     scene = generate_town(*HIGHWAY_TOWN)
     guarantee(Survey(scene))
@@ -141,6 +143,7 @@ def test_global_random_state_is_left_alone():
     )
 
 
+@pytest.mark.slow
 def test_default_towns_are_the_documented_size():
     towns = default_towns()
     assert min(lane_length(town) for town in towns) >= 6000
@@ -148,6 +151,7 @@ def test_default_towns_are_the_documented_size():
     assert 400 <= np.median(spans) <= 450
 
 
+@pytest.mark.slow
 def test_the_largest_town_has_ten_times_the_lanes():
     town = Survey(generate_town(0, 0, 12))
     check_scene(town.scene)

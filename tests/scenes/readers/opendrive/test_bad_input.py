@@ -74,6 +74,7 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize("cause", BAD_FILES)
+@pytest.mark.slow
 def test_refusals_name_the_file_and_the_cause_and_take_little_memory(tmp_path, cause):
     path = tmp_path / "bad.xodr"
     path.write_text(BAD_FILES[cause])
