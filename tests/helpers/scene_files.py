@@ -6,10 +6,7 @@ import json
 import math
 import struct
 
-import google_crc32c
 import numpy as np
-import pyarrow
-import pyarrow.parquet
 
 from drive import Drive
 
@@ -142,6 +139,8 @@ def scenario(scene):
 
 
 def with_crc(data):
+    import google_crc32c  # of an extra, which the core's tests do without
+
     crc = google_crc32c.value(data)
     return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
@@ -324,6 +323,8 @@ def argoverse_map():
 
 
 def write_argoverse(folder, rows=None, map=None):
+    import pyarrow.parquet  # of an extra, which the core's tests do without
+
     write_json(folder / "log_map_archive_abc.json", map or argoverse_map())
     path = folder / "scenario_abc.parquet"
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows or argoverse_rows()), path)

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
-TEST_TOOLS = ["pytest", "hypothesis", "shapely", "pettingzoo"]
+TEST_TOOLS = ["pytest", "hypothesis", "shapely", "defusedxml", "pettingzoo"]
 
 
 def run(*command, cwd=None, status=0, **extra_variables):

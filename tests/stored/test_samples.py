@@ -76,6 +76,8 @@ def test_a_config_is_read(path):
 
 @each("checkpoint")
 def test_a_checkpoint_drives(path):
+    if "lstm" in path.name:
+        pytest.importorskip("torch")
     env = Drive(**SETTINGS)
     env.reset()
     actions = load_policy(path).start(env, 0)()
