@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,15 +31,19 @@ def metres_at(points: Floats) -> Callable[[int], float]:
 def stretches(
     lane_id: int,
     side: Side,
-    span: tuple[int, int],
-    lines: Iterable[tuple[int, int, int]],
+    entry: Any,
+    codes: Mapping[Any, int],
     metres: Callable[[int], float],
 ) -> list[Neighbor]:
     """A neighbour as Waymo gives it, split wherever the line between the lanes changes.
 
-    `span` is the first and last point beside it. `lines` have a first point, a last and a code.
+    `entry` has the fields of Waymo's `LaneNeighbor`. `codes` has ours for each `boundary_type`.
     """
-    first, last = span
+    first, last = entry.self_start_index, entry.self_end_index
+    lines = [
+        (b.lane_start_index, b.lane_end_index, codes.get(b.boundary_type, NO_LINE))
+        for b in entry.boundaries
+    ]
     changes = [(first, NO_LINE)]  # from which point each line holds
     for start, end, code in sorted(lines):
         # A line ends one point before the next begins. That is no gap to cross through.

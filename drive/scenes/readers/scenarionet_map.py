@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count
-from drive.scenes.readers.neighbors import NO_LINE, Side, metres_at, run_together, stretches
+from drive.scenes.readers.neighbors import Side, metres_at, run_together, stretches
 from drive.scenes.readers.reading import MPH, left_out, number_names, numbers
 from drive.scenes.scene import Floats, Neighbor, Road, RoadKind
 
@@ -201,12 +201,7 @@ def _neighbors(
             found.append(Neighbor(nearest.id, side, 0.0, length))
         for entry in entries or ():
             if isinstance(entry, _Beside) and (other := lanes.get(str(entry.feature_id))):
-                span = entry.self_start_index, entry.self_end_index
-                lines = [
-                    (b.lane_start_index, b.lane_end_index, _LINES.get(b.boundary_type, NO_LINE))
-                    for b in entry.boundaries
-                ]
-                found += stretches(other.id, side, span, lines, metres)
+                found += stretches(other.id, side, entry, _LINES, metres)
     return tuple(found)
 
 

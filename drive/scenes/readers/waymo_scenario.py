@@ -129,12 +129,7 @@ def _neighbors(lane: Any, points: Floats) -> tuple[Neighbor, ...]:
     found = []
     for side, entries in sides.items():
         for entry in entries:
-            span = entry.self_start_index, entry.self_end_index
-            lines = [
-                (b.lane_start_index, b.lane_end_index, _LINES.get(b.boundary_type, NO_LINE))
-                for b in entry.boundaries
-            ]
-            found += stretches(entry.feature_id, side, span, lines, metres)
+            found += stretches(entry.feature_id, side, entry, _LINES, metres)
     return tuple(found)
 
 
