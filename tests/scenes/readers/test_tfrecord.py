@@ -104,9 +104,10 @@ def test_an_oversized_record_is_not_read(refusal):
 
 
 def test_the_missing_extra_is_named(read, monkeypatch):
+    data = record(PAYLOAD)
     monkeypatch.setitem(sys.modules, "google_crc32c", None)
     with pytest.raises(MissingExtraError, match=f"{NAME}: .*'waymo' extra"):
-        read(record(PAYLOAD), NAME)
+        read(data, NAME)
 
 
 def test_the_submission_messages_fit_waymos_sample(data_dir):
