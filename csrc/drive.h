@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DRIVE_MAP_VERSION 1
+#define DRIVE_MAP_VERSION 2
 #define DRIVE_RAY_COUNT 32
 #define DRIVE_MAX_CONTROL_SLOTS 16
 
@@ -50,6 +50,8 @@ typedef enum DriveRoadKind {
     DRIVE_LINE,
     DRIVE_EDGE,
     DRIVE_STOP_SIGN,
+    DRIVE_CROSSWALK,
+    DRIVE_DRIVEWAY,
     DRIVE_UNUSED_ROAD, // a kind that the simulator passes over
 } DriveRoadKind;
 
@@ -69,7 +71,13 @@ typedef struct DriveScene {
     const int32_t *point_starts, *link_starts;     // [roads + 1]
     const int32_t *links;                          // indices of lanes among the roads
     const uint8_t *kind, *bike_lane, *infer_links; // [roads]
-    const double *speed_limit;                     // [roads]
+    const uint8_t *yields, *infer_neighbors;       // [roads]
+    const double *speed_limit, *lane_width;        // [roads], 0 for unknown
+
+    const int32_t *neighbor_starts; // [roads + 1]
+    const int32_t *neighbor_lane;   // [neighbours], indices among the roads
+    const double *neighbor_span;    // [neighbours, 2], metres along the lane that has it
+    const uint8_t *neighbor_is_left, *neighbor_may_cross; // [neighbours]
 
     int32_t signal_count;
     const double *stop_point;    // [signals, 3]
@@ -132,7 +140,9 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
     TERM(LANE_CENTER, lane_center)                                                                 \
     TERM(SPEED_LIMIT, speed_limit)                                                                 \
     TERM(REVERSING, reversing)                                                                     \
-    TERM(COMFORT, comfort)
+    TERM(COMFORT, comfort)                                                                         \
+    STAT(WRONG_WAY, wrong_way_rate)                                                                \
+    TERM(WRONG_WAY, wrong_way)
 
 #define DRIVE_SKIP(constant, name)
 #define DRIVE_TERMS(X) DRIVE_STATS(DRIVE_SKIP, X)
@@ -198,8 +208,10 @@ typedef struct DriveConfig {
     int32_t episode_length, resample_frequency, resample_groups, report_interval;
     int32_t init_steps, random_init_steps;
     double dt;
-    bool jerk, continuous, rays, observe_lanes, idm;
-    int32_t max_partners, max_roads, max_controls;
+    bool jerk, continuous, rays, observe_lanes, observe_time;
+    bool idm, lane_changes, lively, area_rule;
+    float blind_traffic, braking_traffic;
+    int32_t ray_partners, max_partners, max_roads, max_controls;
     int32_t control_mode;                                        // DriveControlMode
     int32_t goal_behavior, collision_behavior, offroad_behavior; // DriveBehavior
     float goal_radius, random_spawn, min_goal_distance, max_goal_distance;

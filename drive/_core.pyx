@@ -36,6 +36,8 @@ _ROAD_KINDS = {
     "road_line": DRIVE_LINE,
     "road_edge": DRIVE_EDGE,
     "stop_sign": DRIVE_STOP_SIGN,
+    "crosswalk": DRIVE_CROSSWALK,
+    "driveway": DRIVE_DRIVEWAY,
 }
 _DTYPES = {
     DRIVE_BOOL: np.bool_,
@@ -139,6 +141,13 @@ def build_map(arrays):
     scene.cyclic, scene.states = columns.small("cyclic"), columns.small("states")
     scene.point_starts = columns.ints("point_starts")
     scene.links, scene.link_starts = columns.ints("links"), columns.ints("link_starts")
+    scene.lane_width, scene.yields = columns.floats("lane_width"), columns.small("yields")
+    scene.neighbor_starts = columns.ints("neighbor_starts")
+    scene.neighbor_lane = columns.ints("neighbor_lane")
+    scene.neighbor_span = columns.floats("neighbor_span")
+    scene.neighbor_is_left = columns.small("neighbor_is_left")
+    scene.neighbor_may_cross = columns.small("neighbor_may_cross")
+    scene.infer_neighbors = columns.small("infer_neighbors")
     scene.signal_lane = columns.ints("signal_lane")
     scene.state_starts = columns.ints("state_starts")
     with nogil:
@@ -209,6 +218,8 @@ cdef class Rules:
             "jerk": config.dynamics_model == "jerk",
             "continuous": config.action_type == "continuous",
             "rays": config.observation == "rays",
+            "area_rule": config.offroad_rule == "area",
+            "lively": config.town_style == "lively",
             "idm": config.traffic == "idm",
             "control_mode": _CONTROL_MODES[config.control_mode],
             "goal_behavior": _BEHAVIORS[config.goal_behavior],

@@ -11,7 +11,8 @@ cdef extern from "drive.h" nogil:
         DRIVE_STAT_COUNT
         DRIVE_STAT_N
         DRIVE_MAX_FEATURES
-        DRIVE_LANE, DRIVE_LINE, DRIVE_EDGE, DRIVE_STOP_SIGN, DRIVE_UNUSED_ROAD
+        DRIVE_LANE, DRIVE_LINE, DRIVE_EDGE, DRIVE_STOP_SIGN, DRIVE_CROSSWALK, DRIVE_DRIVEWAY
+        DRIVE_UNUSED_ROAD
         DRIVE_CONTROL_VEHICLES, DRIVE_CONTROL_AGENTS, DRIVE_CONTROL_EGO, DRIVE_CONTROL_TO_PREDICT
         DRIVE_IGNORE, DRIVE_STOP, DRIVE_REMOVE, DRIVE_RESPAWN, DRIVE_NEW_GOAL
         DRIVE_OBJECTS, DRIVE_CONTROLS, DRIVE_AGENTS
@@ -43,6 +44,14 @@ cdef extern from "drive.h" nogil:
         const double *points
         const double *speed_limit
         const double *stop_point
+        const double *lane_width
+        const double *neighbor_span
+        const uint8_t *yields
+        const uint8_t *infer_neighbors
+        const uint8_t *neighbor_is_left
+        const uint8_t *neighbor_may_cross
+        const int32_t *neighbor_starts
+        const int32_t *neighbor_lane
         const uint8_t *valid
         const uint8_t *type
         const uint8_t *to_predict
@@ -70,8 +79,10 @@ cdef extern from "drive.h" nogil:
         int32_t episode_length, resample_frequency, resample_groups, report_interval
         int32_t init_steps, random_init_steps
         double dt
-        bint jerk, continuous, rays, observe_lanes, idm
-        int32_t max_partners, max_roads, max_controls
+        bint jerk, continuous, rays, observe_lanes, observe_time
+        bint idm, lane_changes, lively, area_rule
+        float blind_traffic, braking_traffic
+        int32_t ray_partners, max_partners, max_roads, max_controls
         int32_t control_mode, goal_behavior, collision_behavior, offroad_behavior
         float goal_radius, random_spawn, min_goal_distance, max_goal_distance
         int32_t min_agents_per_world, max_agents_per_world, traffic_per_world

@@ -2,43 +2,8 @@
 
 #define SPAWN_TRIES 48
 #define SPAWN_MAX_SPEED 4.0f
-#define SPAWN_BRAKING 3.0f
 #define SHORTEST_GOAL 10.0f
 #define LOST_RANGE 30.0f // how far from a lane an agent may be and still get a new goal
-
-INLINE float braking_distance(float speed, float deceleration) {
-    return square(speed) / (2 * deceleration);
-}
-
-// Whether a body that appears here overlaps nothing. With `to_stop`, it also has room to stop,
-// and so has everyone who is coming its way.
-static bool has_room(Context *context, const World *world, int slot, const Body *body, float height,
-                     bool to_stop) {
-    Vec half = add(half_size(body), to_stop ? (Vec){1, 0.2f} : (Vec){0, 0});
-    float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
-    Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
-    half.x += 0.5f * stop;
-    float range = norm(half) + (to_stop ? 100 : 0);
-    FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
-        const Body *other = &context->scratch.crowd.bodies[near];
-        if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
-            continue;
-        }
-        if (boxes_overlap(ahead, half, other->pose, half_size(other))) {
-            return false;
-        }
-        // Roads bend, so a moving car's way is taken as a widening cone.
-        Vec seen = seen_from(other->pose.facing, sub(body->pose.at, other->pose.at));
-        float needed = 0.5f * (other->length + body->length) + 1 + 0.5f * other->speed +
-                       braking_distance(other->speed, SPAWN_BRAKING);
-        if (to_stop && other->speed > 0.1f && seen.x > 0 && norm(seen) < needed &&
-            fabsf(seen.y) < 2.5f + 0.5f * seen.x &&
-            dot(other->pose.facing, body->pose.facing) > -0.5f) {
-            return false;
-        }
-    }
-    return true;
-}
 
 // Puts the goal a random way ahead on the route. False if the lanes end too soon.
 static bool draw_goal(const Context *context, World *world, Actor *actor) {
@@ -155,12 +120,17 @@ static bool place_from_log(Context *context, World *world, int slot) {
 static bool try_spawn(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     Rng *rng = &world->state.rng;
-    *actor = (Actor){
-        .status = ACTOR_WAITING, .object = actor->object, .log_frame = -1, .ground_point = -1};
+    *actor = (Actor){.status = ACTOR_WAITING,
+                     .object = actor->object,
+                     .role = actor->role,
+                     .log_frame = -1,
+                     .ground_point = -1};
     actor->route.rng.state = rng_next(rng);
     actor->pace = rng_between(rng, 0.9f, 1);
     actor->way.arrived_at = actor->way.decided_at = -1;
-    if (!(actor->object < 0 ? place_on_lane : place_from_log)(context, world, slot)) {
+    if (!(actor->role == ROLE_WALKER ? place_walker
+          : actor->object < 0        ? place_on_lane
+                                     : place_from_log)(context, world, slot)) {
         return false;
     }
     actor->status = ACTOR_DRIVING;

@@ -7,16 +7,16 @@
 #include "crowd/crowd.c"
 #include "prefetch.c"
 #include "crowd/search.c"
+#include "crowd/room.c"
 
 #include "motion/dynamics.c"
 #include "motion/ground.c"
 #include "motion/route.c"
 #include "motion/nearest_lane.c"
 
-#include "judge/stop_lines.c"
-#include "judge/incidents.c"
-#include "judge/reward.c"
+#include "judge/stages.h"
 
+#include "traffic/walkers.c"
 #include "spawn.c"
 
 #include "traffic/path.c"
@@ -25,13 +25,7 @@
 #include "traffic/traffic.c"
 #include "traffic/drivers.c"
 
-#include "observe/road_choice.c"
-#include "observe/vector.c"
-#include "observe/rays.c"
-#include "observe/edge_rays.c"
-#include "observe/object_rays.c"
-#include "observe/controls.c"
-#include "observe/observe.c"
+#include "observe/stages.h"
 
 #include "query.c"
 #include "edit.c"

@@ -51,6 +51,7 @@ static void end_episode(Context *context, World *world, int slot, bool lanes) {
     stats[DRIVE_STAT_AT_FAULT] = stats[DRIVE_STAT_AT_FAULT] > 0;
     stats[DRIVE_STAT_RAN_RED_LIGHT] = stats[DRIVE_STAT_RAN_RED_LIGHT] > 0;
     stats[DRIVE_STAT_RAN_STOP_SIGN] = stats[DRIVE_STAT_RAN_STOP_SIGN] > 0;
+    stats[DRIVE_STAT_WRONG_WAY] = stats[DRIVE_STAT_WRONG_WAY] > 0;
     stats[DRIVE_STAT_SCORE] = stats[DRIVE_STAT_COMPLETED] * (1 - stats[DRIVE_STAT_COLLIDED]) *
                               (1 - stats[DRIVE_STAT_LEFT_ROAD]);
     stats[DRIVE_STAT_LOG_DISPLACEMENT] /= (float)max_i(actor->logged_steps, 1);

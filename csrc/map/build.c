@@ -114,8 +114,8 @@ static void serialise(Builder *b, void **out, size_t *size) {
 
 static void run_stages(Builder *b, void **bytes, size_t *size) {
     static void (*const stages[])(Builder *) = {
-        choose_origin, build_edges, build_pieces,    build_log,
-        build_lanes,   build_reach, build_conflicts, build_controls,
+        choose_origin, build_edges,     build_pieces,   build_log,     build_lanes,
+        build_reach,   build_conflicts, build_controls, build_surface, build_walkways,
     };
     if (setjmp(b->failed)) {
         return;

@@ -100,3 +100,17 @@ void build_controls(Builder *b) {
     }
     STORE_TREE(b, control, segments);
 }
+
+bool controls_valid(const DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    bool valid = true;
+    for (int i = 0; i < count->controls; i++) {
+        const Control *control = &map->controls[i];
+        valid &= is_index(control->lane, count->lanes) &&
+                 is_range(control->first_state, control->state_count, count->light_states);
+    }
+    for (int i = 0; i < count->control_blocks; i++) {
+        valid &= all_within(map->control_blocks[i].id, TREE_FAN_OUT, 0, count->controls);
+    }
+    return valid;
+}

@@ -169,3 +169,26 @@ void build_reach(Builder *b) {
         b->lanes.at[i].spawn_end = min_f(sum, FAR);
     }
 }
+
+bool lanes_valid(const DriveMap *map) {
+    const MapCounts *count = &map->header.count;
+    bool valid = all_within(map->exits, count->exits, 0, count->lanes);
+    for (int i = 0; i < count->lanes; i++) {
+        const Lane *lane = &map->lanes[i];
+        valid &= lane->length > 0 && lane->speed_limit > 0 && lane->point_count >= 2 &&
+                 is_range(lane->first_point, lane->point_count, count->lane_points) &&
+                 is_range(lane->first_exit, lane->exit_count, count->exits) &&
+                 is_range(lane->first_conflict, lane->conflict_count, count->conflicts);
+    }
+    for (int i = 0; i < count->lane_points; i++) {
+        valid &= is_index(map->lane_points[i].lane, count->lanes);
+        valid &= is_unit(map->lane_points[i].pose.facing);
+    }
+    for (int i = 0; i < count->conflicts; i++) {
+        valid &= is_index(map->conflicts[i].other, count->lanes);
+    }
+    for (int i = 0; i < count->lane_blocks; i++) {
+        valid &= all_within(map->lane_blocks[i].id, TREE_FAN_OUT, 0, count->lane_points - 1);
+    }
+    return valid;
+}

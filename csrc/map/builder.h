@@ -4,7 +4,7 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-#include "map.h"
+#include "checks.h"
 
 #define ARRAY(type)                                                                                \
     struct {                                                                                       \
@@ -108,3 +108,5 @@ void build_lanes(Builder *b);
 void build_reach(Builder *b);
 void build_conflicts(Builder *b);
 void build_controls(Builder *b);
+void build_surface(Builder *b);
+void build_walkways(Builder *b);

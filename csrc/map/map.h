@@ -7,6 +7,9 @@
 
 #include "../base/tree.h"
 #include "../drive.h"
+#include "controls.h"
+#include "surface.h"
+#include "walkways.h"
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "maps and snapshots are little-endian"
@@ -66,13 +69,6 @@ typedef struct Conflict {
     int32_t other;
 } Conflict;
 
-// A stop line. One without states belongs to a stop sign.
-typedef struct Control {
-    Pose pose;
-    float z;
-    int32_t lane, first_state, state_count, cyclic;
-} Control;
-
 // X(type, name, leading floats in each entry)
 #define MAP_ARRAYS(X)                                                                              \
     X(MapObject, objects, 5)                                                                       \
@@ -90,10 +86,9 @@ typedef struct Control {
     X(Conflict, conflicts, 4)        /* each lane's, by `from` */                                  \
     X(SegmentBlock, lane_blocks, 40) /* ids are the lane points where they start */                \
     X(TreeNode, lane_nodes, 32)                                                                    \
-    X(Control, controls, 5)                                                                        \
-    X(uint8_t, light_states, 0)                                                                    \
-    X(SegmentBlock, control_blocks, 40) /* 1 m along each line's lane; ids are controls */         \
-    X(TreeNode, control_nodes, 32)
+    CONTROL_ARRAYS(X)                                                                              \
+    SURFACE_ARRAYS(X)                                                                              \
+    WALKWAY_ARRAYS(X)
 
 typedef struct MapCounts {
 #define X(type, name, floats) int32_t name;

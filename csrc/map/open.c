@@ -2,7 +2,7 @@
 // and every float is finite and bounded.
 #include <stdlib.h>
 
-#include "map.h"
+#include "checks.h"
 
 #define MAX_COUNT (1 << 25) // so that byte offsets of records fit an int
 
@@ -24,34 +24,6 @@ static bool floats_bounded(const void *entries, int count, size_t stride, size_t
         }
     }
     return !beyond;
-}
-
-static bool all_within(const int32_t *values, int count, int low, int end) {
-    int outside = 0;
-    for (int i = 0; i < count; i++) {
-        outside |= (values[i] < low) | (values[i] >= end);
-    }
-    return !outside;
-}
-
-static bool runs_up_to(const int32_t *starts, int count, int total) {
-    int falls = 0;
-    for (int i = 1; i < count; i++) {
-        falls |= starts[i] < starts[i - 1];
-    }
-    return !falls && starts[0] == 0 && starts[count - 1] == total;
-}
-
-static bool is_index(int32_t index, int count) {
-    return index >= 0 && index < count;
-}
-
-static bool is_range(int32_t first, int32_t count, int total) {
-    return first >= 0 && count >= 0 && count <= total && first <= total - count;
-}
-
-static bool is_unit(Vec v) {
-    return fabsf(dot(v, v) - 1) < 0.01f;
 }
 
 static bool log_valid(const DriveMap *map) {
@@ -88,43 +60,6 @@ static bool grid_valid(DriveMap *map) {
            floats_bounded(&header->grid_corner, 1, sizeof(Vec), 2) &&
            header->count.cell_starts == (int64_t)header->grid_columns * header->grid_rows + 1 &&
            runs_up_to(map->cell_starts, header->count.cell_starts, header->count.pieces);
-}
-
-static bool lanes_valid(const DriveMap *map) {
-    const MapCounts *count = &map->header.count;
-    bool valid = all_within(map->exits, count->exits, 0, count->lanes);
-    for (int i = 0; i < count->lanes; i++) {
-        const Lane *lane = &map->lanes[i];
-        valid &= lane->length > 0 && lane->speed_limit > 0 && lane->point_count >= 2 &&
-                 is_range(lane->first_point, lane->point_count, count->lane_points) &&
-                 is_range(lane->first_exit, lane->exit_count, count->exits) &&
-                 is_range(lane->first_conflict, lane->conflict_count, count->conflicts);
-    }
-    for (int i = 0; i < count->lane_points; i++) {
-        valid &= is_index(map->lane_points[i].lane, count->lanes);
-        valid &= is_unit(map->lane_points[i].pose.facing);
-    }
-    for (int i = 0; i < count->conflicts; i++) {
-        valid &= is_index(map->conflicts[i].other, count->lanes);
-    }
-    for (int i = 0; i < count->lane_blocks; i++) {
-        valid &= all_within(map->lane_blocks[i].id, TREE_FAN_OUT, 0, count->lane_points - 1);
-    }
-    return valid;
-}
-
-static bool controls_valid(const DriveMap *map) {
-    const MapCounts *count = &map->header.count;
-    bool valid = true;
-    for (int i = 0; i < count->controls; i++) {
-        const Control *control = &map->controls[i];
-        valid &= is_index(control->lane, count->lanes) &&
-                 is_range(control->first_state, control->state_count, count->light_states);
-    }
-    for (int i = 0; i < count->control_blocks; i++) {
-        valid &= all_within(map->control_blocks[i].id, TREE_FAN_OUT, 0, count->controls);
-    }
-    return valid;
 }
 
 static bool find_arrays(DriveMap *map, const unsigned char *bytes, size_t size) {
@@ -166,7 +101,8 @@ DriveStatus drive_map_open(const void *bytes, size_t size, DriveMap **out) {
     }
     const double *origin = map.header.origin;
     if (!isfinite(origin[0] + origin[1] + origin[2]) || !find_arrays(&map, bytes, size) ||
-        !log_valid(&map) || !grid_valid(&map) || !lanes_valid(&map) || !controls_valid(&map)) {
+        !log_valid(&map) || !grid_valid(&map) || !lanes_valid(&map) || !controls_valid(&map) ||
+        !surface_valid(&map) || !walkways_valid(&map)) {
         return DRIVE_MAP_DAMAGED;
     }
     *out = malloc(sizeof map);

@@ -40,6 +40,7 @@
     X("logged_steps",         INT32,   logged_steps,         0, MOST_STEPS, 0) \
     X("log_frame",            INT32,   log_frame,            -1, INT32_MAX, -1) \
     X("log_s",                FLOAT32, log_s,                WITHIN(1e12), 0) \
+    X("role",                 INT32,   role,                 ROLE_CAR, ROLE_WALKER, ROLE_CAR) \
     X("pace",                 FLOAT32, pace,                 WITHIN(1e12), 1) \
     X("ground.at",            FLOAT32, ground.at,            WITHIN(1e12), 0) \
     X("ground.slope",         FLOAT32, ground.slope,         WITHIN(1e12), 0) \
@@ -62,7 +63,9 @@
     X("way.decided_at",       INT32,   way.decided_at,       -1, MOST_STEPS, -1) \
     X("way.ready",            INT32,   way.ready,            FLAG, 0) \
     X("way.overdue",          INT32,   way.overdue,          FLAG, 0) \
-    X("way.held_at_line",     INT32,   way.held_at_line,     FLAG, 0)
+    X("way.held_at_line",     INT32,   way.held_at_line,     FLAG, 0) \
+    CONDUCT_FIELDS(X) \
+    WALKER_FIELDS(X)
 
 #define WORLD_FIELDS(X) \
     X("rng",          UINT64, state.rng,          ANY, 0) \

@@ -132,9 +132,10 @@ int drive_find_vanishing(const DriveConfig *config, const DriveMap *map) {
     return -1;
 }
 
-static void add_actor(World *world, int *next, int object) {
+static void add_actor(World *world, int *next, int object, Role role) {
     if (world->actors) {
         world->actors[*next].object = object;
+        world->actors[*next].role = role;
     }
     ++*next;
 }
@@ -158,7 +159,10 @@ static int add_spawned_actors(const DriveConfig *config, World *world) {
     int room = spawn_capacity(config, world->map) - world->rows;
     int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0, count = 0;
     while (count < world->rows + traffic) {
-        add_actor(world, &count, -1);
+        add_actor(world, &count, -1, ROLE_CAR);
+    }
+    for (int left = config->lively ? walker_count(world->map, count) : 0; left > 0; left--) {
+        add_actor(world, &count, -1, ROLE_WALKER);
     }
     return count;
 }
@@ -176,10 +180,10 @@ static int add_logged_actors(const DriveConfig *config, World *world) {
         ego_to_come &= i != ego;
         if (row + ego_to_come < world->rows &&
             eligibility_of(config, map, i, frame) == CONTROLLED) {
-            add_actor(world, &row, i);
+            add_actor(world, &row, i, ROLE_CAR);
         } else if (config->idm && on_wheels && map->header.frames > 1 &&
                    !(object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED))) {
-            add_actor(world, &next_traffic, i);
+            add_actor(world, &next_traffic, i, ROLE_CAR);
         }
     }
     return next_traffic;
@@ -213,7 +217,9 @@ static bool actor_fits(const World *world, const Actor *actor) {
     int clock = world->state.clock;
     return (actor->object < 0) == world->spawned && actor->object < map->count.objects &&
            actor->log_frame <= (world->spawned ? -1 : map->frames) && actor->steps <= clock &&
-           actor->logged_steps <= clock && actor->way.arrived_at <= clock;
+           actor->logged_steps <= clock && actor->way.arrived_at <= clock &&
+           (actor->role == ROLE_CAR || (world->spawned && actor >= world->actors + world->rows)) &&
+           (actor->role != ROLE_WALKER || walker_fits(world->map, &actor->walker));
 }
 
 bool adopt_actors(const DriveConfig *config, World *world) {

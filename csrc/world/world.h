@@ -6,6 +6,8 @@
 
 #include "../base/rng.h"
 #include "../map/map.h"
+#include "conduct.h"
+#include "walker.h"
 
 #define ROUTE_CAPACITY 64
 
@@ -63,6 +65,12 @@ typedef enum ActorStatus {
     ACTOR_STOPPED = 3,
 } ActorStatus;
 
+// What a spawned actor comes back as, each time that it does. Snapshots hold these numbers.
+typedef enum Role {
+    ROLE_CAR = 0,
+    ROLE_WALKER = 1,
+} Role;
+
 typedef double LooseDouble __attribute__((aligned(4))); // leaves no padding before it
 
 // Something simulated: a row of the caller's, or a car of the reactive traffic. What every step
@@ -88,10 +96,13 @@ typedef struct Actor {
     int32_t logged_steps; // those of them at which its log was valid
     int32_t log_frame;    // where it is on its logged path, or -1 if it follows lanes
     int32_t ground_point; // starts the lane segment that gave its ground, or -1
+    Conduct conduct;
 
     float drawn[DRIVE_PARAMETER_COUNT];
     float log_s; // metres past `log_frame`
     float pace;  // the share of the speed limit that the reactive driver aims for
+    int32_t role;
+    Walker walker;
     RightOfWay way;
     Route route;
     LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()

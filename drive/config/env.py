@@ -158,6 +158,9 @@ class EnvConfig(Settings):
     )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
+    town_style: Literal["plain", "lively"] = setting(
+        "plain", "Lively towns have more kinds of road and of road user"
+    )
     scene_weights: Mapping[str, float] = setting(
         {},
         "How often to draw each scene, by id. Others have weight 1",
@@ -184,7 +187,9 @@ class EnvConfig(Settings):
     max_partners: int = setting(31, "Vector observation: slots for other objects", 0, 4096)
     max_roads: int = setting(128, "Vector observation: slots for road segments", 0, 4096)
     max_controls: int = setting(2, "Slots for traffic lights and stop signs", 0, 16)
+    ray_partners: int = setting(0, "Ray observation: slots for the nearest objects", 0, 16)
     observe_lanes: bool = setting(False, "Add the lane and the way to the goal")
+    observe_time: bool = setting(False, "Add the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
 
     control_mode: Literal[
@@ -195,8 +200,16 @@ class EnvConfig(Settings):
     )
     collision_behavior: Incident = setting("ignore", "What happens in a collision")
     offroad_behavior: Incident = setting("ignore", "What happens at a road edge")
+    offroad_rule: Literal["edge", "area"] = setting("edge", "What counts as leaving the road")
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
     traffic: Literal["replay", "idm"] = setting("replay", "Who drives the other vehicles")
+    lane_changes: bool = setting(False, "Routes and the reactive driver may change lanes")
+    blind_traffic: float = setting(
+        0.0, "Share of the reactive traffic that ignores other road users", 0.0, 1.0, live=True
+    )
+    braking_traffic: float = setting(
+        0.0, "Share of the reactive traffic that brakes at random", 0.0, 1.0, live=True
+    )
 
     random_spawn: float = setting(
         0.0, "Share of draws that spawn drivers on logged maps", 0.0, 1.0, live=True
@@ -228,6 +241,7 @@ class EnvConfig(Settings):
     reward_speed_limit: float = _weight(0.0, "per step and m/s over the limit")
     reward_reversing: float = _weight(0.0, "per step of moving backwards")
     reward_comfort: float = _weight(0.0, "per step and comfort limit exceeded")
+    reward_wrong_way: float = _weight(0.0, "per step of driving against the lane")
     conditioning: dict[str, tuple[float, float]] = setting(
         {}, "Weights and vehicle limits to draw per episode: `[low, high]`", convert=_ranges
     )
@@ -303,5 +317,6 @@ class StructuralSettingError(ConfigError, AttributeError):
     """A setting that shapes the env was assigned after construction."""
 
 
-MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size")  # they say what the scenes are
+# They say what the scenes are.
+MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size", "town_style")
 LIVE_SETTINGS = tuple(name for name, f in EnvConfig.fields().items() if f.metadata["live"])

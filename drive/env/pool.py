@@ -212,7 +212,9 @@ def _town_pool(settings: Mapping[str, Any]) -> Pool:
     key = tuple(settings.values())
     if (pool := _town_pools.get(key)) is None:
         count = settings["num_maps"] or DEFAULT_TOWNS
-        store = TownStore(settings["map_seed"], count, settings["town_size"])
+        store = TownStore(
+            settings["map_seed"], count, settings["town_size"], settings["town_style"]
+        )
         pool = _town_pools[key] = Pool("the generated towns", [Source([store])], settings)
     return pool
 

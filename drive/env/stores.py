@@ -158,22 +158,22 @@ def _note_old_layout(path: Path) -> None:
 class TownStore(Store):
     generated = True
 
-    def __init__(self, map_seed: int, count: int, size: int) -> None:
+    def __init__(self, map_seed: int, count: int, size: int, style: str) -> None:
         self.ids = [town_id(map_seed, index) for index in range(count)]
-        self._seed, self._size = map_seed, size
+        self._seed, self._size, self._style = map_seed, size, style
         self._maps: dict[int, Map] = {}
         self._digests: dict[int, int] = {}
 
     def map(self, index: int) -> Map:
         if index in self._maps:
             return self._maps[index]
-        map, self._digests[index] = _built_town(self._seed, index, self._size)
+        map, self._digests[index] = _built_town(self._seed, index, self._size, self._style)
         if len(self.ids) <= MOST_TOWNS_HELD:
             self._maps[index] = map
         return map
 
     def scene(self, index: int) -> Scene:
-        return generate_town(self._seed, index, self._size)
+        return generate_town(self._seed, index, self._size, self._style)
 
     def digest(self, index: int) -> int:
         if index not in self._digests:
@@ -182,8 +182,8 @@ class TownStore(Store):
 
 
 @functools.lru_cache(RECENT_TOWNS)
-def _built_town(map_seed: int, index: int, size: int) -> tuple[Map, int]:
-    town = generate_town(map_seed, index, size)
+def _built_town(map_seed: int, index: int, size: int, style: str) -> tuple[Map, int]:
+    town = generate_town(map_seed, index, size, style)
     return Map(build_map(town)), content_digest(town)
 
 

@@ -16,7 +16,7 @@ from drive.env.layout import observation_layout, observation_space
 # The settings that fix what a policy sees and what its actions mean.
 VIEW_SETTINGS = (
     *("observation", "max_partners", "max_roads", "max_controls", "observe_lanes"),
-    *("conditioning", "dynamics_model", "action_type"),
+    *("observe_time", "ray_partners", "conditioning", "dynamics_model", "action_type"),
 )
 
 

@@ -186,6 +186,7 @@ def _check_road(road: Road) -> None:
     _check_integer("subtype", road.subtype, -1, 127)
     _check_number("speed_limit", road.speed_limit, limits.MAX_SPEED)
     _check_number("width", road.width, limits.MAX_SIZE)
+    _check_flag("yields", road.yields)
     if road.links is not None:
         _check_list("links", road.links, limits.MAX_LINKS)
         for index, link in enumerate(road.links):

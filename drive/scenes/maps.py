@@ -47,6 +47,8 @@ def _road_arrays(scene: Scene) -> dict[str, Any]:
     lanes = {r.id: index for index, r in enumerate(roads) if r.kind == "lane" and r.id != -1}
     # Maps are crops, so links to lanes that are not there are normal.
     links = [[lanes[id] for id in road.links or () if id in lanes] for road in roads]
+    beside = [[n for n in road.neighbors or () if n.lane_id in lanes] for road in roads]
+    neighbors = [neighbor for each in beside for neighbor in each]
     return {
         "points": np.concatenate([np.empty((0, 3)), *(road.points for road in roads)]),
         "point_starts": _starts(len(road.points) for road in roads),
@@ -56,6 +58,14 @@ def _road_arrays(scene: Scene) -> dict[str, Any]:
         "infer_links": [road.links is None for road in roads],
         "links": [index for targets in links for index in targets],
         "link_starts": _starts(map(len, links)),
+        "lane_width": [road.width for road in roads],
+        "yields": [road.yields for road in roads],
+        "infer_neighbors": [road.neighbors is None for road in roads],
+        "neighbor_starts": _starts(map(len, beside)),
+        "neighbor_lane": [lanes[n.lane_id] for n in neighbors],
+        "neighbor_span": [(n.start, n.end) for n in neighbors],
+        "neighbor_is_left": [n.side == "left" for n in neighbors],
+        "neighbor_may_cross": [n.may_cross for n in neighbors],
         "stop_point": [signal.stop_point for signal in signals],
         "signal_lane": [lanes.get(signal.lane_id, -1) for signal in signals],
         "cyclic": [signal.cyclic for signal in signals],

@@ -265,6 +265,7 @@ class Road:
     # Ids of the lanes that a lane leads to, or that a stop sign governs. None infers them.
     links: tuple[int, ...] | None = None
     neighbors: tuple[Neighbor, ...] | None = None  # lanes; None if the source does not say
+    yields: bool = False  # a lane whose cars give way to those on lanes that it crosses or joins
 
     def __post_init__(self) -> None:
         points = _numbers("points", self.points)

@@ -22,7 +22,9 @@ MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2}
 VERSION = latest_version(MIGRATIONS)
 MAGIC = b"DRIVESNP"
 _PREFIX = struct.Struct("<8sII")  # magic, version, CRC-32 of the rest
-_FREE_SETTINGS = (*MAP_SETTINGS, "num_threads", "render_mode")  # the last two change no result
+# Scenes are known by their content, but `town_style` also says who lives in them. The last two
+# change no result.
+_FREE_SETTINGS = {*MAP_SETTINGS, "num_threads", "render_mode"} - {"town_style"}
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Digits = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,1000}$")]  # seeds outgrow 64 bits

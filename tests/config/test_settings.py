@@ -20,6 +20,7 @@ CHANGES = {
     "num_maps": (1, {}),
     "map_seed": (1, {}),
     "town_size": (1, {}),
+    "town_style": ("lively", {}),
     "scene_weights": ({"town-0-1": 0}, {}),
     "episode_length": (19, {}),
     "resample_frequency": (44, {"stagger": False}),
@@ -39,6 +40,12 @@ CHANGES = {
     "max_roads": (0, {}),
     "max_controls": (0, {}),
     "observe_lanes": (True, {}),
+    "observe_time": (True, {}),
+    "ray_partners": (2, {"observation": "rays"}),
+    "offroad_rule": ("area", {}),
+    "lane_changes": (True, {"traffic": "idm"}),
+    "blind_traffic": (1.0, {"traffic": "idm"}),
+    "braking_traffic": (1.0, {"traffic": "idm"}),
     "keep_final_observations": (True, {}),
     "control_mode": ("control_sdc_only", {}),
     "goal_behavior": ("stop", {}),
@@ -60,6 +67,7 @@ THREADS = Path("/proc/self/task")
 SPAWNING = (
     *("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world"),
     *("traffic_per_world", "min_goal_distance", "max_goal_distance"),
+    *("blind_traffic", "braking_traffic"),
 )
 TESTED_APART = ("num_threads", "render_mode")
 

@@ -3,7 +3,7 @@
 
 typedef struct Reader {
     Bytes rest;
-    void *arrays[32];
+    void *arrays[48];
     int count;
 } Reader;
 
@@ -28,15 +28,28 @@ Bytes build_dumped_scene(Bytes dump) {
                         .signal_count = head[3],
                         .ego = head[4],
                         .spawn_drivers = head[5]};
-    const double **floats[] = {&scene.x,         &scene.y,    &scene.z,      &scene.heading,
-                               &scene.vx,        &scene.vy,   &scene.length, &scene.width,
-                               &scene.height,    &scene.goal, &scene.points, &scene.speed_limit,
-                               &scene.stop_point};
-    const int32_t **ints[] = {&scene.point_starts, &scene.link_starts, &scene.links,
-                              &scene.signal_lane, &scene.state_starts};
-    const uint8_t **bytes[] = {&scene.valid,  &scene.type,      &scene.to_predict,  &scene.expert,
-                               &scene.kind,   &scene.bike_lane, &scene.infer_links, &scene.cyclic,
-                               &scene.states, &scene.scripted};
+    const double **floats[] = {&scene.x,          &scene.y,          &scene.z,
+                               &scene.heading,    &scene.vx,         &scene.vy,
+                               &scene.length,     &scene.width,      &scene.height,
+                               &scene.goal,       &scene.points,     &scene.speed_limit,
+                               &scene.stop_point, &scene.lane_width, &scene.neighbor_span};
+    const int32_t **ints[] = {&scene.point_starts, &scene.link_starts,  &scene.links,
+                              &scene.signal_lane,  &scene.state_starts, &scene.neighbor_starts,
+                              &scene.neighbor_lane};
+    const uint8_t **bytes[] = {&scene.valid,
+                               &scene.type,
+                               &scene.to_predict,
+                               &scene.expert,
+                               &scene.kind,
+                               &scene.bike_lane,
+                               &scene.infer_links,
+                               &scene.cyclic,
+                               &scene.states,
+                               &scene.scripted,
+                               &scene.yields,
+                               &scene.infer_neighbors,
+                               &scene.neighbor_is_left,
+                               &scene.neighbor_may_cross};
     for (int i = 0; i < COUNT(floats); i++) {
         *floats[i] = next(&reader);
     }

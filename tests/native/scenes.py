@@ -12,9 +12,11 @@ FRAMES, OBJECTS = 60, 28
 HIGHWAY_TOWN = 3  # it has an overpass
 # In the order in which scene.c reads them.
 ARRAYS = {
-    "<f8": "x y z heading vx vy length width height goal points speed_limit stop_point",
-    "<i4": "point_starts link_starts links signal_lane state_starts",
-    "u1": "valid type to_predict expert kind bike_lane infer_links cyclic states scripted",
+    "<f8": "x y z heading vx vy length width height goal points speed_limit stop_point "
+    "lane_width neighbor_span",
+    "<i4": "point_starts link_starts links signal_lane state_starts neighbor_starts neighbor_lane",
+    "u1": "valid type to_predict expert kind bike_lane infer_links cyclic states scripted "
+    "yields infer_neighbors neighbor_is_left neighbor_may_cross",
 }
 
 

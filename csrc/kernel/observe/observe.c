@@ -1,8 +1,5 @@
 // A row's observation, block by block. features.h names the features and their scales.
 
-#define NEAR_WAYPOINT 10.0f
-#define FAR_WAYPOINT 30.0f
-
 // Built from single values, the vector comes straight from registers.
 INLINE void store_clamped(float *out, const float *v) {
     wide_store(out, wide_clamp((Wide){v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]}, -1, 1));
@@ -36,40 +33,6 @@ INLINE void observe_ego(const Actor *actor, float *out) {
     _Static_assert(EGO_SIZE == 2 * VECTOR_WIDTH, "the block is written as two vectors");
     store_clamped(out, values);
     store_clamped(out + VECTOR_WIDTH, values + VECTOR_WIDTH);
-}
-
-// The point so far along the route, or the goal if that comes first, as the actor sees it.
-INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal) {
-    const Route *route = &actor->route;
-    Vec at = ahead < to_goal ? route_spot(map, route, route->s + ahead).pose.at : actor->goal;
-    return seen_from(actor->body.pose.facing, sub(at, actor->body.pose.at));
-}
-
-static void observe_lane(const DriveMap *map, const Actor *actor, float *out) {
-    const Route *route = &actor->route;
-    if (!route->count) {
-        memset(out, 0, LANE_SIZE * sizeof *out);
-        return;
-    }
-    float to_goal = max_f(route->goal_s - route->s, 0);
-    Vec lane = seen_from(actor->body.pose.facing, route->facing);
-    Vec near = waypoint(map, actor, NEAR_WAYPOINT, to_goal);
-    Vec far = waypoint(map, actor, FAR_WAYPOINT, to_goal);
-    const float values[LANE_SIZE] = {
-        [LANE_on_lane] = 1,
-        [LANE_offset] = route->offset / LANE_offset_SCALE,
-        [LANE_lane_cos] = lane.x,
-        [LANE_lane_sin] = lane.y,
-        [LANE_speed_limit] = map->lanes[route->lanes[0]].speed_limit / LANE_speed_limit_SCALE,
-        [LANE_route_distance] = to_goal / LANE_route_distance_SCALE,
-        [LANE_near_x] = near.x * PER_UNIT(LANE_near_x),
-        [LANE_near_y] = near.y * PER_UNIT(LANE_near_y),
-        [LANE_far_x] = far.x * PER_UNIT(LANE_far_x),
-        [LANE_far_y] = far.y * PER_UNIT(LANE_far_y),
-    };
-    for (int i = 0; i < LANE_SIZE; i++) {
-        out[i] = clamp_f(values[i], -1, 1);
-    }
 }
 
 // Each parameter's place in its range, from -1 to 1.

@@ -231,7 +231,7 @@ static void decide_all(Context *context, World *world, int first, int end) {
     gather_crowd(context, world);
     for (int slot = 0; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
-        if (slot >= first && is_selected(context, world, slot)) {
+        if (slot >= first && is_selected(context, world, slot) && actor->role != ROLE_WALKER) {
             actor->way.decided_at = world->state.clock;
             any_on_lanes |= actor->log_frame < 0;
         }
@@ -240,7 +240,7 @@ static void decide_all(Context *context, World *world, int first, int end) {
         gather_claims(context, world);
     }
     for (int slot = first; slot < end; slot++) {
-        if (is_selected(context, world, slot)) {
+        if (is_selected(context, world, slot) && world->actors[slot].role != ROLE_WALKER) {
             context->scratch.commands[slot] = decide(context, world, slot);
         }
     }

@@ -52,7 +52,9 @@ static void move_traffic(Context *context, World *world) {
         if (actor->status != ACTOR_DRIVING) {
             continue;
         }
-        if (actor->log_frame >= 0) {
+        if (actor->role == ROLE_WALKER) {
+            move_walker(context, world, slot);
+        } else if (actor->log_frame >= 0) {
             slide_along_log(world->map, actor, command.x, dt);
         } else {
             actor->previous = actor->body.pose;

@@ -29,6 +29,7 @@ class _Road(Struct, array_like=True):
     width: float
     links: tuple[int, ...] | None
     neighbors: tuple[Neighbor, ...] | None = None
+    yields: bool = False
 
 
 class _Signal(Struct, array_like=True):
@@ -173,6 +174,7 @@ def _encode_road(road: Road) -> _Road:
         float(road.width),
         None if road.links is None else tuple(map(int, road.links)),
         None if road.neighbors is None else tuple(map(_encode_neighbor, road.neighbors)),
+        bool(road.yields),
     )
 
 
@@ -225,6 +227,7 @@ def _decode_roads(section: _Section) -> list[Road]:
             r.width,
             r.links,
             r.neighbors,
+            r.yields,
         )
         for r, points in zip(section.roads, lines[:-1], strict=True)
     ]

@@ -33,7 +33,7 @@ def town_id(map_seed: int, index: int) -> str:
     return f"town-{map_seed}-{index}"
 
 
-def generate_town(map_seed: int, index: int, size: int = 3) -> Scene:
+def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain") -> Scene:
     """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12)."""
     for name, value in (("map_seed", map_seed), ("index", index)):
         if not isinstance(value, Integral) or value < 0:

@@ -1,0 +1,37 @@
+// Whether there is room for someone new.
+
+#define SPAWN_BRAKING 3.0f
+
+INLINE float braking_distance(float speed, float deceleration) {
+    return square(speed) / (2 * deceleration);
+}
+
+// Whether a body that appears here overlaps nothing. With `to_stop`, it also has room to stop,
+// and so has everyone who is coming its way.
+static bool has_room(Context *context, const World *world, int slot, const Body *body, float height,
+                     bool to_stop) {
+    Vec half = add(half_size(body), to_stop ? (Vec){1, 0.2f} : (Vec){0, 0});
+    float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
+    Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
+    half.x += 0.5f * stop;
+    float range = norm(half) + (to_stop ? 100 : 0);
+    FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
+            continue;
+        }
+        if (boxes_overlap(ahead, half, other->pose, half_size(other))) {
+            return false;
+        }
+        // Roads bend, so a moving car's way is taken as a widening cone.
+        Vec seen = seen_from(other->pose.facing, sub(body->pose.at, other->pose.at));
+        float needed = 0.5f * (other->length + body->length) + 1 + 0.5f * other->speed +
+                       braking_distance(other->speed, SPAWN_BRAKING);
+        if (to_stop && other->speed > 0.1f && seen.x > 0 && norm(seen) < needed &&
+            fabsf(seen.y) < 2.5f + 0.5f * seen.x &&
+            dot(other->pose.facing, body->pose.facing) > -0.5f) {
+            return false;
+        }
+    }
+    return true;
+}
