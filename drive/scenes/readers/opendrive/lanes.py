@@ -99,7 +99,9 @@ def each_lane(lanes: SectionLanes) -> Iterator[DrivingLane]:
 
 
 def lane_roads(
-    lanes: SectionLanes, neighbors: Mapping[DrivingLane, Sequence[Neighbor]]
+    lanes: SectionLanes,
+    neighbors: Mapping[DrivingLane, Sequence[Neighbor]],
+    yielding: set[DrivingLane],
 ) -> list[Road]:
     limits = _speed_limits(lanes)
     return [
@@ -112,6 +114,7 @@ def lane_roads(
             width=_usable_width(lane),
             links=tuple(sorted(successor.id for successor in lane.successors)),
             neighbors=tuple(neighbors.get(lane, ())),
+            yields=lane in yielding,
         )
         for lane in each_lane(lanes)
     ]

@@ -81,6 +81,7 @@ class Network:
     roads: dict[str, SourceRoad] = field(default_factory=dict)
     connections: list[Connection] = field(default_factory=list)
     virtual_junctions: set[str] = field(default_factory=set)
+    low_priority: dict[str, set[str]] = field(default_factory=dict)  # roads, by junction
     notes: Notes = field(default_factory=Notes)
 
 
@@ -103,6 +104,8 @@ def read_network(file: BinaryIO) -> Network:
             if element.tag == "junction":
                 if word(element, "type") == "virtual":
                     network.virtual_junctions.add(text(element, "id"))
+                if low := {record.get("low", "") for record in element.iterfind("priority")}:
+                    network.low_priority[text(element, "id")] = low
                 network.connections += _read_connections(element)
                 check_count(len(network.connections), MAX_ROADS, "connections")
             elif element.tag == "road":

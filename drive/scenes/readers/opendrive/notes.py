@@ -22,7 +22,6 @@ _UNREAD = {
     "type[@type='pedestrian']": "pedestrian roads, whose driving lanes stay open to cars",
     "type[@type='bicycle']": "bicycle roads, whose driving lanes stay open to cars",
     "lanes[@layer='temporary']": "roads whose temporary lanes are not read",
-    "priority": "junctions whose priorities are not read",
 }
 
 

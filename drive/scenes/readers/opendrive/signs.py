@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from enum import Enum, auto
 from xml.etree.ElementTree import Element
 
 from drive.scenes.readers.opendrive.document import flag, word
@@ -16,26 +17,54 @@ _OTHER_LIGHTS = frozenset(("1000002", "1000007", *map(str, range(1000013, 100002
 # RoadRunner gives a signal that it has no code for the name of its 3D model.
 _VEHICLE_LIGHT_NAME = re.compile(r"(?!.*(ped|walk|bi[ck]|tram)).*(_[3-5]light|traffic.?light)")
 _NO_TYPE = ("", "-1", "none")
-_STOP_TYPES = ("206", "r1-1")  # the German code, which is the standard's default, and the American
-_NATIONAL_STOP_TYPES = {
-    "be": "b5", "ch": "3.01", "es": "r-2", "fr": "ab4", "gb": "601.1", "nl": "b7", "pl": "b-20",
-    "se": "b2",
+
+
+class Rule(Enum):
+    """What a signal asks of the drivers who face it."""
+
+    LIGHT = auto()
+    STOP = auto()
+    YIELD = auto()
+    PRIORITY = auto()
+
+
+# Germany's codes, which are the standard's default, and America's hold in any country.
+_CODES = {
+    Rule.STOP: ("206", "r1-1"),
+    Rule.YIELD: ("205", "r1-2"),
+    Rule.PRIORITY: ("301", "306"),
+}
+_NATIONAL_CODES = {
+    Rule.STOP: {"be": "b5", "ch": "3.01", "es": "r-2", "fr": "ab4", "gb": "601.1", "nl": "b7",
+                "pl": "b-20", "se": "b2"},
+    Rule.YIELD: {"be": "b1", "ch": "3.02", "es": "r-1", "fr": "ab3a", "gb": "602", "nl": "b6",
+                 "pl": "a-7", "se": "b1"},
+    Rule.PRIORITY: {"be": "b9", "ch": "3.03", "es": "r-3", "fr": "ab6", "nl": "b1", "pl": "d-1",
+                    "se": "b4"},
 }  # fmt: skip
+_MEANINGS = {
+    Rule.STOP: ("stop", "4way"),
+    Rule.YIELD: ("yield",),
+    Rule.PRIORITY: ("priorityroad",),
+}
 
 
-def is_traffic_light(signal: Element) -> bool:
+def rule_of(signal: Element) -> Rule | None:
+    for rule, common in _CODES.items():
+        codes = (*common, _NATIONAL_CODES[rule].get(word(signal, "country")))
+        has_code = any(word(sign, "type") in codes for sign in (signal, *signal.iter("sign")))
+        if has_code or not _priorities(signal).isdisjoint(_MEANINGS[rule]):
+            return rule
+    return Rule.LIGHT if _is_traffic_light(signal) else None
+
+
+def _is_traffic_light(signal: Element) -> bool:
     """Whether it is known to be a light for cars. Many other signals are dynamic too."""
     kind = word(signal, "type").replace(".", "")  # the standard prints 1.000.001
     if "trafficlight" in _priorities(signal):
         return kind not in _OTHER_LIGHTS
     is_named_so = kind in _NO_TYPE and _VEHICLE_LIGHT_NAME.match(word(signal, "name")[:200])
     return flag(signal, "dynamic") and (kind in _VEHICLE_LIGHTS or bool(is_named_so))
-
-
-def is_stop_sign(signal: Element) -> bool:
-    codes = (*_STOP_TYPES, _NATIONAL_STOP_TYPES.get(word(signal, "country")))
-    has_code = any(word(sign, "type") in codes for sign in (signal, *signal.iter("sign")))
-    return has_code or not _priorities(signal).isdisjoint(("stop", "4way"))
 
 
 def _priorities(signal: Element) -> set[str]:
