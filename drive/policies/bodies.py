@@ -37,6 +37,9 @@ TYPICAL = {
     "near_y": 3.0,
     "far_x": 20.0,
     "far_y": 8.0,
+    "velocity_x": 8.0,
+    "velocity_y": 4.0,
+    "seconds_left": 3.0,
 }
 
 

@@ -108,9 +108,10 @@ def _read_arrays(path: Path) -> Arrays:
 
 def policy_view(config: EnvConfig) -> dict[str, Any]:
     """The settings that fix what a policy sees and what its actions mean."""
-    slots = ("max_partners", "max_roads") if config.observation == "vector" else ()
-    seeing = ("observation", *slots, "max_controls", "observe_lanes", "conditioning")
-    return {name: getattr(config, name) for name in (*seeing, "dynamics_model", "action_type")}
+    slots = ("max_partners", "max_roads") if config.observation == "vector" else ("ray_partners",)
+    seeing = ("observation", *slots, "max_controls", "observe_lanes", "observe_time")
+    names = (*seeing, "conditioning", "dynamics_model", "action_type")
+    return {name: getattr(config, name) for name in names}
 
 
 def check_network(trained: str, named: str | None, name: str) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from drive.config.run import RunConfig
+from drive.env.layout import observation_layout
 from drive.errors import ConfigError, DriveError
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
@@ -47,6 +48,8 @@ class Experience:
         self._vec, self._network, self._generator = vec, network, generator
         self._gamma, self._horizon = config.train.gamma, config.train.horizon
         self._mirror = Mirror(config.env) if config.train.mirror else None
+        time = observation_layout(config.env).get("time")
+        self._time_left = time.slice.start if time else None  # its column
         storage = _allocate(vec, self._horizon + 1, generator.device)
         self.observations, self.actions, self.logprobs = storage
         shape = (vec.num_agents, self._horizon + 1)
@@ -97,8 +100,10 @@ class Experience:
         memory, ended = self._memory[rows], terminals | truncations
         self.rewards[rows, step], self.ended[rows, step] = rewards, ended
 
-        # A time limit is no end for the agent: it is owed the value of where it stood.
+        # A cut that the agent cannot see coming is no end: it is owed the value of where it stood.
         cut = np.flatnonzero(truncations)
+        if self._time_left is not None:
+            cut = cut[self._vec.final_observations[cut, self._time_left] > 0]
         if len(cut):
             final = self._seen(self._vec.final_observations, cut)
             hidden, _ = self._network.remember(self._network.encode(final), memory[cut])

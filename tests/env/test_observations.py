@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drive._core import RAY_ANGLES
+from drive.env.viewpoint import Viewpoint
 from tests.helpers import agreement
+from tests.helpers.reference import sight
 from tests.helpers.running import VARIANTS, block, filled, hold, play, random_actions, started
 from tests.helpers.scenes import jumble, line, posed
 
@@ -144,6 +146,53 @@ def test_rays_follow_a_slope():
     assert block(env, "object_rays")["closeness"][AHEAD] == pytest.approx(5 / (5 + 37.75))
 
 
+@pytest.mark.parametrize(("slots", "extent"), [(1, 30.0), (5, 30.0), (16, 30.0), (16, 150.0)])
+def test_partners_beside_the_rays_agree_with_brute_force(slots, extent):
+    rng = np.random.default_rng(slots)
+    x, y, heading, speed = rng.uniform(-1, 1, (4, 60)) * [[extent], [extent], [3], [20]]
+    scene = posed(x, y, heading, speed=speed, length=rng.uniform(1, 9, 60))
+    env, counts = play(scene, observation="rays", ray_partners=slots), set()
+    for row, ego, others in agreement.views(env):
+        seen, expected = filled(env, "ray_partners", row), sight.partners(ego, others)
+        count = min(slots, (abs(sight.place(expected)) < 50).sum())
+        expected["velocity_x"] = expected["cos"] * expected["speed"] - ego["speed"]
+        expected["velocity_y"] = expected["sin"] * expected["speed"]
+        for name, values in seen.items():
+            assert values == pytest.approx(expected[name][:count], abs=agreement.ROUNDING)
+        counts.add(count)
+    assert max(counts) == slots if extent < 50 else 0 < np.median(list(counts)) < slots
+
+
+def test_partners_beside_the_rays_skip_a_bridge_and_tie_by_id():
+    scene = posed([0.0, 3, 0, 0], [0.0, 0, -9, 9], z=[0.8, 6.8, 0.8, 0.8])
+    seen = filled(play(scene, observation="rays", ray_partners=3), "ray_partners")
+    assert seen["y"] == pytest.approx([-9, 9])
+
+
+@pytest.mark.parametrize(("dt", "steps"), [(0.1, 91), (0.5, 30), (0.001, 5), (1.0, 10**9)])
+def test_the_time_left_counts_the_last_ten_seconds(dt, steps):
+    settings = {"dt": dt, "episode_length": steps, "keep_final_observations": True}
+    env = play(posed([0.0]), observe_time=True, **settings)
+    for step in range(min(steps, 100)):
+        assert block(env, "time")["seconds_left"] == pytest.approx(min((steps - step) * dt, 10))
+        hold(env)
+    assert env.truncations[0] == (steps < 100)
+    assert env.final_observations[0, -1] == 0
+
+
+@pytest.mark.parametrize("observation", ["vector", "rays"])
+def test_the_time_and_the_partners_follow_the_other_blocks_from_any_viewpoint(observation):
+    scene, added = jumble(2, drivers=5, replayed=20), {"observe_time": True, "ray_partners": 3}
+    plain = play(scene, observation=observation, observe_lanes=True)
+    longer = play(scene, observation=observation, observe_lanes=True, **added)
+    for env in (plain, longer):
+        hold(env, steps=3)
+    size = plain.observations.shape[1]
+    assert longer.observations.shape[1] - size == (25 if observation == "rays" else 1)
+    assert np.array_equal(longer.observations[:, :size], plain.observations)
+    assert np.array_equal(Viewpoint(plain, added).observations, longer.observations)
+
+
 def test_the_road_choice_depends_on_position_alone():
     roads = jumble(5).roads
     x, y = roads[0].points[0, :2]
@@ -182,7 +231,8 @@ def test_file_order_and_who_is_controlled_do_not_show(observation):
     columns = {name: values[order] for name, values in vars(scene.tracks).items()}
     columns["expert"] = order > 0
     shuffled = dataclasses.replace(scene, tracks=type(scene.tracks)(**columns))
-    envs = [play(each, observation=observation, max_partners=8) for each in (scene, shuffled)]
+    slots = {"max_partners": 8, "ray_partners": 8}
+    envs = [play(each, observation=observation, **slots) for each in (scene, shuffled)]
     assert np.allclose(envs[0].observations[0], envs[1].observations[0], atol=1e-5)
 
 
@@ -208,7 +258,8 @@ def test_extremes_stay_in_the_space(observation):
     roads = [line("road_edge", (0, 0, 0), (9, 0, 0)), line("lane", (0, 0, 90), (9, 0, 90))]
     scene = posed([0.0, 0, 1], z=[0, 0, 80], speed=95.0, length=40.0, width=12.0, roads=roads)
     limits = {"dt": 1.0, "max_speed": 100.0, "episode_length": 10**6}
-    env = play(scene, observation=observation, observe_lanes=True, **limits)
+    blocks = {"observe_lanes": True, "observe_time": True, "ray_partners": 2}
+    env = play(scene, observation=observation, **blocks, **limits)
     for steps in (0, 1, 3000):
         assert np.isfinite(hold(env, 84, steps)["rewards"]).all()
         assert env.observation_space.contains(env.observations)

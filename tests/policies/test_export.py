@@ -21,6 +21,7 @@ SAMPLES = ROOT / "tests/stored/samples"
 RAYS, CONTINUOUS = {"observation": "rays"}, {"action_type": "continuous"}
 SLOTS = {"observation": "vector", "max_roads": 24, "max_partners": 8}
 EXTRAS = {"observe_lanes": True, "max_controls": 3, "conditioning": {"throttle_scale": (0.5, 1.5)}}
+EXTRAS |= {"observe_time": True, "ray_partners": 2}
 NETWORKS = {
     "mlp": (RAYS | {"dynamics_model": "jerk"}, {"network": "mlp"}, False),
     "mlp-continuous-mirrored": (SLOTS | CONTINUOUS, {"network": "mlp"}, True),

@@ -109,6 +109,8 @@ def test_a_run_brings_only_what_its_policy_needs(make_trainer, tmp_path):
         "observation": "rays",
         "max_controls": 2,
         "observe_lanes": False,
+        "observe_time": False,
+        "ray_partners": 0,
         "conditioning": {"reward_goal": (0, 2), "max_speed": (5, 20)},
         "fixed_conditioning": {"max_speed": 20},
         "dynamics_model": "classic",

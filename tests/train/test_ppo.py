@@ -70,6 +70,20 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
 
 
+def test_a_time_limit_that_is_observed_is_an_end_but_a_resample_is_not(make_trainer, torch):
+    env = {"observe_time": True, "episode_length": 12, "resample_frequency": 17}
+    trainer = make_trainer(env=env, train={"gamma": 1.0, "horizon": 40})
+    torch.nn.init.zeros_(trainer.policy.head.weight)
+    torch.nn.init.constant_(trainer.policy.head.bias, 5)  # the value of any state
+    steps = record(trainer)
+    trainer.collect()
+    seen = {name: np.stack([step[name] for step in steps], 1) for name in steps[0]}
+    owed = (trainer.experience.rewards - seen["rewards"])[seen["truncations"]]
+    at_limit = seen["final_observations"][seen["truncations"]][:, -1] == 0
+    assert 0 < at_limit.mean() < 1
+    np.testing.assert_allclose(owed, np.where(at_limit, 0, 5), atol=1e-5)
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_training_sees_the_probabilities_that_acting_used(make_trainer, torch, name):
     tables = NETWORKS[name] | {"env": EASY | NETWORKS[name].get("env", {})}
@@ -188,7 +202,7 @@ def test_the_set_encoder_ignores_order_and_padding(torch):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"observation": "rays"},
+        {"observation": "rays", "ray_partners": 2, "observe_time": True},
         {"observation": "rays", "dynamics_model": "jerk"},
         {"observation": "rays", "action_type": "continuous", "observe_lanes": True},
         {"observation": "vector", "max_roads": 0},

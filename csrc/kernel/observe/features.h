@@ -74,6 +74,17 @@ _Static_assert(SLOT_SIZE == VECTOR_WIDTH, "a slot is written as one vector");
     X(LANE, far_x, 50, +1)                                                                         \
     X(LANE, far_y, 50, -1)
 
+// The velocity is relative to the agent's.
+#define RAY_PARTNER_FEATURES(X)                                                                    \
+    POSE_FEATURES(X, RAY_PARTNER)                                                                  \
+    X(RAY_PARTNER, velocity_x, 50, +1)                                                             \
+    X(RAY_PARTNER, velocity_y, 50, -1)                                                             \
+    X(RAY_PARTNER, length, 25, +1)                                                                 \
+    X(RAY_PARTNER, width, 10, +1)
+
+// More time than the scale reads as the scale, so episodes of any length look alike near their end.
+#define TIME_FEATURES(X) X(TIME, seconds_left, 10, +1)
+
 typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
 
 // X(block, name, kind, how often its features repeat under `config`), in the order of the
@@ -86,7 +97,9 @@ typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
     X(OBJECT_RAY, object_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                      \
     X(CLOSING_RAY, closing_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                    \
     X(CONTROL, controls, SLOT_BLOCK, config->max_controls)                                         \
-    X(LANE, lane, PLAIN_BLOCK, config->observe_lanes)
+    X(LANE, lane, PLAIN_BLOCK, config->observe_lanes)                                              \
+    X(RAY_PARTNER, ray_partners, SLOT_BLOCK, config->rays ? config->ray_partners : 0)              \
+    X(TIME, time, PLAIN_BLOCK, config->observe_time)
 
 // clang-format off
 
@@ -119,5 +132,6 @@ typedef struct Layout {
 
 // clang-format on
 
-_Static_assert(PARTNER_SIZE == SLOT_SIZE && ROAD_SIZE == SLOT_SIZE && CONTROL_SIZE == SLOT_SIZE,
+_Static_assert(PARTNER_SIZE == SLOT_SIZE && ROAD_SIZE == SLOT_SIZE && CONTROL_SIZE == SLOT_SIZE &&
+                   RAY_PARTNER_SIZE == SLOT_SIZE,
                "these fill one slot each");

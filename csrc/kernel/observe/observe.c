@@ -35,6 +35,12 @@ INLINE void observe_ego(const Actor *actor, float *out) {
     store_clamped(out + VECTOR_WIDTH, values + VECTOR_WIDTH);
 }
 
+// It is 0 only in the final observation at the time limit, and so tells that from any other cut.
+INLINE void observe_time(const DriveConfig *config, const World *world, float *out) {
+    double seconds = (config->episode_length - world->state.clock) * config->dt;
+    out[TIME_seconds_left] = min_f((float)(seconds / TIME_seconds_left_SCALE), 1);
+}
+
 // Each parameter's place in its range, from -1 to 1.
 static void observe_conditioning(const Context *context, const Actor *actor, float *out) {
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
@@ -60,6 +66,9 @@ static void observe_row(Context *context, const World *world, int slot, float *b
         observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
         observe_object_rays(context, actor, near, out + layout->object_rays.start,
                             out + layout->closing_rays.start);
+        if (layout->ray_partners.repeats) {
+            observe_ray_partners(context, actor, near, out + layout->ray_partners.start);
+        }
     } else {
         fetch(context, road_choice(context, row), context->road_choice_size);
         if (layout->partners.repeats) {
@@ -75,6 +84,9 @@ static void observe_row(Context *context, const World *world, int slot, float *b
     }
     if (layout->lane.repeats) {
         observe_lane(world->map, actor, out + layout->lane.start);
+    }
+    if (layout->time.repeats) {
+        observe_time(context->config, world, out + layout->time.start);
     }
     if (layout->conditioning.repeats) {
         observe_conditioning(context, actor, out + layout->conditioning.start);

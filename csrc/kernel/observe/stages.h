@@ -4,6 +4,7 @@
 #include "rays.c"
 #include "edge_rays.c"
 #include "object_rays.c"
+#include "ray_partners.c"
 #include "controls.c"
 #include "lane.c"
 #include "observe.c"
