@@ -13,8 +13,10 @@ from drive.errors import ConfigError
 from drive.scenes.scene import Scene
 from drive.scenes.towns.crossings import pave_crossing
 from drive.scenes.towns.draws import Draws
+from drive.scenes.towns.grid import draw_plain_lines
 from drive.scenes.towns.highway import pave_highway
-from drive.scenes.towns.layout import draw_plan
+from drive.scenes.towns.layout import assign_plain_controls, draw_plan
+from drive.scenes.towns.lively import pave_lively_town
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Control, NoRoomError
 from drive.scenes.towns.roundabouts import pave_roundabout
@@ -34,7 +36,10 @@ def town_id(map_seed: int, index: int) -> str:
 
 
 def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain") -> Scene:
-    """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12)."""
+    """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12).
+
+    `style` is "plain" or "lively".
+    """
     for name, value in (("map_seed", map_seed), ("index", index)):
         if not isinstance(value, Integral) or value < 0:
             raise ConfigError(f"a town's {name} must be a whole number from 0 up, not {value!r}")
@@ -42,17 +47,21 @@ def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain"
         raise ConfigError(
             f"a town's size must be a whole number from 1 to {MAX_SIZE}, not {size!r}"
         )
+    if style not in ("plain", "lively"):
+        raise ConfigError(f"a town's style must be 'plain' or 'lively', not {style!r}")
+    pave = pave_lively_town if style == "lively" else _pave_plain_town
     draws = Draws(int(map_seed), int(index))
     with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
     while True:
         try:
-            return _pave(draws, int(size), with_highway).finish(town_id(map_seed, index))
+            return pave(draws, int(size), with_highway).finish(town_id(map_seed, index))
         except NoRoomError:
             continue
 
 
-def _pave(draws: Draws, size: int, with_highway: bool) -> Network:
-    plan, highway = draw_plan(draws, size, with_highway)
+def _pave_plain_town(draws: Draws, size: int, with_highway: bool) -> Network:
+    plan, highway = draw_plan(draws, size, with_highway, draw_plain_lines)
+    assign_plain_controls(plan, draws)
     network = Network()
     for junction in plan.junctions:  # first, because their size says where the streets begin
         pave = pave_roundabout if junction.control is Control.ROUNDABOUT else pave_crossing

@@ -11,6 +11,7 @@ from drive.scenes.towns.trig import atan2, sin_cos
 
 Point = tuple[float, float]
 Point3 = tuple[float, float, float]
+Span = tuple[float, float]  # from one distance along something to another
 
 CHORD_ERROR = 0.03
 SHORTEST_SEGMENT = 0.25
@@ -56,6 +57,14 @@ class Pose(NamedTuple):
         """The point `offset` to the right."""
         x, y, dx, dy = self
         return x + offset * dy, y - offset * dx, z
+
+    def rectangle(self, behind: float, ahead: float, left: float, right: float) -> list[Point3]:
+        """The corners, counter-clockwise, of what lies within these distances."""
+        back, front = self.ahead(-behind), self.ahead(ahead)
+        return [back.beside(-left), back.beside(right), front.beside(right), front.beside(-left)]
+
+    def facing_right(self) -> Pose:
+        return Pose(self.x, self.y, self.dy, -self.dx)
 
     def reversed(self) -> Pose:
         return Pose(self.x, self.y, -self.dx, -self.dy)

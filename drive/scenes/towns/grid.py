@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, product
 from math import pi
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Point, Pose
+from drive.scenes.towns.plan import LANE_WIDTH, SHOULDER, Arm
 from drive.scenes.towns.trig import sin_cos
 
 Node = tuple[int, int]  # column, row; also the block that has it as its lower left corner
@@ -24,13 +26,32 @@ class Line:
     speed_limit: float
     winding: bool
     positions: list[float]  # across the line, at each of its nodes
+    median: float = 0.0
+    lane_width: float = LANE_WIDTH
+    shoulder: float = SHOULDER
+
+    def arm(self, axis: Pose) -> Arm:
+        widths = self.median, self.lane_width, self.shoulder
+        return Arm(axis, self.lanes, self.lanes, self.speed_limit, *widths)
+
+
+# Given the blocks and the metres across the lines, and the blocks along them.
+DrawLines = Callable[[Draws, int, float, int], list[Line]]
 
 
 class Grid:
-    def __init__(self, draws: Draws, columns: int, rows: int, width: float, height: float) -> None:
+    def __init__(
+        self,
+        draws: Draws,
+        draw_lines: DrawLines,
+        columns: int,
+        rows: int,
+        width: float,
+        height: float,
+    ) -> None:
         self.columns, self.rows = columns, rows
-        self._column_lines = _draw_lines(draws, columns, width, rows)
-        self._row_lines = _draw_lines(draws, rows, height, columns)
+        self._column_lines = draw_lines(draws, columns, width, rows)
+        self._row_lines = draw_lines(draws, rows, height, columns)
         nodes = list(product(range(columns + 1), range(rows + 1)))
         warp = _Warp(draws, height)
         self.points = {
@@ -122,7 +143,7 @@ class Grid:
         self._axes |= {(node, n): axes[n] for n in direct}
 
 
-def _draw_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
+def draw_plain_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
     ends = [0.0, *accumulate(draws.uniform(0.86, 1.14) for _ in range(blocks))]
     lines = []
     for end in ends:

@@ -162,11 +162,13 @@ def _pave_plain(network: Network, path: Path, arm: Arm, first: bool, last: bool)
 
 
 def _pave_interchange(network: Network, stretch: _Stretch, arm: Arm, ramps: Ramps) -> None:
+    lanes = []
     for lane in range(LANES):
         offset = arm.lane_offset(lane)
-        network.lane(stretch.highway(offset), SPEED_LIMIT, Code.FREEWAY)
+        lanes.append(network.lane(stretch.highway(offset), SPEED_LIMIT, Code.FREEWAY))
         marking = Code.BROKEN_WHITE if lane else Code.SOLID_YELLOW
         network.line(stretch.highway(offset - LANE_WIDTH / 2), marking)
+    network.abreast(lanes)
     kerb, outer = arm.kerb_offset(LANES), arm.lane_offset(LANES - 1)
     for low, high in ((-FORK, -NOSE), (NOSE, FORK)):
         network.line(stretch.highway(kerb - SHOULDER, low, high), Code.BROKEN_WHITE)
@@ -180,7 +182,7 @@ def _pave_interchange(network: Network, stretch: _Stretch, arm: Arm, ramps: Ramp
         return [ramps.on.outbound(LANE_WIDTH / 2).beside(aside), *points]
 
     network.lane(off_ramp(0.0), SLOW_LIMIT, Code.FREEWAY)
-    network.lane(on_ramp(0.0), SPEED_LIMIT, Code.FREEWAY)
+    network.lane(on_ramp(0.0), SPEED_LIMIT, Code.FREEWAY, yields=True)
     network.kerb(off_ramp(KERB_OFFSET))
     network.kerb(on_ramp(KERB_OFFSET))
     # Up the off-ramp's left side, over the bridge, and back down the on-ramp's.

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import distance
-from drive.scenes.towns.grid import Grid, Node
+from drive.scenes.towns.grid import DrawLines, Grid, Node
 from drive.scenes.towns.highway import Highway, plan_highway
-from drive.scenes.towns.plan import Arm, Control, Junction, NoRoomError, Plan, Street
+from drive.scenes.towns.plan import Control, Junction, NoRoomError, Plan, Street
 from drive.scenes.towns.roundabouts import suits_roundabout
 
 BLOCK = 132.0  # metres, on average
@@ -17,8 +17,11 @@ CLOSE_LENGTH = 78.0  # from a junction to the centre of a cul-de-sac's turning c
 CLOSE_CLEARANCE = 40.0  # from there to the street that it stops short of
 
 
-def draw_plan(draws: Draws, size: int, with_highway: bool) -> tuple[Plan, Highway | None]:
-    grid = _draw_grid(draws, size, with_highway)
+def draw_plan(
+    draws: Draws, size: int, with_highway: bool, draw_lines: DrawLines
+) -> tuple[Plan, Highway | None]:
+    """The junctions are left unmarked, but for the turning circles."""
+    grid = _draw_grid(draws, size, with_highway, draw_lines)
     top = [(column, grid.rows) for column in range(grid.columns + 1)]
     # The highway ends at the top corners, and has an interchange at every fourth column.
     anchors = [top[0], *top[2:-2:4], top[-1]] if with_highway else []
@@ -38,17 +41,16 @@ def draw_plan(draws: Draws, size: int, with_highway: bool) -> tuple[Plan, Highwa
     if with_highway:
         skyline = [grid.points[node] for node in top]
         highway = plan_highway(plan, draws, [junctions[node] for node in anchors], skyline)
-    _assign_controls(plan, draws)
     return plan, highway
 
 
-def _draw_grid(draws: Draws, size: int, with_highway: bool) -> Grid:
+def _draw_grid(draws: Draws, size: int, with_highway: bool, lines: DrawLines) -> Grid:
     extent = size * BLOCK
     if with_highway:  # it takes the place of a row, and needs two columns each side of its ramps
-        return Grid(draws, max(size, 4), size - 1, max(extent, 450.0), extent - BLOCK)
+        return Grid(draws, lines, max(size, 4), size - 1, max(extent, 450.0), extent - BLOCK)
     if size == 1:  # on a plain loop no car could turn round, so a street cuts the block in two
-        return Grid(draws, 2, 1, 1.5 * extent, extent)
-    return Grid(draws, size, size, extent, extent)
+        return Grid(draws, lines, 2, 1, 1.5 * extent, extent)
+    return Grid(draws, lines, size, size, extent, extent)
 
 
 def _trace_streets(grid: Grid, junctions: dict[Node, Junction]) -> list[Street]:
@@ -65,8 +67,7 @@ def _trace_streets(grid: Grid, junctions: dict[Node, Junction]) -> list[Street]:
             traced.add((route[-1], route[-2]))
             line = min((grid.line(a, b) for a, b in pairwise(route)), key=lambda line: line.lanes)
             start, end = (
-                Arm(grid.axis(a, b), line.lanes, line.lanes, line.speed_limit)
-                for a, b in ((node, neighbour), (route[-1], route[-2]))
+                line.arm(grid.axis(a, b)) for a, b in ((node, neighbour), (route[-1], route[-2]))
             )
             junction.arms.append(start)
             junctions[route[-1]].arms.append(end)
@@ -84,7 +85,7 @@ def _add_close(plan: Plan, grid: Grid, junction: Junction, node: Node, towards: 
         plan.add_street(junction, circle, axis, end_axis, CLOSE_SPEED_LIMIT)
 
 
-def _assign_controls(plan: Plan, draws: Draws) -> None:
+def assign_plain_controls(plan: Plan, draws: Draws) -> None:
     junctions = draws.shuffled(j for j in plan.junctions if j.control is Control.UNMARKED)
     count = len(junctions)
     for junction in [j for j in junctions if suits_roundabout(j)][

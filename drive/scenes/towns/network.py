@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from drive.scenes.scene import Road, RoadKind, Scene, Signal, Tracks
-from drive.scenes.towns.geometry import Point3, Pose, distance
+from drive.scenes.scene import Neighbor, ObjectType, Road, RoadKind, Scene, Signal, Tracks
+from drive.scenes.towns.geometry import Point3, Pose, Span, distance
 from drive.scenes.towns.plan import LANE_WIDTH
 
 
@@ -28,21 +29,28 @@ class Code(IntEnum):
     MEDIAN = 16
     STOP_SIGN = 17
     CROSSWALK = 18
+    SPEED_BUMP = 19
+    DRIVEWAY = 20
 
 
-class ParkedCar(NamedTuple):
+class Parked(NamedTuple):
     pose: Pose
     length: float
     width: float
     height: float
+    type: ObjectType = ObjectType.VEHICLE
 
 
 class Network:
-    """Parts are added in any order. Whatever starts where something else ends follows it."""
+    """Parts are added in any order. Whatever starts where something else ends follows it.
 
-    def __init__(self) -> None:
+    Only a `detailed` network tells its lanes' neighbours and who gives way. Plain towns do not.
+    """
+
+    def __init__(self, detailed: bool = False) -> None:
+        self._detailed = detailed
         self.signals: list[Signal] = []
-        self.parked: list[ParkedCar] = []
+        self.parked: list[Parked] = []
         self.lane_length = 0.0
         self._roads: list[Road] = []
         self._joints: dict[tuple[int, int], Point3] = {}
@@ -52,12 +60,24 @@ class Network:
         self._kerbs: dict[Point3, tuple[list[Point3], Code]] = {}
         self._stop_signs: list[tuple[Road, list[Point3]]] = []
 
+    @property
+    def lane_count(self) -> int:
+        return len(self._lanes)
+
     def lane(
-        self, points: list[Point3], speed_limit: float, code: Code = Code.SURFACE_STREET
+        self,
+        points: list[Point3],
+        speed_limit: float,
+        code: Code = Code.SURFACE_STREET,
+        *,
+        width: float = LANE_WIDTH,
+        yields: bool = False,
     ) -> Road:
         points = self._welded(points)
         lane = self._add("lane", points, code)
-        lane.speed_limit, lane.width = speed_limit, LANE_WIDTH
+        lane.speed_limit, lane.width = speed_limit, width
+        if self._detailed:
+            lane.neighbors, lane.yields = (), yields
         self._lanes.append((lane, points[0], points[-1]))
         self._starting[points[0]].append(lane.id)
         self._ending[points[-1]].append(lane.id)
@@ -65,10 +85,29 @@ class Network:
             self.lane_length += distance(a, b)
         return lane
 
+    def abreast(self, lanes: Sequence[Road]) -> None:
+        """Make neighbours of lanes that run side by side from end to end, given from the left."""
+        if self._detailed:
+            for left, right in pairwise(lanes):
+                self.beside(left, right, (0.0, length_of(left)), (0.0, length_of(right)), True)
+
+    def beside(
+        self, left: Road, right: Road, along_left: Span, along_right: Span, may_cross: bool
+    ) -> None:
+        """Make two lanes neighbours over a stretch, which is given in metres along each."""
+        line = int(Code.BROKEN_WHITE if may_cross else Code.SOLID_WHITE)
+        to_right = Neighbor(right.id, "right", *along_left, line, may_cross)
+        to_left = Neighbor(left.id, "left", *along_right, line, may_cross)
+        left.neighbors = (*(left.neighbors or ()), to_right)
+        right.neighbors = (*(right.neighbors or ()), to_left)
+
     def kerb(self, points: list[Point3], code: Code = Code.BOUNDARY) -> None:
         """A piece of road edge, with the road on its left."""
         points = self._welded(points)
         self._kerbs[points[0]] = points, code
+
+    def kerbs(self) -> list[list[Point3]]:
+        return [points for points, _ in self._kerbs.values()]
 
     def line(self, points: list[Point3], code: Code) -> None:
         self._add("road_line", points, code)
@@ -76,15 +115,33 @@ class Network:
     def crosswalk(self, corners: list[Point3]) -> None:
         self._add("crosswalk", corners, Code.CROSSWALK)
 
+    def speed_bump(self, corners: list[Point3]) -> None:
+        self._add("speed_bump", corners, Code.SPEED_BUMP)
+
+    def driveway(self, corners: list[Point3]) -> None:
+        self._add("driveway", corners, Code.DRIVEWAY)
+
     def stop_sign(self, point: Point3, lane_ends: list[Point3]) -> None:
         sign = self._add("stop_sign", [point], Code.STOP_SIGN)
         self._stop_signs.append((sign, [self._joint(end) for end in lane_ends]))
 
-    def strongly_connected(self) -> bool:
-        """Whether every lane can be reached from every other."""
+    def strongly_connected(self, without: Collection[int] = ()) -> bool:
+        """Whether every lane can be reached from every other, with some ids left out."""
         successors = {lane.id: self._starting[end] for lane, _, end in self._lanes}
         predecessors = {lane.id: self._ending[start] for lane, start, _ in self._lanes}
-        return _reaches_all(successors) and _reaches_all(predecessors)
+        return _reaches_all(successors, without) and _reaches_all(predecessors, without)
+
+    def cut_off_by(self, closed: Collection[int]) -> set[int]:
+        """The `closed` lanes, and those that lead only to them or are reached only from them."""
+        ends = {lane.id: (start, end) for lane, start, end in self._lanes}
+        lost, pending = set(closed), list(closed)
+        while pending:
+            for joint in ends[pending.pop()]:
+                before, after = self._ending[joint], self._starting[joint]
+                if lost.issuperset(before) or lost.issuperset(after):
+                    pending += [lane for lane in before + after if lane not in lost]
+                    lost.update(before, after)
+        return lost
 
     def finish(self, scene_id: str) -> Scene:
         for lane, _, end in self._lanes:
@@ -104,6 +161,7 @@ class Network:
             length=[car.length for car in self.parked],
             width=[car.width for car in self.parked],
             height=[car.height for car in self.parked],
+            type=[car.type for car in self.parked],
         )
         return Scene(scene_id, self._roads, tracks, self.signals, spawn_drivers=True)
 
@@ -119,9 +177,16 @@ class Network:
         return self._joints.setdefault((round(point[0] * 16), round(point[1] * 16)), point)
 
 
-def _reaches_all(graph: dict[int, list[int]]) -> bool:
-    pending = [next(iter(graph))]
-    seen = set(pending)
+def length_of(lane: Road) -> float:
+    length = 0.0
+    for a, b in pairwise(lane.points.tolist()):
+        length += distance(a, b)
+    return length
+
+
+def _reaches_all(graph: dict[int, list[int]], without: Collection[int]) -> bool:
+    pending = [lane for lane in graph if lane not in without][:1]
+    seen = {*pending, *without}
     while pending:
         for lane in graph[pending.pop()]:
             if lane not in seen:

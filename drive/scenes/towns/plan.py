@@ -21,6 +21,7 @@ class NoRoomError(Exception):
 class Control(Enum):
     UNMARKED = auto()
     STOP_SIGNS = auto()
+    ALL_WAY_STOP = auto()
     SIGNALS = auto()
     ROUNDABOUT = auto()
 
@@ -34,7 +35,15 @@ class Arm:
     lanes_out: int
     speed_limit: float
     median: float = 0.0  # from the axis to the side of lane 0
+    lane_width: float = LANE_WIDTH
+    shoulder: float = SHOULDER
     setback: float = 0.0  # from the centre to the mouth; set when the junction is built
+    # In lively towns, how far before the mouth a turn pocket forks off; 0 for none.
+    left_pocket: float = 0.0
+    right_pocket: float = 0.0
+    # Likewise, how far from the mouth a slip road leaves the way in, or joins the way out.
+    slip_in: float = 0.0
+    slip_out: float = 0.0
 
     @property
     def mouth(self) -> Pose:
@@ -42,10 +51,21 @@ class Arm:
         return self.axis.ahead(self.setback)
 
     def lane_offset(self, lane: int) -> float:
-        return self.median + (lane + 0.5) * LANE_WIDTH
+        return self.median + (lane + 0.5) * self.lane_width
 
     def kerb_offset(self, lanes: int) -> float:
-        return self.median + lanes * LANE_WIDTH + SHOULDER
+        return self.median + lanes * self.lane_width + self.shoulder
+
+    @property
+    def kerb_in(self) -> float:
+        """The kerb's offset at the mouth, beside the lanes that come in."""
+        if self.right_pocket:
+            return self.median + (self.lanes_in + 1) * self.lane_width + SHOULDER
+        return self.kerb_offset(self.lanes_in)
+
+    @property
+    def kerb_out(self) -> float:
+        return self.kerb_offset(self.lanes_out)
 
     def inbound(self, offset: float) -> Pose:
         return self.mouth.reversed().right(offset)

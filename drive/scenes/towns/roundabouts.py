@@ -37,7 +37,7 @@ def pave_roundabout(network: Network, draws: Draws, junction: Junction) -> None:
         leaving = Arc(ring.end, ENTRY_RADIUS * swerve, -swerve)
         staying = Arc(ring.end, radius * 2 * spread, 2 * spread)
         for arc in (entry, ring, leaving, staying):
-            network.lane(Path([arc]).points(), SPEED_LIMIT)
+            network.lane(Path([arc]).points(), SPEED_LIMIT, yields=arc is entry)
         network.kerb(Path([entry, ring, leaving]).points(KERB_OFFSET))
     island = radius - KERB_OFFSET
     clockwise = Arc(junction.arms[0].axis.right(-island), 2 * pi * island, -2 * pi)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Path
-from drive.scenes.towns.network import Code, Network, ParkedCar
+from drive.scenes.towns.network import Code, Network, Parked
 from drive.scenes.towns.plan import LANE_WIDTH, MIN_PLAIN_LANE, SHOULDER, Arm, NoRoomError, Street
 
 MIN_RADIUS = 22.0  # of a street's axis
@@ -35,11 +35,13 @@ def pave_lanes(
     network: Network, path: Path, arm: Arm, speed_limit: float, code: Code = Code.SURFACE_STREET
 ) -> None:
     """The lanes that leave by `arm`, along the right of `path`, and the lines between them."""
+    lanes = []
     for lane in range(arm.lanes_out):
         offset = arm.lane_offset(lane)
-        network.lane(path.points(offset), speed_limit, code)
+        lanes.append(network.lane(path.points(offset), speed_limit, code))
         if lane:
             network.line(path.points(offset - LANE_WIDTH / 2), Code.BROKEN_WHITE)
+    network.abreast(lanes)
 
 
 def _pave_parking(network: Network, draws: Draws, side: Path, kerb: float) -> None:
@@ -64,6 +66,6 @@ def _pave_parking(network: Network, draws: Draws, side: Path, kerb: float) -> No
             pose = middle.at(station + car_length / 2).right(draws.within(0.08))
             width, height = 1.65 + 0.45 * bulk, 1.4 + draws.uniform(0.1, 0.9) * bulk
             network.parked.append(
-                ParkedCar(pose.turned(draws.within(0.02)), car_length, width, height)
+                Parked(pose.turned(draws.within(0.02)), car_length, width, height)
             )
         station += car_length + draws.uniform(0.9, 2.0)

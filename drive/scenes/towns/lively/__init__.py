@@ -1,0 +1,65 @@
+"""Lively towns: the plain towns' kind of plan, paved with what logs of real driving hold."""
+
+from __future__ import annotations
+
+from drive.scenes.scene import Road
+from drive.scenes.towns.draws import Draws
+from drive.scenes.towns.highway import pave_highway
+from drive.scenes.towns.layout import draw_plan
+from drive.scenes.towns.lively.ground import Ground
+from drive.scenes.towns.lively.junctions import Crossing
+from drive.scenes.towns.lively.layout import assign_controls, draw_lines
+from drive.scenes.towns.lively.obstacles import place_obstacles
+from drive.scenes.towns.lively.roadside import line_with_parking, open_entrances
+from drive.scenes.towns.lively.slips import plan_slips
+from drive.scenes.towns.lively.streets import pave_street, plan_left_pockets, trace_street
+from drive.scenes.towns.network import Network
+from drive.scenes.towns.plan import Control, NoRoomError
+from drive.scenes.towns.roundabouts import pave_roundabout
+
+MIN_LANE_LENGTH = 6000.0  # from the default size up, so that a hundred cars have room
+MAX_PARKED = 3000  # a scene holds 4,096 objects at most
+
+
+def pave_lively_town(draws: Draws, size: int, with_highway: bool) -> Network:
+    plan, highway = draw_plan(draws, size, with_highway, draw_lines)
+    assign_controls(plan, draws)
+    network = Network(detailed=True)
+
+    # The junctions' sizes say where the streets begin, and the streets' lengths which pockets fit.
+    far_ends = {a: b for s in plan.streets for a, b in ((s.start, s.end), (s.end, s.start))}
+    crossings = []
+    for junction in plan.junctions:
+        if junction.control is Control.ROUNDABOUT:
+            pave_roundabout(network, draws, junction)
+        else:
+            crossings.append(Crossing(draws, junction, far_ends))
+    slips = [slip for each in crossings for slip in plan_slips(draws, each.junction, far_ends)]
+    streets = [trace_street(draws, street) for street in plan.streets]
+    if highway:
+        pave_highway(network, highway)
+    ground = Ground(network.kerbs(), streets, plan.junctions)
+    arriving = {side.end: side for street in streets for side in (street, street.opposite)}
+    for crossing in crossings:
+        plan_left_pockets(draws, crossing.junction, arriving)
+        crossing.pave(network, draws)
+    for slip in slips:
+        slip.pave(network)
+
+    spurs: list[Road] = []
+    obstacles = []
+    for side in draws.shuffled(streets):
+        spurs += open_entrances(network, draws, ground, side)
+        obstacles += pave_street(network, draws, side)
+    for street in streets:
+        for side in (street, street.opposite):
+            line_with_parking(network, draws, ground, side)
+    if len(network.parked) > MAX_PARKED:
+        network.parked = draws.shuffled(network.parked)[:MAX_PARKED]
+
+    dead_ends = {lane.id for lane in spurs}
+    sparse = size >= 3 and network.lane_length < MIN_LANE_LENGTH
+    if sparse or not network.strongly_connected(dead_ends):
+        raise NoRoomError
+    place_obstacles(network, obstacles, dead_ends)
+    return network

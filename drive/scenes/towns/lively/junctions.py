@@ -1,0 +1,126 @@
+"""Sizes and paves the T and four-way junctions of lively towns."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from math import pi
+
+from drive.scenes.towns.draws import Draws
+from drive.scenes.towns.geometry import TURNING, Path, distance
+from drive.scenes.towns.lively.lights import Connector, draw_protected, light_up
+from drive.scenes.towns.lively.turns import Move, Way, exits, moves
+from drive.scenes.towns.network import Network
+from drive.scenes.towns.plan import Arm, Control, Junction
+from drive.scenes.towns.trig import sin_cos
+
+MIN_SETBACK = 8.0
+STOP_LINE_GAP = 1.0  # from the stop line to the crosswalk, or to where the kerb starts to turn
+CROSSWALK_CHANCE = {
+    Control.SIGNALS: 0.95,
+    Control.ALL_WAY_STOP: 0.7,
+    Control.STOP_SIGNS: 0.45,
+    Control.UNMARKED: 0.15,
+}
+RIGHT_POCKET_ROOM = 125.0  # from this junction's centre to the next one's
+
+
+class Crossing:
+    """Making one sets its arms back and gives them their right-turn pockets."""
+
+    def __init__(self, draws: Draws, junction: Junction, far_ends: dict[Arm, Arm]) -> None:
+        self.junction = junction
+        self._corners = junction.corners()
+        self._arms = [arm for arm, _, _ in self._corners]
+        self._major = _major_road(self._arms)
+        main = any(arm.lanes_in > 1 or arm not in far_ends for arm in self._arms)
+        self._kerb_radius = draws.uniform(8.5, 11.0) if main else draws.uniform(4.8, 7.5)
+        crosswalks = draws.chance(CROSSWALK_CHANCE[junction.control])
+        self._crosswalk_width = draws.uniform(2.8, 4.0) if crosswalks else 0.0
+        for arm in self._arms:
+            if (
+                arm.lanes_in > 1
+                and arm in far_ends
+                and {Way.RIGHT, Way.STRAIGHT} <= exits(arm, self._arms).keys()
+                and distance(arm.axis, far_ends[arm].axis) > RIGHT_POCKET_ROOM
+                and draws.chance(0.3)
+            ):
+                arm.right_pocket = draws.uniform(32.0, 42.0)
+        self._set_back()
+
+    def pave(self, network: Network, draws: Draws) -> None:
+        control = self.junction.control
+        for arm, following, _ in self._corners:
+            if not arm.slip_in:
+                start, end = arm.inbound(arm.kerb_in), following.outbound(following.kerb_out)
+                network.kerb(Path.turning(start, end, self._kerb_radius).points())
+            self._paint_crosswalk(network, draws, arm)
+        lit = control is Control.SIGNALS
+        protected = draw_protected(draws, self._arms) if lit else []
+        connectors = []
+        for arm in self._arms:
+            oncoming = Way.STRAIGHT in exits(arm, self._arms) and arm not in protected
+            minor = control in (Control.UNMARKED, Control.STOP_SIGNS) and arm not in self._major
+            mine = moves(arm, self._arms)
+            for move in mine:
+                lane = network.lane(
+                    self._path(arm, move).points(),
+                    min(arm.speed_limit, move.target.speed_limit),
+                    width=min(arm.lane_width, move.target.lane_width),
+                    yields=minor or move.merges or (move.way is Way.LEFT and oncoming),
+                )
+                connectors.append(Connector(arm, move.way, lane))
+            if mine and (
+                control is Control.ALL_WAY_STOP or (minor and control is Control.STOP_SIGNS)
+            ):
+                place_stop_sign(network, arm, sorted({move.lane_in for move in mine}))
+        if lit:
+            network.signals += light_up(draws, self._arms, connectors, protected)
+
+    def _set_back(self) -> None:
+        """Put each arm's mouth beyond the crosswalk and the rounded kerbs on both its sides."""
+        margin = STOP_LINE_GAP + self._crosswalk_width
+        for arm in self._arms:
+            arm.setback = MIN_SETBACK + margin
+        for arm, following, angle in self._corners:
+            if angle < pi - TURNING:
+                sin, cos = sin_cos(angle)
+                # The kerb's centre of curvature lies this far from each of the two axes.
+                near, far = arm.kerb_in + self._kerb_radius, following.kerb_out + self._kerb_radius
+                arm.setback = max(arm.setback, (far + near * cos) / sin + margin)
+                following.setback = max(following.setback, (near + far * cos) / sin + margin)
+
+    def _path(self, arm: Arm, move: Move) -> Path:
+        target = move.target
+        offset_in, offset_out = arm.lane_offset(move.lane_in), target.lane_offset(move.lane_out)
+        # A wider turn than this would cut the corner's kerb.
+        if move.way is Way.RIGHT:
+            room = max(arm.kerb_in - offset_in, target.kerb_out - offset_out)
+        else:
+            room = max(arm.kerb_out + offset_in, target.kerb_in + offset_out)
+        start, end = arm.inbound(offset_in), target.outbound(offset_out)
+        return Path.turning(start, end, self._kerb_radius + room)
+
+    def _paint_crosswalk(self, network: Network, draws: Draws, arm: Arm) -> None:
+        # Without lights, people are seldom led across a road that does not stop.
+        unguarded = self.junction.control is Control.STOP_SIGNS and arm in self._major
+        if self._crosswalk_width and not (unguarded and (arm.lanes_in > 1 or draws.chance(0.5))):
+            outer = arm.mouth.ahead(-STOP_LINE_GAP)
+            network.crosswalk(
+                outer.rectangle(self._crosswalk_width, 0.0, arm.kerb_in, arm.kerb_out)
+            )
+
+
+def place_stop_sign(network: Network, arm: Arm, lanes: list[int]) -> None:
+    line = arm.inbound(0.0)
+    ends = [line.beside(arm.lane_offset(lane)) for lane in lanes]
+    network.stop_sign(line.beside(arm.kerb_in + 0.5), ends)
+
+
+def _major_road(arms: list[Arm]) -> tuple[Arm, Arm]:
+    """The widest of the roads that run straight through."""
+
+    def rank(pair: tuple[Arm, Arm]) -> tuple[bool, int, float]:
+        bend = abs(pair[0].axis.reversed().turn_to(pair[1].axis))
+        return bend < TURNING, sum(arm.lanes_in + arm.lanes_out for arm in pair), -bend
+
+    return max(combinations(arms, 2), key=rank)

@@ -1,0 +1,85 @@
+"""Which lane leads to which through a junction."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from drive.scenes.towns.geometry import TURNING
+from drive.scenes.towns.plan import Arm
+
+LEFT_POCKET = -1  # as a lane's number; the right pocket's follows the outer lane's
+
+
+class Way(Enum):
+    RIGHT = auto()
+    STRAIGHT = auto()
+    LEFT = auto()
+
+
+class Move(NamedTuple):
+    way: Way
+    lane_in: int
+    target: Arm
+    lane_out: int
+    merges: bool = False  # its lane ends here, and it joins the one beside it
+
+
+def exits(arm: Arm, arms: list[Arm]) -> dict[Way, Arm]:
+    """Where one can go from `arm`. The junction's `arms` are in counter-clockwise order."""
+    if not arm.lanes_in:
+        return {}
+    k = arms.index(arm)
+    others = [*arms[k + 1 :], *arms[:k]]
+    ways = list(Way)
+    if len(others) == 2:
+        first, second = (abs(arm.axis.reversed().turn_to(other.axis)) for other in others)
+        if min(first, second) >= TURNING:
+            ways.remove(Way.STRAIGHT)
+        else:
+            ways.remove(Way.RIGHT if first < second else Way.LEFT)
+    return {way: other for way, other in zip(ways, others, strict=True) if other.lanes_out}
+
+
+def moves(arm: Arm, arms: list[Arm]) -> list[Move]:
+    """The connectors from one arm, of which no two cross."""
+    targets = exits(arm, arms)
+    if arm.slip_in:
+        del targets[Way.RIGHT]
+    found = []
+    for way, sources in _share_lanes(arm, targets).items():
+        target = targets[way]
+        lanes = list(range(target.lanes_out))
+        # A turn need not feed the far lanes if those who go straight on do so.
+        if way is not Way.STRAIGHT and len(arms) == 4 and all(a.lanes_in for a in arms):
+            near = max(len(sources), 1 if way is Way.LEFT else 2)
+            lanes = lanes[:near] if way is Way.LEFT else lanes[-near:]
+        if way is Way.RIGHT:
+            sources, lanes = sources[::-1], lanes[::-1]
+        for k in range(max(len(sources), len(lanes))):
+            source, lane = sources[min(k, len(sources) - 1)], lanes[min(k, len(lanes) - 1)]
+            found.append(Move(way, source, target, lane, merges=k >= len(lanes)))
+    return found
+
+
+def _share_lanes(arm: Arm, targets: dict[Way, Arm]) -> dict[Way, list[int]]:
+    """The lanes from which each way is taken. Every lane gets at least one way."""
+    lanes = list(range(arm.lanes_in))
+    shares = {Way.LEFT: lanes[:1], Way.RIGHT: lanes[-1:]}
+    if arm.left_pocket:
+        shares[Way.LEFT] = [LEFT_POCKET]
+    if arm.right_pocket:
+        shares[Way.RIGHT] = [arm.lanes_in]
+    if Way.STRAIGHT in targets:
+        # Where the road narrows, the lanes that it loses must turn if they can.
+        spare = len(lanes) - targets[Way.STRAIGHT].lanes_out
+        if spare > 0 and Way.RIGHT in targets and not arm.right_pocket:
+            lanes, spare = lanes[:-1], spare - 1
+        if spare > 0 and Way.LEFT in targets and not arm.left_pocket:
+            lanes = lanes[1:]
+        shares[Way.STRAIGHT] = lanes
+    elif len(targets) == 1:
+        shares = dict.fromkeys(targets, lanes)
+    elif len(lanes) > 2:
+        shares[Way.LEFT] = lanes[:-1]
+    return {way: shares[way] for way in targets}
