@@ -13,9 +13,9 @@ from drive.errors import ConfigError
 from drive.scenes.scene import Scene
 from drive.scenes.towns.crossings import pave_crossing
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.grid import draw_plain_lines
+from drive.scenes.towns.grid import Grid, draw_plain_lines
 from drive.scenes.towns.highway import pave_highway
-from drive.scenes.towns.layout import assign_plain_controls, draw_plan
+from drive.scenes.towns.layout import Layout, assign_plain_controls
 from drive.scenes.towns.lively import pave_lively_town
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Control, NoRoomError
@@ -54,13 +54,16 @@ def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain"
     with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
     while True:
         try:
-            return pave(draws, int(size), with_highway).finish(town_id(map_seed, index))
+            network = pave(draws, int(size), with_highway)
         except NoRoomError:
             continue
+        if size < 3 or network.lane_length >= MIN_LANE_LENGTH:
+            return network.finish(town_id(map_seed, index))
 
 
 def _pave_plain_town(draws: Draws, size: int, with_highway: bool) -> Network:
-    plan, highway = draw_plan(draws, size, with_highway, draw_plain_lines)
+    grid = Grid(draws, size, with_highway, draw_plain_lines)
+    plan, highway = Layout(draws, grid, with_highway).draw_plan(draws)
     assign_plain_controls(plan, draws)
     network = Network()
     for junction in plan.junctions:  # first, because their size says where the streets begin
@@ -70,7 +73,6 @@ def _pave_plain_town(draws: Draws, size: int, with_highway: bool) -> Network:
         pave_street(network, draws, street)
     if highway:
         pave_highway(network, highway)
-    sparse = size >= 3 and network.lane_length < MIN_LANE_LENGTH
-    if sparse or not network.strongly_connected():
+    if not network.strongly_connected():
         raise NoRoomError
     return network

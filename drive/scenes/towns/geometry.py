@@ -104,7 +104,11 @@ class Arc(NamedTuple):
         half = self.turn * station / self.length / 2
         if not half:
             return self.start.ahead(station)
-        return self.start.turned(half).ahead(station * sin_cos(half)[0] / half).turned(half)
+        sin, cos = sin_cos(half)
+        x, y, dx, dy = self.start
+        dx, dy = dx * cos - dy * sin, dx * sin + dy * cos  # along the chord
+        chord = station * sin / half
+        return Pose(x + chord * dx, y + chord * dy, dx * cos - dy * sin, dx * sin + dy * cos)
 
     def points(self, offset: float) -> list[Point3]:
         """The parallel `offset` to the right, without its first point."""

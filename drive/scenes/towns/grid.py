@@ -14,6 +14,7 @@ from drive.scenes.towns.trig import sin_cos
 
 Node = tuple[int, int]  # column, row; also the block that has it as its lower left corner
 
+BLOCK = 132.0  # metres, on average
 MAX_TWIST = 0.22  # radians by which a narrow, winding street may leave its course at a node
 MIN_CROSSING_ANGLE = 1.2
 
@@ -41,19 +42,15 @@ DrawLines = Callable[[Draws, int, float, int], list[Line]]
 
 class Grid:
     def __init__(
-        self,
-        draws: Draws,
-        draw_lines: DrawLines,
-        columns: int,
-        rows: int,
-        width: float,
-        height: float,
+        self, draws: Draws, size: int, with_highway: bool, draw_lines: DrawLines, bend: float = 1.0
     ) -> None:
+        """`bend` scales the waves that the whole grid follows."""
+        columns, rows, width, height = _shape(size, with_highway)
         self.columns, self.rows = columns, rows
         self._column_lines = draw_lines(draws, columns, width, rows)
         self._row_lines = draw_lines(draws, rows, height, columns)
         nodes = list(product(range(columns + 1), range(rows + 1)))
-        warp = _Warp(draws, height)
+        warp = _Warp(draws, height, bend)
         self.points = {
             (i, j): warp(self._column_lines[i].positions[j], self._row_lines[j].positions[i])
             for i, j in nodes
@@ -143,6 +140,16 @@ class Grid:
         self._axes |= {(node, n): axes[n] for n in direct}
 
 
+def _shape(size: int, with_highway: bool) -> tuple[int, int, float, float]:
+    """Columns, rows, width and height."""
+    extent = size * BLOCK
+    if with_highway:  # it takes the place of a row, and needs two columns each side of its ramps
+        return max(size, 4), size - 1, max(extent, 450.0), extent - BLOCK
+    if size == 1:  # on a plain loop no car could turn round, so a street cuts the block in two
+        return 2, 1, 1.5 * extent, extent
+    return size, size, extent, extent
+
+
 def draw_plain_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
     ends = [0.0, *accumulate(draws.uniform(0.86, 1.14) for _ in range(blocks))]
     lines = []
@@ -161,9 +168,10 @@ def draw_plain_lines(draws: Draws, blocks: int, extent: float, blocks_along: int
 class _Warp:
     """Bends the whole grid by two long waves and a taper, and turns it."""
 
-    def __init__(self, draws: Draws, height: float) -> None:
+    def __init__(self, draws: Draws, height: float, bend: float) -> None:
         self._waves = [
-            (draws.uniform(0.08, 0.2), draws.uniform(110.0, 220.0), draws.within(pi)) for _ in "xy"
+            (bend * draws.uniform(0.08, 0.2), draws.uniform(110.0, 220.0), draws.within(pi))
+            for _ in "xy"
         ]
         self._taper = draws.within(0.2) / max(height, 400.0)
         turn = draws.below(4) * (pi / 2) + draws.within(0.15)

@@ -61,6 +61,7 @@ class Highway:
     end: Arm
     bends: list[Point]
     interchanges: list[Interchange]
+    speed_limit: float = SPEED_LIMIT
 
 
 def plan_highway(
@@ -108,8 +109,8 @@ def pave_highway(network: Network, highway: Highway) -> None:
     overpasses = [(_station(path, each.centre), each.ramps) for each in highway.interchanges]
     forth = [(station, ramps[0]) for station, ramps in overpasses]
     back = [(path.length - station, ramps[1]) for station, ramps in overpasses[::-1]]
-    barrier = _pave_carriageway(network, path, highway.start, forth)
-    barrier += _pave_carriageway(network, path.reversed(), highway.end, back)
+    barrier = _pave_carriageway(network, path, highway.start, forth, highway.speed_limit)
+    barrier += _pave_carriageway(network, path.reversed(), highway.end, back, highway.speed_limit)
     network.kerb([*barrier, barrier[0]][::-1], Code.MEDIAN)
 
 
@@ -123,7 +124,7 @@ def _station(path: Path, centre: Point) -> float:
 
 
 def _pave_carriageway(
-    network: Network, path: Path, arm: Arm, overpasses: list[tuple[float, Ramps]]
+    network: Network, path: Path, arm: Arm, overpasses: list[tuple[float, Ramps]], limit: float
 ) -> list[Point3]:
     """Pave one direction, and return its side of the barrier."""
     face = MEDIAN - SHOULDER
@@ -132,44 +133,48 @@ def _pave_carriageway(
     ends = [*(station - FORK for station, _ in overpasses), path.length]
     for k, (start, end) in enumerate(zip(starts, ends, strict=True)):
         first, last = k == 0, k == len(overpasses)
-        _pave_plain(network, path.cut(start, end), arm, first, last)
+        _pave_plain(network, path.cut(start, end), arm, first, last, limit)
         barrier += path.cut(start + BARRIER_GAP * first, end - BARRIER_GAP * last).points(face)
         if not last:
             stretch = _Stretch(path, overpasses[k][0])
-            _pave_interchange(network, stretch, arm, overpasses[k][1])
+            _pave_interchange(network, stretch, arm, overpasses[k][1], limit)
             barrier += stretch.highway(face, STEP - FORK, FORK - STEP)
     return barrier
 
 
-def _pave_plain(network: Network, path: Path, arm: Arm, first: bool, last: bool) -> None:
+def _pave_plain(
+    network: Network, path: Path, arm: Arm, first: bool, last: bool, limit: float
+) -> None:
     """A level stretch without ramps. It is slow where it meets a junction."""
     if path.length < MIN_PLAIN_LANE + 4.0:  # the inner lanes of a bend are shorter than its axis
         raise NoRoomError
     if not (first or last):
-        parts = [(path, SPEED_LIMIT)]
+        parts = [(path, limit)]
     elif path.length < SLOW_LENGTH + MIN_PLAIN_LANE + 4.0:
         parts = [(path, SLOW_LIMIT)]
     else:
         change = SLOW_LENGTH if first else path.length - SLOW_LENGTH
         parts = [
-            (path.cut(0.0, change), SLOW_LIMIT if first else SPEED_LIMIT),
-            (path.cut(change, path.length), SPEED_LIMIT if first else SLOW_LIMIT),
+            (path.cut(0.0, change), SLOW_LIMIT if first else limit),
+            (path.cut(change, path.length), limit if first else SLOW_LIMIT),
         ]
     for part, speed_limit in parts:
         pave_lanes(network, part, arm, speed_limit, Code.FREEWAY)
     network.line(path.points(MEDIAN), Code.SOLID_YELLOW)
-    network.kerb(path.points(arm.kerb_offset(LANES)))
+    network.kerb(path.points(arm.kerb_offset(arm.lanes_out)))
 
 
-def _pave_interchange(network: Network, stretch: _Stretch, arm: Arm, ramps: Ramps) -> None:
+def _pave_interchange(
+    network: Network, stretch: _Stretch, arm: Arm, ramps: Ramps, limit: float
+) -> None:
     lanes = []
-    for lane in range(LANES):
+    for lane in range(arm.lanes_out):
         offset = arm.lane_offset(lane)
-        lanes.append(network.lane(stretch.highway(offset), SPEED_LIMIT, Code.FREEWAY))
+        lanes.append(network.lane(stretch.highway(offset), limit, Code.FREEWAY))
         marking = Code.BROKEN_WHITE if lane else Code.SOLID_YELLOW
         network.line(stretch.highway(offset - LANE_WIDTH / 2), marking)
     network.abreast(lanes)
-    kerb, outer = arm.kerb_offset(LANES), arm.lane_offset(LANES - 1)
+    kerb, outer = arm.kerb_offset(arm.lanes_out), arm.lane_offset(arm.lanes_out - 1)
     for low, high in ((-FORK, -NOSE), (NOSE, FORK)):
         network.line(stretch.highway(kerb - SHOULDER, low, high), Code.BROKEN_WHITE)
 
@@ -182,7 +187,7 @@ def _pave_interchange(network: Network, stretch: _Stretch, arm: Arm, ramps: Ramp
         return [ramps.on.outbound(LANE_WIDTH / 2).beside(aside), *points]
 
     network.lane(off_ramp(0.0), SLOW_LIMIT, Code.FREEWAY)
-    network.lane(on_ramp(0.0), SPEED_LIMIT, Code.FREEWAY, yields=True)
+    network.lane(on_ramp(0.0), limit, Code.FREEWAY, yields=True)
     network.kerb(off_ramp(KERB_OFFSET))
     network.kerb(on_ramp(KERB_OFFSET))
     # Up the off-ramp's left side, over the bridge, and back down the on-ramp's.

@@ -5,52 +5,47 @@ from __future__ import annotations
 from itertools import pairwise
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import distance
-from drive.scenes.towns.grid import DrawLines, Grid, Node
+from drive.scenes.towns.geometry import Pose, distance
+from drive.scenes.towns.grid import Grid, Node
 from drive.scenes.towns.highway import Highway, plan_highway
 from drive.scenes.towns.plan import Control, Junction, NoRoomError, Plan, Street
 from drive.scenes.towns.roundabouts import suits_roundabout
 
-BLOCK = 132.0  # metres, on average
 CLOSE_SPEED_LIMIT = 11.0
 CLOSE_LENGTH = 78.0  # from a junction to the centre of a cul-de-sac's turning circle
 CLOSE_CLEARANCE = 40.0  # from there to the street that it stops short of
 
 
-def draw_plan(
-    draws: Draws, size: int, with_highway: bool, draw_lines: DrawLines
-) -> tuple[Plan, Highway | None]:
-    """The junctions are left unmarked, but for the turning circles."""
-    grid = _draw_grid(draws, size, with_highway, draw_lines)
-    top = [(column, grid.rows) for column in range(grid.columns + 1)]
-    # The highway ends at the top corners, and has an interchange at every fourth column.
-    anchors = [top[0], *top[2:-2:4], top[-1]] if with_highway else []
-    opened = grid.thin_out(draws, keep=anchors)
-    junctions = {
-        node: Junction()
-        for node, neighbours in grid.neighbours.items()
-        if len(neighbours) > 2 or node in anchors
-    }
-    if len(junctions) < 2:
-        raise NoRoomError
-    plan = Plan(list(junctions.values()), _trace_streets(grid, junctions))
-    for a, b in opened:
-        if a in junctions and draws.chance(0.5):
-            _add_close(plan, grid, junctions[a], a, b)
-    highway = None
-    if with_highway:
-        skyline = [grid.points[node] for node in top]
-        highway = plan_highway(plan, draws, [junctions[node] for node in anchors], skyline)
-    return plan, highway
+class Layout:
+    """A grid with some links left out, from which a plan is made."""
 
+    def __init__(self, draws: Draws, grid: Grid, with_highway: bool) -> None:
+        self.grid = grid
+        self._top = top = [(column, grid.rows) for column in range(grid.columns + 1)]
+        # The highway ends at the top corners, and has an interchange at every fourth column.
+        self.anchors = [top[0], *top[2:-2:4], top[-1]] if with_highway else []
+        self._opened = grid.thin_out(draws, keep=self.anchors)
+        self.junctions = {
+            node: Junction()
+            for node, neighbours in grid.neighbours.items()
+            if len(neighbours) > 2 or node in self.anchors
+        }
+        if len(self.junctions) < 2:
+            raise NoRoomError
 
-def _draw_grid(draws: Draws, size: int, with_highway: bool, lines: DrawLines) -> Grid:
-    extent = size * BLOCK
-    if with_highway:  # it takes the place of a row, and needs two columns each side of its ramps
-        return Grid(draws, lines, max(size, 4), size - 1, max(extent, 450.0), extent - BLOCK)
-    if size == 1:  # on a plain loop no car could turn round, so a street cuts the block in two
-        return Grid(draws, lines, 2, 1, 1.5 * extent, extent)
-    return Grid(draws, lines, size, size, extent, extent)
+    def draw_plan(self, draws: Draws) -> tuple[Plan, Highway | None]:
+        """The junctions are left unmarked, but for the turning circles."""
+        grid, junctions = self.grid, self.junctions
+        plan = Plan(list(junctions.values()), _trace_streets(grid, junctions))
+        for a, b in self._opened:
+            # Where a link was left out there may be room for a cul-de-sac.
+            room = distance(grid.points[a], grid.points[b]) >= CLOSE_LENGTH + CLOSE_CLEARANCE
+            if a in junctions and draws.chance(0.5) and room:
+                add_close(plan, junctions[a], grid.axis(a, b), CLOSE_LENGTH)
+        if not self.anchors:
+            return plan, None
+        skyline = [grid.points[node] for node in self._top]
+        return plan, plan_highway(plan, draws, [junctions[node] for node in self.anchors], skyline)
 
 
 def _trace_streets(grid: Grid, junctions: dict[Node, Junction]) -> list[Street]:
@@ -75,14 +70,11 @@ def _trace_streets(grid: Grid, junctions: dict[Node, Junction]) -> list[Street]:
     return streets
 
 
-def _add_close(plan: Plan, grid: Grid, junction: Junction, node: Node, towards: Node) -> None:
-    """Where a link was left out, add a cul-de-sac that ends in a turning circle, if it fits."""
-    if distance(grid.points[node], grid.points[towards]) >= CLOSE_LENGTH + CLOSE_CLEARANCE:
-        axis = grid.axis(node, towards)
-        circle = Junction(control=Control.ROUNDABOUT)
-        plan.junctions.append(circle)
-        end_axis = axis.ahead(CLOSE_LENGTH).reversed()
-        plan.add_street(junction, circle, axis, end_axis, CLOSE_SPEED_LIMIT)
+def add_close(plan: Plan, junction: Junction, axis: Pose, length: float) -> None:
+    """A cul-de-sac that ends in a turning circle."""
+    circle = Junction(control=Control.ROUNDABOUT)
+    plan.junctions.append(circle)
+    plan.add_street(junction, circle, axis, axis.ahead(length).reversed(), CLOSE_SPEED_LIMIT)
 
 
 def assign_plain_controls(plan: Plan, draws: Draws) -> None:

@@ -18,7 +18,7 @@ from tests.helpers.town_guarantees import (
     turns,
 )
 
-OFF_STREET = 4.5  # m/s, the limit in car parks and driveways
+OFF_STREET = 15 * 0.44704  # m/s, the limit in car parks and driveways
 
 
 class LivelySurvey(Survey):

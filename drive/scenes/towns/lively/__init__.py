@@ -5,10 +5,10 @@ from __future__ import annotations
 from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.highway import pave_highway
-from drive.scenes.towns.layout import draw_plan
+from drive.scenes.towns.lively.car_parks import build_car_park
 from drive.scenes.towns.lively.ground import Ground
 from drive.scenes.towns.lively.junctions import Crossing
-from drive.scenes.towns.lively.layout import assign_controls, draw_lines
+from drive.scenes.towns.lively.layout import draw_plan
 from drive.scenes.towns.lively.obstacles import place_obstacles
 from drive.scenes.towns.lively.roadside import line_with_parking, open_entrances
 from drive.scenes.towns.lively.slips import plan_slips
@@ -17,13 +17,11 @@ from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Control, NoRoomError
 from drive.scenes.towns.roundabouts import pave_roundabout
 
-MIN_LANE_LENGTH = 6000.0  # from the default size up, so that a hundred cars have room
 MAX_PARKED = 3000  # a scene holds 4,096 objects at most
 
 
 def pave_lively_town(draws: Draws, size: int, with_highway: bool) -> Network:
-    plan, highway = draw_plan(draws, size, with_highway, draw_lines)
-    assign_controls(plan, draws)
+    plan, highway, gates = draw_plan(draws, size, with_highway)
     network = Network(detailed=True)
 
     # The junctions' sizes say where the streets begin, and the streets' lengths which pockets fit.
@@ -46,6 +44,9 @@ def pave_lively_town(draws: Draws, size: int, with_highway: bool) -> Network:
     for slip in slips:
         slip.pave(network)
 
+    for arm in gates:
+        if not build_car_park(network, draws, ground, arm, tries=4):
+            raise NoRoomError
     spurs: list[Road] = []
     obstacles = []
     for side in draws.shuffled(streets):
@@ -58,8 +59,7 @@ def pave_lively_town(draws: Draws, size: int, with_highway: bool) -> Network:
         network.parked = draws.shuffled(network.parked)[:MAX_PARKED]
 
     dead_ends = {lane.id for lane in spurs}
-    sparse = size >= 3 and network.lane_length < MIN_LANE_LENGTH
-    if sparse or not network.strongly_connected(dead_ends):
+    if not network.strongly_connected(dead_ends):
         raise NoRoomError
     place_obstacles(network, obstacles, dead_ends)
     return network

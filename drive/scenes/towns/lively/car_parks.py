@@ -2,7 +2,7 @@
 
 Places are given as metres `across` to the right of the entrance and `deep` beyond its mouth. Cars
 go round counter-clockwise: away from the street in the entrance's aisle and those right of it, and
-back in those left of it.
+back in those left of it. The way out does not lead to the way in, so a full car park cannot lock.
 """
 
 from __future__ import annotations
@@ -12,16 +12,15 @@ from math import pi
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Arc, Path, Point, Pose
-from drive.scenes.towns.lively.ground import Plot
+from drive.scenes.towns.lively.ground import Ground, Plot
+from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT, OFF_STREET_WIDTH
 from drive.scenes.towns.lively.vehicles import LONGEST_CAR, draw_car
 from drive.scenes.towns.network import Code, Network
 from drive.scenes.towns.plan import Arm
 from drive.scenes.towns.trig import sin_cos
 
-SPEED_LIMIT = 4.5
-LANE_WIDTH = 3.5
 TURN_RADIUS = 7.0
-SPACING = 2 * TURN_RADIUS + LANE_WIDTH  # between aisles
+SPACING = 2 * TURN_RADIUS + OFF_STREET_WIDTH  # between aisles
 HALF_AISLE = 2.9
 BAY_WIDTH = 2.8
 BAY_DEPTH = SPACING / 2 - HALF_AISLE
@@ -29,14 +28,26 @@ ISLAND_DEPTH = 3.2  # at both ends of a row
 CHAMFER = 1.9
 
 
+def build_car_park(
+    network: Network, draws: Draws, ground: Ground, entrance: Arm, tries: int = 1
+) -> bool:
+    """Whether one was built, which takes free ground beyond the entrance's mouth."""
+    for _ in range(tries):
+        car_park = CarPark(draws, entrance)
+        if ground.claim(car_park.plot):
+            car_park.pave(network, draws)
+            return True
+    return False
+
+
 class CarPark:
     def __init__(self, draws: Draws, entrance: Arm) -> None:
         self._entrance = entrance
         left, right = 1 + draws.below(2), draws.below(3)
-        self._aisles = [LANE_WIDTH / 2 + k * SPACING for k in range(-left, right + 1)]
-        self._throat = draws.uniform(6.0, 12.0)
+        self._aisles = [OFF_STREET_WIDTH / 2 + k * SPACING for k in range(-left, right + 1)]
+        self._throat = draws.uniform(15.0, 20.0)  # room to wait, clear of both its ends
         self._front = self._throat + TURN_RADIUS
-        self._back = self._front + draws.uniform(26.0, 50.0)
+        self._back = self._front + draws.uniform(26.0, 46.0)
         # The outer sides have a row of bays or not.
         to_left, to_right, to_back = (HALF_AISLE + BAY_DEPTH * draws.chance(0.7) for _ in range(3))
         self._left, self._right = self._aisles[0] - to_left, self._aisles[-1] + to_right
@@ -62,42 +73,42 @@ class CarPark:
         return self._entrance.mouth.ahead(deep).right(across)
 
     def _pave_lanes(self, network: Network) -> None:
-        front, back, half, radius = self._front, self._back, LANE_WIDTH / 2, TURN_RADIUS
+        front, back, half, radius = self._front, self._back, OFF_STREET_WIDTH / 2, TURN_RADIUS
 
-        def straight(start: Point, end: Point, yields: bool = False) -> None:
+        def straight(start: Point, end: Point) -> None:
             points = [self._place(*start).beside(0.0), self._place(*end).beside(0.0)]
-            network.lane(points, SPEED_LIMIT, width=LANE_WIDTH, yields=yields)
+            network.lane(points, OFF_STREET_LIMIT, width=OFF_STREET_WIDTH)
 
         def turn(start: Pose, hand: int, yields: bool = False) -> None:
             points = Path([Arc(start, radius * pi / 2, hand * pi / 2)]).points()
-            network.lane(points, SPEED_LIMIT, width=LANE_WIDTH, yields=yields)
+            network.lane(points, OFF_STREET_LIMIT, width=OFF_STREET_WIDTH, yields=yields)
 
-        front_joints, back_joints = [], []
+        joints = []  # where the aisles meet the front and the back road
         for across in self._aisles:
             inner = self._aisles[0] < across < self._aisles[-1]
             near, far = (across, front + radius), (across, back - radius)
             joint = across - radius if across > 0 else across + radius
-            front_joints.append(joint)
-            back_joints.append(joint)
+            joints.append(joint)
             if across > 0:
-                turn(self._place(joint, front).facing_right(), 1, yields=across == half)
+                if across > half:
+                    turn(self._place(joint, front).facing_right(), 1)
                 straight(near, far)
                 turn(self._place(*far), 1, yields=inner)
             else:
                 turn(self._place(joint, back).facing_right().reversed(), 1)
                 straight(far, near)
                 turn(self._place(*near).reversed(), 1, yields=inner)
-        # Those who come in go first, so that no queue reaches back into the street.
         straight((half, 0.0), (half, self._throat))
         straight((half, self._throat), (half, front + radius))
         turn(self._place(-half - radius, front).facing_right(), -1)
         straight((-half, self._throat), (-half, 0.0))
         if self._aisles[-1] > half:
             turn(self._place(half, self._throat), -1)
-            front_joints.append(half + radius)
-        for start, end in pairwise(sorted(front_joints)):
-            straight((start, front), (end, front), yields=start < half < end)
-        for start, end in pairwise(back_joints[::-1]):
+        leaving = [joint for joint in joints if joint < -radius]
+        coming = [half + radius, *(joint for joint in joints if joint > 0)]
+        for start, end in (*pairwise(leaving), *pairwise(coming)):
+            straight((start, front), (end, front))
+        for start, end in pairwise(joints[::-1]):
             straight((start, back), (end, back))
 
     def _pave_outline(self, network: Network) -> None:

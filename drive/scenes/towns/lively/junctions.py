@@ -7,6 +7,7 @@ from math import pi
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import TURNING, Path, distance
+from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT
 from drive.scenes.towns.lively.lights import Connector, draw_protected, light_up
 from drive.scenes.towns.lively.turns import Move, Way, exits, moves
 from drive.scenes.towns.network import Network
@@ -32,15 +33,17 @@ class Crossing:
         self._corners = junction.corners()
         self._arms = [arm for arm, _, _ in self._corners]
         self._major = _major_road(self._arms)
-        main = any(arm.lanes_in > 1 or arm not in far_ends for arm in self._arms)
+        main = any(arm.lanes_in != 1 or arm.lanes_out != 1 for arm in self._arms)
         self._kerb_radius = draws.uniform(8.5, 11.0) if main else draws.uniform(4.8, 7.5)
         crosswalks = draws.chance(CROSSWALK_CHANCE[junction.control])
         self._crosswalk_width = draws.uniform(2.8, 4.0) if crosswalks else 0.0
         for arm in self._arms:
+            ways = exits(arm, self._arms)
             if (
                 arm.lanes_in > 1
                 and arm in far_ends
-                and {Way.RIGHT, Way.STRAIGHT} <= exits(arm, self._arms).keys()
+                and {Way.RIGHT, Way.STRAIGHT} <= ways.keys()
+                and arm.lanes_in <= ways[Way.STRAIGHT].lanes_out
                 and distance(arm.axis, far_ends[arm].axis) > RIGHT_POCKET_ROOM
                 and draws.chance(0.3)
             ):
@@ -92,12 +95,22 @@ class Crossing:
     def _path(self, arm: Arm, move: Move) -> Path:
         target = move.target
         offset_in, offset_out = arm.lane_offset(move.lane_in), target.lane_offset(move.lane_out)
+        start, end = arm.inbound(offset_in), target.outbound(offset_out)
+        if (
+            move.way is Way.STRAIGHT
+            and abs(offset_out - offset_in) > arm.lane_width
+            and self._arms[self._arms.index(target) - 1] is not arm
+        ):
+            # Swerving in the narrower arm would cut the corner on the right.
+            before, after = (0.45, 0.15) if offset_in < offset_out else (0.15, 0.45)
+            length = distance(start, end)
+            bends = start.ahead(before * length).point, end.ahead(-after * length).point
+            return Path.rounding([start.point, *bends, end.point])
         # A wider turn than this would cut the corner's kerb.
         if move.way is Way.RIGHT:
             room = max(arm.kerb_in - offset_in, target.kerb_out - offset_out)
         else:
             room = max(arm.kerb_out + offset_in, target.kerb_in + offset_out)
-        start, end = arm.inbound(offset_in), target.outbound(offset_out)
         return Path.turning(start, end, self._kerb_radius + room)
 
     def _paint_crosswalk(self, network: Network, draws: Draws, arm: Arm) -> None:
@@ -117,10 +130,11 @@ def place_stop_sign(network: Network, arm: Arm, lanes: list[int]) -> None:
 
 
 def _major_road(arms: list[Arm]) -> tuple[Arm, Arm]:
-    """The widest of the roads that run straight through."""
+    """The widest of the roads that run straight through, and never a car park's gate."""
 
-    def rank(pair: tuple[Arm, Arm]) -> tuple[bool, int, float]:
+    def rank(pair: tuple[Arm, Arm]) -> tuple[bool, bool, int, float]:
         bend = abs(pair[0].axis.reversed().turn_to(pair[1].axis))
-        return bend < TURNING, sum(arm.lanes_in + arm.lanes_out for arm in pair), -bend
+        streets = all(arm.speed_limit > OFF_STREET_LIMIT for arm in pair)
+        return streets, bend < TURNING, sum(arm.lanes_in + arm.lanes_out for arm in pair), -bend
 
     return max(combinations(arms, 2), key=rank)

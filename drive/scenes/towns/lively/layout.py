@@ -1,12 +1,15 @@
-"""Draws the kinds of street in a lively town, and how each junction is controlled."""
+"""Draws the plan of a lively town: its kinds of street, its outskirts and its controls."""
 
 from __future__ import annotations
 
 from itertools import accumulate, pairwise
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.grid import Line
-from drive.scenes.towns.plan import LANE_WIDTH, SHOULDER, Control, Junction, Plan
+from drive.scenes.towns.geometry import Pose, distance
+from drive.scenes.towns.grid import MIN_CROSSING_ANGLE, Grid, Line, Node
+from drive.scenes.towns.highway import Highway
+from drive.scenes.towns.layout import Layout, add_close
+from drive.scenes.towns.plan import LANE_WIDTH, SHOULDER, Arm, Control, Junction, Plan
 from drive.scenes.towns.roundabouts import suits_roundabout
 
 MPH = 0.44704  # m/s
@@ -14,6 +17,10 @@ PARKING_SHOULDER = 2.5
 MARKED_SHOULDER = 1.6
 MEDIAN_GAP = 0.5  # from a lane's side to the kerb of a raised median
 MEDIAN_NOSE = 1.0  # what a turn pocket leaves of a raised median's width
+OFF_STREET_LIMIT = 15 * MPH
+OFF_STREET_WIDTH = 3.5
+STUB_LENGTH = 110.0  # at most
+STUB_SPACING = 70.0  # between their far ends
 SMALL_STREET_CONTROLS = (
     *[Control.ALL_WAY_STOP] * 3,
     *[Control.STOP_SIGNS] * 4,
@@ -22,9 +29,72 @@ SMALL_STREET_CONTROLS = (
 )
 
 
-def draw_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
+def draw_plan(
+    draws: Draws, size: int, with_highway: bool
+) -> tuple[Plan, Highway | None, list[Arm]]:
+    """The plan, its highway, and the arms of junctions that lead straight into a car park."""
+    grid = Grid(draws, size, with_highway, _draw_lines, bend=draws.pick((0.0, 0.0, 0.4, 1.0)))
+    layout = Layout(draws, grid, with_highway)
+    stubs = _draw_stubs(draws, layout)
+    for node, _ in stubs:
+        layout.junctions.setdefault(node, Junction())
+    plan, highway = layout.draw_plan(draws)
+    gates = []
+    for node, axis in stubs:
+        junction = layout.junctions[node]
+        if draws.chance(0.6 if any(arm.lanes_in > 1 for arm in junction.arms) else 0.15):
+            gates.append(gate(axis))
+            junction.arms.append(gates[-1])
+        else:
+            add_close(plan, junction, axis, draws.uniform(80.0, STUB_LENGTH))
+            close = plan.streets[-1]
+            close.start.shoulder = draws.pick((SHOULDER, PARKING_SHOULDER))
+    if highway:
+        highway.speed_limit = draws.pick((50, 55, 65)) * MPH
+        lanes = draws.pick((2, 2, 3))
+        for arm in (highway.start, highway.end):
+            arm.lanes_in = arm.lanes_out = lanes
+    _assign_controls(plan, draws, gates)
+    return plan, highway, gates
+
+
+def gate(axis: Pose) -> Arm:
+    """The way into a car park or a driveway, as an arm of the junction that it makes."""
+    return Arm(axis, 1, 1, OFF_STREET_LIMIT, lane_width=OFF_STREET_WIDTH)
+
+
+def _draw_stubs(draws: Draws, layout: Layout) -> list[tuple[Node, Pose]]:
+    """Where streets run on past the rim, which makes junctions of bends and crossroads of Ts."""
+    grid = layout.grid
+    stubs: list[tuple[Node, Pose]] = []
+    for node, neighbours in grid.neighbours.items():
+        lanes = [grid.line(node, each).lanes for each in neighbours]
+        if (layout.anchors and node[1] == grid.rows) or (
+            len(lanes) == 2 and sorted(lanes) == [1, 3]
+        ):
+            continue
+        for before in draws.shuffled(neighbours):
+            beyond = 2 * node[0] - before[0], 2 * node[1] - before[1]
+            axis = grid.axis(node, before).reversed()
+            if (
+                beyond not in grid.points
+                and draws.chance(0.3)
+                and all(
+                    abs(axis.turn_to(grid.axis(node, n))) > MIN_CROSSING_ANGLE for n in neighbours
+                )
+                and all(
+                    distance(axis.ahead(STUB_LENGTH), other.ahead(STUB_LENGTH)) > STUB_SPACING
+                    for _, other in stubs
+                )
+            ):
+                stubs.append((node, axis))
+                break
+    return stubs
+
+
+def _draw_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
     """The rows or the columns of the grid. Blocks beside wide roads are longer."""
-    lines = [_draw_line(draws) for _ in range(blocks + 1)]
+    lines = [_draw_line(draws, on_rim=k in (0, blocks)) for k in range(blocks + 1)]
     gaps = [draws.uniform(88.0, 160.0) + 12.0 * (a.lanes + b.lanes - 2) for a, b in pairwise(lines)]
     ends = [0.0, *accumulate(gaps)]
     extent = max(extent, ends[-1]) if blocks > 3 else ends[-1]  # a highway needs all of it
@@ -38,8 +108,8 @@ def draw_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> l
     return lines
 
 
-def _draw_line(draws: Draws) -> Line:
-    lanes = draws.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 3))
+def _draw_line(draws: Draws, on_rim: bool) -> Line:
+    lanes = draws.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 3) if on_rim else (1, 1, 1, 2, 2, 3))
     width = draws.uniform(3.2, 3.9)
     painted, raised = width / 2, (width + MEDIAN_NOSE) / 2 + MEDIAN_GAP
     narrow = draws.uniform(0.55, 0.9)
@@ -51,13 +121,13 @@ def _draw_line(draws: Draws) -> Line:
         median = draws.pick((0.0, painted, painted, 1.1, raised, raised, raised + 1.0)[lanes - 2 :])
         limit = draws.pick((30, 35, 35, 40, 45) if lanes == 2 else (35, 40, 45, 45))
         shoulder = draws.pick((narrow, narrow, MARKED_SHOULDER, PARKING_SHOULDER))
-    return Line(lanes, limit * MPH, draws.chance(0.35), [], median, width, shoulder)
+    return Line(lanes, limit * MPH, draws.chance(0.25), [], median, width, shoulder)
 
 
-def assign_controls(plan: Plan, draws: Draws) -> None:
+def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm]) -> None:
     for junction in plan.junctions:
         if junction.control is Control.UNMARKED:
-            junction.control = _draw_control(draws, junction)
+            junction.control = _draw_control(draws, junction, gates)
     # Roundabouts are paved for lanes and shoulders of the usual width.
     circling = {a for j in plan.junctions if j.control is Control.ROUNDABOUT for a in j.arms}
     for street in plan.streets:
@@ -67,13 +137,14 @@ def assign_controls(plan: Plan, draws: Draws) -> None:
                 arm.shoulder = SHOULDER if arm in circling else arm.shoulder
 
 
-def _draw_control(draws: Draws, junction: Junction) -> Control:
+def _draw_control(draws: Draws, junction: Junction, gates: list[Arm]) -> Control:
     arms = junction.arms
     wide = len([arm for arm in arms if arm.lanes_in > 1])
     if wide > 2 or (wide and draws.chance(0.65 if len(arms) > 3 else 0.3)):
         return Control.SIGNALS
     if wide:
         return Control.STOP_SIGNS
-    if not any(arm.median for arm in arms) and suits_roundabout(junction) and draws.chance(0.12):
+    narrow = not any(arm.median or arm in gates for arm in arms)
+    if narrow and suits_roundabout(junction) and draws.chance(0.1):
         return Control.ROUNDABOUT
     return draws.pick(SMALL_STREET_CONTROLS)

@@ -5,16 +5,21 @@ from __future__ import annotations
 from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Path, Pose, Span
-from drive.scenes.towns.lively.car_parks import LANE_WIDTH, SPEED_LIMIT, TURN_RADIUS, CarPark
+from drive.scenes.towns.lively.car_parks import TURN_RADIUS, build_car_park
 from drive.scenes.towns.lively.ground import Ground, Plot
 from drive.scenes.towns.lively.junctions import place_stop_sign
-from drive.scenes.towns.lively.layout import PARKING_SHOULDER
+from drive.scenes.towns.lively.layout import (
+    OFF_STREET_LIMIT,
+    OFF_STREET_WIDTH,
+    PARKING_SHOULDER,
+    gate,
+)
 from drive.scenes.towns.lively.sides import Side, overlaps
 from drive.scenes.towns.lively.vehicles import LONGEST_CAR, draw_car
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Arm
 
-HALF_OPENING = LANE_WIDTH / 2 + TURN_RADIUS + 0.5  # from an entrance's middle to its fork
+HALF_OPENING = OFF_STREET_WIDTH / 2 + TURN_RADIUS + 0.5  # from an entrance's middle to its fork
 KERB_RADIUS = 4.5
 JUNCTION_GAP = 14.0  # from an entrance's fork or merge to a junction, or to the next entrance
 MIN_RADIUS = 150.0  # of the street at an entrance
@@ -25,17 +30,15 @@ def open_entrances(network: Network, draws: Draws, ground: Ground, street: Side)
     """Build car parks and driveways on both sides. Returns the lanes that serve dead ends."""
     spurs = []
     for side in draws.shuffled((street, street.opposite)):
-        for _ in range(3 if draws.chance(0.3 if side.lanes > 1 else 0.12) else 0):
+        for _ in range(3 if draws.chance(0.2 if side.lanes > 1 else 0.06) else 0):
             if station := _find_opening(draws, side):
                 arm = _entrance(side, station)
-                car_park = CarPark(draws, arm)
-                if ground.claim(car_park.plot):
+                if build_car_park(network, draws, ground, arm):
                     _pave_entrance(network, side, station, arm)
-                    car_park.pave(network, draws)
                     if draws.chance(0.5):
                         place_stop_sign(network, arm, [0])
                     break
-        if draws.chance(0.5) and (station := _find_opening(draws, side)):
+        if draws.chance(0.35) and (station := _find_opening(draws, side)):
             arm, depth = _entrance(side, station), draws.uniform(11.0, 22.0)
             if ground.claim(Plot(arm.mouth.ahead(depth / 2 + 3.0), depth / 2 + 4.0, 10.5)):
                 spurs += _pave_entrance(network, side, station, arm)
@@ -57,20 +60,19 @@ def _opening(station: float) -> Span:
 
 
 def _entrance(side: Side, station: float) -> Arm:
-    """The way off the street, as an arm of the small junction that it makes."""
-    setback = max(side.outer_lane + TURN_RADIUS, side.kerb + KERB_RADIUS) + 0.5
-    axis = side.at(station).facing_right()
-    return Arm(axis, 1, 1, SPEED_LIMIT, lane_width=LANE_WIDTH, setback=setback)
+    arm = gate(side.at(station).facing_right())
+    arm.setback = max(side.outer_lane + TURN_RADIUS, side.kerb + KERB_RADIUS) + 0.5
+    return arm
 
 
 def _pave_entrance(network: Network, side: Side, station: float, arm: Arm) -> list[Road]:
     """The turns in and out: to the right, and to the left too where the middle can be crossed."""
     span = _opening(station)
-    way_in, way_out = arm.outbound(LANE_WIDTH / 2), arm.inbound(LANE_WIDTH / 2)
+    way_in, way_out = arm.outbound(OFF_STREET_WIDTH / 2), arm.inbound(OFF_STREET_WIDTH / 2)
 
     def turn(start: Pose, end: Pose, radius: float, yields: bool = True) -> Road:
         points = Path.turning(start, end, radius).points()
-        return network.lane(points, SPEED_LIMIT, width=LANE_WIDTH, yields=yields)
+        return network.lane(points, OFF_STREET_LIMIT, width=OFF_STREET_WIDTH, yields=yields)
 
     before, after = side.at(span[0]), side.at(span[1])
     lanes = [
@@ -102,8 +104,11 @@ def _pave_driveway(network: Network, draws: Draws, arm: Arm, depth: float) -> li
     """One lane leads in and ends, and another starts beside it. Cars are parked along some."""
     mouth, end, kerb = arm.mouth, arm.mouth.ahead(depth), arm.kerb_out
     lanes = [
-        network.lane([a.beside(offset), b.beside(offset)], SPEED_LIMIT, width=LANE_WIDTH)
-        for a, b, offset in ((mouth, end, LANE_WIDTH / 2), (end, mouth, -LANE_WIDTH / 2))
+        network.lane([a.beside(offset), b.beside(offset)], OFF_STREET_LIMIT, width=OFF_STREET_WIDTH)
+        for a, b, offset in (
+            (mouth, end, OFF_STREET_WIDTH / 2),
+            (end, mouth, -OFF_STREET_WIDTH / 2),
+        )
     ]
     back = end.ahead(4.0)
     outline = []

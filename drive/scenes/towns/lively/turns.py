@@ -73,10 +73,17 @@ def _share_lanes(arm: Arm, targets: dict[Way, Arm]) -> dict[Way, list[int]]:
     if Way.STRAIGHT in targets:
         # Where the road narrows, the lanes that it loses must turn if they can.
         spare = len(lanes) - targets[Way.STRAIGHT].lanes_out
-        if spare > 0 and Way.RIGHT in targets and not arm.right_pocket:
-            lanes, spare = lanes[:-1], spare - 1
-        if spare > 0 and Way.LEFT in targets and not arm.left_pocket:
-            lanes = lanes[1:]
+        turning: dict[Way, list[int]] = {Way.RIGHT: [], Way.LEFT: []}
+        for way, pocket in ((Way.RIGHT, arm.right_pocket), (Way.LEFT, arm.left_pocket)) * 2:
+            if (
+                spare > 0
+                and way in targets
+                and not pocket
+                and len(turning[way]) < targets[way].lanes_out
+            ):
+                turning[way].append(lanes.pop(-1 if way is Way.RIGHT else 0))
+                shares[way] = sorted(turning[way])
+                spare -= 1
         shares[Way.STRAIGHT] = lanes
     elif len(targets) == 1:
         shares = dict.fromkeys(targets, lanes)
