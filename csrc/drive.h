@@ -101,12 +101,21 @@ typedef struct DriveLane {
     int32_t point_count, exit_count;
     const int32_t *exits;
     float length, speed_limit;
-    bool usable; // by cars that are spawned or follow a route
+    bool usable[2]; // by cars that follow routes, without and with lane changes
+    int32_t neighbor_count;
 } DriveLane;
+
+// A lane that runs beside a stretch of another. The next entry may continue the stretch.
+typedef struct DriveNeighbor {
+    int32_t lane;
+    bool is_left;
+    float from, to;
+} DriveNeighbor;
 
 void drive_map_origin(const DriveMap *map, double origin[3]);
 int drive_map_lane_count(const DriveMap *map);
 DriveLane drive_map_lane(const DriveMap *map, int lane);
+DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index);
 void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
 
 // ---- Settings

@@ -185,15 +185,21 @@ cdef class Map:
         drive_map_origin(self.map, <double *>address(origin))
         return origin
 
-    def lanes(self):
+    def lanes(self, bint lane_changes=False):
         cdef DriveLane lane
+        cdef DriveNeighbor beside
         lanes = []
         for index in range(drive_map_lane_count(self.map)):
             lane = drive_map_lane(self.map, index)
             points = np.empty((lane.point_count, 3))
             drive_map_lane_points(self.map, index, address(points))
             exits = tuple([lane.exits[i] for i in range(lane.exit_count)])
-            lanes.append((points, exits, lane.length, lane.speed_limit, lane.usable))
+            neighbors = []
+            for i in range(lane.neighbor_count):
+                beside = drive_map_neighbor(self.map, index, i)
+                neighbors.append((beside.lane, beside.is_left, beside.start, beside.end))
+            usable = <bint>lane.usable[lane_changes]
+            lanes.append((points, exits, lane.length, lane.speed_limit, usable, neighbors))
         return lanes
 
 

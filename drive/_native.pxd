@@ -117,7 +117,13 @@ cdef extern from "drive.h" nogil:
         int32_t point_count, exit_count
         const int32_t *exits
         float length, speed_limit
-        bint usable
+        unsigned char usable[2]
+        int32_t neighbor_count
+
+    ctypedef struct DriveNeighbor:
+        int32_t lane
+        bint is_left
+        float start "from", end "to"
 
     ctypedef struct DriveFeature:
         const char *block
@@ -177,6 +183,7 @@ cdef extern from "drive.h" nogil:
     void drive_map_origin(const DriveMap *map, double *origin)
     int drive_map_lane_count(const DriveMap *map)
     DriveLane drive_map_lane(const DriveMap *map, int lane)
+    DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index)
     void drive_map_lane_points(const DriveMap *map, int lane, void *points)
     int drive_find_vanishing(const DriveConfig *config, const DriveMap *map)
     int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed)

@@ -36,9 +36,9 @@ static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
     float start = 0;
     for (int i = 0; i < route->count && start < route->s + 6 + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
-        for (int k = 0; k < lane->conflict_count; k++) {
-            const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
-            if (start + conflict->from < route->s + 6 && start + conflict->to > route->s - 1) {
+        FOR_EACH_OF (Conflict, conflict, map, lane) {
+            if (concerns(conflict, route) && start + conflict->from < route->s + 6 &&
+                start + conflict->to > route->s - 1) {
                 return false;
             }
         }
@@ -56,10 +56,11 @@ static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
 static void draw_place(World *world, Actor *actor) {
     const DriveMap *map = world->map;
     Rng *rng = &world->state.rng;
-    float at = rng_between(rng, 0, map_spawn_length(map));
+    float at = rng_between(rng, 0, map_spawn_length(map, actor->route.travel));
+    const Access *access = map_access(map, actor->route.travel);
     int lane = 0;
     for (int count = map->header.count.lanes; count > 1; count -= count / 2) {
-        lane += map->lanes[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
+        lane += access[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
     }
     route_begin(map, actor, lane, rng_between(rng, 0, map->lanes[lane].length));
     route_extend(map, &actor->route, actor->route.s + 6 + FORK_RANGE);
@@ -73,6 +74,8 @@ static void draw_place(World *world, Actor *actor) {
     actor->body.speed = rng_between(rng, 0, SPAWN_MAX_SPEED);
     actor->route.facing = spot.pose.facing;
     actor->ground.lift = 0.5f * actor->height;
+    float rise = route_spot(map, &actor->route, actor->route.s + 1).z - spot.z;
+    actor->ground.slope = scale(spot.pose.facing, rise);
 }
 
 static bool place_on_lane(Context *context, World *world, int slot) {
@@ -123,6 +126,7 @@ static bool try_spawn(Context *context, World *world, int slot) {
     *actor = (Actor){.status = ACTOR_WAITING,
                      .object = actor->object,
                      .role = actor->role,
+                     .route.travel = travel_of_cars(context->config),
                      .log_frame = -1,
                      .ground_point = -1};
     actor->route.rng.state = rng_next(rng);

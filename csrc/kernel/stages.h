@@ -1,6 +1,7 @@
 // The kernel as one translation unit, so that its stages inline into each other.
 // Each stage uses only those above it. The includer names the result by defining KERNEL.
 #include "../base/contact.h"
+#include "../map/steering.h"
 #include "kernel.h"
 
 #include "crowd/broad_phase.c"

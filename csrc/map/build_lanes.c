@@ -1,5 +1,4 @@
-// The lane graph: centre lines, links, and how far a car can get from each lane.
-#include "../base/contact.h"
+// The lane graph: centre lines and links.
 #include "builder.h"
 
 #define LANE_TOLERANCE 0.02f
@@ -7,13 +6,11 @@
 #define USUAL_SPEED_LIMIT 13.4f // 30 mph
 #define LINK_GAP 0.75f
 #define LINK_COS 0.5f
-#define MIN_SPAWN_REACH 25.0f
-#define PROBE_HALF ((Vec){2.3f, 1.0f})
 
 static void add_lane(Builder *b, int road, Points points, Segments *segments) {
     double limit = b->scene->speed_limit[road];
     Lane lane = {.speed_limit = limit > 0 ? clamp_f((float)limit, 0.1f, 1000) : USUAL_SPEED_LIMIT,
-                 .reach = b->scene->bike_lane[road] ? 0 : ENDLESS,
+                 .yields = b->scene->yields[road],
                  .first_point = b->lane_points.count,
                  .point_count = points.count};
     Vec facing = {1, 0};
@@ -28,6 +25,9 @@ static void add_lane(Builder *b, int road, Points points, Segments *segments) {
                  (Segment){point.at, next.at, 0.5f * (point.z + next.z), b->lane_points.count});
         }
         PUSH(b, b->lane_points, (LanePoint){{point.at, facing}, point.z, s, b->lanes.count});
+    }
+    for (int travel = 0; travel < TRAVEL_COUNT; travel++) {
+        b->drafts[b->lanes.count].open[travel] = !b->scene->bike_lane[road];
     }
     b->lane_of_road[road] = b->lanes.count;
     PUSH(b, b->lanes, lane);
@@ -73,11 +73,29 @@ static void infer_links(Builder *b, Lane *lane) {
     }
 }
 
+static void list_entries(Builder *b) {
+    int32_t *entries = builder_zeros(b, (size_t)b->exits.count, sizeof *entries);
+    for (int i = 0; i < b->exits.count; i++) {
+        b->drafts[b->exits.at[i]].entry_count++;
+    }
+    for (int i = 0, end = 0; i < b->lanes.count; i++) {
+        end += b->drafts[i].entry_count;
+        b->drafts[i].entries = entries + end;
+    }
+    for (int i = 0; i < b->lanes.count; i++) {
+        for (int k = 0; k < b->lanes.at[i].exit_count; k++) {
+            LaneDraft *exit = &b->drafts[b->exits.at[b->lanes.at[i].first_exit + k]];
+            entries[--exit->entries - entries] = i;
+        }
+    }
+}
+
 void build_lanes(Builder *b) {
     const DriveScene *scene = b->scene;
     Points points = {0};
     Segments segments = {0};
     b->lane_of_road = builder_zeros(b, (size_t)scene->road_count, sizeof(int32_t));
+    b->drafts = builder_zeros(b, (size_t)scene->road_count, sizeof(LaneDraft));
     for (int road = 0; road < scene->road_count; road++) {
         b->lane_of_road[road] = -1;
         if (scene->kind[road] == DRIVE_LANE) {
@@ -100,85 +118,25 @@ void build_lanes(Builder *b) {
             }
         }
     }
-}
-
-// Closes the lanes on which a usual car would touch an edge or something parked.
-static void close_blocked_lanes(Builder *b) {
-    const DriveMap *map = &b->map;
-    for (int i = 0; i < b->lanes.count; i++) {
-        Lane *lane = &b->lanes.at[i];
-        for (int k = 0; k + 1 < lane->point_count && lane->reach > 0; k++) {
-            const LanePoint *point = &map->lane_points[lane->first_point + k];
-            // Near a dead end, a car that stops short of it is not blocked.
-            float end = min_f(point[1].s, lane->length - (lane->exit_count ? 0 : 4));
-            Motion drive = {point->pose, segment_pose(point, end), PROBE_HALF};
-            drive.from = segment_pose(point, min_f(max_f(point->s, 3), end));
-            if (end > 3 && end > point->s &&
-                motion_meets_edge(&map->edge_tree, &drive, hull_of(&drive),
-                                  point->z + CAR_HEIGHT / 2, CAR_HEIGHT)) {
-                lane->reach = 0;
-            }
-        }
-    }
-    int frames = map->header.frames;
-    for (int i = map->frame_starts[frames]; i < map->frame_starts[frames + 1]; i++) {
-        const Body *parked = &map->records[i];
-        Vec half = add(half_size(parked), (Vec){PROBE_HALF.y, PROBE_HALF.y});
-        FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(half)) {
-            builder_spend(b, TREE_FAN_OUT);
-            WideInt hit = ~block_misses_box(block, parked->pose, half) &
-                          block_at_height(block, parked->z, CAR_HEIGHT);
-            FOR_EACH_BIT (k, wide_bits(hit)) {
-                b->lanes.at[map->lane_points[block->id[k]].lane].reach = 0;
-            }
-        }
-    }
-}
-
-// Settles lanes whose exits are all settled until none is left; the rest lead into loops.
-static void measure_reach(Builder *b) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        builder_spend(b, b->lanes.count + b->exits.count);
-        for (int i = b->lanes.count - 1; i >= 0; i--) {
-            Lane *lane = &b->lanes.at[i];
-            float beyond = 0;
-            for (int k = 0; k < lane->exit_count; k++) {
-                beyond = max_f(beyond, b->lanes.at[b->exits.at[lane->first_exit + k]].reach);
-            }
-            if (lane->reach == ENDLESS && beyond < ENDLESS) {
-                lane->reach = min_f(lane->length + beyond, ENDLESS / 2);
-                changed = true;
-            }
-        }
-    }
-}
-
-void build_reach(Builder *b) {
-    close_blocked_lanes(b);
-    measure_reach(b);
-    float usable = 0, endless = 0, sum = 0;
-    for (int i = 0; i < b->lanes.count; i++) {
-        usable += b->lanes.at[i].reach >= MIN_SPAWN_REACH ? b->lanes.at[i].length : 0;
-        endless += b->lanes.at[i].reach == ENDLESS ? b->lanes.at[i].length : 0;
-    }
-    // In a closed town, drivers keep out of the few dead ends.
-    float needed = endless > 0.5f * usable ? ENDLESS : MIN_SPAWN_REACH;
-    for (int i = 0; i < b->lanes.count; i++) {
-        sum += b->lanes.at[i].reach >= needed ? b->lanes.at[i].length : 0;
-        b->lanes.at[i].spawn_end = min_f(sum, FAR);
-    }
+    list_entries(b);
 }
 
 bool lanes_valid(const DriveMap *map) {
     const MapCounts *count = &map->header.count;
-    bool valid = all_within(map->exits, count->exits, 0, count->lanes);
+    bool valid = all_within(map->exits, count->exits, 0, count->lanes) &&
+                 count->accesses == TRAVEL_COUNT * count->lanes;
     for (int i = 0; i < count->lanes; i++) {
         const Lane *lane = &map->lanes[i];
         valid &= lane->length > 0 && lane->speed_limit > 0 && lane->point_count >= 2 &&
                  is_range(lane->first_point, lane->point_count, count->lane_points) &&
                  is_range(lane->first_exit, lane->exit_count, count->exits) &&
-                 is_range(lane->first_conflict, lane->conflict_count, count->conflicts);
+                 is_range(lane->first_conflict, lane->conflict_count, count->conflicts) &&
+                 is_range(lane->first_squeeze, lane->squeeze_count, count->squeezes) &&
+                 is_range(lane->first_neighbor, lane->neighbor_count, count->neighbors);
+    }
+    for (int i = 0; i < count->neighbors; i++) {
+        valid &= is_index(map->neighbors[i].other, count->lanes);
+        valid &= map->neighbors[i].side == 1 || map->neighbors[i].side == -1;
     }
     for (int i = 0; i < count->lane_points; i++) {
         valid &= is_index(map->lane_points[i].lane, count->lanes);

@@ -27,11 +27,25 @@ typedef ARRAY(Point) Points;
 typedef ARRAY(Segment) Segments;
 typedef ARRAY(int32_t) Indices;
 
+// How far a car's box reaches to either side of a lane's centre line.
+typedef struct Sweep {
+    float left, right;
+} Sweep;
+
+// What the stages find out about a lane on the way.
+typedef struct LaneDraft {
+    bool open[TRAVEL_COUNT];
+    const int32_t *entries; // the lanes that lead into it
+    int32_t entry_count;
+    Sweep *sweeps; // at each whole metre, or NULL where no sharp bend is near
+} LaneDraft;
+
 // All memory belongs to the builder and goes with it, so a stage that fails just jumps out.
 typedef struct Builder {
     const DriveScene *scene;
     DriveMap map;          // a view of the arrays as of the last builder_publish()
     int32_t *lane_of_road; // [roads], -1 for one that is no lane
+    LaneDraft *drafts;     // [lanes]
 #define X(type, name, floats) ARRAY(type) name;
     MAP_ARRAYS(X)
 #undef X
@@ -67,6 +81,15 @@ static inline bool is_polyline(int kind) {
     return kind == DRIVE_LANE || kind == DRIVE_LINE || kind == DRIVE_EDGE;
 }
 
+// Whether any car may come to drive on a lane.
+static inline bool is_driven(const Builder *b, int lane) {
+    return b->drafts[lane].open[CHANGING_LANES];
+}
+
+static inline void close_lane(Builder *b, int lane) {
+    memset(b->drafts[lane].open, 0, sizeof b->drafts[lane].open);
+}
+
 static inline Point recentred(const Builder *b, double x, double y, double z) {
     const double *origin = b->map.header.origin;
     return (Point){{clamp_f((float)(x - origin[0]), -FAR / 2, FAR / 2),
@@ -100,13 +123,20 @@ BuiltTree build_tree(Builder *b, Segments segments);
         (b)->name##_nodes.count = built.tree.node_count;                                           \
     } while (0)
 
+// Whether a stretch meets a conflict, also where it runs on into the lanes before and after.
+bool has_conflict_between(Builder *b, int lane, float from, float to);
+
 // The stages, in order.
 void build_edges(Builder *b);
 void build_pieces(Builder *b);
 void build_log(Builder *b);
 void build_lanes(Builder *b);
-void build_reach(Builder *b);
+void close_blocked_lanes(Builder *b);
+void build_squeezes(Builder *b);
 void build_conflicts(Builder *b);
+void build_neighbors(Builder *b);
+void close_impassable_lanes(Builder *b);
+void build_reach(Builder *b);
 void build_controls(Builder *b);
 void build_surface(Builder *b);
 void build_walkways(Builder *b);

@@ -8,6 +8,7 @@
 #include "../base/tree.h"
 #include "../drive.h"
 #include "controls.h"
+#include "lanes.h"
 #include "surface.h"
 #include "walkways.h"
 
@@ -20,9 +21,7 @@
 #define MAP_MAX_OBJECTS 4096
 #define ROAD_CELL 4.0f
 #define ROAD_MAX_LENGTH 10.0f
-#define ENDLESS 1e5f // the reach of a lane that leads into a loop
 #define CAR_HEIGHT 1.6f
-#define FORK_RANGE 20.0f // a conflict may begin this far before its lane does
 
 // An object at one moment, laid out as its slot in an observation: one load, one store.
 typedef struct Body {
@@ -49,26 +48,6 @@ typedef struct RecordInfo {
     int32_t object;
 } RecordInfo;
 
-typedef struct Lane {
-    float length, speed_limit;
-    float reach;     // metres that can be driven from its start; 0 if cars cannot use it
-    float spawn_end; // running sum of the lengths of the lanes that drivers spawn on
-    int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
-    int32_t on_ring; // of a roundabout
-} Lane;
-
-typedef struct LanePoint {
-    Pose pose; // facing along the segment that starts here; the last repeats the one before
-    float z, s;
-    int32_t lane;
-} LanePoint;
-
-// A car centred between `from` and `to` on this lane may touch one on part of another lane.
-typedef struct Conflict {
-    float from, to, other_from, other_to;
-    int32_t other;
-} Conflict;
-
 // X(type, name, leading floats in each entry)
 #define MAP_ARRAYS(X)                                                                              \
     X(MapObject, objects, 5)                                                                       \
@@ -80,12 +59,7 @@ typedef struct Conflict {
     X(int32_t, cell_starts, 0)     /* [rows * columns + 1] */                                      \
     X(SegmentBlock, edge_blocks, 40)                                                               \
     X(TreeNode, edge_nodes, 32)                                                                    \
-    X(Lane, lanes, 4)                                                                              \
-    X(LanePoint, lane_points, 6)                                                                   \
-    X(int32_t, exits, 0)                                                                           \
-    X(Conflict, conflicts, 4)        /* each lane's, by `from` */                                  \
-    X(SegmentBlock, lane_blocks, 40) /* ids are the lane points where they start */                \
-    X(TreeNode, lane_nodes, 32)                                                                    \
+    LANE_ARRAYS(X)                                                                                 \
     CONTROL_ARRAYS(X)                                                                              \
     SURFACE_ARRAYS(X)                                                                              \
     WALKWAY_ARRAYS(X)
@@ -156,9 +130,14 @@ static inline bool is_logged_after(const DriveMap *map, int object, int frame) {
     return false;
 }
 
-INLINE float map_spawn_length(const DriveMap *map) {
+// [lanes]
+INLINE const Access *map_access(const DriveMap *map, Travel travel) {
+    return map->accesses + (size_t)travel * (size_t)map->header.count.lanes;
+}
+
+INLINE float map_spawn_length(const DriveMap *map, Travel travel) {
     int lanes = map->header.count.lanes;
-    return lanes ? map->lanes[lanes - 1].spawn_end : 0;
+    return lanes ? map_access(map, travel)[lanes - 1].spawn_end : 0;
 }
 
 // The point that starts the segment at `s`; the first or last segment beyond the lane's ends.

@@ -17,8 +17,15 @@ DriveLane drive_map_lane(const DriveMap *map, int index) {
         .exits = map->exits + lane->first_exit,
         .length = lane->length,
         .speed_limit = lane->speed_limit,
-        .usable = lane->reach > 0,
+        .usable = {map_access(map, KEEPING_LANE)[index].reach > 0,
+                   map_access(map, CHANGING_LANES)[index].reach > 0},
+        .neighbor_count = lane->neighbor_count,
     };
+}
+
+DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index) {
+    const Neighbor *neighbor = &map->neighbors[map->lanes[lane].first_neighbor + index];
+    return (DriveNeighbor){neighbor->other, neighbor->side > 0, neighbor->from, neighbor->to};
 }
 
 void drive_map_lane_points(const DriveMap *map, int index, double (*points)[3]) {

@@ -53,6 +53,7 @@
     X("route.facing",         FLOAT32, route.facing,         WITHIN(1e12), 0) \
     X("route.length",         FLOAT32, route.length,         WITHIN(1e12), 0) \
     X("route.goal_s",         FLOAT32, route.goal_s,         WITHIN(1e12), 0) \
+    X("route.travel",         INT32,   route.travel,         0, TRAVEL_COUNT - 1, KEEPING_LANE) \
     X("route.goal_known",     INT32,   route.goal_known,     FLAG, 0) \
     X("route.count",          INT32,   route.count,          0, ROUTE_CAPACITY, 0) \
     X("route.lanes",          INT32,   route.lanes,          0, INT32_MAX, 0) \

@@ -46,7 +46,7 @@ static int logged_drivers(const DriveConfig *config, const DriveMap *map, int fr
 }
 
 static int spawn_capacity(const DriveConfig *config, const DriveMap *map) {
-    float length = map_spawn_length(map);
+    float length = map_spawn_length(map, travel_of_cars(config));
     if (length <= 0 || config->control_mode == DRIVE_CONTROL_TO_PREDICT) {
         return 0;
     }

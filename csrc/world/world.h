@@ -24,6 +24,7 @@ typedef struct Route {
     float offset; // to the left of the centre line
     Vec facing;   // of the lane there
     float length, goal_s;
+    int32_t travel;     // Travel
     int32_t goal_known; // `goal_s` holds
     int32_t count;      // 0 when off every lane
     int32_t lanes[ROUTE_CAPACITY];
@@ -145,6 +146,10 @@ typedef struct Population {
     int32_t start_frame, drivers;
     Rng rng;
 } Population;
+
+INLINE Travel travel_of_cars(const DriveConfig *config) {
+    return config->lane_changes ? CHANGING_LANES : KEEPING_LANE;
+}
 
 Population population_for(const DriveConfig *config, const DriveMap *map, uint64_t seed,
                           bool whole);

@@ -156,7 +156,7 @@ class Drive(EnvBase):
         """
         pool = self._open().pool
         index = pool.index(scene_id)
-        return lane_graph(pool.map(index), pool.scene(index))
+        return lane_graph(pool.map(index), pool.scene(index), self._config.lane_changes)
 
     def control_state(self) -> dict[str, NDArray[Any]]:
         """Equal-length arrays with an entry per stop line, of a light or a sign, in each world."""

@@ -6,6 +6,10 @@ INLINE float braking_distance(float speed, float deceleration) {
     return square(speed) / (2 * deceleration);
 }
 
+INLINE float slope_under(const World *world, int slot) {
+    return slot < world->actor_count ? norm(world->actors[slot].ground.slope) : 0;
+}
+
 // Whether a body that appears here overlaps nothing. With `to_stop`, it also has room to stop,
 // and so has everyone who is coming its way.
 static bool has_room(Context *context, const World *world, int slot, const Body *body, float height,
@@ -17,7 +21,10 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float range = norm(half) + (to_stop ? 100 : 0);
     FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
         const Body *other = &context->scratch.crowd.bodies[near];
-        if (!heights_meet(body->z, height, other->z, height_of(context, world, near))) {
+        // On a hill, those further along the same road are higher or lower.
+        float climb = max_f(slope_under(world, slot), slope_under(world, near)) *
+                      distance(body->pose.at, other->pose.at);
+        if (!heights_meet(body->z, height + 2 * climb, other->z, height_of(context, world, near))) {
             continue;
         }
         if (boxes_overlap(ahead, half, other->pose, half_size(other))) {

@@ -196,9 +196,6 @@ static void write_action(const Context *context, const Actor *actor, int row, Ve
     store_action(context->config, context->actions, row, action);
 }
 
-// The slip that makes the next `travel` metres end in the direction `aim`.
-static float slip_towards(const Actor *actor, Vec aim, float travel) {
-    Vec seen = unit(seen_from(actor->body.pose.facing, aim), (Vec){1, 0});
-    float error = seen.x > 0 ? seen.y : seen.y < 0 ? -1 : 1;
-    return error / max_f(1 + 0.5f * travel / axle_distance(actor), 0.5f);
+INLINE float slip_towards(const Actor *actor, Vec aim, float travel) {
+    return slip_for(actor->body.pose.facing, axle_distance(actor), aim, travel);
 }

@@ -47,6 +47,10 @@ static void route_begin(const DriveMap *map, Actor *actor, int lane, float s) {
     way_forget(&actor->way);
 }
 
+INLINE bool concerns(const Conflict *conflict, const Route *route) {
+    return !conflict->needs_passing || route->travel != KEEPING_LANE;
+}
+
 static bool is_on_route(const Route *route, int lane) {
     bool found = false;
     for (int i = 0; i < route->count; i++) {
@@ -58,28 +62,28 @@ static bool is_on_route(const Route *route, int lane) {
 // Takes random turns until the route is `length` long. Given a choice, it avoids dead ends and
 // going round in circles.
 static void route_extend(const DriveMap *map, Route *route, float length) {
+    const Access *access = map_access(map, route->travel);
     while (route->length < length && route->count < ROUTE_CAPACITY) {
         const Lane *lane = &map->lanes[route->lanes[route->count - 1]];
         const int32_t *exits = &map->exits[lane->first_exit];
-        float best = 0;
-        for (int i = 0; i < lane->exit_count; i++) {
-            best = max_f(best, map->lanes[exits[i]].reach);
-        }
-        if (best <= 0) {
+        float needed = access[route->lanes[route->count - 1]].least_exit_reach;
+        int choice = -1;
+        if (needed <= 0) {
             return;
         }
-        float needed = best >= ENDLESS ? ENDLESS : min_f(best, 80);
-        int choice = 0;
         float best_score = -FAR;
         for (int i = 0; i < lane->exit_count; i++) {
             const Lane *exit = &map->lanes[exits[i]];
             int after = exit->exit_count == 1 ? map->exits[exit->first_exit] : exits[i];
             float score = rng_between(&route->rng, 0, 1) -
                           (lane->exit_count > 1 && is_on_route(route, after));
-            if (exit->reach >= needed && score > best_score) {
+            if (access[exits[i]].reach >= needed && score > best_score) {
                 best_score = score;
                 choice = exits[i];
             }
+        }
+        if (choice < 0) {
+            return;
         }
         route_append(map, route, choice);
     }

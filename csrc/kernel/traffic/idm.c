@@ -11,7 +11,6 @@
 #define EMERGENCY_BRAKING 8.0f
 
 // Bends and speed limits.
-#define BEND_ACCELERATION 3.0f
 #define BEND_LENGTH 4.0f    // a bend's radius is measured over this much of the path
 #define LEAST_TURN 1e-4f    // radians; keeps the radius of a straight path finite
 #define GENTLE_BRAKING 1.2f // for a bend or a lower limit ahead
@@ -35,9 +34,6 @@
 #define ALONGSIDE 0.5f        // a centre no further ahead than this is beside the driver
 
 // Steering.
-#define CUT_IN 1.1f          // aiming this far on keeps the nose, which swings wide, in the lane
-#define RETURN_DISTANCE 2.0f // a driver is back on the path within this, plus RETURN_SECONDS
-#define RETURN_SECONDS 0.4f
 #define JERK_AIM_DISTANCE 3.0f // under jerk dynamics it aims this far ahead, plus JERK_AIM_SECONDS
 #define JERK_AIM_SECONDS 0.8f
 #define JERK_HALT_SECONDS 0.6f // braking eases off over this time, or the car would roll back
@@ -167,18 +163,38 @@ static float interaction_with_others(Context *context, const World *world, int s
     return worst;
 }
 
+// That of the nearest squeeze, if there is one near.
+static Line line_to_take(const DriveMap *map, const Route *route) {
+    Line line = USUAL_LINE;
+    float s = route->s, nearest = FAR;
+    for (int i = 0; i < route->count && s > -SQUEEZE_LEAD; i++) {
+        const Lane *lane = &map->lanes[route->lanes[i]];
+        FOR_EACH_OF (Squeeze, squeeze, map, lane) {
+            float away = max_f(squeeze->from - s, s - squeeze->to);
+            if (s > squeeze->from - SQUEEZE_LEAD && s < squeeze->to + SQUEEZE_TRAIL &&
+                away < nearest) {
+                line = squeeze->line;
+                nearest = away;
+            }
+        }
+        s -= lane->length;
+    }
+    return line;
+}
+
 // Along the path's direction where the next step goes, and back towards it.
-static float steer_along(const Context *context, const Actor *actor, const Path *path) {
+static float steer_along(const Context *context, const DriveMap *map, const Actor *actor,
+                         const Path *path) {
     float speed = max_f(actor->body.speed, 0), travel = speed * (float)context->config->dt;
     Vec at = actor->body.pose.at;
     if (context->config->jerk) { // steering lags here, so it aims far ahead
         float ahead = JERK_AIM_DISTANCE + JERK_AIM_SECONDS * speed;
         return slip_towards(actor, sub(path_point(path, ahead), at), ahead);
     }
-    Vec start = path_pose(path, 0).at;
-    Vec along = unit(sub(path_point(path, travel + CUT_IN), start), actor->body.pose.facing);
-    Vec back = scale(sub(start, at), 1 / (RETURN_DISTANCE + RETURN_SECONDS * speed + travel));
-    return slip_towards(actor, add(along, back), travel);
+    Line line = actor->log_frame < 0 ? line_to_take(map, &actor->route) : USUAL_LINE;
+    Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at,
+                           path_point(path, travel + line.cut_in), line);
+    return slip_towards(actor, aim, travel);
 }
 
 static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
@@ -222,7 +238,7 @@ static Vec decide(Context *context, World *world, int slot) {
         to_a_halt -= HALF_A_THROTTLE_LEVEL;
     }
     return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), to_a_halt),
-                 steer_along(context, actor, &path)};
+                 steer_along(context, world->map, actor, &path)};
 }
 
 // Fills `scratch.commands` for the selected actors in a range of slots.

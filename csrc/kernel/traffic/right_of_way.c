@@ -52,7 +52,8 @@ static Zone next_zone(const DriveMap *map, const Route *route, float s) {
         for (int k = 0; k < lane->conflict_count && start + lane->length + PAST_LANE_END > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
             float from = start + conflict->from, to = start + conflict->to;
-            if (to > s && from < zone.to + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
+            if (to > s && concerns(conflict, route) &&
+                from < zone.to + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
                 zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
             }
         }

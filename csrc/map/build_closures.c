@@ -1,0 +1,145 @@
+// Which lanes are closed, and to whom: those that an edge or something parked blocks.
+#include "../base/contact.h"
+#include "builder.h"
+#include "steering.h"
+
+#define USUAL_HALF ((Vec){2.3f, 1.0f})
+#define LONG_HALF ((Vec){6.0f, 1.45f})
+#define GENTLE_RADIUS 35.0f // a long vehicle stays in its lane on a bend as wide as this
+#define GENTLE_KINK 0.2f    // radians, from one segment to the next
+
+// Getting round something parked, in metres.
+#define PASSER_HALF ((Vec){2.9f, 1.4f}) // the largest car, with the room that it wants
+#define PULLING_OUT 16.0f               // of road without a junction before it, and after it
+#define WIDE_BERTH 5.0f                 // it is out this far before and beyond
+#define WITHIN_LANE 1.0f                // a swerve that crosses no line
+#define WIDEST_SWERVE 4.0f
+#define SWERVE_STEP 0.25f
+
+static bool meets_edge(const DriveMap *map, const Lane *lane, Vec half) {
+    for (int k = 0; k + 1 < lane->point_count; k++) {
+        const LanePoint *point = &map->lane_points[lane->first_point + k];
+        // Near a dead end, a car that stops short of it is not blocked.
+        float end = min_f(point[1].s, lane->length - (lane->exit_count ? 0 : 4));
+        Motion drive = {segment_pose(point, min_f(max_f(point->s, 3), end)),
+                        segment_pose(point, end), half};
+        if (end > 3 && end > point->s &&
+            motion_meets_edge(&map->edge_tree, &drive, hull_of(&drive), point->z + CAR_HEIGHT / 2,
+                              CAR_HEIGHT)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_gentle(const DriveMap *map, const Lane *lane) {
+    const LanePoint *point = &map->lane_points[lane->first_point];
+    for (int k = 1; k + 1 < lane->point_count; k++) {
+        float turn = distance(point[k - 1].pose.facing, point[k].pose.facing);
+        if (turn > min_f(0.5f * (point[k + 1].s - point[k - 1].s) / GENTLE_RADIUS, GENTLE_KINK)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef void Blocked(Builder *b, const LanePoint *segment, const Body *parked);
+
+// Calls `blocked` for each lane segment that comes within `margin` of something parked.
+static void find_parked_in_lanes(Builder *b, float margin, Blocked *blocked) {
+    const DriveMap *map = &b->map;
+    int frames = map->header.frames;
+    for (int i = map->frame_starts[frames]; i < map->frame_starts[frames + 1]; i++) {
+        const Body *parked = &map->records[i];
+        Vec half = add(half_size(parked), (Vec){margin, margin});
+        FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(half)) {
+            builder_spend(b, TREE_FAN_OUT);
+            WideInt hit = ~block_misses_box(block, parked->pose, half) &
+                          block_at_height(block, parked->z, CAR_HEIGHT);
+            FOR_EACH_BIT (k, wide_bits(hit)) {
+                blocked(b, &map->lane_points[block->id[k]], parked);
+            }
+        }
+    }
+}
+
+static void close_to_cars_that_keep_lane(Builder *b, const LanePoint *segment, const Body *parked) {
+    (void)parked;
+    b->drafts[segment->lane].open[KEEPING_LANE] = false;
+}
+
+static void close_to_long_vehicles(Builder *b, const LanePoint *segment, const Body *parked) {
+    (void)parked;
+    b->drafts[segment->lane].open[LONG_VEHICLE] = false;
+}
+
+void close_blocked_lanes(Builder *b) {
+    const DriveMap *map = &b->map;
+    for (int i = 0; i < b->lanes.count; i++) {
+        const Lane *lane = &map->lanes[i];
+        if (is_driven(b, i) && meets_edge(map, lane, USUAL_HALF)) {
+            close_lane(b, i);
+        }
+        bool *open = &b->drafts[i].open[LONG_VEHICLE];
+        *open = *open && is_gentle(map, lane) && !meets_edge(map, lane, LONG_HALF);
+    }
+    find_parked_in_lanes(b, USUAL_HALF.y, close_to_cars_that_keep_lane);
+    find_parked_in_lanes(b, LONG_HALF.y, close_to_long_vehicles);
+}
+
+static bool box_meets_parked(Builder *b, Pose pose, float z) {
+    const DriveMap *map = &b->map;
+    int first = map->frame_starts[map->header.frames],
+        end = map->frame_starts[map->header.frames + 1];
+    builder_spend(b, (end - first) / 8);
+    for (const Body *parked = map->records + first; parked < map->records + end; parked++) {
+        if (boxes_overlap(pose, PASSER_HALF, parked->pose, half_size(parked)) &&
+            fabsf(parked->z - z) < LEVEL_GAP) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_room_beside(Builder *b, const Lane *lane, float from, float to, float offset) {
+    const DriveMap *map = &b->map;
+    FOR_EACH_OF (Neighbor, neighbor, map, lane) {
+        if (neighbor->flags & BEYOND_SOLID_LINE && (float)neighbor->side * offset > WITHIN_LANE &&
+            neighbor->from < to + PULLING_OUT && neighbor->to > from - PULLING_OUT) {
+            return false;
+        }
+    }
+    for (float s = from - WIDE_BERTH; s < to + WIDE_BERTH; s += PASSER_HALF.x) {
+        const LanePoint *point = lane_segment(map, lane, s);
+        Pose pose = segment_pose(point, s);
+        pose.at = add(pose.at, scale(left_of(pose.facing), offset));
+        float z = segment_z(point, s) + CAR_HEIGHT / 2;
+        if (box_meets_edge(&map->edge_tree, pose, PASSER_HALF, z, CAR_HEIGHT) ||
+            box_meets_parked(b, pose, z)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void close_unless_passable(Builder *b, const LanePoint *segment, const Body *parked) {
+    const Lane *lane = &b->map.lanes[segment->lane];
+    if (!is_driven(b, segment->lane) || b->drafts[segment->lane].open[KEEPING_LANE]) {
+        return;
+    }
+    float s = segment->s + dot(sub(parked->pose.at, segment->pose.at), segment->pose.facing);
+    float half = extents(half_size(parked), seen_from(segment->pose.facing, parked->pose.facing)).x;
+    float from = s - half, to = s + half;
+    bool passable = false;
+    for (float offset = SWERVE_STEP; offset <= WIDEST_SWERVE && !passable; offset += SWERVE_STEP) {
+        passable = has_room_beside(b, lane, from, to, offset) ||
+                   has_room_beside(b, lane, from, to, -offset);
+    }
+    if (!passable || has_conflict_between(b, segment->lane, from - PULLING_OUT, to + PULLING_OUT)) {
+        close_lane(b, segment->lane);
+    }
+}
+
+void close_impassable_lanes(Builder *b) {
+    find_parked_in_lanes(b, USUAL_HALF.y, close_unless_passable);
+}

@@ -1,0 +1,277 @@
+// Tight places: sharp bends, and edges that come close to a lane.
+//
+// Trial cars are driven through each, with the reactive driver's steering and a car's real lock.
+// Where the usual line does not do, others are tried. A lane that allows none is closed.
+#include "../base/contact.h"
+#include "builder.h"
+#include "steering.h"
+
+// In metres.
+#define SHARP_RADIUS 7.5f
+#define KINK_LENGTH 3.0f // over which a car rounds a corner of the centre line
+#define NEAR_EDGE 1.15f  // from the centre line, on a straight
+#define SWING 3.5f       // more of that, per unit of curvature
+#define JOIN_GAP 8.0f
+#define RUN_UP 9.0f
+#define RUN_OUT 8.0f
+#define STRIDE 0.35f
+#define LOST 1.7f // from the centre line
+#define SWEEP_MARGIN 0.1f
+#define AMPLE_MARGIN 0.15f
+#define LEAST_MARGIN 0.04f
+
+#define FULL_LOCK_SLIP 0.3236f
+#define COURSE_LANES 32
+
+static const Vec TRIAL_CARS[] = {{2.7f, 1.05f}, {1.9f, 0.93f}}; // halves of the spawned extremes
+static const float CUT_INS[] = {1.1f, 0.6f, 0.1f, 1.7f, 2.4f};
+static const float SHIFTS[] = {0, 0.2f, -0.2f, 0.45f, -0.45f, 0.7f, -0.7f, 1, -1};
+
+// A tight place, on the straightest way to it and on from it. Distances count along its lane.
+typedef struct Course {
+    float from, to, curvature;
+    float start, end; // of all the lanes
+    float line_end;   // a route forgets the lanes behind, and with them their lines
+    int count;
+    int32_t lanes[COURSE_LANES];
+} Course;
+
+typedef struct Place {
+    const LanePoint *segment;
+    float s; // on that segment's lane
+} Place;
+
+static Vec facing_at_end(const DriveMap *map, int lane, bool last) {
+    const Lane *own = &map->lanes[lane];
+    return map->lane_points[own->first_point + (last ? own->point_count - 1 : 0)].pose.facing;
+}
+
+// Of some lanes, the open one whose far end turns least from `facing`, or -1.
+static int straightest(Builder *b, const int32_t *lanes, int count, Vec facing, bool ahead) {
+    int best = -1;
+    float best_cos = -2;
+    builder_spend(b, count);
+    for (int i = 0; i < count; i++) {
+        float turn_cos = dot(facing, facing_at_end(&b->map, lanes[i], ahead));
+        if (is_driven(b, lanes[i]) && turn_cos > best_cos) {
+            best = lanes[i];
+            best_cos = turn_cos;
+        }
+    }
+    return best;
+}
+
+static int straightest_entry(Builder *b, int lane) {
+    return straightest(b, b->drafts[lane].entries, b->drafts[lane].entry_count,
+                       facing_at_end(&b->map, lane, false), false);
+}
+
+static int straightest_exit(Builder *b, int lane) {
+    const Lane *own = &b->map.lanes[lane];
+    return straightest(b, b->map.exits + own->first_exit, own->exit_count,
+                       facing_at_end(&b->map, lane, true), true);
+}
+
+static void lay_out(Builder *b, Course *course, int lane) {
+    course->lanes[0] = lane;
+    course->count = 1;
+    course->start = 0;
+    course->end = b->map.lanes[lane].length;
+    course->line_end = min_f(course->to + SQUEEZE_TRAIL, course->end);
+    int next;
+    while (course->start > course->from - RUN_UP && course->count < COURSE_LANES / 2 &&
+           (next = straightest_entry(b, course->lanes[0])) >= 0) {
+        memmove(course->lanes + 1, course->lanes, (size_t)course->count++ * sizeof(int32_t));
+        course->lanes[0] = next;
+        course->start -= b->map.lanes[next].length;
+    }
+    while (course->end < course->to + RUN_OUT + 4 && course->count < COURSE_LANES &&
+           (next = straightest_exit(b, course->lanes[course->count - 1])) >= 0) {
+        course->lanes[course->count++] = next;
+        course->end += b->map.lanes[next].length;
+    }
+}
+
+static Place place_on(const DriveMap *map, const Course *course, float s) {
+    int i = 0;
+    for (s -= course->start; i + 1 < course->count && s > map->lanes[course->lanes[i]].length;) {
+        s -= map->lanes[course->lanes[i++]].length;
+    }
+    return (Place){lane_segment(map, &map->lanes[course->lanes[i]], s), s};
+}
+
+static Pose pose_on(const DriveMap *map, const Course *course, float s) {
+    Place place = place_on(map, course, s);
+    return segment_pose(place.segment, place.s);
+}
+
+static void note_sweep(Builder *b, Place place, Pose car, Vec half) {
+    float length = b->map.lanes[place.segment->lane].length;
+    Sweep **sweeps = &b->drafts[place.segment->lane].sweeps;
+    *sweeps = *sweeps ? *sweeps : builder_zeros(b, (size_t)length + 2, sizeof(Sweep));
+    Sweep *sweep = *sweeps + (int)(clamp_f(place.s, 0, length) + 0.5f);
+    Pose lane = segment_pose(place.segment, place.s);
+    float off = cross(lane.facing, sub(car.at, lane.at));
+    float reach = extents(half, seen_from(lane.facing, car.facing)).y + SWEEP_MARGIN;
+    *sweep = (Sweep){max_f(sweep->left, reach + off), max_f(sweep->right, reach - off)};
+}
+
+static Pose after_stride(Pose car, float slip, float axle) {
+    float half_turn = 0.5f * STRIDE * slip / axle;
+    Vec half = unit((Vec){1, half_turn}, (Vec){1, 0}), midway = rotate(car.facing, half);
+    Vec chord = scale(rotate(midway, (Vec){sqrtf(1 - slip * slip), slip}), STRIDE);
+    return (Pose){add(car.at, chord), rotate(midway, half)};
+}
+
+typedef struct Trial {
+    Line line;
+    float margin; // that it has to keep from the edges
+    bool notes_sweeps;
+} Trial;
+
+static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half, float speed) {
+    const DriveMap *map = &b->map;
+    // Cars neither start right at the beginning of a road nor drive to its very end.
+    float s = max_f(course->from - RUN_UP, course->start + 3);
+    float end = min_f(course->to + RUN_OUT, course->end - 4);
+    float axle = 0.6f * half.x, travel = 0.1f * speed;
+    Vec padded = add(half, (Vec){trial.margin, trial.margin});
+    Pose car = pose_on(map, course, s);
+    for (int left = (int)(2 * (end - s) / STRIDE) + 8; s < end; left--) {
+        builder_spend(b, 4 * TREE_FAN_OUT);
+        Place place = place_on(map, course, s);
+        Pose foot = segment_pose(place.segment, place.s);
+        float z = segment_z(place.segment, place.s) + CAR_HEIGHT / 2;
+        bool has_begun = s > course->from - SQUEEZE_LEAD;
+        if (left < 0 || distance(foot.at, car.at) > LOST ||
+            (has_begun && box_meets_edge(&map->edge_tree, car, padded, z, CAR_HEIGHT))) {
+            return false;
+        }
+        if (trial.notes_sweeps) {
+            note_sweep(b, place, car, half);
+        }
+        Line line = has_begun && s < course->line_end ? trial.line : USUAL_LINE;
+        Vec ahead = pose_on(map, course, s + travel + line.cut_in).at;
+        Vec aim = steering_aim(car, speed, travel, foot.at, ahead, line);
+        float slip = slip_for(car.facing, axle, aim, travel);
+        car = after_stride(car, clamp_f(slip, -FULL_LOCK_SLIP, FULL_LOCK_SLIP), axle);
+        for (int pass = 0; pass < 2; pass++) {
+            foot = pose_on(map, course, s);
+            s += dot(foot.facing, sub(car.at, foot.at));
+        }
+    }
+    return true;
+}
+
+// Small and large cars, at a crawl and as fast as they take the bend.
+static bool all_get_through(Builder *b, const Course *course, float limit, Trial trial) {
+    float fast = min_f(sqrtf(BEND_ACCELERATION / max_f(course->curvature, 1e-3f)), limit);
+    for (int i = 0; i < COUNT(TRIAL_CARS); i++) {
+        if (!gets_through(b, course, trial, TRIAL_CARS[i], fast) ||
+            !gets_through(b, course, trial, TRIAL_CARS[i], 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool find_line(Builder *b, const Course *course, float limit, float margin, Line *line) {
+    for (int i = 0; i < COUNT(SHIFTS); i++) {
+        for (int k = 0; k < COUNT(CUT_INS); k++) {
+            *line = (Line){CUT_INS[k], SHIFTS[i]};
+            if (all_get_through(b, course, limit, (Trial){*line, margin, false})) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void try_course(Builder *b, int index, Course course, bool for_good) {
+    Lane *lane = &b->lanes.at[index];
+    float limit = lane->speed_limit;
+    Line line = USUAL_LINE;
+    lay_out(b, &course, index);
+    bool as_usual = all_get_through(b, &course, limit, (Trial){line, LEAST_MARGIN, false});
+    if (!as_usual && !find_line(b, &course, limit, AMPLE_MARGIN, &line) &&
+        !find_line(b, &course, limit, LEAST_MARGIN, &line)) {
+        close_lane(b, index);
+        return;
+    }
+    if (for_good && !as_usual) {
+        PUSH(b, b->squeezes, (Squeeze){course.from, course.to, line});
+        lane->squeeze_count++;
+    }
+    if (for_good && (!as_usual || course.curvature > 1 / SHARP_RADIUS)) {
+        all_get_through(b, &course, limit, (Trial){line, 0, true});
+    }
+}
+
+// At the start of a lane's segment, or at the lane's end. A kink between two lanes belongs to the
+// one that has no other way on that side.
+static float curvature_at(Builder *b, int index, int k) {
+    const DriveMap *map = &b->map;
+    const Lane *lane = &map->lanes[index];
+    const LanePoint *point = &map->lane_points[lane->first_point + k];
+    if (k > 0 && k + 1 < lane->point_count) {
+        float span = clamp_f(0.5f * (point[1].s - point[-1].s), 0.3f, KINK_LENGTH);
+        return distance(point[-1].pose.facing, point->pose.facing) / span;
+    }
+    bool is_end = k > 0,
+         has_one_way = (is_end ? lane->exit_count : b->drafts[index].entry_count) == 1;
+    int other = !has_one_way ? -1 : (is_end ? straightest_exit : straightest_entry)(b, index);
+    return other < 0
+               ? 0
+               : distance(point->pose.facing, facing_at_end(map, other, !is_end)) / KINK_LENGTH;
+}
+
+// Adds a stretch to the course, after trying the course so far if that lies well behind.
+static void extend_course(Builder *b, int index, Course *course, float from, float to,
+                          float curvature, bool for_good) {
+    if (course->count && from > course->to + JOIN_GAP) {
+        try_course(b, index, *course, for_good);
+        course->count = 0;
+    }
+    *course = course->count
+                  ? (Course){course->from, to, max_f(course->curvature, curvature), .count = 1}
+                  : (Course){from, to, curvature, .count = 1};
+}
+
+// `sharpest` limits the search to bends that no car can follow closely.
+static void try_lane(Builder *b, int index, bool sharpest) {
+    const DriveMap *map = &b->map;
+    const Lane *lane = &map->lanes[index];
+    Course course = {0};
+    float curvature = curvature_at(b, index, 0);
+    for (int k = 0; k < lane->point_count && is_driven(b, index); k++) {
+        const LanePoint *point = &map->lane_points[lane->first_point + k];
+        bool is_last = k + 1 == lane->point_count;
+        if (curvature > (sharpest ? 2.5f : 1) / SHARP_RADIUS) {
+            extend_course(b, index, &course, point->s, point->s, curvature, !sharpest);
+        }
+        float next = is_last ? 0 : curvature_at(b, index, k + 1), most = max_f(curvature, next);
+        if (!is_last && !sharpest) {
+            Vec half = {TRIAL_CARS[0].x, NEAR_EDGE + min_f(SWING * most, 1)};
+            Motion drive = {point->pose, segment_pose(point, point[1].s), half};
+            if (motion_meets_edge(&map->edge_tree, &drive, hull_of(&drive),
+                                  point->z + CAR_HEIGHT / 2, CAR_HEIGHT)) {
+                extend_course(b, index, &course, point->s, point[1].s, most, true);
+            }
+        }
+        curvature = next;
+    }
+    if (course.count && is_driven(b, index)) {
+        try_course(b, index, course, !sharpest);
+    }
+}
+
+void build_squeezes(Builder *b) {
+    // Hairpins go first, so that no lane is blamed for a hopeless one that follows it.
+    for (int i = 0; i < b->lanes.count; i++) {
+        try_lane(b, i, true);
+    }
+    for (int i = 0; i < b->lanes.count; i++) {
+        b->lanes.at[i].first_squeeze = b->squeezes.count;
+        try_lane(b, i, false);
+    }
+}

@@ -1,0 +1,34 @@
+// How the reactive driver steers along a lane. The map builder tries the same law on tight places.
+#pragma once
+
+#include "lanes.h"
+
+// Aiming this far on keeps the nose, which swings wide, in the lane.
+#define USUAL_LINE ((Line){.cut_in = 1.1f})
+#define RETURN_DISTANCE 2.0f // a driver is back on its line within this, plus RETURN_SECONDS
+#define RETURN_SECONDS 0.4f
+#define BEND_ACCELERATION 3.0f
+
+// The line of a squeeze is taken this far before it, and kept this far beyond it.
+#define SQUEEZE_LEAD 6.0f
+#define SQUEEZE_TRAIL 4.0f
+
+INLINE Vec left_of(Vec facing) {
+    return (Vec){-facing.y, facing.x};
+}
+
+// The direction for a car's next `travel` metres. `foot` is its place on the centre line, and
+// `ahead` lies on that line, `travel + line.cut_in` further on.
+INLINE Vec steering_aim(Pose car, float speed, float travel, Vec foot, Vec ahead, Line line) {
+    Vec along = unit(sub(ahead, foot), car.facing);
+    Vec off = add(sub(foot, car.at), scale(left_of(along), line.shift));
+    return add(along, scale(off, 1 / (RETURN_DISTANCE + RETURN_SECONDS * speed + travel)));
+}
+
+// The slip that makes the next `travel` metres end in the direction `aim`. Slip is the sine of the
+// angle between heading and travel, and `axle` is the distance from the centre to either axle.
+INLINE float slip_for(Vec facing, float axle, Vec aim, float travel) {
+    Vec seen = unit(seen_from(facing, aim), (Vec){1, 0});
+    float error = seen.x > 0 ? seen.y : seen.y < 0 ? -1 : 1;
+    return error / max_f(1 + 0.5f * travel / axle, 0.5f);
+}
