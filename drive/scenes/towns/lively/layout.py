@@ -15,7 +15,7 @@ from drive.scenes.towns.roundabouts import suits_roundabout
 MPH = 0.44704  # m/s
 PARKING_SHOULDER = 2.5
 MARKED_SHOULDER = 1.6
-MEDIAN_GAP = 0.5  # from a lane's side to the kerb of a raised median
+MEDIAN_GAP = 0.7  # from a lane's side to the kerb of a raised median
 MEDIAN_NOSE = 1.0  # what a turn pocket leaves of a raised median's width
 OFF_STREET_LIMIT = 15 * MPH
 OFF_STREET_WIDTH = 3.5
@@ -112,13 +112,13 @@ def _draw_line(draws: Draws, on_rim: bool) -> Line:
     lanes = draws.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 3) if on_rim else (1, 1, 1, 2, 2, 3))
     width = draws.uniform(3.2, 3.9)
     painted, raised = width / 2, (width + MEDIAN_NOSE) / 2 + MEDIAN_GAP
-    narrow = draws.uniform(0.55, 0.9)
+    narrow = draws.uniform(0.55, 0.9) if lanes == 1 else draws.uniform(0.9, 1.2)  # for buses
     if lanes == 1:
         median = painted if draws.chance(0.12) else 0.0
         limit = draws.pick((30, 35) if median else (20, 25, 25, 25, 30))
         shoulder = PARKING_SHOULDER + draws.uniform(0.0, 0.3) if draws.chance(0.7) else narrow
     else:
-        median = draws.pick((0.0, painted, painted, 1.1, raised, raised, raised + 1.0)[lanes - 2 :])
+        median = draws.pick((0.0, painted, painted, 1.3, raised, raised, raised + 1.0)[lanes - 2 :])
         limit = draws.pick((30, 35, 35, 40, 45) if lanes == 2 else (35, 40, 45, 45))
         shoulder = draws.pick((narrow, narrow, MARKED_SHOULDER, PARKING_SHOULDER))
     return Line(lanes, limit * MPH, draws.chance(0.25), [], median, width, shoulder)
