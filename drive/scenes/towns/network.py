@@ -20,6 +20,7 @@ class Code(IntEnum):
 
     FREEWAY = 1
     SURFACE_STREET = 2
+    BIKE_LANE = 3
     BROKEN_WHITE = 6
     SOLID_WHITE = 7
     BROKEN_YELLOW = 9
@@ -84,6 +85,11 @@ class Network:
         for a, b in pairwise(points):
             self.lane_length += distance(a, b)
         return lane
+
+    def bike_lane(self, points: list[Point3], speed_limit: float, width: float) -> None:
+        """It stands alone, outside the graph of the cars' lanes."""
+        lane = self._add("lane", points, Code.BIKE_LANE)
+        lane.speed_limit, lane.width, lane.links, lane.neighbors = speed_limit, width, (), ()
 
     def abreast(self, lanes: Sequence[Road]) -> None:
         """Make neighbours of lanes that run side by side from end to end, given from the left."""

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from drive.scenes.scene import Light, ObjectType
+from drive.scenes.scene import BIKE_LANE, Light, ObjectType
 from tests.helpers.town_guarantees import (
     SAME_LEVEL,
     Survey,
@@ -22,6 +22,13 @@ OFF_STREET = 15 * 0.44704  # m/s, the limit in car parks and driveways
 
 
 class LivelySurvey(Survey):
+    """Its `lanes` are the cars' alone."""
+
+    def __init__(self, scene):
+        super().__init__(scene)
+        self.bike_lanes = [lane for lane in self.lanes.values() if lane.subtype == BIKE_LANE]
+        self.lanes = {i: lane for i, lane in self.lanes.items() if lane.subtype != BIKE_LANE}
+
     @cached_property
     def shapes(self):
         return {i: shapely.LineString(lane.points[:, :2]) for i, lane in self.lanes.items()}
@@ -98,6 +105,12 @@ def parked_things_touch_nothing(town):
     assert not town.edges[0].query(parked, predicate="intersects").size
 
 
+def bike_lanes_are_clear(town):
+    lines = [shapely.LineString(lane.points[:, :2]) for lane in town.bike_lanes]
+    for things in (town.edges[0], shapely.STRtree(town.parked)):
+        assert not any(things.query(line, predicate="dwithin", distance=0.5).size for line in lines)
+
+
 def obstacles_leave_a_way_round(town):
     free = [i for i in town.lanes if i not in town.blocked]
     beside = shapely.STRtree([town.shapes[i] for i in free])
@@ -165,6 +178,7 @@ GUARANTEES = [
     cars_clear_the_edges,
     buses_fit_on_main_roads,
     parked_things_touch_nothing,
+    bike_lanes_are_clear,
     obstacles_leave_a_way_round,
     neighbours_lie_where_they_say,
     edges_enclose_the_road,

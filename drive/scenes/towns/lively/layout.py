@@ -14,7 +14,9 @@ from drive.scenes.towns.roundabouts import suits_roundabout
 
 MPH = 0.44704  # m/s
 PARKING_SHOULDER = 2.5
-MARKED_SHOULDER = 1.6
+BIKE_WIDTH = 1.7
+# A shoulder of one of these widths holds a bike lane, the second with parking beyond it.
+BIKE_SHOULDERS = BIKE_WIDTH + 0.2, BIKE_WIDTH + PARKING_SHOULDER
 MEDIAN_GAP = 0.7  # from a lane's side to the kerb of a raised median
 MEDIAN_NOSE = 1.0  # what a turn pocket leaves of a raised median's width
 OFF_STREET_LIMIT = 15 * MPH
@@ -117,10 +119,14 @@ def _draw_line(draws: Draws, on_rim: bool) -> Line:
         median = painted if draws.chance(0.12) else 0.0
         limit = draws.pick((30, 35) if median else (20, 25, 25, 25, 30))
         shoulder = PARKING_SHOULDER + draws.uniform(0.0, 0.3) if draws.chance(0.7) else narrow
+        if draws.chance(0.6 if median else 0.15):
+            shoulder = draws.pick(BIKE_SHOULDERS)
     else:
         median = draws.pick((0.0, painted, painted, 1.3, raised, raised, raised + 1.0)[lanes - 2 :])
         limit = draws.pick((30, 35, 35, 40, 45) if lanes == 2 else (35, 40, 45, 45))
-        shoulder = draws.pick((narrow, narrow, MARKED_SHOULDER, PARKING_SHOULDER))
+        shoulder = draws.pick(
+            (narrow, narrow, PARKING_SHOULDER, *BIKE_SHOULDERS, BIKE_SHOULDERS[0])
+        )
     return Line(lanes, limit * MPH, draws.chance(0.25), [], median, width, shoulder)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Arc, Path, Span
-from drive.scenes.towns.lively.layout import MARKED_SHOULDER
+from drive.scenes.towns.lively.layout import BIKE_SHOULDERS, BIKE_WIDTH, PARKING_SHOULDER
 from drive.scenes.towns.lively.obstacles import Obstacle, draw_obstacle
 from drive.scenes.towns.lively.sides import Knot, Side, overlaps
 from drive.scenes.towns.lively.turns import LEFT_POCKET, Way, exits
@@ -160,10 +160,20 @@ def _pave_kerb(network: Network, side: Side) -> None:
         network.kerb(side.trace([*knots, (gap_start, kerb)]))
         knots = [(gap_end, kerb)]
     network.kerb(side.trace(knots + last))
-    if side.shoulder >= MARKED_SHOULDER and (side.lanes > 1 or start.median):
-        network.line(
-            side.parallel((first[-1][0], last[0][0]), kerb - side.shoulder), Code.SOLID_WHITE
-        )
+    _mark_shoulder(network, side, (first[-1][0], last[0][0]))
+
+
+def _mark_shoulder(network: Network, side: Side, span: Span) -> None:
+    inside = side.kerb - side.shoulder
+    bikes = side.shoulder in BIKE_SHOULDERS
+    parking = side.shoulder >= PARKING_SHOULDER
+    if bikes or (parking and (side.lanes > 1 or side.start.median)):
+        network.line(side.parallel(span, inside), Code.SOLID_WHITE)
+    if bikes:
+        points = side.parallel(span, inside + BIKE_WIDTH / 2)
+        network.bike_lane(points, side.end.speed_limit, BIKE_WIDTH)
+    if bikes and parking:
+        network.line(side.parallel(span, inside + BIKE_WIDTH), Code.SOLID_WHITE)
 
 
 def _pave_middle(network: Network, draws: Draws, street: Side, passing: bool) -> None:
