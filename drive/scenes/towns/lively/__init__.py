@@ -9,7 +9,7 @@ from drive.scenes.towns.lively.car_parks import build_car_park
 from drive.scenes.towns.lively.ground import Ground
 from drive.scenes.towns.lively.junctions import Crossing
 from drive.scenes.towns.lively.layout import draw_plan
-from drive.scenes.towns.lively.obstacles import place_obstacles
+from drive.scenes.towns.lively.obstacles import draw_obstacle, place_obstacles
 from drive.scenes.towns.lively.roadside import line_with_parking, open_entrances
 from drive.scenes.towns.lively.slips import plan_slips
 from drive.scenes.towns.lively.streets import pave_street, plan_left_pockets, trace_street
@@ -49,9 +49,11 @@ def pave_lively_town(draws: Draws, size: int, with_highway: bool) -> Network:
             raise NoRoomError
     spurs: list[Road] = []
     obstacles = []
-    for side in draws.shuffled(streets):
-        spurs += open_entrances(network, draws, ground, side)
-        obstacles += pave_street(network, draws, side)
+    for street in draws.shuffled(streets):
+        if obstacle := draw_obstacle(draws, street):
+            obstacles.append(obstacle)
+        spurs += open_entrances(network, draws, ground, street)
+        pave_street(network, draws, street, passing=obstacle is not None)
     for street in streets:
         for side in (street, street.opposite):
             line_with_parking(network, draws, ground, side)

@@ -57,27 +57,29 @@ class Crossing:
                 start, end = arm.inbound(arm.kerb_in), following.outbound(following.kerb_out)
                 network.kerb(Path.turning(start, end, self._kerb_radius).points())
             self._paint_crosswalk(network, draws, arm)
-        lit = control is Control.SIGNALS
-        protected = draw_protected(draws, self._arms) if lit else []
+        protected = draw_protected(draws, self._arms) if control is Control.SIGNALS else []
         connectors = []
         for arm in self._arms:
-            oncoming = Way.STRAIGHT in exits(arm, self._arms) and arm not in protected
-            minor = control in (Control.UNMARKED, Control.STOP_SIGNS) and arm not in self._major
             mine = moves(arm, self._arms)
             for move in mine:
                 lane = network.lane(
                     self._path(arm, move).points(),
                     min(arm.speed_limit, move.target.speed_limit),
                     width=min(arm.lane_width, move.target.lane_width),
-                    yields=minor or move.merges or (move.way is Way.LEFT and oncoming),
+                    yields=move.merges or (arm not in protected and self._gives_way(arm, move)),
                 )
                 connectors.append(Connector(arm, move.way, lane))
-            if mine and (
-                control is Control.ALL_WAY_STOP or (minor and control is Control.STOP_SIGNS)
-            ):
+            minor = control is Control.STOP_SIGNS and arm not in self._major
+            if mine and (minor or control is Control.ALL_WAY_STOP):
                 place_stop_sign(network, arm, sorted({move.lane_in for move in mine}))
-        if lit:
+        if control is Control.SIGNALS:
             network.signals += light_up(draws, self._arms, connectors, protected)
+
+    def _gives_way(self, arm: Arm, move: Move) -> bool:
+        turns_left = move.way is Way.LEFT
+        if self.junction.control in (Control.SIGNALS, Control.ALL_WAY_STOP):
+            return turns_left and Way.STRAIGHT in exits(arm, self._arms)
+        return arm not in self._major or (turns_left and move.target not in self._major)
 
     def _set_back(self) -> None:
         """Put each arm's mouth beyond the crosswalk and the rounded kerbs on both its sides."""

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from drive.scenes.scene import ObjectType, Road
+from drive.scenes.scene import ObjectType
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Span
-from drive.scenes.towns.lively.sides import Side, overlaps
+from drive.scenes.towns.lively.sides import Side
 from drive.scenes.towns.lively.vehicles import draw_car
 from drive.scenes.towns.network import Network, Parked
 
-RUN_UP = 28.0  # of plain lane before and after, in which to pull out and back in
+RUN_UP = 25.0  # of plain lane before and after, in which to pull out and back in
+PULL_OUT = 8.0  # kept free of entrances and crosswalks, beyond their own margins
 MIN_RADIUS = 90.0
 CONE_TAPER = 12.0
 CONE = (0.45, 0.45, 0.8)
@@ -20,34 +21,35 @@ MAX_LOST_SHARE = 0.2  # of the lanes, for those who never change lanes
 
 
 class Obstacle(NamedTuple):
-    lane: Road  # the piece that it closes
+    side: Side
+    span: Span  # of the piece of the outer lane that it closes
     things: list[Parked]
 
 
-def draw_obstacle(draws: Draws, side: Side) -> tuple[Span, list[Parked]]:
-    """Perhaps something in the outer lane, which is then cut before and after it."""
+def draw_obstacle(draws: Draws, street: Side) -> Obstacle | None:
+    """Perhaps something in an outer lane, which is then cut before and after it."""
+    side = draws.pick((street, street.opposite))
     works = side.lanes > 1 and draws.chance(0.55)
-    length = draws.uniform(24.0, 40.0) if works else 14.0
+    length = draws.uniform(23.0, 36.0) if works else 14.0
     low, high = side.free_stretch(RUN_UP, inner_lane=side.lanes == 1)
     start = draws.uniform(low, high - length)
     span = start, start + length
     if (
-        not draws.chance(0.35 if side.lanes > 1 else 0.15)
+        not draws.chance(0.5 if side.lanes > 1 else 0.15)
         or high - low < length
         or (side.lanes == 1 and side.start.median)
-        or overlaps(span, side.busy, 12.0)
         or side.min_radius((start - 15.0, span[1] + 15.0)) < MIN_RADIUS
     ):
-        return span, []
+        return None
     side.cuts[-1] += span
-    side.occupy(span)
+    side.occupy((start - PULL_OUT, span[1] + PULL_OUT))
     if works:
         side.kept_clear.append(span)
-        return span, _roadworks(draws, side, start + 3.5, span[1] - 3.5)
+        return Obstacle(side, span, _roadworks(draws, side, start + 3.5, span[1] - 3.5))
     pose = side.at(start + length / 2).right(side.outer_lane + draws.uniform(0.1, 0.35))
     if draws.chance(0.35):  # a delivery
-        return span, [Parked(pose, draws.uniform(6.0, 7.0), 2.2, 2.9)]
-    return span, [draw_car(draws, pose)]
+        return Obstacle(side, span, [Parked(pose, draws.uniform(6.0, 7.0), 2.2, 2.9)])
+    return Obstacle(side, span, [draw_car(draws, pose)])
 
 
 def _roadworks(draws: Draws, side: Side, start: float, end: float) -> list[Parked]:
@@ -75,7 +77,8 @@ def _roadworks(draws: Draws, side: Side, start: float, end: float) -> list[Parke
 def place_obstacles(network: Network, obstacles: list[Obstacle], dead_ends: set[int]) -> None:
     """Put down as many as leave the town in one piece for drivers who never change lanes."""
     while obstacles:
-        lost = network.cut_off_by(dead_ends | {each.lane.id for each in obstacles})
+        closed = {each.side.outer_lanes[each.span].id for each in obstacles}
+        lost = network.cut_off_by(dead_ends | closed)
         few = len(lost) - len(dead_ends) <= MAX_LOST_SHARE * network.lane_count
         if few and network.strongly_connected(lost):
             break

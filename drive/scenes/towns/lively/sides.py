@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from math import ceil, sqrt
 
+from drive.scenes.scene import Road
 from drive.scenes.towns.geometry import CHORD_ERROR, Path, Point3, Pose, Span
 from drive.scenes.towns.lively.layout import MEDIAN_GAP
 from drive.scenes.towns.plan import Arm
@@ -20,8 +21,10 @@ class Side:
     """It leaves one junction by the arm `start`, and comes into the next by `end`."""
 
     opposite: Side
+    _stations: list[float]
+    _samples: list[Pose]
 
-    def __init__(self, path: Path, start: Arm, end: Arm) -> None:
+    def __init__(self, path: Path, start: Arm, end: Arm, opposite: Side | None = None) -> None:
         self.path, self.start, self.end = path, start, end
         self.length = path.length
         self.lanes = start.lanes_out
@@ -29,17 +32,19 @@ class Side:
         self.kerb = start.median + self.lanes * start.lane_width + self.shoulder
         self.outer_lane = start.lane_offset(self.lanes - 1)
         self.cuts: list[list[float]] = [[] for _ in range(self.lanes)]  # each lane's forks, merges
+        self.outer_lanes: dict[Span, Road] = {}  # the outer lane's pieces, once they are paved
         self.kerb_gaps: list[Span] = []
         self.busy: list[Span] = []  # where cars turn, people cross, or the way is barred
         self.kept_clear: list[Span] = []  # of parked cars
         self._poses: dict[float, Pose] = {}
-        self.stations = [0.0]  # close enough to draw the curves by
-        for station, arc in zip(path.stations, path.arcs, strict=True):
-            steps = max(ceil(sqrt(abs(arc.turn) * arc.length / (6 * CHORD_ERROR))), 1)
-            for k in range(1, steps + 1):
-                if (at := station + arc.length * k / steps) > self.stations[-1] + MIN_STEP:
-                    self.stations.append(at)
-        self._samples = [path.at(station) for station in self.stations]
+        # The axis is sampled closely enough to draw its curves by.
+        if opposite:
+            self._stations = [self.length - station for station in opposite._stations[::-1]]
+            self._samples = [pose.reversed() for pose in opposite._samples[::-1]]
+        else:
+            self._stations = _sample(path)
+            self._samples = [path.at(station) for station in self._stations]
+        self.opposite = opposite or Side(path.reversed(), end, start, self)
 
     @property
     def raised_median(self) -> bool:
@@ -87,8 +92,8 @@ class Side:
         return self.path.cut(*span).min_radius
 
     def parallel(self, span: Span, offset: float) -> list[Point3]:
-        first = bisect_right(self.stations, span[0] + MIN_STEP)
-        last = bisect_left(self.stations, span[1] - MIN_STEP)
+        first = bisect_right(self._stations, span[0] + MIN_STEP)
+        last = bisect_left(self._stations, span[1] - MIN_STEP)
         poses = [self.at(span[0]), *self._samples[first:last], self.at(span[1])]
         return [(x + offset * dy, y - offset * dx, 0.0) for x, y, dx, dy in poses]
 
@@ -105,6 +110,16 @@ class Side:
                 offset = before + (after - before) * t * t * (3 - 2 * t)
                 points.append(self.at(start + (end - start) * t).beside(offset))
         return points
+
+
+def _sample(path: Path) -> list[float]:
+    stations = [0.0]
+    for start, arc in zip(path.stations, path.arcs, strict=True):
+        steps = max(ceil(sqrt(abs(arc.turn) * arc.length / (6 * CHORD_ERROR))), 1)
+        for k in range(1, steps + 1):
+            if (station := start + arc.length * k / steps) > stations[-1] + MIN_STEP:
+                stations.append(station)
+    return stations
 
 
 def overlaps(span: Span, others: list[Span], margin: float = 0.0) -> bool:

@@ -9,7 +9,6 @@ from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Arc, Path, Span
 from drive.scenes.towns.lively.layout import BIKE_SHOULDERS, BIKE_WIDTH, PARKING_SHOULDER
-from drive.scenes.towns.lively.obstacles import Obstacle, draw_obstacle
 from drive.scenes.towns.lively.sides import Knot, Side, overlaps
 from drive.scenes.towns.lively.turns import LEFT_POCKET, Way, exits
 from drive.scenes.towns.network import Code, Network, length_of
@@ -48,9 +47,7 @@ def trace_street(draws: Draws, street: Street) -> Side:
         or path.min_radius < MIN_INNER_RADIUS + max(start.kerb_in, end.kerb_in)
     ):
         raise NoRoomError
-    side, opposite = Side(path, start, end), Side(path.reversed(), end, start)
-    side.opposite, opposite.opposite = opposite, side
-    return side
+    return Side(path, start, end)
 
 
 def plan_left_pockets(draws: Draws, junction: Junction, arriving: dict[Arm, Side]) -> None:
@@ -65,20 +62,13 @@ def plan_left_pockets(draws: Draws, junction: Junction, arriving: dict[Arm, Side
                 arm.left_pocket = length
 
 
-def pave_street(network: Network, draws: Draws, street: Side) -> list[Obstacle]:
-    """Pave both sides, and return what may be put in the way."""
-    sides = street, street.opposite
-    barred = draws.pick(sides)
-    span, things = draw_obstacle(draws, barred)
+def pave_street(network: Network, draws: Draws, street: Side, passing: bool) -> None:
+    """Pave both sides. With `passing`, the centre line must let cars get round an obstacle."""
     _paint_across(network, draws, street)
-    _pave_middle(network, draws, street, passing=bool(things))
-    obstacles = []
-    for side in sides:
-        outer = _pave_lanes(network, side)
+    _pave_middle(network, draws, street, passing)
+    for side in (street, street.opposite):
+        _pave_lanes(network, side)
         _pave_kerb(network, side)
-        if things and side is barred:
-            obstacles += [Obstacle(piece.lane, things) for piece in outer if piece.span == span]
-    return obstacles
 
 
 def _pocket_knots(side: Side, pocket: float, offset: float, shift: float, end: float) -> list[Knot]:
@@ -88,8 +78,7 @@ def _pocket_knots(side: Side, pocket: float, offset: float, shift: float, end: f
     return [(fork, offset), (fork + taper, offset + shift), (end, offset + shift)]
 
 
-def _pave_lanes(network: Network, side: Side) -> list[Piece]:
-    """Returns the pieces of the outer lane."""
+def _pave_lanes(network: Network, side: Side) -> None:
     arm, length, width = side.end, side.length, side.end.lane_width
     side.cuts[0].append(length - arm.left_pocket)
     side.cuts[-1] += [side.start.slip_out, length - arm.slip_in, length - arm.right_pocket]
@@ -124,7 +113,7 @@ def _pave_lanes(network: Network, side: Side) -> list[Piece]:
             own = [Piece(lane, span, offset, length_of(lane) - side.along(span, offset))]
             left, right = (own, through) if number == LEFT_POCKET else (through, own)
             _mark(network, side, left, right, (knots[1][0], length), may_cross=False)
-    return lanes[-1]
+    side.outer_lanes = {piece.span: piece.lane for piece in lanes[-1]}
 
 
 def _mark(
