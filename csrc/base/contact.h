@@ -25,6 +25,12 @@ INLINE Vec extents(Vec half, Vec facing) {
     return (Vec){half.x * c + half.y * s, half.x * s + half.y * c};
 }
 
+// Corners count anticlockwise, from the front left.
+INLINE Vec box_corner(Pose pose, Vec half, int corner) {
+    Vec own = {corner == 0 || corner == 3 ? half.x : -half.x, corner < 2 ? half.y : -half.y};
+    return add(pose.at, rotate(own, pose.facing));
+}
+
 // The separating axis test, for box b sliding by `slide` past box a, with `margin` around them.
 static inline bool boxes_meet(Pose a, Vec half_a, Pose b, Vec half_b, Vec slide, float margin) {
     Vec gap = sub(add(b.at, scale(slide, 0.5f)), a.at), turn = seen_from(a.facing, b.facing);

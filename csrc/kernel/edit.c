@@ -2,20 +2,11 @@
 
 #define ROUTE_TOLERANCE 0.5f // on a route's length, which is a running sum in floats
 
-static bool is_exit_of(const DriveMap *map, int lane, int exit) {
-    const Lane *from = &map->lanes[lane];
-    bool found = false;
-    for (int i = 0; i < from->exit_count; i++) {
-        found |= map->exits[from->first_exit + i] == exit;
-    }
-    return found;
-}
-
 static bool route_fits(const DriveMap *map, const Route *route) {
     float length = 0;
     for (int i = 0; i < route->count; i++) {
         if (route->lanes[i] >= map->header.count.lanes ||
-            (i && !is_exit_of(map, route->lanes[i - 1], route->lanes[i]))) {
+            (i && !leads_to(map, route->lanes[i - 1], route->lanes[i]))) {
             return false;
         }
         length += map->lanes[route->lanes[i]].length;
@@ -64,6 +55,7 @@ static Vec changed_place(const DriveMap *map, Vec at, double x, double y) {
 static void jump(const DriveMap *map, Actor *actor, Pose pose) {
     actor->body.pose = actor->previous = pose;
     actor->collided = actor->offroad = actor->violations = 0;
+    actor->conduct = (Conduct){0};
     if (!map->header.flat) {
         actor->ground_point = -1;
         find_ground(map, actor, level_at(map, pose.at, actor_ground_z(actor)));

@@ -98,9 +98,9 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
         Incidents incidents =
             judged ? (Incidents){actor->collided, false, actor->offroad}
                    : find_incidents(context, world, slot, previous_pose(context, world, slot), type,
-                                    height);
+                                    height, &(Conduct){0});
         int violations = judged  ? actor->violations
-                         : actor ? find_violations(context, world, actor)
+                         : actor ? find_violations(context, world, actor, &(Doubt){0})
                                  : 0;
         Vec goal = is_row ? actor->goal : body->pose.at;
         objects[count++] = (DriveObjectState){

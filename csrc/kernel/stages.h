@@ -2,6 +2,7 @@
 // Each stage uses only those above it. The includer names the result by defining KERNEL.
 #include "../base/contact.h"
 #include "../map/steering.h"
+#include "../map/drivable.h"
 #include "kernel.h"
 
 #include "crowd/broad_phase.c"

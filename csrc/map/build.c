@@ -120,7 +120,9 @@ static void run_stages(Builder *b, void **bytes, size_t *size) {
         build_squeezes,  build_conflicts,
         build_neighbors, close_impassable_lanes,
         build_reach,     build_controls,
-        build_surface,   build_walkways,
+        mend_lights,     build_driveways,
+        build_border,    build_car_parks,
+        build_walkways,
     };
     if (setjmp(b->failed)) {
         return;

@@ -83,7 +83,6 @@ void simplify_road(Builder *b, int road, float tolerance, float max_length, Poin
 
 void build_edges(Builder *b) {
     Points points = {0};
-    Segments segments = {0};
     for (int road = 0; road < b->scene->road_count; road++) {
         if (b->scene->kind[road] != DRIVE_EDGE) {
             continue;
@@ -91,10 +90,10 @@ void build_edges(Builder *b) {
         simplify_road(b, road, EDGE_TOLERANCE, EDGE_MAX_LENGTH, &points);
         for (int i = 1; i < points.count; i++) {
             Point from = points.at[i - 1], to = points.at[i];
-            PUSH(b, segments, (Segment){from.at, to.at, 0.5f * (from.z + to.z), road});
+            PUSH(b, b->edges, (Segment){from.at, to.at, 0.5f * (from.z + to.z), road});
         }
     }
-    STORE_TREE(b, edge, segments);
+    STORE_TREE(b, edge, b->edges);
 }
 
 static int cell_of(const MapHeader *header, Vec at) {

@@ -45,6 +45,7 @@ typedef struct Builder {
     const DriveScene *scene;
     DriveMap map;          // a view of the arrays as of the last builder_publish()
     int32_t *lane_of_road; // [roads], -1 for one that is no lane
+    Segments edges;        // road by road and in order, with the road as id
     LaneDraft *drafts;     // [lanes]
 #define X(type, name, floats) ARRAY(type) name;
     MAP_ARRAYS(X)
@@ -138,5 +139,8 @@ void build_neighbors(Builder *b);
 void close_impassable_lanes(Builder *b);
 void build_reach(Builder *b);
 void build_controls(Builder *b);
-void build_surface(Builder *b);
+void mend_lights(Builder *b);
+void build_driveways(Builder *b);
+void build_border(Builder *b);
+void build_car_parks(Builder *b);
 void build_walkways(Builder *b);

@@ -87,7 +87,7 @@ struct DriveMap {
 #define X(type, name, floats) const type *name;
     MAP_ARRAYS(X)
 #undef X
-    Tree edge_tree, lane_tree, control_tree;
+    Tree edge_tree, lane_tree, control_tree, border_tree;
     float highest_piece; // the largest |z| among them
 };
 
@@ -100,6 +100,7 @@ static inline void map_link_trees(DriveMap *map) {
     map->edge_tree = tree_over(map->edge_blocks, count->edge_blocks, map->edge_nodes);
     map->lane_tree = tree_over(map->lane_blocks, count->lane_blocks, map->lane_nodes);
     map->control_tree = tree_over(map->control_blocks, count->control_blocks, map->control_nodes);
+    map->border_tree = tree_over(map->border_blocks, count->border_blocks, map->border_nodes);
 }
 
 INLINE Vec half_size(const Body *body) {
@@ -169,6 +170,10 @@ INLINE float segment_nearest_s(const LanePoint *point, Vec at) {
 
 #define LEVEL_GAP 2.5f // roads further apart in height than this are on different levels
 
+INLINE WideInt block_on_level(const SegmentBlock *block, float ground) {
+    return wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
+}
+
 // The lane segment nearest to `at` within `radius`, on the level of `ground`, or NULL.
 // `heading_cost` square metres are added per unit of 1 - cos(heading error).
 static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, float ground,
@@ -177,8 +182,8 @@ static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, 
     int found = -1;
     FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, radius) {
         Wide distances = block_distances(block, pose.at);
-        WideInt near = wide_less(distances, wide(min_f(best, square(radius)))) &
-                       wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
+        WideInt near =
+            wide_less(distances, wide(min_f(best, square(radius)))) & block_on_level(block, ground);
         FOR_EACH_BIT (i, wide_bits(near)) {
             float cost = distances[i];
             if (heading_cost > 0) {

@@ -77,8 +77,8 @@ static bool find_arrays(DriveMap *map, const unsigned char *bytes, size_t size) 
     offset = map_align(offset + (size_t)count->name * sizeof(type));
     MAP_ARRAYS(X)
 #undef X
-    if (max_i(max_i(count->edge_blocks, count->lane_blocks), count->control_blocks) >
-        TREE_MAX_BLOCKS) {
+    if (max_i(max_i(count->edge_blocks, count->lane_blocks),
+              max_i(count->control_blocks, count->border_blocks)) > TREE_MAX_BLOCKS) {
         return false;
     }
     map_link_trees(map);

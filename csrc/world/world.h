@@ -189,8 +189,8 @@ INLINE LogTime time_at(const World *world, double dt, int clock) {
     return (LogTime){frame, frames - frame < 1e-6 ? 0 : (float)(frames - frame)};
 }
 
-INLINE DriveLight control_light(const World *world, double dt, const Control *control) {
-    int64_t frame = time_at(world, dt, world->state.clock).frame;
+INLINE DriveLight light_at(const World *world, double dt, const Control *control, int clock) {
+    int64_t frame = time_at(world, dt, clock).frame;
     if (control->cyclic && control->state_count) {
         frame = (frame + world->state.light_offset) % control->state_count;
     }
@@ -198,4 +198,8 @@ INLINE DriveLight control_light(const World *world, double dt, const Control *co
         return DRIVE_UNKNOWN;
     }
     return (DriveLight)(world->map->light_states[control->first_state + frame] & 3);
+}
+
+INLINE DriveLight control_light(const World *world, double dt, const Control *control) {
+    return light_at(world, dt, control, world->state.clock);
 }

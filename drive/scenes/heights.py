@@ -24,7 +24,7 @@ def height_warnings(scene: Scene) -> list[str]:
     gap = far[len(far) // 2]
     return [
         f"{len(far):,} of {len(scene.tracks):,} objects lie far {_side(gap)} the "
-        f"roads (about {abs(gap):,.0f} m), so they meet no road edge: check their z"
+        f"roads (about {abs(gap):,.0f} m): check their z"
     ]
 
 

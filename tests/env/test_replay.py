@@ -7,7 +7,7 @@ from drive import Drive
 from tests.helpers.agreement import check_replay
 from tests.helpers.reference.motion import wrapped
 from tests.helpers.running import digest, filled, hold, play, select
-from tests.helpers.scenes import jumble, logged, racers
+from tests.helpers.scenes import jumble, line, logged, racers
 
 FRAMES = np.arange(10.0)
 
@@ -93,3 +93,22 @@ def test_no_cap_drops_objects_or_the_ego_car():
         state = env.state()
         assert len(state["id"]) == 700
         assert state["id"][state["row"] == 0].tolist() == [699]
+
+
+def test_a_heading_that_flips_does_not_spin_the_box():
+    flipped = np.where(np.arange(10) < 5, 0.0, np.pi)
+    x = np.vstack([np.zeros(10), np.linspace(0, 0.9, 10)])
+    env = play(logged(x, [[0.0], [2.1]], np.vstack([np.zeros(10), flipped])), dt=0.05)
+    for _ in range(16):
+        assert not hold(env)["rewards"].any()
+        state = env.state()
+        assert state["speed"][1] * np.cos(state["heading"][1]) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(("z", "moved"), [(65.0, True), (-40.0, True), (8.0, False)])
+def test_a_log_that_is_far_from_its_map_in_height_is_moved_onto_it(z, moved):
+    wall = line("road_edge", (5, -9), (5, 9))
+    env = play(logged([np.arange(20.0)], z=z, roads=[wall], goal=(19, 0, z)), episode_length=19)
+    assert env.agent_state()["z"][0] == pytest.approx(0.8 if moved else z, abs=1e-4)
+    [info] = hold(env, steps=19)["infos"]
+    assert (info["offroad_rate"], info["completion_rate"]) == (moved, 1)

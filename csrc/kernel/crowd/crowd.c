@@ -16,10 +16,12 @@ INLINE bool logged_body(const DriveMap *map, int object, LogTime time, Body *bod
     }
     *body = *before;
     if (time.share > 0) {
-        float turn = angle_of(seen_from(before->pose.facing, after->pose.facing));
+        // Where a log flips a heading by half a turn, the box stays as it is.
+        float flip = dot(before->pose.facing, after->pose.facing) < 0 ? -1 : 1;
+        float turn = angle_of(seen_from(before->pose.facing, scale(after->pose.facing, flip)));
         body->pose.at = lerp(before->pose.at, after->pose.at, time.share);
         body->pose.facing = rotate(before->pose.facing, direction_of(turn * time.share));
-        body->speed += time.share * (after->speed - before->speed);
+        body->speed += time.share * (flip * after->speed - before->speed);
         body->z += time.share * (after->z - before->z);
     }
     return true;

@@ -40,15 +40,18 @@ RARE Incidents find_collisions(const Context *context, const World *world, int s
 }
 
 INLINE Incidents find_incidents(Context *context, const World *world, int slot, Pose previous,
-                                int type, float height) {
+                                int type, float height, Conduct *conduct) {
     const Body *body = &context->scratch.crowd.bodies[slot];
     Motion motion = motion_between(previous, body->pose, half_size(body));
     Hull hull = hull_of(&motion);
     prefetch_observations(context);
     int candidates = find_in_hull(context, slot, hull);
     prefetch_observations(context);
-    bool offroad = type != DRIVE_PEDESTRIAN &&
-                   motion_meets_edge(&world->map->edge_tree, &motion, hull, body->z, height);
+    bool offroad =
+        type != DRIVE_PEDESTRIAN &&
+        (context->config->area_rule
+             ? leaves_surface(world->map, &motion, hull, body->z, height, conduct)
+             : motion_meets_edge(&world->map->edge_tree, &motion, hull, body->z, height));
     Incidents found =
         candidates ? find_collisions(context, world, slot, &motion, candidates) : (Incidents){0};
     found.offroad = offroad;

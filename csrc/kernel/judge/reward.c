@@ -38,6 +38,15 @@ INLINE void pay(RewardSum *sum, DriveParameter term, float measure) {
     sum->reward += amount;
 }
 
+// A route prefers a lane that runs the actor's way, so it may lie beside an oncoming one that the
+// actor is in.
+INLINE Vec direction_of_lane(const DriveMap *map, const Actor *actor) {
+    const LanePoint *oncoming = fabsf(actor->route.offset) > CLEAR_OF_LANE
+                                    ? opposed_lane(map, actor->body.pose, actor_ground_z(actor))
+                                    : NULL;
+    return oncoming ? oncoming->pose.facing : actor->route.facing;
+}
+
 INLINE void pay_for_lane(RewardSum *sum, const DriveMap *map, const Actor *actor) {
     const Route *route = &actor->route;
     if (!route->count) {
@@ -45,8 +54,10 @@ INLINE void pay_for_lane(RewardSum *sum, const DriveMap *map, const Actor *actor
         return;
     }
     float limit = map->lanes[route->lanes[0]].speed_limit;
-    pay(sum, DRIVE_TERM_LANE_ALIGNMENT,
-        dot(sub(actor->body.pose.at, actor->previous.at), route->facing));
+    if (sum->weights[DRIVE_TERM_LANE_ALIGNMENT] != 0) {
+        pay(sum, DRIVE_TERM_LANE_ALIGNMENT,
+            dot(sub(actor->body.pose.at, actor->previous.at), direction_of_lane(map, actor)));
+    }
     pay(sum, DRIVE_TERM_LANE_CENTER, fabsf(route->offset));
     pay(sum, DRIVE_TERM_SPEED_LIMIT, max_f(fabsf(actor->body.speed) - limit, 0));
 }
@@ -108,8 +119,8 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, float discomf
     float goal_distance = distance(actor->body.pose.at, actor->goal);
     float radius = context->config->goal_radius;
     bool reached = goal_distance < radius + travel + 0.1f && passed_goal(actor, radius);
-    Incidents incidents =
-        find_incidents(context, world, slot, actor->previous, actor->type, actor->height);
+    Incidents incidents = find_incidents(context, world, slot, actor->previous, actor->type,
+                                         actor->height, &actor->conduct);
     prefetch_observations(context);
 
     RewardSum sum = {context->weights, context->buffers.reward_terms + row * DRIVE_TERM_COUNT,
@@ -127,12 +138,16 @@ INLINE Outcome judge_row(Context *context, World *world, int slot, float discomf
     }
     pay(&sum, DRIVE_TERM_PROGRESS, actor->goal_distance - goal_distance);
     note_incidents(&sum, actor, incidents);
-    note_violations(&sum, actor, find_violations(context, world, actor));
+    note_violations(&sum, actor, find_violations(context, world, actor, &actor->conduct.doubt));
     if (lanes) {
         pay_for_lane(&sum, world->map, actor);
     }
     pay(&sum, DRIVE_TERM_REVERSING, actor->body.speed < -0.1f);
     pay(&sum, DRIVE_TERM_COMFORT, discomfort);
+    if (drives_wrong_way(world->map, actor, travel)) {
+        pay(&sum, DRIVE_TERM_WRONG_WAY, 1);
+        actor->stats[DRIVE_STAT_WRONG_WAY]++;
+    }
     context->buffers.rewards[row] = sum.reward;
 
     prefetch_observations(context);

@@ -1,8 +1,16 @@
 // Who has run a red light or a stop sign.
+//
+// A light is meant for one lane. Where others fork from that lane or pass over its line, a driver
+// has run it only once it is clear that they are following that lane, and none of the others.
 
-#define STOP_LINE_HALF_WIDTH 1.75f
-#define STOP_LINE_COS 0.5f
-#define STOP_WITHIN 10.0f // a halt counts for a sign if the centre is this near to its line
+#define STOP_WITHIN 10.0f  // a halt counts for a sign if the centre is this near to its line
+#define LANES_AT_LINE 2.5f // a driver at a line may be following any lane this near
+#define LIGHTS_AT_LINE 5.0f
+#define CLEAR_AT_LINE 1.0f // by how much one lane must fit better than the others, at the line
+#define CLEAR_BEYOND 3.0f  // and after it, where drivers cut corners
+#define LONGEST_DOUBT 30.0f
+#define MOST_LANES_AHEAD 16
+#define MISFIT_PER_TURN 2.0f // metres for each unit of difference between two directions
 
 // Whether a stop line is meant for someone with this heading, on this level.
 INLINE bool control_faces(const Control *control, Vec facing, float ground, float away) {
@@ -10,42 +18,146 @@ INLINE bool control_faces(const Control *control, Vec facing, float ground, floa
            fabsf(control->z - ground) < LEVEL_GAP + 0.1f * away;
 }
 
-enum { PASSED_LIGHT = 4 }; // beside the violations
+// How far a pose is from following a lane, or one of those that it leads to near `line`.
+static float misfit(const DriveMap *map, int first, Vec line, Pose pose) {
+    int32_t lanes[MOST_LANES_AHEAD] = {first};
+    float best = FAR;
+    for (int next = 0, count = 1; next < count; next++) {
+        const Lane *lane = &map->lanes[lanes[next]];
+        const LanePoint *point = &map->lane_points[lane->first_point];
+        for (const LanePoint *last = point + lane->point_count - 1; point < last; point++) {
+            Pose there = segment_pose(point, segment_nearest_s(point, pose.at));
+            best = min_f(best, distance(there.at, pose.at) +
+                                   MISFIT_PER_TURN * distance(there.facing, pose.facing));
+        }
+        int exits = distance(point->pose.at, line) < LONGEST_DOUBT ? lane->exit_count : 0;
+        for (int i = 0; i < exits && count < MOST_LANES_AHEAD; i++) {
+            lanes[count++] = map->exits[lane->first_exit + i];
+        }
+    }
+    return best;
+}
+
+static bool leads_to(const DriveMap *map, int lane, int exit) {
+    const Lane *from = &map->lanes[lane];
+    bool found = false;
+    for (int i = 0; i < from->exit_count; i++) {
+        found |= map->exits[from->first_exit + i] == exit;
+    }
+    return found;
+}
+
+// The lanes that a driver could be following at a line, and how well the best of each kind fits.
+typedef struct Options {
+    int32_t with_light[MOST_LANES_AHEAD], count;
+    float red, other_light, no_light;
+} Options;
+
+// An arrow that has turned green since the driver passed it no longer counts as red.
+static void fit_lanes_with_lights(const Context *context, const World *world, const Doubt *doubt,
+                                  Pose pose, Options *options) {
+    const DriveMap *map = world->map;
+    Vec at = doubt->pose.at;
+    double dt = context->config->dt;
+    FOR_EACH_BLOCK (block, &map->control_tree, at, LIGHTS_AT_LINE) {
+        FOR_EACH_BIT (
+            i, wide_bits(wide_less(point_distances(block, at), wide(square(LIGHTS_AT_LINE))))) {
+            const Control *control = &map->controls[block->id[i]];
+            if (!control->state_count || (i && block->id[i] == block->id[i - 1]) ||
+                !control_faces(control, doubt->pose.facing, doubt->ground, LIGHTS_AT_LINE)) {
+                continue;
+            }
+            if (options->count < MOST_LANES_AHEAD) {
+                options->with_light[options->count++] = control->lane;
+            }
+            Vec seen = seen_from(control->pose.facing, sub(at, control->pose.at));
+            bool is_red = light_at(world, dt, control, doubt->clock) == DRIVE_RED &&
+                          control_light(world, dt, control) != DRIVE_GREEN;
+            float *best = is_red ? &options->red : &options->other_light;
+            if (fabsf(seen.y) < LANES_AT_LINE) {
+                *best = min_f(*best, misfit(map, control->lane, at, pose));
+            }
+        }
+    }
+}
+
+// Whether a lane is one that has a light here, or comes just before or after such a one.
+static bool is_under_light(const DriveMap *map, const Options *options, int index, Vec at) {
+    const Lane *lane = &map->lanes[index];
+    Vec end = map->lane_points[lane->first_point + lane->point_count - 1].pose.at;
+    bool found = distance(end, at) < LIGHTS_AT_LINE;
+    for (int i = 0; i < options->count; i++) {
+        found |= options->with_light[i] == index || leads_to(map, options->with_light[i], index);
+    }
+    return found;
+}
+
+static Options fit_options(const Context *context, const World *world, const Doubt *doubt,
+                           Pose pose) {
+    const DriveMap *map = world->map;
+    Vec at = doubt->pose.at;
+    Options options = {.red = FAR, .other_light = FAR, .no_light = FAR};
+    fit_lanes_with_lights(context, world, doubt, pose, &options);
+    FOR_EACH_BLOCK (block, &map->lane_tree, at, LANES_AT_LINE) {
+        WideInt near = wide_less(block_distances(block, at), wide(square(LANES_AT_LINE)));
+        FOR_EACH_BIT (i, wide_bits(near & block_on_level(block, doubt->ground))) {
+            const LanePoint *point = &map->lane_points[block->id[i]];
+            if (dot(point->pose.facing, doubt->pose.facing) > STOP_LINE_COS &&
+                !is_under_light(map, &options, point->lane, at)) {
+                options.no_light = min_f(options.no_light, misfit(map, point->lane, at, pose));
+            }
+        }
+    }
+    return options;
+}
+
+// Closes the doubt if it can be settled now, and then returns whether the light was run.
+RARE bool settle_doubt(const Context *context, const World *world, Pose pose, Doubt *doubt) {
+    bool at_line = doubt->clock == world->state.clock;
+    Options fit = fit_options(context, world, doubt, at_line ? doubt->pose : pose);
+    float lead = min_f(fit.other_light, fit.no_light) - fit.red;
+    if (fit.red == FAR || fabsf(lead) > (at_line ? CLEAR_AT_LINE : CLEAR_BEYOND)) {
+        doubt->open = false;
+        return lead > 0;
+    }
+    // Lanes that never part are one lane, which is stopped unless one of its lights says otherwise.
+    doubt->open = distance(pose.at, doubt->pose.at) < LONGEST_DOUBT;
+    return !doubt->open && fit.other_light == FAR && lead > -CLEAR_AT_LINE;
+}
 
 // What the actor did at some stop lines of a block.
 RARE int cross_lines(const Context *context, const World *world, const Actor *actor,
-                     const SegmentBlock *block, unsigned which, float range) {
+                     const SegmentBlock *block, unsigned which, float range, Doubt *doubt) {
+    Vec from = actor->previous.at, to = actor->body.pose.at;
     int found = 0;
     FOR_EACH_BIT (i, which) {
         const Control *control = &world->map->controls[block->id[i]];
-        Vec before = seen_from(control->pose.facing, sub(actor->previous.at, control->pose.at));
-        Vec after = seen_from(control->pose.facing, sub(actor->body.pose.at, control->pose.at));
-        if (!(before.x < 0 && after.x >= 0) ||
-            fabsf(lerp(before, after, before.x / (before.x - after.x)).y) > STOP_LINE_HALF_WIDTH ||
+        if (!crosses_line(control, from, to) ||
             !control_faces(control, actor->body.pose.facing, actor_ground_z(actor), range)) {
             continue;
         }
+        float past = dot(control->pose.facing, sub(to, control->pose.at));
         if (!control->state_count) {
-            found |= actor->since_halt - after.x > STOP_WITHIN ? RAN_STOP_SIGN : 0;
-        } else {
-            bool is_red = control_light(world, context->config->dt, control) == DRIVE_RED;
-            found |= is_red ? RAN_RED_LIGHT : PASSED_LIGHT;
+            found |= actor->since_halt - past > STOP_WITHIN ? RAN_STOP_SIGN : 0;
+        } else if (control_light(world, context->config->dt, control) == DRIVE_RED) {
+            Vec at = lerp(to, from, past / max_f(dot(control->pose.facing, sub(to, from)), 1e-6f));
+            *doubt = (Doubt){true, world->state.clock, {at, actor->body.pose.facing}, control->z};
         }
     }
     return found;
 }
 
-// Lanes that fork share a stop line, and the turn is not yet known there. So a light is run only
-// if every line that the centre crosses is red.
-INLINE int find_violations(const Context *context, const World *world, const Actor *actor) {
+INLINE int find_violations(const Context *context, const World *world, const Actor *actor,
+                           Doubt *doubt) {
     Vec at = actor->body.pose.at;
     float range = distance(actor->previous.at, at) + STOP_LINE_HALF_WIDTH;
     int found = 0;
     FOR_EACH_BLOCK (block, &world->map->control_tree, at, range) {
         unsigned near = wide_bits(wide_less(point_distances(block, at), wide(square(range))));
         if (near && actor->type != DRIVE_PEDESTRIAN) {
-            found |= cross_lines(context, world, actor, block, near, range);
+            found |= cross_lines(context, world, actor, block, near, range, doubt);
         }
     }
-    return found & PASSED_LIGHT ? found & RAN_STOP_SIGN : found;
+    bool ran_red = doubt->open && settle_doubt(context, world, actor->body.pose, doubt);
+    return found | (ran_red ? RAN_RED_LIGHT : 0);
 }

@@ -53,7 +53,7 @@ RARE void find_ground(const DriveMap *map, Actor *actor, float z) {
     float best = square(GROUND_RANGE);
     FOR_EACH_BLOCK (block, &map->edge_tree, at, GROUND_RANGE) {
         Wide distances = block_distances(block, at);
-        WideInt level = wide_less(wide_abs(wide_load(block->z) - z), wide(LEVEL_GAP));
+        WideInt level = block_on_level(block, z);
         FOR_EACH_BIT (i, wide_bits(level & wide_less(distances, wide(best)))) {
             ground->z = distances[i] < best ? block->z[i] : ground->z;
             best = min_f(best, distances[i]);

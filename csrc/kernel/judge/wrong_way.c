@@ -1,0 +1,87 @@
+// Who drives against the lane that they are in.
+
+#define IN_LANE 2.0f       // from its centre line
+#define CLEAR_OF_LANE 2.5f // and from that of every lane that is not opposed
+#define OPPOSED_COS 0.7f   // a lane is opposed if it runs within 45 degrees of the opposite way
+#define CROSSING_COS 0.8f  // a lane that is less in line with it than this, either way, crosses it
+#define JUNCTION_RANGE 6.0f
+#define WRONG_WAY_SPEED 1.0f
+#define MANOEUVRE_SPEED 3.0f // reversing more slowly than this is parking or turning round
+#define SHORT_STRIDE 2.0f    // metres between look-ups for a car that is going the wrong way
+
+// The cosine between a direction and each segment of a block.
+INLINE Wide block_cosines(const SegmentBlock *block, Vec facing) {
+    Vecs along = vecs_sub(vecs_load(block->bx, block->by), vecs_load(block->ax, block->ay));
+    return vecs_dot(along, vecs(facing)) / wide_max(vecs_norm(along), wide(1e-6f));
+}
+
+static bool is_in_junction(const DriveMap *map, const LanePoint *lane, Vec at, float ground) {
+    FOR_EACH_BLOCK (block, &map->lane_tree, at, JUNCTION_RANGE) {
+        WideInt crossing =
+            wide_less(block_distances(block, at), wide(square(JUNCTION_RANGE))) &
+            wide_less(wide_abs(block_cosines(block, lane->pose.facing)), wide(CROSSING_COS));
+        FOR_EACH_BIT (i, wide_bits(crossing & block_on_level(block, ground))) {
+            if (map->lane_points[block->id[i]].lane != lane->lane) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// The lane that a point is in, if that runs against `pose.facing`; otherwise NULL. Where lanes
+// overlap or cross, as in junctions and the aisles of car parks, no way is the wrong one.
+RARE const LanePoint *opposed_lane(const DriveMap *map, Pose pose, float ground) {
+    float best = square(IN_LANE);
+    const LanePoint *found = NULL;
+    FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, CLEAR_OF_LANE) {
+        Wide distances = block_distances(block, pose.at);
+        unsigned near = wide_bits(wide_less(distances, wide(square(CLEAR_OF_LANE))) &
+                                  block_on_level(block, ground));
+        if (near &&
+            near & wide_bits(wide_less(wide(-OPPOSED_COS), block_cosines(block, pose.facing)))) {
+            return NULL;
+        }
+        FOR_EACH_BIT (i, near) {
+            found = distances[i] < best ? &map->lane_points[block->id[i]] : found;
+            best = min_f(best, distances[i]);
+        }
+    }
+    return found && !is_in_junction(map, found, pose.at, ground) ? found : NULL;
+}
+
+// On a map with heights, the nearest lane is found every few metres anyway. This holds where that
+// has just been done, unless the lane is one that `opposed_lane` could give.
+INLINE bool ground_rules_out(const DriveMap *map, const Actor *actor, Vec going) {
+    Vec at = actor->body.pose.at;
+    if (map->header.flat || actor->ground.at.x != at.x || actor->ground.at.y != at.y) {
+        return false;
+    }
+    const LanePoint *lane = actor->ground_point < 0 ? NULL : &map->lane_points[actor->ground_point];
+    return !lane || (dot(lane->pose.facing, going) > -OPPOSED_COS) |
+                        (fabsf(cross(lane->pose.facing, sub(at, lane->pose.at))) > IN_LANE);
+}
+
+// A search of the lanes on every step would slow every run, so its answer holds for a stride.
+INLINE bool drives_wrong_way(const DriveMap *map, Actor *actor, float travel) {
+    Conduct *conduct = &actor->conduct;
+    float speed = actor->body.speed;
+    Pose going = {actor->body.pose.at, scale(actor->body.pose.facing, copysignf(1, speed))};
+    conduct->lane_known_for -= travel;
+    if (ground_rules_out(map, actor, going.facing)) {
+        conduct->lane_known_for = GROUND_STRIDE;
+        conduct->wrong_way = false;
+        return false;
+    }
+    if (conduct->lane_known_for > 0 && !conduct->wrong_way) {
+        return false;
+    }
+    if ((speed < WRONG_WAY_SPEED && speed > -MANOEUVRE_SPEED) || actor->type == DRIVE_PEDESTRIAN) {
+        conduct->lane_known_for = 0;
+        conduct->wrong_way = false;
+    } else if (conduct->lane_known_for <= 0) {
+        conduct->wrong_way = opposed_lane(map, going, actor_ground_z(actor)) != NULL;
+        conduct->lane_known_for = conduct->wrong_way ? SHORT_STRIDE : GROUND_STRIDE;
+    }
+    return conduct->wrong_way;
+}

@@ -1,0 +1,94 @@
+// Paved ground beyond the border of the drivable surface.
+#include "../base/contact.h"
+#include "builder.h"
+#include "drivable.h"
+
+#define CAR_PARK_RANGE 25.0f
+#define CAR_PARK_CARS 2   // that must be parked beyond the border within that range
+#define AISLE_MARGIN 3.0f // paved all round a car that drives there
+#define AISLE_PIECE 4.0f
+
+// Makes a yard of the corners from `first` on.
+static void add_yard(Builder *b, int first, float z) {
+    Yard yard = {.z = z, .first_corner = first, .corner_count = b->yard_corners.count - first};
+    const Vec *corners = b->yard_corners.at + first;
+    for (int i = 0; i < yard.corner_count; i++) {
+        yard.centre = lerp(yard.centre, corners[i], 1 / (float)(i + 1));
+    }
+    for (int i = 0; i < yard.corner_count; i++) {
+        yard.radius = min_f(max_f(yard.radius, distance(yard.centre, corners[i])), FAR);
+    }
+    PUSH(b, b->yards, yard);
+}
+
+void build_driveways(Builder *b) {
+    const DriveScene *scene = b->scene;
+    for (int road = 0; road < scene->road_count; road++) {
+        int first = scene->point_starts[road], count = scene->point_starts[road + 1] - first;
+        if (scene->kind[road] != DRIVE_DRIVEWAY || count < 3) {
+            continue;
+        }
+        for (int i = first; i < first + count; i++) {
+            PUSH(b, b->yard_corners, recentred_at(b, scene->points, i).at);
+        }
+        add_yard(b, b->yard_corners.count - count, recentred_at(b, scene->points, first).z);
+    }
+}
+
+// Where a vehicle is first seen, if that is beyond the border.
+static const Body *start_beyond_border(const DriveMap *map, int object) {
+    const MapObject *summary = &map->objects[object];
+    for (int frame = 0; frame < map->header.frames && summary->type == DRIVE_VEHICLE; frame++) {
+        const Body *body = map_record(map, object, frame);
+        if (body) {
+            float ground = body->z - 0.5f * summary->height;
+            return is_beyond_border(map, body->pose.at, ground) ? body : NULL;
+        }
+    }
+    return NULL;
+}
+
+static void pave_path(Builder *b, int object) {
+    const Body *paved = NULL;
+    for (int frame = 0; frame < b->map.header.frames; frame++) {
+        const Body *body = map_record(&b->map, object, frame);
+        if (!body || (paved && distance(paved->pose.at, body->pose.at) < AISLE_PIECE)) {
+            continue;
+        }
+        float ground = body->z - 0.5f * b->map.objects[object].height;
+        builder_spend(b, 100);
+        if (!is_beyond_border(&b->map, body->pose.at, ground)) {
+            return;
+        }
+        Vec half = add(half_size(body), (Vec){AISLE_MARGIN + AISLE_PIECE, AISLE_MARGIN});
+        for (int corner = 0; corner < 4; corner++) {
+            Vec at = box_corner(body->pose, half, corner);
+            PUSH(b, b->yard_corners, (Vec){clamp_f(at.x, -FAR, FAR), clamp_f(at.y, -FAR, FAR)});
+        }
+        add_yard(b, b->yard_corners.count - 4, ground);
+        paved = body;
+    }
+}
+
+// Maps leave out most car parks, but logs do not. Where a car drives among parked ones beyond the
+// border, the ground must be paved.
+void build_car_parks(Builder *b) {
+    int objects = b->objects.count;
+    const Body **starts = builder_zeros(b, (size_t)objects, sizeof *starts);
+    for (int object = 0; object < objects; object++) {
+        starts[object] = start_beyond_border(&b->map, object);
+    }
+    for (int object = 0; object < objects; object++) {
+        if (!starts[object] || b->objects.at[object].flags & (OBJECT_PARKED | OBJECT_SCRIPTED)) {
+            continue;
+        }
+        int parked = 0;
+        for (int other = 0; other < objects; other++) {
+            parked += starts[other] && b->objects.at[other].flags & OBJECT_PARKED &&
+                      distance(starts[other]->pose.at, starts[object]->pose.at) < CAR_PARK_RANGE;
+        }
+        if (parked >= CAR_PARK_CARS) {
+            pave_path(b, object);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+// Whether a point is on the drivable surface, for the builder and for the judge.
+//
+// The side of the nearest piece of border decides. Past a loose end that piece runs straight on, so
+// a road continues where its map is cropped.
+#pragma once
+
+#include "map.h"
+
+#define FIRST_SEARCH 6.0f  // metres; a search that finds nothing is repeated, wider
+#define STEEPEST_ROAD 0.1f // what is further off may be higher or lower by this share
+#define OUT_OF_SIGHT 12.0f
+#define EQUALLY_NEAR 0.05f
+#define PAVED_BESIDE_LANE 4.0f // from its centre line, where no edge says how far
+
+typedef struct Level {
+    float z, gap; // what is further above or below is passed over
+} Level;
+
+typedef struct Nearest {
+    float away; // FAR for none
+    float left; // how far the point is to the left of that segment's line
+} Nearest;
+
+// At a corner two segments are equally near, and may disagree about the side. The one that faces
+// the point more squarely is right. Of an edge with road on both sides, the left is taken.
+INLINE Nearest nearest_within(const Tree *tree, Vec at, Level level, float radius) {
+    Nearest nearest = {FAR, 0};
+    float best = radius;
+    FOR_EACH_BLOCK (block, tree, at, radius) {
+        Vecs start = vecs_load(block->ax, block->ay);
+        Vecs along = vecs_sub(vecs_load(block->bx, block->by), start);
+        Wide away = wide_sqrt(block_distances(block, at));
+        Wide left =
+            vecs_cross(along, vecs_sub(vecs(at), start)) / wide_max(vecs_norm(along), wide(1e-6f));
+        Wide squareness = (wide_abs(left) + 0.01f * left) / wide_max(away, wide(0.01f));
+        Wide cost = away + EQUALLY_NEAR * (1.02f - squareness);
+        WideInt on_level =
+            wide_less(wide_abs(wide_load(block->z) - level.z), level.gap + STEEPEST_ROAD * away);
+        FOR_EACH_BIT (i, wide_bits(on_level & wide_less(cost, wide(best)))) {
+            nearest = cost[i] < best ? (Nearest){away[i], left[i]} : nearest;
+            best = min_f(best, cost[i]);
+        }
+    }
+    return nearest;
+}
+
+static inline Nearest nearest_segment(const Tree *tree, Vec at, Level level, float range) {
+    for (float radius = FIRST_SEARCH;; radius *= 3) {
+        Nearest nearest = nearest_within(tree, at, level, min_f(radius, range));
+        if (nearest.away < FAR || radius >= range || !tree->levels) {
+            return nearest;
+        }
+    }
+}
+
+// How far a point is from the edge or lane that shows it to be on a road, or FAR if it is on none.
+// A lane that is nearer than any edge has road around it, also where its own edges are missing.
+RARE float distance_of_proof(const DriveMap *map, Vec at, Level level) {
+    Nearest edge = nearest_segment(&map->border_tree, at, level, FAR);
+    if (edge.away < FAR && edge.left >= 0) {
+        return edge.away;
+    }
+    Nearest lane = nearest_segment(&map->lane_tree, at, level, edge.away);
+    return fabsf(lane.left) > PAVED_BESIDE_LANE ? FAR : lane.away;
+}
+
+// Far from the roads of a level, those may only seem to have loose ends, where they climb out of
+// it. So there the point must also be on a road as seen from above.
+RARE bool is_beyond_border(const DriveMap *map, Vec at, float ground) {
+    Level level = {ground, LEVEL_GAP};
+    float away = distance_of_proof(map, at, level);
+    if (away == FAR) {
+        return map->border_tree.levels || map->lane_tree.levels;
+    }
+    return away > OUT_OF_SIGHT &&
+           nearest_segment(&map->lane_tree, at, level, PAVED_BESIDE_LANE).away == FAR &&
+           distance_of_proof(map, at, (Level){ground, FAR}) == FAR;
+}
+
+INLINE bool is_near_yard(const Yard *yard, Vec at, float ground, float margin) {
+    Vec off = sub(at, yard->centre);
+    return dot(off, off) < square(yard->radius + margin) &&
+           fabsf(yard->z - ground) < LEVEL_GAP + STEEPEST_ROAD * yard->radius;
+}
+
+// A ray from a point inside a polygon crosses its sides an odd number of times.
+static inline bool is_in_a_yard(const DriveMap *map, Vec at, float ground) {
+    bool inside = false;
+    for (int index = 0; index < map->header.count.yards && !inside; index++) {
+        const Yard *yard = &map->yards[index];
+        const Vec *corners = &map->yard_corners[yard->first_corner];
+        int count = is_near_yard(yard, at, ground, 0) ? yard->corner_count : 0;
+        for (int i = 0; i < count; i++) {
+            Vec a = sub(corners[i], at), b = sub(corners[(i + 1) % count], at);
+            inside ^= (a.y > 0) != (b.y > 0) && (cross(a, b) > 0) == (b.y > 0);
+        }
+    }
+    return inside;
+}
