@@ -35,4 +35,3 @@ static inline bool is_unit(Vec v) {
 bool lanes_valid(const DriveMap *map);
 bool controls_valid(const DriveMap *map);
 bool surface_valid(const DriveMap *map);
-bool walkways_valid(const DriveMap *map);

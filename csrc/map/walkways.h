@@ -3,4 +3,13 @@
 
 #include "../base/tree.h"
 
-#define WALKWAY_ARRAYS(X)
+// A way along the pavement to a kerb, straight across the road, and along the other pavement. It
+// is walked in either direction.
+enum { WALKWAY_START, NEAR_KERB, FAR_KERB, WALKWAY_END, WALKWAY_POINTS };
+
+typedef struct Walkway {
+    Vec points[WALKWAY_POINTS];
+    float z; // of the road in the middle
+} Walkway;
+
+#define WALKWAY_ARRAYS(X) X(Walkway, walkways, 9)

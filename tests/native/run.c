@@ -29,6 +29,7 @@ DriveConfig variant_config(int variant, int rows, int threads) {
         .max_partners = variant & 1 ? 3 : 15,
         .max_roads = variant & 2 ? 13 : 64,
         .max_controls = 2,
+        .lively = variant % 2 == 0,
         .area_rule = variant % 3 == 0,
         .control_mode = modes[variant],
         .goal_behavior = at_goal[variant % COUNT(at_goal)],

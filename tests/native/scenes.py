@@ -78,7 +78,8 @@ def dump(scene):
 def write_maps(folder):
     """Each scene as NAME.scene, with the map that the package builds of it as NAME.map."""
     paths = []
-    for scene in logged(), generate_town(0, 0, 1), generate_town(0, HIGHWAY_TOWN, 3):
+    towns = [(0, 1), (HIGHWAY_TOWN, 3), (1, 2, "lively")]
+    for scene in logged(), *(generate_town(0, *town) for town in towns):
         paths.append(folder / f"{scene.id}.map")
         paths[-1].write_bytes(build_map(scene))
         paths[-1].with_suffix(".scene").write_bytes(dump(scene))

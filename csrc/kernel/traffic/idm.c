@@ -27,6 +27,7 @@
 
 // Other road users.
 #define SIDE_MARGIN 0.1f
+#define WALKER_BERTH 0.4f     // more than that, since a turning car strays from its path
 #define SEARCH_MARGIN 15.0f   // around the path, for those who are about to cross it
 #define CROSSING_SECONDS 2.5f // how far ahead their motion is extended
 #define PARALLEL_COS 0.95f    // one who is more in line than this is not crossing
@@ -145,7 +146,9 @@ static float interaction_with_others(Context *context, const World *world, int s
         bool is_actor = near < world->actor_count;
         float ground = is_actor ? actor_ground_z(&world->actors[near])
                                 : other->z - 0.5f * height_of(context, world, near);
-        float gap = path_clearance(path, half, other->pose, half_size(other), ground);
+        float berth = is_actor && world->actors[near].role == ROLE_WALKER ? WALKER_BERTH : 0;
+        float gap =
+            path_clearance(path, add(half, (Vec){0, berth}), other->pose, half_size(other), ground);
         if (gap < FAR) {
             // Braking does not get away from one who is level or behind.
             bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > ALONGSIDE;
