@@ -42,6 +42,11 @@ static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
                 return false;
             }
         }
+        FOR_EACH_OF (Squeeze, squeeze, map, lane) {
+            if (start + squeeze->from < route->s + SQUEEZE_LEAD && start + squeeze->to > route->s) {
+                return false;
+            }
+        }
         start += lane->length;
     }
     Vec ahead = add(pose.at, scale(pose.facing, 4));

@@ -20,6 +20,7 @@
 #define AMPLE_MARGIN 0.15f
 #define LEAST_MARGIN 0.04f
 
+#define HASTE 1.5f // m/s; drivers are not yet down to a bend's speed as they turn in
 #define FULL_LOCK_SLIP 0.3236f
 #define COURSE_LANES 32
 
@@ -151,7 +152,9 @@ static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half
             note_sweep(b, place, car, half);
         }
         Line line = has_begun && s < course->line_end ? trial.line : USUAL_LINE;
-        Vec ahead = pose_on(map, course, s + travel + line.cut_in).at;
+        float spacing = path_spacing(speed), steps = (travel + line.cut_in) / spacing;
+        float sample = s + floorf(steps) * spacing;
+        Vec ahead = lerp(pose_on(map, course, sample).at, pose_on(map, course, sample + spacing).at, steps - floorf(steps));
         Vec aim = steering_aim(car, speed, travel, foot.at, ahead, line);
         float slip = slip_for(car.facing, axle, aim, travel);
         car = after_stride(car, clamp_f(slip, -FULL_LOCK_SLIP, FULL_LOCK_SLIP), axle);
@@ -165,7 +168,7 @@ static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half
 
 // Small and large cars, at a crawl and as fast as they take the bend.
 static bool all_get_through(Builder *b, const Course *course, float limit, Trial trial) {
-    float fast = min_f(sqrtf(BEND_ACCELERATION / max_f(course->curvature, 1e-3f)), limit);
+    float fast = min_f(sqrtf(BEND_ACCELERATION / max_f(course->curvature, 1e-3f)) + HASTE, limit);
     for (int i = 0; i < COUNT(TRIAL_CARS); i++) {
         if (!gets_through(b, course, trial, TRIAL_CARS[i], fast) ||
             !gets_through(b, course, trial, TRIAL_CARS[i], 0)) {

@@ -13,6 +13,22 @@
 #define SQUEEZE_LEAD 6.0f
 #define SQUEEZE_TRAIL 4.0f
 
+// A driver sees the way ahead as evenly spaced samples.
+#define PATH_STEPS 24
+#define MIN_PATH_LENGTH 16.0f
+#define MAX_PATH_LENGTH 150.0f
+#define PATH_SECONDS 1.5f // it reaches this far at the present speed, and then the way to a stop
+#define PLANNED_BRAKING 2.0f
+
+INLINE float braking_distance(float speed, float deceleration) {
+    return square(speed) / (2 * deceleration);
+}
+
+INLINE float path_spacing(float speed) {
+    float length = MIN_PATH_LENGTH + PATH_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
+    return min_f(length, MAX_PATH_LENGTH) / PATH_STEPS;
+}
+
 INLINE Vec left_of(Vec facing) {
     return (Vec){-facing.y, facing.x};
 }

@@ -2,10 +2,6 @@
 
 #define SPAWN_BRAKING 3.0f
 
-INLINE float braking_distance(float speed, float deceleration) {
-    return square(speed) / (2 * deceleration);
-}
-
 INLINE float slope_under(const World *world, int slot) {
     return slot < world->actor_count ? norm(world->actors[slot].ground.slope) : 0;
 }

@@ -218,7 +218,7 @@ static Vec decide(Context *context, World *world, int slot) {
     }
     speed = on_log && slot >= world->rows ? fabsf(speed) : speed;
     Path path;
-    sample_path(world->map, actor, &path);
+    sample_path(world->map, actor, path_spacing(fabsf(speed)), &path);
     float line = first_stop_line(context, world, actor, &path);
     float stop = line - 0.5f * actor->body.length - NOSE_BEHIND_LINE;
     float queue = FAR, others = interaction_with_others(context, world, slot, &path, &queue);

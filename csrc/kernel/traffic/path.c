@@ -1,10 +1,5 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
-#define PATH_STEPS 24
-#define MIN_PATH_LENGTH 16.0f
-#define MAX_PATH_LENGTH 150.0f
-#define PATH_SECONDS 1.5f // it reaches this far at the present speed, and then the way to a stop
-#define PLANNED_BRAKING 2.0f
 #define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
 #define LOG_STRIDE 0.5f         // closer log points are jitter of a standing car
 
@@ -70,13 +65,9 @@ static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
     return leg;
 }
 
-static void sample_path(const DriveMap *map, const Actor *actor, Path *path) {
+static void sample_path(const DriveMap *map, const Actor *actor, float spacing, Path *path) {
     const Route *route = &actor->route;
-    float speed = fabsf(actor->body.speed);
-    path->spacing =
-        min_f(MIN_PATH_LENGTH + PATH_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING),
-              MAX_PATH_LENGTH) /
-        PATH_STEPS;
+    path->spacing = spacing;
     bool on_log = actor->log_frame >= 0;
     path->length = on_log ? FAR : route->length - route->s;
     Leg leg = on_log ? leg_at(map, actor->object, actor->log_frame, &actor->body) : (Leg){0};
