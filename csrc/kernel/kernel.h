@@ -63,6 +63,7 @@ typedef enum ClaimKind {
     CLAIM_BODY,     // the actor is here
     CLAIM_HOLD,     // it has been granted this
     CLAIM_PRIORITY, // it is coming round a roundabout
+    CLAIM_COMING,   // it is on its way, as a minor road has to know
     CLAIM_WAIT,     // only other claims keep it from going here
     CLAIM_EXIT,     // it is first in its queue, and needs room here
 } ClaimKind;
@@ -84,7 +85,8 @@ typedef struct Scratch {
     Vec *commands;                           // [actors], acceleration and slip
     int32_t *first_claim;                    // [lanes]
     Claim *claims;                           // [actors * CLAIMS_PER_ACTOR]
-    int claim_count;
+    int32_t *signalling; // [actors], the slots of those who ask for room beside them
+    int claim_count, signalling_count;
 } Scratch;
 
 // The road pieces that a row saw last. They stay the same until it enters another cell.

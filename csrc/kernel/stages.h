@@ -14,18 +14,29 @@
 #include "motion/dynamics.c"
 #include "motion/ground.c"
 #include "motion/route.c"
+#include "motion/planning.c"
+#include "motion/tracking.c"
 #include "motion/nearest_lane.c"
 
 #include "judge/stages.h"
 
-#include "traffic/walkers.c"
-#include "spawn.c"
-
 #include "traffic/path.c"
 #include "traffic/right_of_way.c"
+#include "traffic/following.c"
+#include "traffic/lights.c"
+#include "traffic/sight.c"
+#include "traffic/steering.c"
+#include "traffic/lane_changes.c"
+#include "traffic/passing.c"
+#include "traffic/manoeuvres.c"
 #include "traffic/idm.c"
+#include "traffic/walkers.c"
 #include "traffic/traffic.c"
 #include "traffic/drivers.c"
+
+#include "spawn/goals.c"
+#include "spawn/places.c"
+#include "spawn/spawn.c"
 
 #include "observe/stages.h"
 

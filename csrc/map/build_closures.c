@@ -7,6 +7,7 @@
 #define LONG_HALF ((Vec){6.0f, 1.45f})
 #define GENTLE_RADIUS 35.0f // a long vehicle stays in its lane on a bend as wide as this
 #define GENTLE_KINK 0.2f    // radians, from one segment to the next
+#define FAST_ROAD 17.0f     // m/s
 
 // Getting round something parked, in metres.
 #define PASSER_HALF ((Vec){2.9f, 1.4f}) // the largest car, with the room that it wants
@@ -65,7 +66,7 @@ static void find_parked_in_lanes(Builder *b, float margin, Blocked *blocked) {
 
 static void close_to_cars_that_keep_lane(Builder *b, const LanePoint *segment, const Body *parked) {
     (void)parked;
-    b->drafts[segment->lane].open[KEEPING_LANE] = false;
+    b->drafts[segment->lane].open[KEEPING_LANE] = b->drafts[segment->lane].open[CYCLING] = false;
 }
 
 static void close_to_long_vehicles(Builder *b, const LanePoint *segment, const Body *parked) {
@@ -80,6 +81,7 @@ void close_blocked_lanes(Builder *b) {
         if (is_driven(b, i) && meets_edge(map, lane, USUAL_HALF)) {
             close_lane(b, i);
         }
+        b->drafts[i].open[CYCLING] &= lane->speed_limit < FAST_ROAD;
         bool *open = &b->drafts[i].open[LONG_VEHICLE];
         *open = *open && is_gentle(map, lane) && !meets_edge(map, lane, LONG_HALF);
     }

@@ -39,7 +39,8 @@ typedef struct Search {
 static bool mark_kin(Search *search, int lane, float start, float fork, int depth) {
     Kin *kin = &search->kin[lane];
     builder_spend(search->b, 1);
-    if (depth > 64 || !is_driven(search->b, lane) || (kin->of == search->lane + 1 && fabsf(kin->start) <= fabsf(start))) {
+    if (depth > 64 || !is_driven(search->b, lane) ||
+        (kin->of == search->lane + 1 && fabsf(kin->start) <= fabsf(start))) {
         return false;
     }
     kin->of = search->lane + 1;
@@ -159,7 +160,8 @@ static void test_segment(Search *search, Box box, float s, const LanePoint *othe
     Vec widest = b->drafts[other->lane].sweeps ? (Vec){CAR_HALF.x, WIDEST_SWEEP} : car_on(other);
     if (!boxes_meet(box.pose, box.half, segment_pose(other, from), widest,
                     scale(other->pose.facing, to - from), 0) ||
-        (dot(box.pose.facing, other->pose.facing) > ONCOMING_COS && follow_each_other(search, s, other->lane, nearest))) {
+        (dot(box.pose.facing, other->pose.facing) > ONCOMING_COS &&
+         follow_each_other(search, s, other->lane, nearest))) {
         return;
     }
     int parts = 1 + (int)((to - from) / SPACING);

@@ -29,6 +29,7 @@ static void add_lane(Builder *b, int road, Points points, Segments *segments) {
     for (int travel = 0; travel < TRAVEL_COUNT; travel++) {
         b->drafts[b->lanes.count].open[travel] = !b->scene->bike_lane[road];
     }
+    b->map.header.has_priorities |= lane.yields;
     b->lane_of_road[road] = b->lanes.count;
     PUSH(b, b->lanes, lane);
 }

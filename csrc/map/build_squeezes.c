@@ -154,7 +154,8 @@ static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half
         Line line = has_begun && s < course->line_end ? trial.line : USUAL_LINE;
         float spacing = path_spacing(speed), steps = (travel + line.cut_in) / spacing;
         float sample = s + floorf(steps) * spacing;
-        Vec ahead = lerp(pose_on(map, course, sample).at, pose_on(map, course, sample + spacing).at, steps - floorf(steps));
+        Vec ahead = lerp(pose_on(map, course, sample).at, pose_on(map, course, sample + spacing).at,
+                         steps - floorf(steps));
         Vec aim = steering_aim(car, speed, travel, foot.at, ahead, line);
         float slip = slip_for(car.facing, axle, aim, travel);
         car = after_stride(car, clamp_f(slip, -FULL_LOCK_SLIP, FULL_LOCK_SLIP), axle);

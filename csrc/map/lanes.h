@@ -11,6 +11,7 @@ typedef enum Travel {
     KEEPING_LANE = 0,
     CHANGING_LANES = 1, // also gets round what is parked in a lane
     LONG_VEHICLE = 2,   // keeps its lane, and takes no sharp bend
+    CYCLING = 3,        // keeps its lane, and off fast roads
     TRAVEL_COUNT,
 } Travel;
 

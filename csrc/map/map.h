@@ -79,7 +79,7 @@ typedef struct MapHeader {
     int32_t frames, ego, spawn_drivers;
     int32_t flat; // all roads lie at one height
     MapCounts count;
-    int32_t padding;
+    int32_t has_priorities; // some lane yields
 } MapHeader;
 
 struct DriveMap {

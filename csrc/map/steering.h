@@ -25,7 +25,8 @@ INLINE float braking_distance(float speed, float deceleration) {
 }
 
 INLINE float path_spacing(float speed) {
-    float length = MIN_PATH_LENGTH + PATH_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
+    float length =
+        MIN_PATH_LENGTH + PATH_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
     return min_f(length, MAX_PATH_LENGTH) / PATH_STEPS;
 }
 

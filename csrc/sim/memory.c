@@ -102,6 +102,7 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->action_y = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->discomfort = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
+    scratch->signalling = carve(block, &used, actors, sizeof(int32_t));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
     return used;

@@ -40,7 +40,7 @@
     X("logged_steps",         INT32,   logged_steps,         0, MOST_STEPS, 0) \
     X("log_frame",            INT32,   log_frame,            -1, INT32_MAX, -1) \
     X("log_s",                FLOAT32, log_s,                WITHIN(1e12), 0) \
-    X("role",                 INT32,   role,                 ROLE_CAR, ROLE_WALKER, ROLE_CAR) \
+    X("role",                 INT32,   role,                 ROLE_CAR, ROLE_PARKED_CAR, ROLE_CAR) \
     X("pace",                 FLOAT32, pace,                 WITHIN(1e12), 1) \
     X("ground.at",            FLOAT32, ground.at,            WITHIN(1e12), 0) \
     X("ground.slope",         FLOAT32, ground.slope,         WITHIN(1e12), 0) \
@@ -53,6 +53,9 @@
     X("route.facing",         FLOAT32, route.facing,         WITHIN(1e12), 0) \
     X("route.length",         FLOAT32, route.length,         WITHIN(1e12), 0) \
     X("route.goal_s",         FLOAT32, route.goal_s,         WITHIN(1e12), 0) \
+    X("route.change_from",    FLOAT32, route.change_from,    WITHIN(1e12), 0) \
+    X("route.change_by",      FLOAT32, route.change_by,      WITHIN(1e12), 0) \
+    X("route.change_side",    INT32,   route.change_side,    -1, 1, 0) \
     X("route.travel",         INT32,   route.travel,         0, TRAVEL_COUNT - 1, KEEPING_LANE) \
     X("route.goal_known",     INT32,   route.goal_known,     FLAG, 0) \
     X("route.count",          INT32,   route.count,          0, ROUTE_CAPACITY, 0) \
@@ -65,6 +68,8 @@
     X("way.ready",            INT32,   way.ready,            FLAG, 0) \
     X("way.overdue",          INT32,   way.overdue,          FLAG, 0) \
     X("way.held_at_line",     INT32,   way.held_at_line,     FLAG, 0) \
+    X("way.yields",           INT32,   way.yields,           FLAG, 0) \
+    DRIVER_FIELDS(X) \
     CONDUCT_FIELDS(X) \
     WALKER_FIELDS(X)
 

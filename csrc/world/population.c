@@ -3,6 +3,7 @@
 
 #define MIN_GOAL_DISTANCE 2.0f
 #define LANE_PER_DRIVER 20.0f
+#define CARS_PER_LOCAL 24
 
 // How many of the tests for a row an object passes.
 typedef enum Eligibility {
@@ -155,14 +156,32 @@ static void hide_logs(World *world) {
     world->only_parked = world->spawned && !any_scripted;
 }
 
+// Those who live in a lively world, whatever its traffic: a few of each kind that has lanes to use.
+static void add_locals(const DriveConfig *config, World *world, int *count) {
+    const DriveMap *map = world->map;
+    int cars = *count, room = (spawn_capacity(config, map) - cars) / 3;
+    int few = min_i(1 + cars / CARS_PER_LOCAL, room);
+    const int counts[] = {
+        [ROLE_WALKER] = walker_count(map, cars),
+        [ROLE_CYCLIST] = map_spawn_length(map, CYCLING) > 0 ? few : 0,
+        [ROLE_LONG_VEHICLE] = map_spawn_length(map, LONG_VEHICLE) > 0 ? few : 0,
+        [ROLE_PARKED_CAR] = few,
+    };
+    for (int role = 0; role < COUNT(counts); role++) {
+        for (int i = 0; i < counts[role]; i++) {
+            add_actor(world, count, -1, (Role)role);
+        }
+    }
+}
+
 static int add_spawned_actors(const DriveConfig *config, World *world) {
     int room = spawn_capacity(config, world->map) - world->rows;
     int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0, count = 0;
     while (count < world->rows + traffic) {
         add_actor(world, &count, -1, ROLE_CAR);
     }
-    for (int left = config->lively ? walker_count(world->map, count) : 0; left > 0; left--) {
-        add_actor(world, &count, -1, ROLE_WALKER);
+    if (config->lively) {
+        add_locals(config, world, &count);
     }
     return count;
 }

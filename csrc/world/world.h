@@ -7,6 +7,7 @@
 #include "../base/rng.h"
 #include "../map/map.h"
 #include "conduct.h"
+#include "driver.h"
 #include "walker.h"
 
 #define ROUTE_CAPACITY 64
@@ -24,9 +25,11 @@ typedef struct Route {
     float offset; // to the left of the centre line
     Vec facing;   // of the lane there
     float length, goal_s;
-    int32_t travel;     // Travel
-    int32_t goal_known; // `goal_s` holds
-    int32_t count;      // 0 when off every lane
+    float change_from, change_by; // where the way on needs a lane change
+    int32_t change_side;          // 1 for the left, -1 for the right, 0 if it needs none
+    int32_t travel;               // Travel
+    int32_t goal_known;           // `goal_s` holds
+    int32_t count;                // 0 when off every lane
     int32_t lanes[ROUTE_CAPACITY];
 } Route;
 
@@ -39,6 +42,7 @@ typedef struct RightOfWay {
     int32_t ready;            // nothing but right of way keeps it waiting
     int32_t overdue;          // a roundabout has to let it in
     int32_t held_at_line;     // `granted` ends at a stop line, inside a zone
+    int32_t yields;           // the stretch that it is waiting for is on a minor road
 } RightOfWay;
 
 // For an actor that starts on a new route.
@@ -70,6 +74,9 @@ typedef enum ActorStatus {
 typedef enum Role {
     ROLE_CAR = 0,
     ROLE_WALKER = 1,
+    ROLE_CYCLIST = 2,
+    ROLE_LONG_VEHICLE = 3,
+    ROLE_PARKED_CAR = 4, // that pulls out
 } Role;
 
 typedef double LooseDouble __attribute__((aligned(4))); // leaves no padding before it
@@ -104,6 +111,7 @@ typedef struct Actor {
     float pace;  // the share of the speed limit that the reactive driver aims for
     int32_t role;
     Walker walker;
+    Driver driver;
     RightOfWay way;
     Route route;
     LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()

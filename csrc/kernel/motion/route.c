@@ -1,11 +1,7 @@
 // Routes: an actor's place on the lane graph, and the lanes ahead of it.
 
 #define ROUTE_AHEAD 250.0f
-#define ON_ROUTE 2.0f     // further off the centre line, an actor looks for another lane
-#define LANE_RANGE 5.0f   // and further than this, it is on none
-#define HEADING_COST 8.0f // square metres, for a lane at right angles
-#define SEARCH_NODES 192
-#define MISS_COST 4.0f // metres of detour that a metre nearer to the goal is worth
+#define LONG_OVERHANG 3.0f
 
 typedef struct Spot {
     Pose pose;
@@ -40,7 +36,7 @@ static void route_append(const DriveMap *map, Route *route, int lane) {
 
 static void route_begin(const DriveMap *map, Actor *actor, int lane, float s) {
     Route *route = &actor->route;
-    route->count = route->goal_known = 0;
+    route->count = route->goal_known = route->change_side = 0;
     route->length = 0;
     route->s = s;
     route_append(map, route, lane);
@@ -89,136 +85,67 @@ static void route_extend(const DriveMap *map, Route *route, float length) {
     }
 }
 
+// Conflicts are worked out for cars. This is how much further a vehicle reaches at either end.
+INLINE float overhang(const Route *route) {
+    return route->travel == LONG_VEHICLE ? LONG_OVERHANG : 0;
+}
+
+// Forgets the lanes that begin beyond `s`, and returns where the last one that is left begins.
+static float route_cut(const DriveMap *map, Route *route, float s) {
+    RouteCursor cursor = {0};
+    route_seek(map, route, &cursor, s);
+    route->count = cursor.index + 1;
+    route->length = cursor.start + map->lanes[route->lanes[cursor.index]].length;
+    route->change_side = route->change_from < route->length ? route->change_side : 0;
+    return cursor.start;
+}
+
+// What lies beside a place on a route.
+typedef struct Beside {
+    const Neighbor *neighbor; // NULL for nothing
+    float s;                  // on the other lane
+    float to;                 // where that stretch ends, on the route
+} Beside;
+
+static Beside route_beside(const DriveMap *map, const Route *route, float s, int side) {
+    RouteCursor cursor = {0};
+    route_seek(map, route, &cursor, s);
+    s -= cursor.start;
+    FOR_EACH_OF (Neighbor, neighbor, map, &map->lanes[route->lanes[cursor.index]]) {
+        if (neighbor->side == side && neighbor->from <= s && s <= neighbor->to) {
+            return (Beside){neighbor, abreast_of(neighbor, s), cursor.start + neighbor->to};
+        }
+    }
+    return (Beside){0};
+}
+
+INLINE bool may_change(Beside beside) {
+    return beside.neighbor && beside.neighbor->flags & MAY_CHANGE;
+}
+
+// Notes that the way on needs a change from `from` on. It may be made as far as the line is open.
+static void want_change(const DriveMap *map, Route *route, float from, int side) {
+    route->change_side = side;
+    route->change_from = route->change_by = from;
+    for (int i = 0; i < route->count; i++) {
+        Beside beside = route_beside(map, route, route->change_by + 0.01f, side);
+        if (!may_change(beside)) {
+            break;
+        }
+        route->change_by = beside.to;
+    }
+}
+
 static void route_drop_passed(const DriveMap *map, Actor *actor) {
     Route *route = &actor->route;
-    while (route->count > 1 && route->s > map->lanes[route->lanes[0]].length) {
+    while (route->count > 1 && route->s > map->lanes[route->lanes[0]].length + overhang(route)) {
         float length = map->lanes[route->lanes[0]].length;
         route->s -= length;
         route->length -= length;
         route->goal_s -= length;
+        route->change_from -= route->change_side ? length : 0;
+        route->change_by -= route->change_side ? length : 0;
         way_shift(&actor->way, length);
         memmove(route->lanes, route->lanes + 1, (size_t)--route->count * sizeof *route->lanes);
     }
-}
-
-typedef struct SearchNode {
-    float start, estimate; // metres to the lane's start; those plus the straight line to the goal
-    int32_t lane, parent, depth;
-} SearchNode;
-
-// How near a lane comes to the goal beyond `from`, and where.
-static float lane_miss(const DriveMap *map, const Lane *lane, const Actor *actor, float from,
-                       float *where) {
-    float best = FAR;
-    for (int i = 0; i + 1 < lane->point_count; i++) {
-        const LanePoint *point = &map->lane_points[lane->first_point + i];
-        float s = max_f(segment_nearest_s(point, actor->goal), from);
-        Vec off = sub(segment_pose(point, s).at, actor->goal);
-        float miss = dot(off, off) + square(point->z + actor->ground.lift - actor->goal_z);
-        if (point[1].s >= from && miss < best) {
-            best = miss;
-            *where = s;
-        }
-    }
-    return sqrtf(best);
-}
-
-// A* from the route's first lane. Logged goals often lie off the graph, or a lane change away,
-// so it looks for the best balance of a short way and a near miss.
-static void plan_route(const DriveMap *map, Actor *actor) {
-    Route *route = &actor->route;
-    SearchNode nodes[SEARCH_NODES];
-    nodes[0] = (SearchNode){0, 0, route->lanes[0], -1, 1};
-    int count = 1, best = 0;
-    float best_cost = INFINITY, from = route->s;
-    route->goal_s = from;
-    for (;;) {
-        int next = 0;
-        for (int i = 1; i < count; i++) {
-            next = nodes[i].estimate < nodes[next].estimate ? i : next;
-        }
-        SearchNode node = nodes[next];
-        if (!(node.estimate < best_cost)) {
-            break;
-        }
-        nodes[next].estimate = INFINITY;
-        const Lane *lane = &map->lanes[node.lane];
-        float where = 0, miss = lane_miss(map, lane, actor, next ? 0 : from, &where);
-        if (node.start + where + MISS_COST * miss < best_cost) {
-            best_cost = node.start + where + MISS_COST * miss;
-            best = next;
-            route->goal_s = node.start + where;
-        }
-        for (int k = 0; k < lane->exit_count && node.depth < ROUTE_CAPACITY; k++) {
-            int exit = map->exits[lane->first_exit + k], known = 1;
-            while (known < count && nodes[known].lane != exit) {
-                known++;
-            }
-            if (known == count && count < SEARCH_NODES) {
-                Vec entry = map->lane_points[map->lanes[exit].first_point].pose.at;
-                float start = node.start + lane->length;
-                nodes[count++] = (SearchNode){start, start + distance(entry, actor->goal), exit,
-                                              next, node.depth + 1};
-            }
-        }
-    }
-    route->count = nodes[best].depth;
-    route->length = nodes[best].start + map->lanes[nodes[best].lane].length;
-    route->goal_known = true;
-    for (int i = best; i >= 0; i = nodes[i].parent) {
-        route->lanes[nodes[i].depth - 1] = nodes[i].lane;
-    }
-}
-
-// Moves `s` to the foot of the actor's position. False if that leaves it off its route.
-static bool route_project(const DriveMap *map, Route *route, Pose pose) {
-    Vec seen = {0, 0};
-    for (int pass = 0; pass < 2; pass++) {
-        Spot spot = route_spot(map, route, route->s);
-        seen = seen_from(spot.pose.facing, sub(pose.at, spot.pose.at));
-        route->s = clamp_f(route->s + seen.x, -FAR, FAR);
-        route->offset = seen.y;
-        route->facing = spot.pose.facing;
-    }
-    return fabsf(seen.y) < ON_ROUTE && fabsf(seen.x) < 1 && route->s > -1 &&
-           route->s < route->length + 1 && dot(route->facing, pose.facing) > 0;
-}
-
-// Brings an actor's route up to date after it has moved, and finds a new one if it has left it.
-static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float range) {
-    Route *route = &actor->route;
-    Pose pose = actor->body.pose;
-    if (!route->count || !route_project(map, route, pose)) {
-        const LanePoint *point =
-            map_nearest_lane(map, pose, actor_ground_z(actor), range, HEADING_COST);
-        if (!point) {
-            route->count = 0;
-            return;
-        }
-        float s = segment_nearest_s(point, pose.at), start = 0;
-        int index = 0;
-        while (index < min_i(route->count, 4) && route->lanes[index] != point->lane) {
-            start += map->lanes[route->lanes[index++]].length;
-        }
-        if (index < min_i(route->count, 4)) {
-            route->s = start + s;
-        } else {
-            route_begin(map, actor, point->lane, s);
-        }
-        route->facing = point->pose.facing;
-        route->offset = cross(point->pose.facing, sub(pose.at, point->pose.at));
-    }
-    route_drop_passed(map, actor);
-    if (has_goal && !route->goal_known) {
-        plan_route(map, actor);
-    }
-    route_extend(map, route, route->s + ROUTE_AHEAD);
-}
-
-// Whether anything needs the lanes of the rows. Following them is not free.
-static bool uses_lanes(const Context *context, const World *world) {
-    const DriveConfig *config = context->config;
-    return config->observe_lanes || config->goal_behavior == DRIVE_NEW_GOAL ||
-           (config->idm && world->spawned) || is_paid(config, DRIVE_TERM_LANE_ALIGNMENT) ||
-           is_paid(config, DRIVE_TERM_LANE_CENTER) || is_paid(config, DRIVE_TERM_SPEED_LIMIT);
 }

@@ -3,10 +3,23 @@
 #define NEAR_WAYPOINT 10.0f
 #define FAR_WAYPOINT 30.0f
 
+// Where the way needs a lane change, it is shown on the other lane from there on.
+static Vec way_point(const DriveMap *map, const Route *route, float s) {
+    float abreast = min_f(s, route->change_by - 0.01f);
+    Beside beside = route->change_side && s > route->change_from
+                        ? route_beside(map, route, abreast, route->change_side)
+                        : (Beside){0};
+    if (!beside.neighbor) {
+        return route_spot(map, route, s).pose.at;
+    }
+    s = beside.s + (s - abreast);
+    return segment_pose(lane_segment(map, &map->lanes[beside.neighbor->other], s), s).at;
+}
+
 // The point so far along the route, or the goal if that comes first, as the actor sees it.
 INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal) {
     const Route *route = &actor->route;
-    Vec at = ahead < to_goal ? route_spot(map, route, route->s + ahead).pose.at : actor->goal;
+    Vec at = ahead < to_goal ? way_point(map, route, route->s + ahead) : actor->goal;
     return seen_from(actor->body.pose.facing, sub(at, actor->body.pose.at));
 }
 

@@ -1,7 +1,8 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
 #define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
-#define LOG_STRIDE 0.5f         // closer log points are jitter of a standing car
+#define CYCLING_SPEED 6.0f
+#define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
 typedef struct Path {
     float x[PATH_STEPS + 1], y[PATH_STEPS + 1], z[PATH_STEPS + 1]; // z is the ground's
@@ -65,7 +66,8 @@ static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
     return leg;
 }
 
-static void sample_path(const DriveMap *map, const Actor *actor, float spacing, Path *path) {
+static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
+                        float spacing, Path *path) {
     const Route *route = &actor->route;
     path->spacing = spacing;
     bool on_log = actor->log_frame >= 0;
@@ -85,7 +87,12 @@ static void sample_path(const DriveMap *map, const Actor *actor, float spacing, 
             leg_s += path->spacing;
         } else {
             spot = route_seek(map, route, &cursor, route->s + ahead);
-            spot.speed_limit *= actor->pace;
+            spot.speed_limit =
+                (route->travel == CYCLING ? CYCLING_SPEED : spot.speed_limit) * actor->pace;
+        }
+        if (swerve->kind != NO_SWERVE) {
+            spot.pose.at =
+                add(spot.pose.at, scale(left_of(spot.pose.facing), swerve_offset(swerve, ahead)));
         }
         path->x[i] = spot.pose.at.x;
         path->y[i] = spot.pose.at.y;
@@ -97,6 +104,20 @@ static void sample_path(const DriveMap *map, const Actor *actor, float spacing, 
         float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);
         path->cos[i] = dx * inverse;
         path->sin[i] = dy * inverse;
+    }
+}
+
+// For someone whose plans are unknown.
+static void straight_path(const Body *body, float ground, Path *path) {
+    path->spacing = path_spacing(fabsf(body->speed));
+    for (int i = 0; i <= PATH_STEPS; i++) {
+        path->x[i] = body->pose.at.x + (float)i * path->spacing * body->pose.facing.x;
+        path->y[i] = body->pose.at.y + (float)i * path->spacing * body->pose.facing.y;
+        path->z[i] = ground;
+    }
+    for (int i = 0; i < PATH_STEPS; i++) {
+        path->cos[i] = body->pose.facing.x;
+        path->sin[i] = body->pose.facing.y;
     }
 }
 

@@ -10,7 +10,8 @@
 #define ZONE_GAP 9.0f
 #define RING_ZONE_GAP 3.0f
 #define QUEUE_PITCH 7.5f
-#define LINE_IN_ZONE 6.0f // a stop line this far into a zone still holds a driver back from it
+#define LINE_IN_ZONE 14.0f // a stop line this far into a zone still holds a driver back from it
+#define SIGN_IN_ZONE 6.0f
 #define BEHIND_LINE 1.5f
 #define PLATOON_RANGE 10.0f
 #define RING_SPAN 60.0f
@@ -24,11 +25,14 @@
 #define SAME_EXIT (3 * QUEUE_PITCH)   // zones that end this close together share their exit
 
 // In seconds.
-#define FORESIGHT 3.0f      // of its route that a driver who asks for nothing is given
-#define PATIENCE 4.0f       // of waiting, after which later arrivals give way
-#define LONG_PATIENCE 20.0f // after which they also leave room, and break their platoon
-#define LAST_PATIENCE 40.0f // after which they leave more, as moving cars may yet stop and fill it
-#define RING_PATIENCE 8.0f  // after which a ring lets a driver in
+#define FORESIGHT 3.0f       // of its route that a driver who asks for nothing is given
+#define PATIENCE 4.0f        // of waiting, after which later arrivals give way
+#define LONG_PATIENCE 20.0f  // after which they also leave room, and break their platoon
+#define LAST_PATIENCE 40.0f  // after which they leave more, as moving cars may yet stop and fill it
+#define RING_PATIENCE 8.0f   // after which a ring lets a driver in
+#define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
+#define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
+#define STALEMATE 70.0f // after which one inside a zone goes by sight past those who stand in it
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
 #define REACTION_SECONDS 1.0f
@@ -46,25 +50,27 @@ typedef struct Zone {
 // The first zone that ends beyond `s`; it starts at FAR if there is none.
 static Zone next_zone(const DriveMap *map, const Route *route, float s) {
     Zone zone = {FAR, FAR};
-    float start = 0;
+    float start = 0, extra = overhang(route);
+    s -= extra;
     for (int i = 0; i < route->count && start < zone.to + ZONE_GAP + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         for (int k = 0; k < lane->conflict_count && start + lane->length + PAST_LANE_END > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
             float from = start + conflict->from, to = start + conflict->to;
             if (to > s && concerns(conflict, route) &&
-                from < zone.to + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
+                from < zone.to + 2 * extra + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
                 zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
             }
         }
         start += lane->length;
     }
-    return zone;
+    return zone.from == FAR ? zone : (Zone){zone.from - extra, zone.to + extra};
 }
 
 // Whether the reactive driver is driving this actor, so that it asks before it goes.
 INLINE bool cooperates(const World *world, const Actor *actor) {
-    return actor->way.decided_at == world->state.clock && actor->log_frame < 0;
+    return actor->way.decided_at == world->state.clock && actor->log_frame < 0 &&
+           !(actor->driver.habits & DRIVES_BLIND);
 }
 
 INLINE bool is_circling(const DriveMap *map, const Route *route) {
@@ -97,14 +103,22 @@ static void gather_claims(Context *context, const World *world) {
         const Actor *actor = &world->actors[slot];
         const Route *route = &actor->route;
         const RightOfWay *way = &actor->way;
-        if (!actor_present(actor) || !route->count) {
+        bool asks = cooperates(world, actor);
+        if (!actor_present(actor) || !route->count ||
+            (asks && actor->driver.swerve.kind == AT_KERB)) {
             continue;
         }
-        bool asks = cooperates(world, actor);
-        float until = asks ? way->granted : route->s + FORESIGHT * actor->body.speed;
-        claim(context, world, slot, CLAIM_BODY, (Zone){route->s, route->s});
+        float until =
+            asks ? way->granted : max_f(route->s + FORESIGHT * actor->body.speed, way->granted);
+        float rear = route->s - overhang(route);
+        claim(context, world, slot, CLAIM_BODY, (Zone){rear, rear});
         if (!asks || until > route->s) {
-            claim(context, world, slot, CLAIM_HOLD, (Zone){route->s, max_f(route->s, until)});
+            claim(context, world, slot, CLAIM_HOLD, (Zone){rear, max_f(route->s, until)});
+        }
+        if (world->map->header.has_priorities && asks && way->zone_from == FAR &&
+            actor->body.speed > QUEUE_SPEED) {
+            claim(context, world, slot, CLAIM_COMING,
+                  (Zone){route->s, route->s + PRIORITY_SECONDS * actor->body.speed});
         }
         if (is_circling(world->map, route)) {
             float reach = route->s + RING_GAP + RING_SECONDS * actor->body.speed;
@@ -206,11 +220,57 @@ static int ring_load(const World *world, const Actor *actor) {
     return load;
 }
 
+static bool is_on_minor_road(const DriveMap *map, const Route *route, Zone zone) {
+    bool yields = false;
+    float start = 0;
+    for (int i = 0; i < route->count && start < zone.to && map->header.has_priorities; i++) {
+        const Lane *lane = &map->lanes[route->lanes[i]];
+        start += lane->length;
+        yields |= lane->yields && start > zone.from;
+    }
+    return yields;
+}
+
+// Of two who wait, the earlier goes first, but one on a minor road counts as having come later.
+static bool waits_longer(const Context *context, const World *world, int slot,
+                         const RightOfWay *own) {
+    const RightOfWay *way = &world->actors[slot].way;
+    int handicap = (way->yields - own->yields) * (int)(MINOR_PATIENCE / context->config->dt);
+    return has_waited(context, world, slot, own->arrived_at - handicap,
+                      handicap < 0 ? -1 : PATIENCE);
+}
+
+// Whether another's claim on conflicting ground keeps a driver waiting.
+static bool goes_first(const Context *context, const World *world, int slot, const Claim *claim,
+                       const Lane *other_lane) {
+    const RightOfWay *way = &world->actors[slot].way;
+    const Actor *other = &world->actors[claim->actor];
+    bool circling = is_circling(world->map, &world->actors[slot].route);
+    switch (claim->kind) {
+    case CLAIM_HOLD:
+        // Two who were stopped by lights inside a zone may each stand on the other's ground.
+        return !(way->held_at_line && other->way.held_at_line && other->body.speed < HALT_SPEED &&
+                 has_waited(context, world, slot, INT32_MAX, STALEMATE));
+    case CLAIM_PRIORITY:
+        return !circling && !way->overdue;
+    case CLAIM_COMING:
+        return way->yields && !other_lane->yields &&
+               !has_waited(context, world, slot, INT32_MAX, MINOR_PATIENCE);
+    case CLAIM_WAIT:
+        if (circling) {
+            return other->way.overdue && !has_waited(context, world, slot, INT32_MAX, PATIENCE);
+        }
+        // They may be waiting for this very driver to get out of the zone.
+        return !(way->held_at_line && has_waited(context, world, slot, INT32_MAX, LONG_PATIENCE)) &&
+               waits_longer(context, world, claim->actor, way);
+    default:
+        return false;
+    }
+}
+
 static bool must_give_way(const Context *context, const World *world, int slot, Zone zone) {
     const DriveMap *map = world->map;
     const Route *route = &world->actors[slot].route;
-    const RightOfWay *way = &world->actors[slot].way;
-    bool circling = is_circling(map, route);
     float start = 0;
     for (int i = 0; i < route->count && start < zone.to + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
@@ -220,21 +280,9 @@ static bool must_give_way(const Context *context, const World *world, int slot, 
                 continue;
             }
             FOR_EACH_CLAIM (other, context, conflict->other) {
-                if (other->actor == slot || other->to < conflict->other_from ||
-                    other->from > conflict->other_to) {
-                    continue;
-                }
-                bool goes_first = other->kind == CLAIM_HOLD;
-                if (other->kind == CLAIM_PRIORITY) {
-                    goes_first = !circling && !way->overdue;
-                } else if (other->kind == CLAIM_WAIT) {
-                    goes_first =
-                        circling
-                            ? world->actors[other->actor].way.overdue &&
-                                  !has_waited(context, world, slot, INT32_MAX, PATIENCE)
-                            : has_waited(context, world, other->actor, way->arrived_at, PATIENCE);
-                }
-                if (goes_first) {
+                if (other->actor != slot && other->to >= conflict->other_from &&
+                    other->from <= conflict->other_to &&
+                    goes_first(context, world, slot, other, &map->lanes[conflict->other])) {
                     return true;
                 }
             }
@@ -260,8 +308,9 @@ static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
 }
 
 // How far the driver may go before it has to stop, or FAR. `line` and `queue` are the distances
-// at which a stop line and a waiting car will stop it anyway.
-static float negotiate(Context *context, World *world, int slot, float line, float queue) {
+// at which a stop line and a waiting car will stop it anyway. A sign has to be driven up to.
+static float negotiate(Context *context, World *world, int slot, float line, bool is_sign,
+                       float queue) {
     Actor *actor = &world->actors[slot];
     const Route *route = &actor->route;
     RightOfWay *way = &actor->way;
@@ -293,7 +342,9 @@ static float negotiate(Context *context, World *world, int slot, float line, flo
     bool has_exit = is_circling(world->map, route)
                         ? room != NOT_FIRST_IN_QUEUE
                         : room == EXIT_OPEN && route->s + queue > zone.to;
-    way->ready = has_exit && line > ahead + LINE_IN_ZONE;
+    way->ready = has_exit && line > ahead + (is_sign ? SIGN_IN_ZONE : LINE_IN_ZONE);
+    way->yields = is_on_minor_road(world->map, route, zone);
+    actor->driver.mood |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
     way->overdue = false;
     if (way->ready && !is_circling(world->map, route) && enters_ring(world->map, route, zone.to)) {
         // A steady stream on the ring would keep a driver out for good, so in time it is let in.

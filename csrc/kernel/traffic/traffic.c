@@ -15,6 +15,13 @@ static void slide_along_log(const DriveMap *map, Actor *actor, float acceleratio
         since_halt(wide(actor->since_halt), wide(actor->body.speed), wide(speed), wide(travel))[0];
     actor->previous = actor->body.pose;
     actor->body.speed = speed;
+    const Swerve *swerve = &actor->driver.swerve;
+    if (swerve->kind != NO_SWERVE) {
+        float offset = swerve_offset(swerve, travel),
+              drift = swerve_offset(swerve, travel + 0.5f) - swerve_offset(swerve, travel - 0.5f);
+        spot.pose.at = add(spot.pose.at, scale(left_of(spot.pose.facing), offset));
+        spot.pose.facing = rotate(spot.pose.facing, unit((Vec){1, drift}, (Vec){1, 0}));
+    }
     actor->body.pose = spot.pose;
     actor->body.z = spot.z;
 }
@@ -25,7 +32,12 @@ static void drive_along_routes(const Scratch *scratch, World *world, int count, 
     for (int first = 0; first < count; first += VECTOR_WIDTH) {
         ActorBatch batch;
         Vecs command = load_batch(&batch, scratch, world, first);
-        drive_arcs(&batch, wide_max(batch.body[SPEED] + command.x * dt, wide(0)),
+        Wide slowest = wide(0);
+        for (int i = 0; i < VECTOR_WIDTH; i++) {
+            slowest[i] =
+                ((const Actor *)batch.actors[i])->driver.mood & BACKING ? -REVERSE_SPEED : 0;
+        }
+        drive_arcs(&batch, wide_max(batch.body[SPEED] + command.x * dt, slowest),
                    wide_between(command.y, -lock, lock), dt);
     }
     for (int i = 0; i < count; i++) {

@@ -1,0 +1,72 @@
+// Keeping an actor's place on its route up to date.
+
+#define ON_ROUTE 2.0f     // further off the centre line, an actor looks for another lane
+#define LANE_RANGE 5.0f   // and further than this, it is on none
+#define HEADING_COST 8.0f // square metres, for a lane at right angles
+#define GOAL_MISSED 10.0f // this far past its goal, one who can change lanes plans anew
+
+// Moves `s` to the foot of the actor's position. False if that leaves it off its route, and off
+// the way that it may have taken beside that.
+static bool route_project(const DriveMap *map, Route *route, Pose pose, float swerve) {
+    Vec seen = {0, 0};
+    for (int pass = 0; pass < 2; pass++) {
+        Spot spot = route_spot(map, route, route->s);
+        seen = seen_from(spot.pose.facing, sub(pose.at, spot.pose.at));
+        route->s = clamp_f(route->s + seen.x, -FAR, FAR);
+        route->offset = seen.y;
+        route->facing = spot.pose.facing;
+    }
+    return min_f(fabsf(seen.y), fabsf(seen.y - swerve)) < ON_ROUTE && fabsf(seen.x) < 1 &&
+           route->s > -1 && route->s < route->length + 1 && dot(route->facing, pose.facing) > 0;
+}
+
+// A driver cannot take other turns up to here, as it has been granted them or is too fast.
+INLINE float committed_until(const Actor *actor) {
+    return max_f(actor->way.granted,
+                 actor->route.s + braking_distance(actor->body.speed, PLANNED_BRAKING));
+}
+
+// Brings an actor's route up to date after it has moved, and finds a new one if it has left it.
+static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float range) {
+    Route *route = &actor->route;
+    Pose pose = actor->body.pose;
+    if (!route->count ||
+        !route_project(map, route, pose, swerve_offset(&actor->driver.swerve, 0))) {
+        const LanePoint *point =
+            map_nearest_lane(map, pose, actor_ground_z(actor), range, HEADING_COST);
+        if (!point) {
+            route->count = 0;
+            return;
+        }
+        float s = segment_nearest_s(point, pose.at), start = 0;
+        int index = 0;
+        while (index < min_i(route->count, 4) && route->lanes[index] != point->lane) {
+            start += map->lanes[route->lanes[index++]].length;
+        }
+        if (index < min_i(route->count, 4)) {
+            route->s = start + s;
+        } else {
+            route_begin(map, actor, point->lane, s);
+        }
+        route->facing = point->pose.facing;
+        route->offset = cross(point->pose.facing, sub(pose.at, point->pose.at));
+    }
+    route_drop_passed(map, actor);
+    if (route->travel == CHANGING_LANES &&
+        route->s > (route->change_side ? route->change_by : route->goal_s + GOAL_MISSED)) {
+        route->goal_known = route->change_side = 0;
+    }
+    if (has_goal && !route->goal_known) {
+        plan_route(map, actor, committed_until(actor));
+    }
+    route_extend(map, route, route->s + ROUTE_AHEAD);
+}
+
+// Whether anything needs the lanes of the rows. Following them is not free.
+static bool uses_lanes(const Context *context, const World *world) {
+    const DriveConfig *config = context->config;
+    return config->observe_lanes || config->goal_behavior == DRIVE_NEW_GOAL ||
+           ((config->idm || config->lively) && world->spawned) ||
+           is_paid(config, DRIVE_TERM_LANE_ALIGNMENT) || is_paid(config, DRIVE_TERM_LANE_CENTER) ||
+           is_paid(config, DRIVE_TERM_SPEED_LIMIT);
+}

@@ -1,0 +1,153 @@
+// Drawing goals along the lanes.
+
+// In metres.
+#define SHORTEST_GOAL 10.0f
+#define BEFORE_THE_END 4.0f
+#define LOST_RANGE 30.0f     // how far from a lane an agent may be and still get a new goal
+#define ROOM_TO_CHANGE 30.0f // of open line, and from its start to the goal
+#define BEFORE_PARKED 16.0f  // cars swerve from here on, and miss a goal
+#define BEYOND_PARKED 22.0f
+#define DRIVEWAY_REACH 60.0f
+
+#define ON_ANOTHER_LANE 0.3f // share of the goals, where a lane change is possible
+#define IN_A_DRIVEWAY 0.25f  // and where there is one on the way
+#define MOST_CHANGES 3
+
+// Moves `way` on to a neighbour before `s`: always where its own lane would soon end, and else if
+// `for_variety`. Returns the side, or 0. Afterwards `way->s` is abreast of `*from`.
+static int hop(const DriveMap *map, Route *way, float s, bool for_variety, float *from) {
+    const Access *access = map_access(map, CHANGING_LANES);
+    const Neighbor *chosen = NULL;
+    float start = 0, chosen_start = 0;
+    for (int i = 0; i < way->count && start < s && !(chosen && chosen->flags & WAY_OUT); i++) {
+        const Lane *lane = &map->lanes[way->lanes[i]];
+        FOR_EACH_OF (Neighbor, neighbor, map, lane) {
+            float begin = max_f(start + neighbor->from, way->s), end = start + neighbor->to;
+            bool is_needed =
+                neighbor->flags & WAY_OUT && end > begin + LEAST_WINDOW && end < s + ROOM_TO_CHANGE;
+            bool will_do = for_variety && !chosen && neighbor->flags & MAY_CHANGE &&
+                           min_f(end, s) > begin + ROOM_TO_CHANGE &&
+                           access[neighbor->other].reach >=
+                               min_f(access[way->lanes[i]].reach, ENDLESS / 2) - ROOM_TO_CHANGE;
+            if (is_needed || will_do) {
+                chosen = neighbor;
+                chosen_start = start;
+                *from = begin;
+            }
+        }
+        start += lane->length;
+    }
+    if (!chosen) {
+        return 0;
+    }
+    way->s = abreast_of(chosen, *from - chosen_start);
+    way->count = 0;
+    way->length = 0;
+    route_append(map, way, chosen->other);
+    return chosen->side;
+}
+
+// Ends the route in a short dead end that it passes before `s`, if there is one.
+static void turn_into_driveway(const DriveMap *map, Actor *actor, float s, float nearest) {
+    Route *route = &actor->route;
+    const Access *access = map_access(map, route->travel);
+    float end = 0, earliest = max_f(committed_until(actor) + ASKING_RANGE,
+                                    route->s + nearest - SHORTEST_GOAL);
+    for (int i = 0; i + 1 < route->count && end < s; i++) {
+        const Lane *lane = &map->lanes[route->lanes[i]];
+        end += lane->length;
+        for (int k = 0; k < lane->exit_count && end > earliest; k++) {
+            int exit = map->exits[lane->first_exit + k];
+            float reach = access[exit].reach;
+            if (reach > SHORTEST_GOAL && reach < DRIVEWAY_REACH &&
+                end + reach < s + BEFORE_THE_END) {
+                route_cut(map, route, end - 0.01f);
+                route_append(map, route, exit);
+                route_extend(map, route, s + BEFORE_THE_END);
+                return;
+            }
+        }
+    }
+}
+
+static bool is_near_parked(const Context *context, const World *world, Pose goal) {
+    FOR_EACH_FOUND (near, context, find_near(context, -1, goal.at, BEYOND_PARKED)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        Pose middle = {add(goal.at, scale(goal.facing, 0.5f * (BEFORE_PARKED - BEYOND_PARKED))),
+                       goal.facing};
+        if (near >= world->actor_count && other->speed == 0 &&
+            boxes_overlap(middle, (Vec){0.5f * (BEFORE_PARKED + BEYOND_PARKED), 1}, other->pose,
+                          half_size(other))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// For one who changes lanes. `way` starts as the actor's route, and becomes the lanes that lead to
+// the goal; `s` counts along those. Returns what has to be added to count along the route.
+static float change_on_the_way(const Context *context, World *world, Actor *actor, Route *way,
+                               float *s) {
+    const DriveMap *map = world->map;
+    bool for_variety = rng_between(&world->state.rng, 0, 1) < ON_ANOTHER_LANE;
+    float shift = 0, from = 0;
+    for (int changes = 0, side;
+         changes < MOST_CHANGES && (side = hop(map, way, *s, for_variety && !changes, &from));
+         changes++) {
+        if (!changes) {
+            route_extend(map, &actor->route, actor->route.s + ROUTE_AHEAD);
+            want_change(map, &actor->route, from, side);
+        }
+        *s = way->s + max_f(*s - from, ROOM_TO_CHANGE);
+        shift += from - way->s;
+        way->s += CHANGE_RUN;
+        route_extend(map, way, *s + ROOM_TO_CHANGE);
+    }
+    for (int i = 0; i < 8 && is_near_parked(context, world, route_spot(map, way, *s).pose); i++) {
+        *s += SHORTEST_GOAL;
+        route_extend(map, way, *s + BEFORE_THE_END);
+    }
+    if (!actor->route.change_side) {
+        actor->route = *way;
+    }
+    return shift;
+}
+
+// Puts the goal a random way ahead on the route. False if the lanes end too soon.
+static bool draw_goal(const Context *context, World *world, int slot) {
+    const DriveConfig *config = context->config;
+    Actor *actor = &world->actors[slot];
+    Route *route = &actor->route, other_lanes;
+    const Route *way = route;
+    float s = route->s +
+              rng_between(&world->state.rng, config->min_goal_distance, config->max_goal_distance),
+          shift = 0;
+    route_extend(world->map, route, s + BEFORE_THE_END);
+    route->change_side = 0;
+    if (config->lively && slot < world->rows &&
+        rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
+        turn_into_driveway(world->map, actor, s, config->min_goal_distance);
+    }
+    if (may_swerve(actor) && slot < world->rows) {
+        other_lanes = *route;
+        way = &other_lanes;
+        shift = change_on_the_way(context, world, actor, &other_lanes, &s);
+    }
+    s = min_f(s, way->length - BEFORE_THE_END);
+    if (s + shift < route->s + SHORTEST_GOAL - 0.01f) {
+        return false;
+    }
+    Spot spot = route_spot(world->map, way, s);
+    route->goal_s = s + shift;
+    route->goal_known = true;
+    actor->goal = spot.pose.at;
+    actor->goal_z = spot.z + actor->ground.lift;
+    actor->goal_distance = distance(actor->body.pose.at, actor->goal);
+    return true;
+}
+
+static bool draw_next_goal(const Context *context, World *world, Actor *actor) {
+    actor->log_frame = -1;
+    track_route(world->map, actor, false, LOST_RANGE);
+    return actor->route.count && draw_goal(context, world, (int)(actor - world->actors));
+}

@@ -1,0 +1,70 @@
+// Where lights and signs stop the reactive driver.
+
+// Units are metres and seconds.
+#define YELLOW_BRAKING 3.6f  // a driver who would need more drives on
+#define LIGHT_SPEED 15.0f    // at which three seconds of yellow are enough to stop or to pass
+#define LIGHT_APPROACH 35.0f // that speed holds from this far before a light
+#define SIGN_MARGIN 1.0f     // a halt for a sign is made this much nearer than it has to be
+#define SAME_LINE 1.0f       // lights this close together are those of one fork
+#define DEEP_IN_ZONE 4.0f    // a halt for a line this far into a zone is on others' ground
+
+typedef struct StopLine {
+    float ahead; // of the driver's centre, or FAR
+    bool is_sign;
+} StopLine;
+
+// Where wide turns sweep the road before a line, one who has come that far had better go on.
+static bool clears_yellow(const Context *context, const World *world, const Actor *actor,
+                          const Control *control, float ahead) {
+    const Route *route = &actor->route;
+    float speed = max_f(actor->body.speed, 0), dt = (float)context->config->dt;
+    if (actor->log_frame >= 0 || actor->way.granted < route->s + ahead) {
+        return false;
+    }
+    float to_zone = next_zone(world->map, route, route->s).from - route->s;
+    float seconds = (sqrtf(square(speed) + 2 * ahead) - speed) + 0.3f; // at 1 m/s^2, and a margin
+    World later = *world;
+    later.state.clock += (int)(seconds / dt) + 1;
+    return ahead - to_zone > DEEP_IN_ZONE && to_zone < braking_distance(speed, MAX_ACCELERATION) &&
+           control_light(&later, context->config->dt, control) != DRIVE_RED;
+}
+
+// The first line that the driver must stop at. It also lowers the path's speed limit before lights.
+static StopLine first_stop_line(const Context *context, const World *world, const Actor *actor,
+                                Path *path) {
+    const DriveMap *map = world->map;
+    float range = path->spacing * PATH_STEPS, go = FAR;
+    StopLine stop = {FAR, false};
+    Vec middle = path_point(path, range / 2);
+    range = range / 2 + STOP_LINE_HALF_WIDTH;
+    FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
+        FOR_EACH_BIT (i,
+                      wide_bits(wide_less(point_distances(block, middle), wide(square(range))))) {
+            const Control *control = &map->controls[block->id[i]];
+            bool is_sign = !control->state_count;
+            float ahead = path_crossing(path, control);
+            if (ahead == FAR) {
+                continue;
+            }
+            for (int k = path_index(path, ahead - LIGHT_APPROACH);
+                 !is_sign && k <= path_index(path, ahead); k++) {
+                path->speed_limit[k] =
+                    min_f(path->speed_limit[k], actor->log_frame < 0 ? LIGHT_SPEED : FAR);
+            }
+            DriveLight light = control_light(world, context->config->dt, control);
+            float needed = braking_distance(actor->body.speed, YELLOW_BRAKING);
+            bool must_stop = is_sign ? actor->since_halt + ahead > STOP_WITHIN - SIGN_MARGIN
+                                     : light == DRIVE_RED ||
+                                           (light == DRIVE_YELLOW && ahead > needed &&
+                                            !clears_yellow(context, world, actor, control, ahead));
+            // A route tells which of the lights at a fork is the driver's; a log does not.
+            if (must_stop) {
+                stop = ahead < stop.ahead ? (StopLine){ahead, is_sign} : stop;
+            } else if (!is_sign &&
+                       (actor->log_frame >= 0 || is_on_route(&actor->route, control->lane))) {
+                go = min_f(go, ahead);
+            }
+        }
+    }
+    return fabsf(go - stop.ahead) < SAME_LINE ? (StopLine){FAR, false} : stop;
+}

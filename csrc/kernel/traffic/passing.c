@@ -1,0 +1,165 @@
+// Getting round an obstacle without a lane to change to: out, past it, and back.
+//
+// The way may lead over the oncoming lane. Then all of it has to be clear at the start, and those
+// who come later wait at its far end.
+
+// Units are metres and seconds.
+#define SURVEY_SPACING 3.5f
+#define BERTH 0.55f // that it gives an obstacle
+#define WIDEST_PASS 4.5f
+#define WITHIN_LANE 1.0f      // a swerve that crosses no line
+#define NO_ROOM_BETWEEN 22.0f // obstacles this close together are passed as one
+#define FAR_END 0.7f          // of the way back, by which the oncoming lane is clear
+#define FORCING_AFTER 10.0f   // a driver who has waited so long makes oncoming traffic stop
+#define ONCOMING_TERM 0.1f    // until then, none may be near enough to mind
+#define MOST_BLOCKERS 32
+
+// What stands on a path, as distances along it and to its left.
+typedef struct Blockage {
+    float from, to, right, left;
+    bool is_obstacle;
+} Blockage;
+
+static Blockage blockage_of(const Path *path, const Body *body) {
+    int nearest = 0;
+    for (int i = 1; i < PATH_STEPS; i++) {
+        nearest = distance(path_pose(path, i).at, body->pose.at) <
+                          distance(path_pose(path, nearest).at, body->pose.at)
+                      ? i
+                      : nearest;
+    }
+    Pose pose = path_pose(path, nearest);
+    Vec at = seen_from(pose.facing, sub(body->pose.at, pose.at));
+    Vec half = extents(half_size(body), seen_from(pose.facing, body->pose.facing));
+    at.x += (float)nearest * path->spacing;
+    return (Blockage){at.x - half.x, at.x + half.x, at.y - half.y, at.y + half.y, false};
+}
+
+// The first thing that stands on the path, together with those close beyond it.
+static Blockage first_blockage(Context *context, const World *world, int slot, const Path *path) {
+    const Body *body = &world->actors[slot].body;
+    Vec half = add(half_size(body), (Vec){0, SWERVE_MARGIN});
+    float range = path->spacing * PATH_STEPS / 2;
+    Blockage all[MOST_BLOCKERS];
+    int count = 0;
+    FOR_EACH_FOUND (near, context, find_near(context, slot, path_point(path, range), range)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        if (fabsf(other->speed) > HALT_SPEED || count == MOST_BLOCKERS ||
+            path_clearance(path, half, other->pose, half_size(other),
+                           ground_of(context, world, near)) == FAR) {
+            continue;
+        }
+        Blockage found = blockage_of(path, other);
+        found.is_obstacle = is_obstacle(context, world, near);
+        if (found.to < 0) {
+            continue;
+        }
+        int i = count++;
+        for (; i > 0 && all[i - 1].from > found.from; i--) {
+            all[i] = all[i - 1];
+        }
+        all[i] = found;
+    }
+    Blockage whole = count ? all[0] : (Blockage){0};
+    for (int i = 1; i < count && all[i].from < whole.to + NO_ROOM_BETWEEN; i++) {
+        whole = (Blockage){whole.from, max_f(whole.to, all[i].to), min_f(whole.right, all[i].right),
+                           max_f(whole.left, all[i].left), whole.is_obstacle && all[i].is_obstacle};
+    }
+    return whole;
+}
+
+static bool crosses_solid_line(const DriveMap *map, const Actor *actor, const Swerve *swerve) {
+    for (int i = 0; i < 2 && actor->log_frame < 0 && fabsf(swerve->to) > WITHIN_LANE; i++) {
+        float s = actor->route.s + 0.5f * swerve->length + (float)i * swerve->back_at;
+        const Neighbor *neighbor =
+            route_beside(map, &actor->route, s, swerve->to > 0 ? 1 : -1).neighbor;
+        if (neighbor && neighbor->flags & BEYOND_SOLID_LINE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_anyone_in_the_way(Context *context, const World *world, int slot, const Path *path,
+                                 float length) {
+    const Body *body = &world->actors[slot].body;
+    Vec half = add(half_size(body), (Vec){0, SWERVE_MARGIN});
+    FOR_EACH_FOUND (near, context,
+                    find_near(context, slot, path_point(path, length / 2), length / 2 + half.x)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        float gap = path_clearance(path, half, other->pose, half_size(other),
+                                   ground_of(context, world, near));
+        float along =
+            other->speed * dot(other->pose.facing, path_pose(path, path_index(path, gap)).facing);
+        if (gap < length && dot(sub(other->pose.at, body->pose.at), body->pose.facing) > 0 &&
+            (along < QUEUE_SPEED || interaction(max_f(body->speed, 0), gap, along) > SAFE_TERM)) {
+            return true;
+        }
+    }
+    // One who has set out the other way may not be in that lane yet.
+    for (int i = 0; i < context->scratch.signalling_count; i++) {
+        const Actor *other = &world->actors[context->scratch.signalling[i]];
+        const Driver *driver = &other->driver;
+        if (driver->swerve.kind == PASSING && dot(driver->far_end.facing, body->pose.facing) < 0 &&
+            distance(driver->far_end.at, body->pose.at) < length + half.x) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static Verdict try_passing_at(Context *context, World *world, int slot, Blockage blockage,
+                              float offset) {
+    const DriveMap *map = world->map;
+    Actor *actor = &world->actors[slot];
+    float speed = max_f(actor->body.speed, 0), half_length = 0.5f * actor->body.length;
+    float length = swerve_length(offset, speed, HURRIED_SECONDS);
+    Swerve swerve = {PASSING, .to = offset, .length = length,
+                     .back_at = max_f(blockage.to + half_length - 0.15f * length, length)};
+    float end = swerve.back_at + length, beyond = end + 2;
+    if (fabsf(offset) > WIDEST_PASS || beyond > SURVEY_SPACING * (PATH_STEPS - 1) ||
+        blockage.from - half_length > length + 2 || crosses_solid_line(map, actor, &swerve) ||
+        (actor->log_frame < 0 && to_next_zone(map, &actor->route) < end - 0.3f * length)) {
+        return IMPOSSIBLE;
+    }
+    Path path;
+    sample_path(map, actor, &swerve, beyond / (PATH_STEPS - 1), &path);
+    if (path.length < end || first_stop_line(context, world, actor, &path).ahead < end ||
+        !is_passable(context, world, slot, &path, end)) {
+        return IMPOSSIBLE;
+    }
+    Actor trial = *actor;
+    trial.driver.signal = offset;
+    float clear_at = swerve.back_at + FAR_END * length;
+    Pose far_end = {path_point(&path, clear_at), path_pose(&path, PATH_STEPS - 1).facing};
+    far_end.at =
+        add(far_end.at, scale(left_of(far_end.facing), offset - swerve_offset(&swerve, clear_at)));
+    if (is_anyone_in_the_way(context, world, slot, &path, beyond) ||
+        hindrance(context, world, slot, signalled_pose(&trial), speed) > SAFE_TERM) {
+        return NO_GAP_YET;
+    }
+    if (fabsf(offset) > WITHIN_LANE &&
+        hindrance(context, world, slot, far_end, FAR) >
+            (actor->driver.blocked_for > FORCING_AFTER ? SAFE_TERM : ONCOMING_TERM)) {
+        return NO_GAP_YET;
+    }
+    actor->driver.swerve = swerve;
+    actor->driver.signal = offset;
+    actor->driver.far_end = far_end;
+    return STARTED;
+}
+
+// Takes the side that needs the smaller swerve, if that has room.
+static void try_passing(Context *context, World *world, int slot) {
+    const Actor *actor = &world->actors[slot];
+    Path path;
+    sample_path(world->map, actor, &(Swerve){0}, SURVEY_SPACING, &path);
+    Blockage blockage = first_blockage(context, world, slot, &path);
+    float room = 0.5f * actor->body.width + BERTH;
+    float left = blockage.left + room, right = blockage.right - room;
+    bool left_first = left < WITHIN_LANE - right;
+    if (blockage.is_obstacle &&
+        try_passing_at(context, world, slot, blockage, left_first ? left : right) == IMPOSSIBLE) {
+        try_passing_at(context, world, slot, blockage, left_first ? right : left);
+    }
+}

@@ -1,0 +1,225 @@
+// What the reactive driver makes of the others around it.
+
+// Units are metres and seconds.
+#define SIDE_MARGIN 0.1f
+#define WALKER_BERTH 0.4f     // more than that, since a turning car strays from its path
+#define SEARCH_MARGIN 15.0f   // around the path, for those who are about to cross it
+#define CROSSING_SECONDS 2.5f // how far ahead their motion is extended
+#define PARALLEL_COS 0.95f    // one who is more in line than this is not crossing
+#define STARTING_SPEED 1.0f   // assumed of a standing driver, to tell who gets to a crossing first
+#define ALONGSIDE 0.5f        // a centre no further ahead than this is beside the driver
+#define PULL_OUT_GAP 6.0f     // that it takes to steer round something from rest
+#define CLOSING_UP 4.0f       // behind someone faster than this, no such gap is kept
+#define QUEUE_AT_LINE 20.0f   // one who stands this near to a stop line is waiting, and no obstacle
+#define STALLED 1.5f
+#define COURTESY 1.5f  // the term up to which a driver brakes to let someone in
+#define FIRM_TERM 2.0f // and to keep the room to pull out
+#define FOLLOWER_RANGE 110.0f
+
+typedef struct Sight {
+    float term;     // the largest among them
+    float queue;    // how far the driver gets until one of them brings it to a stop
+    float gap;      // to the nearest on the path
+    float obstacle; // the gap to the nearest that will not move on, if the driver can get round
+    float backing;  // the gap to one who needs room to reverse
+} Sight;
+
+#define NOTHING_IN_SIGHT ((Sight){0, FAR, FAR, FAR, FAR})
+
+INLINE float ground_of(const Context *context, const World *world, int slot) {
+    return slot < world->actor_count
+               ? actor_ground_z(&world->actors[slot])
+               : context->scratch.crowd.bodies[slot].z - 0.5f * height_of(context, world, slot);
+}
+
+INLINE bool may_swerve(const Actor *actor) {
+    return actor->route.travel == CHANGING_LANES;
+}
+
+// Whether a member of the crowd may stand for no reason that a driver can see.
+static bool may_stay(const World *world, int slot) {
+    if (slot >= world->actor_count) {
+        return true;
+    }
+    const Actor *actor = &world->actors[slot];
+    return actor->role != ROLE_WALKER &&
+           (actor->way.decided_at < world->state.clock - 1 || actor->driver.ignored_for > STALLED ||
+            actor->driver.swerve.kind == AT_KERB);
+}
+
+INLINE bool is_obstacle(const Context *context, const World *world, int slot) {
+    return fabsf(context->scratch.crowd.bodies[slot].speed) < HALT_SPEED && may_stay(world, slot);
+}
+
+// A real driver got by, however narrowly.
+static bool log_clears(const DriveMap *map, const Actor *actor, const Body *other) {
+    const Body *before = &actor->body;
+    for (int frame = actor->log_frame + 1; frame < map->header.frames; frame++) {
+        const Body *logged = map_record(map, actor->object, frame);
+        if (logged && boxes_meet(other->pose, half_size(other), logged->pose, half_size(logged),
+                                 sub(before->pose.at, logged->pose.at), 0)) {
+            return false;
+        }
+        before = logged ? logged : before;
+    }
+    return true;
+}
+
+// Those who do not negotiate are expected to keep going, and whoever gets there first goes first.
+static float interaction_with_crossing(const Path *path, const Body *body, Vec half,
+                                       const Body *other, float other_ground) {
+    float run = other->speed * CROSSING_SECONDS;
+    Pose middle = {add(other->pose.at, scale(other->pose.facing, 0.5f * run)), other->pose.facing};
+    Vec other_half = add(half_size(other), (Vec){0.5f * fabsf(run), 0});
+    float gap = path_clearance(path, half, middle, other_half, other_ground);
+    if (gap == FAR || gap < braking_distance(body->speed, EMERGENCY_BRAKING)) {
+        return 0;
+    }
+    Pose there = path_pose(path, path_index(path, gap));
+    float alignment = dot(there.facing, other->pose.facing);
+    float other_gap = dot(sub(there.at, other->pose.at), other->pose.facing) - 0.5f * other->length;
+    if (fabsf(alignment) > PARALLEL_COS ||
+        other_gap * max_f(body->speed, STARTING_SPEED) > gap * fabsf(other->speed)) {
+        return 0;
+    }
+    return interaction(max_f(body->speed, 0), gap, max_f(other->speed * alignment, 0));
+}
+
+// How much further someone on the path is expected to go before standing.
+static float free_run(const World *world, int slot, const Body *body) {
+    if (slot < world->actor_count && cooperates(world, &world->actors[slot])) {
+        const Actor *other = &world->actors[slot];
+        return other->way.zone_from < FAR ? max_f(other->way.zone_from - other->route.s, 0) : FAR;
+    }
+    return fabsf(body->speed) < HALT_SPEED ? 0 : FAR;
+}
+
+// Where a driver is about to be, or would like to be.
+INLINE Pose signalled_pose(const Actor *actor) {
+    Vec facing = actor->log_frame < 0 ? actor->route.facing : actor->body.pose.facing;
+    return (Pose){add(actor->body.pose.at, scale(left_of(facing), actor->driver.signal)), facing};
+}
+
+// Those who change lanes or pass count as being there already. Those who only ask are let in if
+// that is easy.
+static void heed_signals(const Context *context, const World *world, int slot, const Path *path,
+                         Vec half, Sight *sight) {
+    const Body *body = &world->actors[slot].body;
+    float range = path->spacing * PATH_STEPS + SEARCH_MARGIN;
+    for (int i = 0; i < context->scratch.signalling_count; i++) {
+        const Actor *other = &world->actors[context->scratch.signalling[i]];
+        int kind = other->driver.swerve.kind;
+        bool is_oncoming =
+            kind == PASSING && dot(other->driver.far_end.facing, body->pose.facing) < 0;
+        Pose pose = is_oncoming ? other->driver.far_end : signalled_pose(other);
+        Vec off = sub(pose.at, body->pose.at);
+        if (dot(off, off) > square(range) || dot(off, body->pose.facing) < ALONGSIDE ||
+            (!is_oncoming && other->driver.signal == 0) || context->scratch.signalling[i] == slot) {
+            continue;
+        }
+        float gap =
+            path_clearance(path, half, pose, half_size(&other->body), actor_ground_z(other));
+        float term =
+            interaction(max_f(body->speed, 0), gap, is_oncoming ? 0 : max_f(other->body.speed, 0));
+        if (gap < FAR && (kind == CHANGING || kind == PASSING || term < COURTESY)) {
+            sight->term = max_f(sight->term, term);
+        }
+    }
+}
+
+// For a driver who can get round things: it stays far enough behind whatever may come to need that.
+static void keep_room_to_pull_out(const Context *context, const World *world, int near, float speed,
+                                  float gap, float along, Sight *sight) {
+    bool is_backing = near < world->actor_count && world->actors[near].driver.mood & BACKING;
+    if (along > CLOSING_UP || !(is_backing || may_stay(world, near))) {
+        return;
+    }
+    float room = (PULL_OUT_GAP - IDM_MIN_GAP) * min_f(1 - along / CLOSING_UP, 1);
+    sight->term =
+        max_f(sight->term, min_f(interaction(speed, gap - room, max_f(along, 0)), FIRM_TERM));
+    if (is_backing) {
+        sight->backing = min_f(sight->backing, gap);
+    } else if (is_obstacle(context, world, near)) {
+        sight->obstacle = min_f(sight->obstacle, gap);
+    }
+}
+
+// `actor` may be a copy of the one in `slot`, on another path. `line` is how far its stop line is.
+static Sight look_along(Context *context, const World *world, int slot, const Actor *actor,
+                        const Path *path, float line) {
+    const Body *body = &actor->body;
+    Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
+    float range = path->spacing * PATH_STEPS / 2, speed = max_f(body->speed, 0);
+    Vec middle = path_point(path, range);
+    Sight sight = NOTHING_IN_SIGHT;
+    FOR_EACH_FOUND (near, context,
+                    find_near(context, slot, middle, range + half.x + SEARCH_MARGIN)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        bool is_actor = near < world->actor_count;
+        float ground = ground_of(context, world, near);
+        float berth = is_actor && world->actors[near].role == ROLE_WALKER ? WALKER_BERTH : 0;
+        float gap =
+            path_clearance(path, add(half, (Vec){0, berth}), other->pose, half_size(other), ground);
+        if (gap < FAR) {
+            // Braking does not get away from one who is level or behind.
+            bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > ALONGSIDE;
+            if ((gap <= 0 && !is_ahead) ||
+                (actor->log_frame >= 0 && fabsf(other->speed) < HALT_SPEED &&
+                 actor->driver.swerve.kind == NO_SWERVE && log_clears(world->map, actor, other))) {
+                continue;
+            }
+            Vec facing = path_pose(path, path_index(path, gap + half.x)).facing;
+            float along = other->speed * dot(facing, other->pose.facing);
+            sight.term = max_f(sight.term, interaction(speed, gap, max_f(along, 0)));
+            sight.queue = min_f(sight.queue, gap + free_run(world, near, other));
+            sight.gap = min_f(sight.gap, gap);
+            if (may_swerve(actor) && line > gap + QUEUE_AT_LINE) {
+                keep_room_to_pull_out(context, world, near, speed, gap, along, &sight);
+            }
+        } else if (fabsf(other->speed) > HALT_SPEED && !(is_actor && cooperates(world, actor) &&
+                                                         cooperates(world, &world->actors[near]))) {
+            sight.term =
+                max_f(sight.term, interaction_with_crossing(path, body, half, other, ground));
+        }
+    }
+    heed_signals(context, world, slot, path, half, &sight);
+    return sight;
+}
+
+// The largest term that the actor in `slot` would give anyone else if it were at `pose`, moving at
+// `speed`. It is FAR if that place is taken.
+static float hindrance(Context *context, const World *world, int slot, Pose pose, float speed) {
+    const Actor *actor = &world->actors[slot];
+    Vec half = half_size(&actor->body), wary = add(half, (Vec){0.5f, 0.2f});
+    float ground = actor_ground_z(actor), worst = 0;
+    FOR_EACH_FOUND (near, context, find_near(context, slot, pose.at, FOLLOWER_RANGE)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        const Actor *driver = near < world->actor_count ? &world->actors[near] : NULL;
+        Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
+        if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
+            (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
+             (driver && driver->driver.signal != 0 && driver->driver.swerve.kind >= CHANGING &&
+              boxes_overlap(pose, add(wary, (Vec){IDM_MIN_GAP + 0.5f * other->speed, 0}),
+                            signalled_pose(driver), half_size(other))))) {
+            return FAR;
+        }
+        float other_speed = max_f(other->speed, 0), spacing = path_spacing(other_speed);
+        if (seen.x < 0 || norm(seen) > spacing * PATH_STEPS + half.x ||
+            fabsf(seen.y) > 6 + 0.5f * seen.x || is_obstacle(context, world, near)) {
+            continue;
+        }
+        Path path;
+        if (driver && (driver->log_frame >= 0 ? near >= world->rows : driver->route.count)) {
+            sample_path(world->map, driver, &driver->driver.swerve, spacing, &path);
+        } else {
+            straight_path(other, ground_of(context, world, near), &path);
+        }
+        float gap =
+            path_clearance(&path, add(half_size(other), (Vec){0, SIDE_MARGIN}), pose, half, ground);
+        if (gap < FAR) {
+            bool is_behind = dot(other->pose.facing, pose.facing) > 0;
+            worst = max_f(worst, interaction(other_speed, gap, is_behind ? speed : 0));
+        }
+    }
+    return worst;
+}
