@@ -117,9 +117,9 @@ def test_each_guarantee_notices_damage(damage, guarantee):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ((0, 0, 3), "52e37a1ab24eb944"),
-        ((0, 3, 3), "e0a7888f8ea80d33"),
-        ((2**70, 9, 5), "80ae6b637cb12b68"),
+        ((0, 0, 3), "3d542cbe7882367c"),
+        ((0, 3, 3), "096f621743cf41e4"),
+        ((2**70, 9, 5), "ede482728dc5a434"),
     ],
 )
 def test_a_lively_town_has_the_same_bytes_everywhere(arguments, expected):

@@ -45,7 +45,7 @@ class CarPark:
         self._entrance = entrance
         left, right = 1 + draws.below(2), draws.below(3)
         self._aisles = [OFF_STREET_WIDTH / 2 + k * SPACING for k in range(-left, right + 1)]
-        self._throat = draws.uniform(15.0, 20.0)  # room to wait, clear of both its ends
+        self._throat = draws.uniform(17.0, 22.0)  # room to wait, clear of both its ends
         self._front = self._throat + TURN_RADIUS
         self._back = self._front + draws.uniform(26.0, 46.0)
         # The outer sides have a row of bays or not.

@@ -6,7 +6,7 @@ from itertools import combinations
 from math import pi
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import TURNING, Path, distance
+from drive.scenes.towns.geometry import TURNING, Path, Pose, distance
 from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT
 from drive.scenes.towns.lively.lights import Connector, draw_protected, light_up
 from drive.scenes.towns.lively.turns import Move, Way, exits, moves
@@ -52,10 +52,10 @@ class Crossing:
 
     def pave(self, network: Network, draws: Draws) -> None:
         control = self.junction.control
-        for arm, following, _ in self._corners:
+        for arm, following, angle in self._corners:
             if not arm.slip_in:
                 start, end = arm.inbound(arm.kerb_in), following.outbound(following.kerb_out)
-                network.kerb(Path.turning(start, end, self._kerb_radius).points())
+                network.kerb(self._kerb(start, end, angle).points())
             self._paint_crosswalk(network, draws, arm)
         protected = draw_protected(draws, self._arms) if control is Control.SIGNALS else []
         connectors = []
@@ -74,6 +74,14 @@ class Crossing:
                 place_stop_sign(network, arm, sorted({move.lane_in for move in mine}))
         if control is Control.SIGNALS:
             network.signals += light_up(draws, self._arms, connectors, protected)
+
+    def _kerb(self, start: Pose, end: Pose, angle: float) -> Path:
+        if pi + 0.1 < angle < pi + TURNING:
+            # On the outside of a slight bend, an easy swerve would take room that buses need.
+            before, after = start.reach(end), -end.reach(start)
+            if min(before, after) > 0.2 * distance(start, end):
+                return Path.rounding([start.point, start.ahead(before).point, end.point], 30.0)
+        return Path.turning(start, end, self._kerb_radius)
 
     def _gives_way(self, arm: Arm, move: Move) -> bool:
         turns_left = move.way is Way.LEFT

@@ -40,7 +40,7 @@ def open_entrances(network: Network, draws: Draws, ground: Ground, street: Side)
                     break
         if draws.chance(0.35) and (station := _find_opening(draws, side)):
             arm, depth = _entrance(side, station), draws.uniform(11.0, 22.0)
-            if ground.claim(Plot(arm.mouth.ahead(depth / 2 + 3.0), depth / 2 + 4.0, 10.5)):
+            if ground.claim(Plot(arm.mouth.ahead(depth / 2 + 3.0), depth / 2 + 4.0, 11.0)):
                 spurs += _pave_entrance(network, side, station, arm)
                 spurs += _pave_driveway(network, draws, arm, depth)
     return spurs

@@ -9,7 +9,7 @@ from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import Arc, Path, Span
 from drive.scenes.towns.lively.layout import BIKE_SHOULDERS, BIKE_WIDTH, PARKING_SHOULDER
-from drive.scenes.towns.lively.sides import Knot, Side, overlaps
+from drive.scenes.towns.lively.sides import MIN_STEP, Knot, Side, overlaps
 from drive.scenes.towns.lively.turns import LEFT_POCKET, Way, exits
 from drive.scenes.towns.network import Code, Network, length_of
 from drive.scenes.towns.plan import Arm, Junction, NoRoomError, Street
@@ -130,7 +130,7 @@ def _mark(
     for a in left:
         for b in right:
             low, high = max(span[0], a.span[0], b.span[0]), min(span[1], a.span[1], b.span[1])
-            if high > low:
+            if high > low + MIN_STEP:
                 network.beside(a.lane, b.lane, along(a, low, high), along(b, low, high), may_cross)
 
 

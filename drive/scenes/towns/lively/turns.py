@@ -46,12 +46,13 @@ def moves(arm: Arm, arms: list[Arm]) -> list[Move]:
     targets = exits(arm, arms)
     if arm.slip_in:
         del targets[Way.RIGHT]
+    ahead = [exits(other, arms).get(Way.STRAIGHT) for other in arms]
     found = []
     for way, sources in _share_lanes(arm, targets).items():
         target = targets[way]
         lanes = list(range(target.lanes_out))
         # A turn need not feed the far lanes if those who go straight on do so.
-        if way is not Way.STRAIGHT and len(arms) == 4 and all(a.lanes_in for a in arms):
+        if way is not Way.STRAIGHT and target in ahead:
             near = max(len(sources), 1 if way is Way.LEFT else 2)
             lanes = lanes[:near] if way is Way.LEFT else lanes[-near:]
         if way is Way.RIGHT:
@@ -65,28 +66,22 @@ def moves(arm: Arm, arms: list[Arm]) -> list[Move]:
 def _share_lanes(arm: Arm, targets: dict[Way, Arm]) -> dict[Way, list[int]]:
     """The lanes from which each way is taken. Every lane gets at least one way."""
     lanes = list(range(arm.lanes_in))
-    shares = {Way.LEFT: lanes[:1], Way.RIGHT: lanes[-1:]}
-    if arm.left_pocket:
-        shares[Way.LEFT] = [LEFT_POCKET]
-    if arm.right_pocket:
-        shares[Way.RIGHT] = [arm.lanes_in]
-    if Way.STRAIGHT in targets:
-        # Where the road narrows, the lanes that it loses must turn if they can.
-        spare = len(lanes) - targets[Way.STRAIGHT].lanes_out
-        turning: dict[Way, list[int]] = {Way.RIGHT: [], Way.LEFT: []}
-        for way, pocket in ((Way.RIGHT, arm.right_pocket), (Way.LEFT, arm.left_pocket)) * 2:
-            if (
-                spare > 0
-                and way in targets
-                and not pocket
-                and len(turning[way]) < targets[way].lanes_out
-            ):
-                turning[way].append(lanes.pop(-1 if way is Way.RIGHT else 0))
-                shares[way] = sorted(turning[way])
-                spare -= 1
-        shares[Way.STRAIGHT] = lanes
-    elif len(targets) == 1:
-        shares = dict.fromkeys(targets, lanes)
-    elif len(lanes) > 2:
-        shares[Way.LEFT] = lanes[:-1]
+    if len(targets) == 1:
+        return dict.fromkeys(targets, lanes)
+    own: dict[Way, list[int]] = {
+        Way.RIGHT: [arm.lanes_in] if arm.right_pocket else [],
+        Way.LEFT: [LEFT_POCKET] if arm.left_pocket else [],
+    }
+    # Lanes that have no counterpart straight ahead must turn, where the turn has room for them.
+    ahead = targets[Way.STRAIGHT].lanes_out if Way.STRAIGHT in targets else 0
+    for way in (Way.LEFT, Way.RIGHT) * len(lanes):
+        if len(lanes) > ahead and way in targets and len(own[way]) < targets[way].lanes_out:
+            own[way].append(lanes.pop(-1 if way is Way.RIGHT else 0))
+    if not ahead:
+        own[Way.LEFT] += lanes
+    shares = {
+        Way.RIGHT: sorted(own[Way.RIGHT]) or [arm.lanes_in - 1],
+        Way.STRAIGHT: lanes,
+        Way.LEFT: own[Way.LEFT] or [0],
+    }
     return {way: shares[way] for way in targets}
