@@ -71,6 +71,11 @@ INLINE ActorStatus status_after(const Context *context, World *world, Actor *act
     if (behavior == DRIVE_IGNORE && outcome.reached_goal) {
         behavior = config->goal_behavior;
     }
+    if (config->goal_behavior == DRIVE_NEW_GOAL && behavior == DRIVE_IGNORE) {
+        behavior = is_stranded(world, actor) ? DRIVE_RESPAWN
+                   : has_missed_goal(actor)  ? DRIVE_NEW_GOAL
+                                             : DRIVE_IGNORE;
+    }
     switch (behavior) {
     case DRIVE_STOP:
         return ACTOR_STOPPED;

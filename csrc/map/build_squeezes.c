@@ -25,7 +25,7 @@
 #define COURSE_LANES 32
 
 static const Vec TRIAL_CARS[] = {{2.7f, 1.05f}, {1.9f, 0.93f}}; // halves of the spawned extremes
-static const float CUT_INS[] = {1.1f, 0.6f, 0.1f, 1.7f, 2.4f};
+static const float CUT_INS[] = {1.1f, 0.6f, 0.1f, 1.7f, 2.4f, 3.2f};
 static const float SHIFTS[] = {0, 0.2f, -0.2f, 0.45f, -0.45f, 0.7f, -0.7f, 1, -1};
 
 // A tight place, on the straightest way to it and on from it. Distances count along its lane.
@@ -199,6 +199,7 @@ static void try_course(Builder *b, int index, Course course, bool for_good) {
     bool as_usual = all_get_through(b, &course, limit, (Trial){line, LEAST_MARGIN, false});
     if (!as_usual && !find_line(b, &course, limit, AMPLE_MARGIN, &line) &&
         !find_line(b, &course, limit, LEAST_MARGIN, &line)) {
+        lane->too_tight = true;
         close_lane(b, index);
         return;
     }

@@ -19,8 +19,9 @@ typedef struct Lane {
     float length, speed_limit;
     int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
     int32_t first_squeeze, squeeze_count, first_neighbor, neighbor_count;
-    int32_t on_ring; // of a roundabout
-    int32_t yields;  // to a priority road
+    int32_t on_ring;   // of a roundabout
+    int32_t too_tight; // for a car to follow
+    int32_t yields;    // to a priority road
 } Lane;
 
 // What a lane offers to one way of travel.

@@ -5,7 +5,7 @@
 // In metres.
 #define MISS_COST 4.0f // of detour that a metre nearer to the goal is worth
 #define CHANGE_COST 15.0f
-#define CLOSED_LANE_COST 1000.0f
+#define TIGHT_LANE_COST 1000.0f
 #define CHANGE_RUN 12.0f  // that a lane change takes at least
 #define LEAST_WINDOW 7.0f // of open line that is worth planning on
 
@@ -57,11 +57,13 @@ static void add_node(Planner *planner, SearchNode node) {
             return;
         }
     }
-    // A logged driver may really have come by a lane that is closed to spawned ones.
-    if (actor->log_frame < 0 && map_access(map, actor->route.travel)[node.lane].reach <= 0) {
-        node.penalty += CLOSED_LANE_COST;
-    }
+    // Spawned cars keep to the lanes that are open. Others may have to take what there is, and a
+    // logged driver may really have done so.
     const Lane *lane = &map->lanes[node.lane];
+    if (actor->object < 0 && map_access(map, actor->route.travel)[node.lane].reach <= 0) {
+        return;
+    }
+    node.penalty += actor->log_frame < 0 && lane->too_tight ? TIGHT_LANE_COST : 0;
     float s = min_f(node.from, lane->length);
     node.estimate = node.start + node.penalty + s +
                     distance(segment_pose(lane_segment(map, lane, s), s).at, actor->goal);

@@ -9,13 +9,15 @@
 #define BEYOND_PARKED 22.0f
 #define DRIVEWAY_REACH 60.0f
 
-#define ON_ANOTHER_LANE 0.3f // share of the goals, where a lane change is possible
-#define IN_A_DRIVEWAY 0.25f  // and where there is one on the way
+#define ON_ANOTHER_LANE 0.3f   // share of the goals, where a lane change is possible
+#define IN_A_DRIVEWAY 0.25f    // and where there is one on the way
+#define SECONDS_TO_CHANGE 3.5f // likewise, at speed
 #define MOST_CHANGES 3
 
 // Moves `way` on to a neighbour before `s`: always where its own lane would soon end, and else if
 // `for_variety`. Returns the side, or 0. Afterwards `way->s` is abreast of `*from`.
-static int hop(const DriveMap *map, Route *way, float s, bool for_variety, float *from) {
+static int hop(const DriveMap *map, Route *way, float s, float room, bool for_variety,
+               float *from) {
     const Access *access = map_access(map, CHANGING_LANES);
     const Neighbor *chosen = NULL;
     float start = 0, chosen_start = 0;
@@ -24,9 +26,9 @@ static int hop(const DriveMap *map, Route *way, float s, bool for_variety, float
         FOR_EACH_OF (Neighbor, neighbor, map, lane) {
             float begin = max_f(start + neighbor->from, way->s), end = start + neighbor->to;
             bool is_needed =
-                neighbor->flags & WAY_OUT && end > begin + LEAST_WINDOW && end < s + ROOM_TO_CHANGE;
+                neighbor->flags & WAY_OUT && end > begin + LEAST_WINDOW && end < s + room;
             bool will_do = for_variety && !chosen && neighbor->flags & MAY_CHANGE &&
-                           min_f(end, s) > begin + ROOM_TO_CHANGE &&
+                           min_f(end, s) > begin + room &&
                            access[neighbor->other].reach >=
                                min_f(access[way->lanes[i]].reach, ENDLESS / 2) - ROOM_TO_CHANGE;
             if (is_needed || will_do) {
@@ -90,15 +92,15 @@ static float change_on_the_way(const Context *context, World *world, Actor *acto
                                float *s) {
     const DriveMap *map = world->map;
     bool for_variety = rng_between(&world->state.rng, 0, 1) < ON_ANOTHER_LANE;
-    float shift = 0, from = 0;
+    float room = max_f(ROOM_TO_CHANGE, SECONDS_TO_CHANGE * actor->body.speed), shift = 0, from = 0;
     for (int changes = 0, side;
-         changes < MOST_CHANGES && (side = hop(map, way, *s, for_variety && !changes, &from));
+         changes < MOST_CHANGES && (side = hop(map, way, *s, room, for_variety && !changes, &from));
          changes++) {
         if (!changes) {
             route_extend(map, &actor->route, actor->route.s + ROUTE_AHEAD);
             want_change(map, &actor->route, from, side);
         }
-        *s = way->s + max_f(*s - from, ROOM_TO_CHANGE);
+        *s = way->s + max_f(*s - from, room);
         shift += from - way->s;
         way->s += CHANGE_RUN;
         route_extend(map, way, *s + ROOM_TO_CHANGE);
@@ -144,6 +146,21 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     actor->goal_z = spot.z + actor->ground.lift;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
     return true;
+}
+
+// With lane changes, it is easy to pass a goal on another lane, and a long way back to it.
+INLINE bool has_missed_goal(const Actor *actor) {
+    const Route *route = &actor->route;
+    return may_swerve(actor) && route->count && !route->change_side &&
+           route->s > route->goal_s + GOAL_MISSED / 2 &&
+           dot(sub(actor->goal, actor->body.pose.at), route->facing) < 0;
+}
+
+// Whether the reactive driver has come to the end of the road without reaching its goal.
+INLINE bool is_stranded(const World *world, const Actor *actor) {
+    return fabsf(actor->body.speed) < HALT_SPEED &&
+           actor->way.decided_at == world->state.clock - 1 && actor->log_frame < 0 &&
+           (!actor->route.count || actor->route.s > actor->route.length - BEFORE_THE_END);
 }
 
 static bool draw_next_goal(const Context *context, World *world, Actor *actor) {

@@ -53,8 +53,7 @@ static float stopping_term(Context *context, World *world, int slot, const Path 
                         0);
     float stop = line.ahead - 0.5f * actor->body.length - NOSE_BEHIND_LINE;
     if (cooperates(world, actor)) {
-        stop = min_f(stop, negotiate(context, world, slot, line.ahead, line.is_sign, queue) -
-                               BEHIND_ZONE);
+        stop = min_f(stop, negotiate(context, world, slot, line, queue) - BEHIND_ZONE);
         stop = min_f(stop, merging_point(actor));
     }
     if (path->length < path->spacing * PATH_STEPS &&
@@ -67,7 +66,7 @@ static float stopping_term(Context *context, World *world, int slot, const Path 
     }
     bool drops_back = route->change_side && actor->driver.signal != 0 &&
                       actor->driver.swerve.kind == NO_SWERVE && speed > 2 * QUEUE_SPEED &&
-                      route->change_by - route->s < DROP_BACK_SECONDS * speed;
+                      min_f(route->change_by, route->goal_s) - route->s < DROP_BACK_SECONDS * speed;
     return max_f(interaction_with_stop(speed, stop), drops_back ? DROPPING_BACK : 0);
 }
 

@@ -8,25 +8,18 @@
 #define SAME_LINE 1.0f       // lights this close together are those of one fork
 #define DEEP_IN_ZONE 4.0f    // a halt for a line this far into a zone is on others' ground
 
-typedef struct StopLine {
-    float ahead; // of the driver's centre, or FAR
-    bool is_sign;
-} StopLine;
-
 // Where wide turns sweep the road before a line, one who has come that far had better go on.
 static bool clears_yellow(const Context *context, const World *world, const Actor *actor,
                           const Control *control, float ahead) {
     const Route *route = &actor->route;
-    float speed = max_f(actor->body.speed, 0), dt = (float)context->config->dt;
+    float speed = max_f(actor->body.speed, 0);
     if (actor->log_frame >= 0 || actor->way.granted < route->s + ahead) {
         return false;
     }
     float to_zone = next_zone(world->map, route, route->s).from - route->s;
     float seconds = (sqrtf(square(speed) + 2 * ahead) - speed) + 0.3f; // at 1 m/s^2, and a margin
-    World later = *world;
-    later.state.clock += (int)(seconds / dt) + 1;
     return ahead - to_zone > DEEP_IN_ZONE && to_zone < braking_distance(speed, MAX_ACCELERATION) &&
-           control_light(&later, context->config->dt, control) != DRIVE_RED;
+           light_in(context, world, control, seconds) != DRIVE_RED;
 }
 
 // The first line that the driver must stop at. It also lowers the path's speed limit before lights.
@@ -34,7 +27,7 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
                                 Path *path) {
     const DriveMap *map = world->map;
     float range = path->spacing * PATH_STEPS, go = FAR;
-    StopLine stop = {FAR, false};
+    StopLine stop = {FAR, NULL};
     Vec middle = path_point(path, range / 2);
     range = range / 2 + STOP_LINE_HALF_WIDTH;
     FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
@@ -59,12 +52,12 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
                                             !clears_yellow(context, world, actor, control, ahead));
             // A route tells which of the lights at a fork is the driver's; a log does not.
             if (must_stop) {
-                stop = ahead < stop.ahead ? (StopLine){ahead, is_sign} : stop;
+                stop = ahead < stop.ahead ? (StopLine){ahead, control} : stop;
             } else if (!is_sign &&
                        (actor->log_frame >= 0 || is_on_route(&actor->route, control->lane))) {
                 go = min_f(go, ahead);
             }
         }
     }
-    return fabsf(go - stop.ahead) < SAME_LINE ? (StopLine){FAR, false} : stop;
+    return fabsf(go - stop.ahead) < SAME_LINE ? (StopLine){FAR, NULL} : stop;
 }

@@ -72,7 +72,7 @@ static void try_pulling_out(Context *context, World *world, int slot) {
     actor->driver.signal = -actor->driver.swerve.from;
     acceleration_on(context, world, slot, actor, &sight);
     if (sight.gap > actor->driver.swerve.length &&
-        hindrance(context, world, slot, signalled_pose(actor), 0) < 1) {
+        hindrance(context, world, slot, signalled_pose(actor), 0) < SAFE_TERM) {
         actor->driver.swerve.kind = CHANGING;
     }
 }

@@ -11,7 +11,7 @@
 #define RING_ZONE_GAP 3.0f
 #define QUEUE_PITCH 7.5f
 #define LINE_IN_ZONE 14.0f // a stop line this far into a zone still holds a driver back from it
-#define SIGN_IN_ZONE 6.0f
+#define SIGN_IN_ZONE 6.0f  // a sign has to be driven up to
 #define BEHIND_LINE 1.5f
 #define PLATOON_RANGE 10.0f
 #define RING_SPAN 60.0f
@@ -32,7 +32,8 @@
 #define RING_PATIENCE 8.0f   // after which a ring lets a driver in
 #define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
 #define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
-#define STALEMATE 70.0f // after which one inside a zone goes by sight past those who stand in it
+#define STALEMATE 45.0f       // after which it goes by sight past those who stand in its zone
+#define CLEARING_SECONDS 4.0f
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
 #define REACTION_SECONDS 1.0f
@@ -46,6 +47,20 @@
 typedef struct Zone {
     float from, to;
 } Zone;
+
+// The first line that a driver has to stop at.
+typedef struct StopLine {
+    float ahead; // of its centre, or FAR
+    const Control *control;
+} StopLine;
+
+// Drivers know the lights of their town.
+static DriveLight light_in(const Context *context, const World *world, const Control *control,
+                           float seconds) {
+    World later = *world;
+    later.state.clock += (int)(seconds / context->config->dt) + 1;
+    return control_light(&later, context->config->dt, control);
+}
 
 // The first zone that ends beyond `s`; it starts at FAR if there is none.
 static Zone next_zone(const DriveMap *map, const Route *route, float s) {
@@ -248,8 +263,9 @@ static bool goes_first(const Context *context, const World *world, int slot, con
     bool circling = is_circling(world->map, &world->actors[slot].route);
     switch (claim->kind) {
     case CLAIM_HOLD:
-        // Two who were stopped by lights inside a zone may each stand on the other's ground.
-        return !(way->held_at_line && other->way.held_at_line && other->body.speed < HALT_SPEED &&
+        // Zones are drawn generously, so those who stand just inside one are rarely in the way.
+        return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
+                 (other->way.held_at_line || other->way.granted - other->route.s < EXIT_LENGTH) &&
                  has_waited(context, world, slot, INT32_MAX, STALEMATE));
     case CLAIM_PRIORITY:
         return !circling && !way->overdue;
@@ -307,10 +323,10 @@ static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
     }
 }
 
-// How far the driver may go before it has to stop, or FAR. `line` and `queue` are the distances
-// at which a stop line and a waiting car will stop it anyway. A sign has to be driven up to.
-static float negotiate(Context *context, World *world, int slot, float line, bool is_sign,
-                       float queue) {
+// How far the driver may go before it has to stop, or FAR. `queue` is the distance at which a
+// waiting car will stop it anyway.
+static float negotiate(Context *context, World *world, int slot, StopLine stop, float queue) {
+    float line = stop.ahead;
     Actor *actor = &world->actors[slot];
     const Route *route = &actor->route;
     RightOfWay *way = &actor->way;
@@ -342,7 +358,9 @@ static float negotiate(Context *context, World *world, int slot, float line, boo
     bool has_exit = is_circling(world->map, route)
                         ? room != NOT_FIRST_IN_QUEUE
                         : room == EXIT_OPEN && route->s + queue > zone.to;
-    way->ready = has_exit && line > ahead + (is_sign ? SIGN_IN_ZONE : LINE_IN_ZONE);
+    way->ready =
+        has_exit &&
+        line > ahead + (stop.control && !stop.control->state_count ? SIGN_IN_ZONE : LINE_IN_ZONE);
     way->yields = is_on_minor_road(world->map, route, zone);
     actor->driver.mood |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
     way->overdue = false;
@@ -354,6 +372,10 @@ static float negotiate(Context *context, World *world, int slot, float line, boo
             load <= RING_CAPACITY / 2 && has_waited(context, world, slot, INT32_MAX, RING_PATIENCE);
     }
     if (!is_inside && (!way->ready || must_give_way(context, world, slot, zone))) {
+        // A short green could pass while the zone clears, so one who has missed some asks early.
+        way->ready |= has_exit && stop.control && !enters_ring(world->map, route, zone.to) &&
+                      has_waited(context, world, slot, INT32_MAX, STALEMATE) &&
+                      light_in(context, world, stop.control, CLEARING_SECONDS) == DRIVE_GREEN;
         way->zone_from = zone.from;
         way->zone_to = zone.to;
         return ahead;
