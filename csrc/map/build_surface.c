@@ -133,7 +133,8 @@ static bool is_a_mouth(Builder *b, const Gap *gap) {
 }
 
 static void mark_joints(Builder *b, const Tree *starts, Segments border, Chains chains) {
-    for (Chain *chain = chains.at; chain < chains.at + chains.count; chain++) {
+    for (int index = 0; index < chains.count; index++) {
+        Chain *chain = &chains.at[index];
         Vec end = border.at[chain->last].b;
         FOR_EACH_BLOCK (block, starts, end, JOINED) {
             builder_spend(b, 1);

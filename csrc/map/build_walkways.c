@@ -26,7 +26,8 @@ static bool meets_parked(Builder *b, Vec from, Vec to, float z) {
     Vec half = {0.5f * distance(from, to) + SHOULDERS, SHOULDERS};
     int first = map->frame_starts[map->header.frames], end = map->header.count.records;
     builder_spend(b, end - first);
-    for (const Body *parked = map->records + first; first < end; first++, parked++) {
+    for (int i = first; i < end; i++) {
+        const Body *parked = &map->records[i];
         if (fabsf(parked->z - z) < 2 * LEVEL_GAP &&
             boxes_overlap(pose, half, parked->pose, half_size(parked))) {
             return true;

@@ -3,7 +3,7 @@
 // A box that touches the border is. Any other lies wholly on one side of it, so its centre decides,
 // unless that is beyond the border but in a yard. Then its corners do.
 
-#define SURFACE_STRIDE 2.0f // metres between look-ups
+#define SURFACE_STRIDE 4.0f // metres between look-ups
 
 RARE void look_up_side(const DriveMap *map, Pose pose, Vec half, float ground, Conduct *conduct) {
     conduct->side_known_for = SURFACE_STRIDE;

@@ -58,8 +58,8 @@ INLINE bool ground_rules_out(const DriveMap *map, const Actor *actor, Vec going)
         return false;
     }
     const LanePoint *lane = actor->ground_point < 0 ? NULL : &map->lane_points[actor->ground_point];
-    return !lane || (dot(lane->pose.facing, going) > -OPPOSED_COS) |
-                        (fabsf(cross(lane->pose.facing, sub(at, lane->pose.at))) > IN_LANE);
+    return !lane || (dot(lane->pose.facing, going) > -OPPOSED_COS) ||
+           (fabsf(cross(lane->pose.facing, sub(at, lane->pose.at))) > IN_LANE);
 }
 
 // A search of the lanes on every step would slow every run, so its answer holds for a stride.

@@ -71,25 +71,34 @@ static bool comes_too_near(Stride stride, const Body *car, Bearing from, Bearing
 }
 
 // Whether a stride leads into the way of someone who could not comfortably stop for it.
-static bool cuts_off(const Context *context, const World *world, int other, Stride stride) {
+INLINE bool cuts_off(const Context *context, const World *world, int other, Stride stride) {
     const Body *car = &context->scratch.crowd.bodies[other];
+    if (car->speed == 0) {
+        return false;
+    }
     const Actor *driver = other < world->actor_count ? &world->actors[other] : NULL;
     float speed = fabsf(car->speed);
     float seconds = YIELD_REACTION + (float)context->config->dt + stride.seconds;
     float needed =
         stride.radius + ELBOW_ROOM + speed * seconds + braking_distance(speed, YIELD_BRAKING);
     float range = needed + 0.5f * car->length;
-    if (speed == 0 || (driver && driver->role == ROLE_WALKER) ||
-        distance(car->pose.at, stride.to) > range + car->width) {
+    Vec away = sub(stride.to, car->pose.at);
+    bool has_passed = dot(away, car->pose.facing) * car->speed < -car->length * speed;
+    if (dot(away, away) > square(range + car->width) || has_passed ||
+        (driver && driver->role == ROLE_WALKER)) {
         return false;
     }
     if (comes_too_near(stride, car, bearing_straight_on(car, stride.from),
                        bearing_straight_on(car, stride.to), needed)) {
         return true;
     }
-    return driver && driver->route.count &&
-           comes_too_near(stride, car, bearing_on_route(world->map, driver, stride.from, range),
-                          bearing_on_route(world->map, driver, stride.to, range), needed);
+    if (!driver || !driver->route.count) {
+        return false;
+    }
+    Bearing to = bearing_on_route(world->map, driver, stride.to, range);
+    return to.aside < stride.radius + CAR_ROOM &&
+           comes_too_near(stride, car, bearing_on_route(world->map, driver, stride.from, range), to,
+                          needed);
 }
 
 static bool shares_level(const Context *context, const Body *body, int other) {
@@ -117,7 +126,8 @@ static bool may_step(Context *context, const World *world, int slot, float metre
     FOR_EACH_FOUND (other, context, find_near(context, slot, at, range)) {
         const Crowd *crowd = &context->scratch.crowd;
         const Body *seen = &crowd->bodies[other];
-        bool is_close = distance(seen->pose.at, at) < crowd->reach[other] + metres + 1;
+        Vec away = sub(seen->pose.at, at);
+        bool is_close = dot(away, away) < square(crowd->reach[other] + metres + 1);
         if (((is_close && bumps_into(body, metres, seen)) ||
              (in_road && cuts_off(context, world, other, stride))) &&
             shares_level(context, body, other)) {

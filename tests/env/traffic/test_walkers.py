@@ -71,7 +71,7 @@ def test_they_cross_on_the_crosswalk_both_ways_as_pedestrians_do(traffic):
     goes_on = np.diff(seen["step"]) == 1
     moved = np.hypot(np.diff(seen["x"]), np.diff(seen["y"]))
     turned = abs(np.diff(np.exp(1j * seen["heading"])))
-    goes_on &= moved < 1  # or it has left, and is back at once
+    goes_on &= np.diff(seen["height"]) == 0  # or another has come as it left
     assert moved[goes_on] == pytest.approx(0.1 * seen["speed"][1:][goes_on], abs=1e-4)
     assert 0.2 < turned[goes_on].max() < 0.31
     assert not moved[goes_on & (turned > 0.02)].any()
