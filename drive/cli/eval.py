@@ -8,6 +8,7 @@ from drive.cli.options import count, counted, positive, print_result
 from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
 from drive.errors import ConfigError
 from drive.evaluation.figures import headlines
+from drive.evaluation.realism import ENDS, FIGURES
 from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_files
 from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_player_arguments(parser)
     add = parser.add_argument
     add("--baseline", metavar="POLICY", help="play this too, in place of --policy, and compare")
+    add("--realism", action="store_true", help="compare the driving with the scenes' logs")
     add("--out", "--csv", metavar="FILE", help="write a CSV row per scene, worst first")
     add("--report", metavar="DIR", help="write a sortable page, the CSV and the worst replays")
     add("--replays", type=count, default=10, metavar="N", help="in the report; default 10")
@@ -45,8 +47,8 @@ def _detail(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> None:
-    for flag in ("out", "report", "others", "baseline", "trajectories"):
-        if args.sim_agents is not None and getattr(args, flag) is not None:
+    for flag in ("out", "report", "others", "baseline", "trajectories", "realism"):
+        if args.sim_agents is not None and getattr(args, flag) not in (None, False):
             raise ConfigError(f"--sim-agents scores nothing, so it cannot go with --{flag}")
     if args.detail and args.sim_agents is None:
         raise ConfigError("--detail needs --sim-agents")
@@ -70,6 +72,7 @@ def run(args: argparse.Namespace) -> None:
         others=others,
         baseline=baseline,
         trajectories=args.trajectories,
+        realism=args.realism,
         progress=True,
         **settings,
     )
@@ -101,12 +104,17 @@ def _present(args: argparse.Namespace, evaluation: Evaluation, outputs: list[str
         print_result(args, summary, "\n".join(lines), outputs)
 
 
-def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
-    def cells(figures: dict[str, Any], key: str, sign: str = "") -> str:
-        value, interval = figures[key], figures["intervals"][key]
-        ends = "{1:{0}.3f} to {2:{0}.3f}".format(sign, *interval) if interval else ""
-        return f"{'' if value is None else f'{value:{sign}.3f}':>10}   {ends:<20}"
+def _number(value: float | None, sign: str = "") -> str:
+    return f"{'' if value is None else f'{value:{sign}.3f}':>10}"
 
+
+def _cells(figures: dict[str, Any], key: str, sign: str = "") -> str:
+    interval = figures["intervals"][key]
+    ends = "{1:{0}.3f} to {2:{0}.3f}".format(sign, *interval) if interval else ""
+    return f"{_number(figures[key], sign)}   {ends:<20}"
+
+
+def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
     difference = summary.get("difference")
     heading = f"{'':<24}{'mean':>10}   {'95% interval':<20}"
     if difference:
@@ -118,12 +126,33 @@ def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
         heading.rstrip(),
     ]
     for key in headlines(summary):
-        against = cells(difference, key, "+") if difference else ""
-        lines.append(f"{key:<24}{cells(summary, key)}{against}".rstrip())
+        against = _cells(difference, key, "+") if difference else ""
+        lines.append(f"{key:<24}{_cells(summary, key)}{against}".rstrip())
     worst = [row for row in evaluation.scenes()[:3] if row["score"] < 1]
     if worst:
         lines.append("worst: " + ", ".join(f"{r['scene']!r} {r['score']:.2f}" for r in worst))
-    return lines + _skipped(summary)
+    return lines + _skipped(summary) + (_realism_table(summary) if "realism" in summary else [])
+
+
+def _realism_table(summary: dict[str, Any]) -> list[str]:
+    realism, difference = summary["realism"], summary.get("difference", {}).get("realism")
+    heading = f"{'':<30}{'policy':>10}   {'95% interval':<20}"
+    heading += "".join(f"{end:>10}" for end in ENDS)
+    lines = [
+        f"realism: {counted(realism['drivers'], 'driver')} in "
+        f"{counted(realism['scenes'], 'scene')}, against the logs",
+        heading + ("   difference   95% interval" if difference else ""),
+    ]
+    for key, unit in FIGURES.items():
+        name = f"{key}, {unit.replace('²', '^2')}" if unit else key  # a console may be ASCII
+        ends = "".join(_number(realism[end][key]) for end in ENDS)
+        against = _cells(difference, key, "+") if difference else ""
+        lines.append(f"{name:<30}{_cells(realism, key)}{ends}   {against}".rstrip())
+    if left_out := realism["scenes_without_logs"]:
+        lines.append(
+            f"{counted(left_out, 'scene')} left out of realism: no scored driver has a log"
+        )
+    return lines
 
 
 def _skipped(result: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""95% confidence intervals for a ratio of sums over scenes.
+"""95% confidence intervals, mostly for a ratio of sums over scenes.
 
 Agents of one scene share a map and crash into each other, so scenes are the independent draws.
 Each function takes an entry per scene, and gives None for fewer than two.
@@ -82,3 +82,13 @@ def count_interval(events: Floats, exposures: Floats) -> Interval | None:
     spread = t**2 * max(1 / math.fsum(exposures), variance / rate if rate else 0.0)
     half = math.sqrt(spread * rate + spread**2 / 4)
     return max(0.0, min(rate + spread / 2 - half, rate)), rate + spread / 2 + half
+
+
+def jackknife_interval(value: float, left_out: Floats, signed: bool = True) -> Interval | None:
+    """For a figure that is no ratio, from its values with one group of scenes left out each."""
+    groups = len(left_out)
+    if groups < 2:
+        return None
+    half = t_quantile(groups - 1) * math.sqrt((groups - 1) * np.var(left_out))
+    low, high = float(value - half), float(value + half)
+    return low if signed else max(low, 0.0), high

@@ -48,8 +48,9 @@ def write_report(
     }
     among = f" among {summary['others']}" if "others" in summary else ""
     title = f"Evaluation of {summary['policy']}{among}"
+    scripts = [_WEB / "report.js", _WEB / "realism.js"]
     with atomic_write(folder / INDEX) as file:
-        file.write(build_page(_WEB / "report.html", title, [_WEB / "report.js"], data).encode())
+        file.write(build_page(_WEB / "report.html", title, scripts, data).encode())
     remove_replays_after(folder, replays)
 
 

@@ -1,5 +1,6 @@
 """What an evaluation found, per episode, per scene and over all."""
 
+import copy
 import os
 from collections.abc import Iterable
 from dataclasses import InitVar, dataclass
@@ -26,6 +27,8 @@ class Details(NamedTuple):
     episodes: dict[str, Table] | None = None  # by scene
     baseline: "Evaluation | None" = None
     others: str | None = None  # the policy of the drivers that were not scored
+    realism: dict[str, Any] | None = None
+    realism_difference: dict[str, Any] | None = None  # from the baseline's
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Evaluation:
         """A policy may not be picklable, and the results should be."""
         return vars(self) | {"_details": self._known()._replace(player=None)}
 
+    @property
+    def realism(self) -> dict[str, Any] | None:
+        """How like the logs the policy drove, if asked for. See `drive.evaluation.realism`."""
+        return copy.deepcopy(self._known().realism)
+
     def scenes(self) -> list[dict[str, Any]]:
         """The figures of each scene, worst first."""
         rows = [{"scene": scene} | measures(totals) for scene, totals in self.totals.items()]
@@ -63,7 +71,7 @@ class Evaluation:
 
         With a baseline, "baseline" is its summary and "difference" has the paired differences.
         """
-        summary = pooled(self.totals.values()) | {
+        summary: dict[str, Any] = pooled(self.totals.values()) | {
             "policy": self.policy,
             "seed": self.seed,
             "scenes": len(self.totals),
@@ -72,9 +80,13 @@ class Evaluation:
         }
         if (others := self._known().others) is not None:
             summary["others"] = others
+        if realism := self.realism:
+            summary["realism"] = realism
         if baseline := self._known().baseline:
             summary["baseline"] = baseline.summary()
             summary["difference"] = differences(self.totals, baseline.totals)
+            if difference := self._known().realism_difference:
+                summary["difference"]["realism"] = copy.deepcopy(difference)
         return summary
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:

@@ -8,14 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from drive.env.viewpoint import VIEW_SETTINGS
 from drive.errors import SceneError
 from drive.evaluation.figures import Totals
+from drive.evaluation.motion import Motion, MotionMeter, start_meter
+from drive.evaluation.realism import ENDS, Tally, describe_realism, realism_difference
 from drive.evaluation.results import Details, Evaluation
 from drive.evaluation.trajectories import Tracer, write_trajectories
 from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player
-from drive.policies.run import NO_ROOM, Table, concatenate
+from drive.policies.run import NO_ROOM, Run, Table, concatenate
 from drive.system.files import check_outputs
 from drive.system.progress import Progress
 from drive.workers.parallel import ordered_map
@@ -32,6 +35,13 @@ class _Played(NamedTuple):
     totals: Totals
     episodes: Table
     trajectories: Table | None
+    motion: Motion | None
+
+
+class _Scores(NamedTuple):
+    played: dict[str, _Played]
+    skipped: dict[str, str]
+    tally: Tally
 
 
 def evaluate(
@@ -44,6 +54,7 @@ def evaluate(
     baseline: PolicyLike | None = None,
     network: Networks = None,
     trajectories: str | os.PathLike[str] | None = None,
+    realism: bool = False,
     progress: bool | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -54,6 +65,7 @@ def evaluate(
     the same scenes with the same draws, for paired differences in the summary. `network` is your
     class, or a list of them, for runs that were trained with one.
     `trajectories` names an `.npz` file for the state of every object at every step.
+    `realism` also compares the scored drivers with their logs, for `Evaluation.realism`.
     `progress` is shown on standard error: by default, once two seconds have passed.
     """
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
@@ -66,33 +78,66 @@ def evaluate(
         with contextlib.suppress(SceneError):
             rival.start(rival.first_scene()).act()
 
-    def score(
-        player: Player, label: str, traced: bool
-    ) -> tuple[dict[str, _Played], dict[str, str]]:
-        play = functools.partial(_play, traced=traced)
-        outcomes = dict(each_scene(play, player, label, workers, ray_address, progress=progress))
-        skipped = {scene: why for scene, why in outcomes.items() if isinstance(why, str)}
-        if len(skipped) == len(outcomes):
-            raise all_skipped(player, skipped, "has a controllable agent")
-        return {scene: it for scene, it in outcomes.items() if not isinstance(it, str)}, skipped
+    def score(player: Player, label: str, traced: bool) -> _Scores:
+        play = functools.partial(_play, traced=traced, metered=realism)
+        scores = _Scores({}, {}, Tally())
+        for scene, it in each_scene(play, player, label, workers, ray_address, progress=progress):
+            if isinstance(it, str):
+                scores.skipped[scene] = it
+            else:
+                scores.tally.add(scene, it.motion)
+                scores.played[scene] = it._replace(motion=None)
+        if not scores.played:
+            raise all_skipped(player, scores.skipped, "has a controllable agent")
+        return scores
 
-    played, skipped = score(player, "eval", trajectories is not None)
+    ends = _tally_ends(player, workers, ray_address, progress) if realism else None
+    ours = score(player, "eval", trajectories is not None)
     if trajectories is not None:
-        write_trajectories(trajectories, {s: it.trajectories or {} for s, it in played.items()})
-    other = _evaluation(rival, *score(rival, "baseline", False)) if rival else None
-    return _evaluation(player, played, skipped, other)
+        paths = {scene: it.trajectories or {} for scene, it in ours.played.items()}
+        write_trajectories(trajectories, paths)
+    if not rival:
+        return _evaluation(player, ours, ends)
+    theirs = score(rival, "baseline", False)
+    difference = realism_difference(ours.tally, theirs.tally) if realism else None
+    return _evaluation(player, ours, ends, _evaluation(rival, theirs, ends), difference)
 
 
 def _evaluation(
     player: Player,
-    played: dict[str, _Played],
-    skipped: dict[str, str],
+    scores: _Scores,
+    ends: dict[str, Tally] | None,
     baseline: Evaluation | None = None,
+    difference: dict[str, Any] | None = None,
 ) -> Evaluation:
-    totals = {scene: it.totals for scene, it in played.items()}
-    episodes = {scene: it.episodes for scene, it in played.items()}
-    details = Details(player, episodes, baseline, player.others.name if player.others else None)
-    return Evaluation(player.policy.name, player.seed, totals, skipped, details)
+    totals = {scene: it.totals for scene, it in scores.played.items()}
+    episodes = {scene: it.episodes for scene, it in scores.played.items()}
+    others = player.others.name if player.others else None
+    realism = describe_realism(scores.tally, ends) if ends else None
+    details = Details(player, episodes, baseline, others, realism, difference)
+    return Evaluation(player.policy.name, player.seed, totals, scores.skipped, details)
+
+
+def _tally_ends(
+    player: Player, workers: int, ray_address: str | None, progress: bool | None
+) -> dict[str, Tally]:
+    """Play `ENDS` in the policy's place and under its rules. They are quick, so they go first."""
+    rules = {k: v for k, v in player.policy.env_settings.items() if k not in VIEW_SETTINGS}
+    settings = rules | player.settings
+    ends = [Player(name, player.seed, settings, player.pool, player.others) for name in ENDS]
+    tallies = {name: Tally() for name in ENDS}
+    play = functools.partial(_motions, ends)
+    for scene, motions in each_scene(
+        play, ends[0], " and ".join(ENDS), workers, ray_address, progress=progress
+    ):
+        for tally, motion in zip(tallies.values(), motions, strict=True):
+            tally.add(scene, motion)
+    if not any(tally.scenes for tally in tallies.values()):
+        raise SceneError(
+            f"realism compares drivers with their logs, and no scored driver in {player.pool.name} "
+            "has one: give recorded scenes, such as Waymo's or Argoverse's, as map_dir"
+        )
+    return tallies
 
 
 def all_skipped(player: Player, skipped: dict[str, str], wanted: str) -> SceneError:
@@ -148,17 +193,38 @@ def _task(
     return [(scene, function(player, scene)) for scene in scenes]
 
 
-def _play(player: Player, scene: str, traced: bool) -> _Played | str:
+def _play(player: Player, scene: str, traced: bool, metered: bool) -> _Played | str:
     """How a scene went, or why it is skipped."""
     if why := player.why_skipped(scene):
         return why
     run = player.start(scene)
     tracer = Tracer(run, run.env.scene(scene).tracks.source_id) if traced else None
-    while not run.over:
-        run.step(run.act())
-        if tracer:
-            tracer.after_step()
+    meter = start_meter(run, scene) if metered else None
+    _finish(run, tracer, meter)
     if not run.episodes:
         return NO_ROOM
     episodes = {k: v for k, v in concatenate(run.episodes).items() if k not in ("world", "row")}
-    return _Played(run.totals(), episodes, tracer.table() if tracer else None)
+    paths, motion = tracer.table() if tracer else None, meter.motion() if meter else None
+    return _Played(run.totals(), episodes, paths, motion)
+
+
+def _motions(players: list[Player], first: Player, scene: str) -> list[Motion | None]:
+    """Each player's motion. A scene without logs is not played."""
+
+    def motion(player: Player) -> Motion | None:
+        run = player.start(scene)
+        if meter := start_meter(run, scene):
+            _finish(run, None, meter)
+        return meter.motion() if meter else None
+
+    skipped = first.why_skipped(scene)
+    return [None if skipped else motion(player) for player in players]
+
+
+def _finish(run: Run, tracer: Tracer | None, meter: MotionMeter | None) -> None:
+    while not run.over:
+        ended = run.step(run.act())
+        if tracer:
+            tracer.after_step()
+        if meter:
+            meter.after_step(ended)
