@@ -4,7 +4,8 @@
 #include "steering.h"
 
 #define USUAL_HALF ((Vec){2.3f, 1.0f})
-#define LONG_HALF ((Vec){6.0f, 1.45f})
+#define WARY_HALF ((Vec){2.7f, 1.16f}) // of the largest car, as its driver sees it
+#define LONG_HALF ((Vec){6.0f, 1.5f})
 #define GENTLE_RADIUS 35.0f // a long vehicle stays in its lane on a bend as wide as this
 #define GENTLE_KINK 0.2f    // radians, from one segment to the next
 #define FAST_ROAD 17.0f     // m/s
@@ -46,19 +47,27 @@ static bool is_gentle(const DriveMap *map, const Lane *lane) {
 
 typedef void Blocked(Builder *b, const LanePoint *segment, const Body *parked);
 
-// Calls `blocked` for each lane segment that comes within `margin` of something parked.
-static void find_parked_in_lanes(Builder *b, float margin, Blocked *blocked) {
+// Calls `blocked` for each lane segment on which a box of size `half` touches something parked.
+static void find_parked_in_lanes(Builder *b, Vec half, Blocked *blocked) {
     const DriveMap *map = &b->map;
     int frames = map->header.frames;
     for (int i = map->frame_starts[frames]; i < map->frame_starts[frames + 1]; i++) {
         const Body *parked = &map->records[i];
-        Vec half = add(half_size(parked), (Vec){margin, margin});
-        FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(half)) {
+        Vec near = add(half_size(parked), (Vec){half.x, half.x});
+        FOR_EACH_BLOCK (block, &map->lane_tree, parked->pose.at, norm(near)) {
             builder_spend(b, TREE_FAN_OUT);
-            WideInt hit = ~block_misses_box(block, parked->pose, half) &
-                          block_at_height(block, parked->z, CAR_HEIGHT);
-            FOR_EACH_BIT (k, wide_bits(hit)) {
-                blocked(b, &map->lane_points[block->id[k]], parked);
+            FOR_EACH_BIT (k, wide_bits(~block_misses_box(block, parked->pose, near) &
+                                       block_at_height(block, parked->z, CAR_HEIGHT))) {
+                const LanePoint *point = &map->lane_points[block->id[k]];
+                const Lane *lane = &map->lanes[point->lane];
+                // What stands beyond a lane's ends is the business of the lanes there, if any.
+                float inset = min_f(half.x - half.y, lane->length / 2);
+                float from = max_f(point->s, inset), to = min_f(point[1].s, lane->length - inset);
+                if (from <= to &&
+                    boxes_meet(parked->pose, half_size(parked), segment_pose(point, from), half,
+                               scale(point->pose.facing, to - from), 0)) {
+                    blocked(b, point, parked);
+                }
             }
         }
     }
@@ -85,8 +94,8 @@ void close_blocked_lanes(Builder *b) {
         bool *open = &b->drafts[i].open[LONG_VEHICLE];
         *open = *open && is_gentle(map, lane) && !meets_edge(map, lane, LONG_HALF);
     }
-    find_parked_in_lanes(b, USUAL_HALF.y, close_to_cars_that_keep_lane);
-    find_parked_in_lanes(b, LONG_HALF.y, close_to_long_vehicles);
+    find_parked_in_lanes(b, WARY_HALF, close_to_cars_that_keep_lane);
+    find_parked_in_lanes(b, LONG_HALF, close_to_long_vehicles);
 }
 
 static bool box_meets_parked(Builder *b, Pose pose, float z) {
@@ -143,5 +152,5 @@ static void close_unless_passable(Builder *b, const LanePoint *segment, const Bo
 }
 
 void close_impassable_lanes(Builder *b) {
-    find_parked_in_lanes(b, USUAL_HALF.y, close_unless_passable);
+    find_parked_in_lanes(b, WARY_HALF, close_unless_passable);
 }

@@ -25,7 +25,7 @@ enum { DRIVES_BLIND = 1, BRAKES_AT_RANDOM = 2 };
 typedef struct Driver {
     Swerve swerve;
     float signal;      // how far to the left it wants to be; others leave it that room
-    Pose far_end;      // of a pass, where oncoming traffic has to wait
+    Pose far_end;      // of a pass, where oncoming traffic has to wait; or zeros
     float patience;    // seconds until it may swerve again
     float blocked_for; // seconds for which it has stood behind an obstacle
     float ignored_for; // seconds for which it has stood although it told the car to go

@@ -7,7 +7,7 @@
 #define SPAWN_MAX_SPEED 4.0f
 #define PLAIN_AHEAD 6.0f
 #define OFF_CENTRE 0.5f
-#define KERB_OFFSET 2.5f
+#define KERB_OFFSET 2.6f
 #define LONGEST_PARKING 8.0f
 #define PASSER_RANGE 90.0f
 
@@ -138,13 +138,16 @@ static bool park_at_kerb(Context *context, World *world, int slot) {
     Swerve swerve = {AT_KERB, .from = -KERB_OFFSET, .length = SHORTEST_SWERVE};
     parked.speed = 0;
     Pose between = {lerp(parked.pose.at, actor->body.pose.at, 0.5f), parked.pose.facing};
+    Body space = parked; // so that it hems in nobody who is about to pull out
+    space.length += 2 * PULL_OUT_GAP;
     if (!fits(context, world, slot, &parked) ||
+        !has_room(context, world, slot, &space, actor->height, false) ||
         to_next_zone(map, &actor->route) < swerve.length + PLAIN_AHEAD ||
         box_meets_edge(&map->edge_tree, between, half_size(&parked), parked.z, actor->height)) {
         return false;
     }
     FOR_EACH_BLOCK (block, &map->lane_tree, parked.pose.at, parked.length) {
-        Vec half = add(half_size(&parked), (Vec){1.2f, 1.25f}); // as wide as those who drive by
+        Vec half = add(half_size(&parked), (Vec){1.2f, 1.4f}); // as wide as those who drive by
         if (wide_bits(~block_misses_box(block, parked.pose, half) &
                       block_at_height(block, parked.z, actor->height))) {
             return false;

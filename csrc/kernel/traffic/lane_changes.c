@@ -198,5 +198,8 @@ static float merging_point(const Actor *actor) {
     const Route *route = &actor->route;
     float ahead = route->change_by - route->s - 0.55f * SHORTEST_SWERVE - 1.5f;
     bool ends = route->length < route->change_by + CLEAR_ROAD;
-    return route->change_side && ends && ahead > -1.5f && actor->driver.signal != 0 ? ahead : FAR;
+    return route->change_side && ends && ahead > -1.5f && actor->driver.signal != 0 &&
+                   actor->driver.swerve.kind == NO_SWERVE
+               ? ahead
+               : FAR;
 }

@@ -63,6 +63,7 @@ static void follow_swerve(Actor *actor) {
     if (is_lost || swerve->along > swerve->back_at + swerve->length) {
         *swerve = (Swerve){0};
         driver->signal = 0;
+        driver->far_end = (Pose){0};
     }
 }
 
@@ -82,6 +83,7 @@ static void consider_swerving(Context *context, World *world, int slot, bool may
     Route *route = &actor->route;
     bool on_lanes = actor->log_frame < 0;
     actor->driver.signal = 0;
+    actor->driver.far_end = (Pose){0};
     if (on_lanes && slot >= world->rows && !route->change_side && may_overtake) {
         look_for_way_out(world->map, route);
     }
@@ -112,7 +114,7 @@ static void list_signalling(Context *context, const World *world) {
          slot++) {
         const Actor *actor = &world->actors[slot];
         if (actor->status == ACTOR_DRIVING && is_signalling(&actor->driver) &&
-            actor->way.decided_at >= world->state.clock - 1) {
+            is_reactive(world, actor)) {
             scratch->signalling[scratch->signalling_count++] = slot;
         }
     }

@@ -10,7 +10,7 @@
 #define WITHIN_LANE 1.0f      // a swerve that crosses no line
 #define NO_ROOM_BETWEEN 22.0f // obstacles this close together are passed as one
 #define FAR_END 0.7f          // of the way back, by which the oncoming lane is clear
-#define FORCING_AFTER 10.0f   // a driver who has waited so long makes oncoming traffic stop
+#define FORCING_AFTER 6.0f    // a driver who has waited so long makes oncoming traffic stop
 #define ONCOMING_TERM 0.1f    // until then, none may be near enough to mind
 #define MOST_BLOCKERS 32
 
@@ -108,6 +108,16 @@ static bool is_anyone_in_the_way(Context *context, const World *world, int slot,
     return false;
 }
 
+// The place beside the route, so far along a pass, at its full offset.
+static Pose fully_out(const Path *path, const Swerve *swerve, float ahead) {
+    Vec facing = path_pose(path, path_index(path, ahead)).facing;
+    float drift = swerve_offset(swerve, ahead + 0.5f) - swerve_offset(swerve, ahead - 0.5f);
+    facing = rotate(facing, unit((Vec){1, -drift}, (Vec){1, 0}));
+    return (Pose){add(path_point(path, ahead),
+                      scale(left_of(facing), swerve->to - swerve_offset(swerve, ahead))),
+                  facing};
+}
+
 static Verdict try_passing_at(Context *context, World *world, int slot, Blockage blockage,
                               float offset) {
     const DriveMap *map = world->map;
@@ -128,19 +138,16 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
         !is_passable(context, world, slot, &path, end)) {
         return IMPOSSIBLE;
     }
-    Actor trial = *actor;
-    trial.driver.signal = offset;
     float clear_at = swerve.back_at + FAR_END * length;
-    Pose far_end = {path_point(&path, clear_at), path_pose(&path, PATH_STEPS - 1).facing};
-    far_end.at =
-        add(far_end.at, scale(left_of(far_end.facing), offset - swerve_offset(&swerve, clear_at)));
+    Pose far_end = fully_out(&path, &swerve, clear_at);
+    bool insists = actor->driver.blocked_for > FORCING_AFTER;
     if (is_anyone_in_the_way(context, world, slot, &path, beyond) ||
-        hindrance(context, world, slot, signalled_pose(&trial), speed) > SAFE_TERM) {
-        return NO_GAP_YET;
-    }
-    if (fabsf(offset) > WITHIN_LANE &&
-        hindrance(context, world, slot, far_end, FAR) >
-            (actor->driver.blocked_for > FORCING_AFTER ? SAFE_TERM : ONCOMING_TERM)) {
+        hindrance(context, world, slot, fully_out(&path, &swerve, half_length), speed) >
+            SAFE_TERM ||
+        (fabsf(offset) > WITHIN_LANE &&
+         hindrance(context, world, slot, far_end, FAR) > (insists ? SAFE_TERM : ONCOMING_TERM))) {
+        actor->driver.signal = insists ? offset : 0;
+        actor->driver.far_end = insists ? far_end : (Pose){0};
         return NO_GAP_YET;
     }
     actor->driver.swerve = swerve;

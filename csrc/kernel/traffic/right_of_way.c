@@ -32,7 +32,7 @@
 #define RING_PATIENCE 8.0f   // after which a ring lets a driver in
 #define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
 #define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
-#define STALEMATE 45.0f       // after which it goes by sight past those who stand in its zone
+#define STALEMATE 30.0f       // after which it goes by sight past those who stand in its zone
 #define CLEARING_SECONDS 4.0f
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
@@ -82,9 +82,14 @@ static Zone next_zone(const DriveMap *map, const Route *route, float s) {
     return zone.from == FAR ? zone : (Zone){zone.from - extra, zone.to + extra};
 }
 
-// Whether the reactive driver is driving this actor, so that it asks before it goes.
+INLINE bool is_reactive(const World *world, const Actor *actor) {
+    return actor < world->actors + world->rows ? actor->way.decided_at == world->state.clock
+                                               : actor->role != ROLE_WALKER;
+}
+
+// Whether an actor asks before it goes.
 INLINE bool cooperates(const World *world, const Actor *actor) {
-    return actor->way.decided_at == world->state.clock && actor->log_frame < 0 &&
+    return is_reactive(world, actor) && actor->log_frame < 0 &&
            !(actor->driver.habits & DRIVES_BLIND);
 }
 
@@ -163,6 +168,10 @@ INLINE bool has_waited(const Context *context, const World *world, int slot, int
            (world->state.clock - other_arrival) * context->config->dt > seconds;
 }
 
+INLINE int places_of(const Route *route) {
+    return route->travel == LONG_VEHICLE ? 2 : 1;
+}
+
 // Whether those ahead on the route will let a driver through the zone and out of it.
 // Following one who is already through, it also counts as having arrived just after them: a queue
 // that has started to move gets more cars across than one car from each side would.
@@ -170,7 +179,7 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
                            int *arrived_at) {
     const Route *route = &world->actors[slot].route;
     float start = 0, first_stop = FAR, exit = zone.to;
-    int queue = 1, leader_arrival = -1;
+    int queue = places_of(route), leader_arrival = -1;
     for (int i = 0; i < route->count && start < zone.to + QUEUE_RANGE; i++) {
         float length = world->map->lanes[route->lanes[i]].length;
         bool holds_exit = start <= zone.to && zone.to < start + length;
@@ -181,7 +190,9 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
                 continue;
             }
             if (other->kind == CLAIM_HOLD) {
-                queue += holds_exit && at < zone.to && start + other->to > zone.to - EXIT_LENGTH;
+                bool takes_place = holds_exit && at < zone.to &&
+                                   start + other->to > zone.to - EXIT_LENGTH - overhang(route);
+                queue += takes_place * places_of(&driver->route);
             } else if (other->kind == CLAIM_EXIT) {
                 if (fabsf(at - zone.to) < SAME_EXIT &&
                     has_waited(context, world, other->actor, *arrived_at, LONG_PATIENCE)) {
@@ -263,9 +274,9 @@ static bool goes_first(const Context *context, const World *world, int slot, con
     bool circling = is_circling(world->map, &world->actors[slot].route);
     switch (claim->kind) {
     case CLAIM_HOLD:
-        // Zones are drawn generously, so those who stand just inside one are rarely in the way.
+        // Zones are drawn generously, so those who are stuck inside one are rarely in the way.
         return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
-                 (other->way.held_at_line || other->way.granted - other->route.s < EXIT_LENGTH) &&
+                 (other->way.held_at_line || other->driver.mood & HELD_UP) &&
                  has_waited(context, world, slot, INT32_MAX, STALEMATE));
     case CLAIM_PRIORITY:
         return !circling && !way->overdue;

@@ -43,7 +43,7 @@ static bool may_stay(const World *world, int slot) {
     }
     const Actor *actor = &world->actors[slot];
     return actor->role != ROLE_WALKER &&
-           (actor->way.decided_at < world->state.clock - 1 || actor->driver.ignored_for > STALLED ||
+           (!is_reactive(world, actor) || actor->driver.ignored_for > STALLED ||
             actor->driver.swerve.kind == AT_KERB);
 }
 
@@ -109,8 +109,7 @@ static void heed_signals(const Context *context, const World *world, int slot, c
     for (int i = 0; i < context->scratch.signalling_count; i++) {
         const Actor *other = &world->actors[context->scratch.signalling[i]];
         int kind = other->driver.swerve.kind;
-        bool is_oncoming =
-            kind == PASSING && dot(other->driver.far_end.facing, body->pose.facing) < 0;
+        bool is_oncoming = dot(other->driver.far_end.facing, body->pose.facing) < 0;
         Pose pose = is_oncoming ? other->driver.far_end : signalled_pose(other);
         Vec off = sub(pose.at, body->pose.at);
         if (dot(off, off) > square(range) || dot(off, body->pose.facing) < ALONGSIDE ||
