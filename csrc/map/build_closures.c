@@ -103,7 +103,8 @@ static bool box_meets_parked(Builder *b, Pose pose, float z) {
     int first = map->frame_starts[map->header.frames],
         end = map->frame_starts[map->header.frames + 1];
     builder_spend(b, (end - first) / 8);
-    for (const Body *parked = map->records + first; parked < map->records + end; parked++) {
+    for (int i = first; i < end; i++) {
+        const Body *parked = &map->records[i];
         if (boxes_overlap(pose, PASSER_HALF, parked->pose, half_size(parked)) &&
             fabsf(parked->z - z) < LEVEL_GAP) {
             return true;

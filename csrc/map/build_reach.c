@@ -5,6 +5,7 @@
 #define MIN_SPAWN_REACH 25.0f
 #define LONG_VEHICLE_REACH 150.0f // or it would appear and vanish within sight
 #define LONG_EXIT 80.0f
+#define LEAST_GAIN 1.0f
 #define WORTH_A_CHANGE 40.0f
 #define SHORTEST_WAY_OUT 8.0f
 #define AS_GOOD_AS_ENDLESS 20000.0f
@@ -39,6 +40,10 @@ static void measure_reach(Builder *b, Access *access) {
 
 // Adds what lane changes gain. Round a loop that needs them, the reach grows until it is endless.
 static void add_reach_of_neighbors(Builder *b, Access *access) {
+    float longest = 0; // that a way without a loop can be
+    for (int i = 0; i < b->lanes.count; i++) {
+        longest += b->lanes.at[i].length;
+    }
     for (bool changed = true; changed;) {
         changed = false;
         builder_spend(b, b->lanes.count + b->exits.count + b->neighbors.count);
@@ -48,7 +53,7 @@ static void add_reach_of_neighbors(Builder *b, Access *access) {
             for (int k = 0; k < lane->neighbor_count; k++) {
                 Neighbor *beside = &b->neighbors.at[lane->first_neighbor + k];
                 float there = access[beside->other].reach;
-                float reach = with_lead(beside->from - beside->other_from, there);
+                float reach = with_lead(beside->to - beside->other_to, there);
                 beside->flags &= ~WAY_OUT;
                 if (beside->flags & MAY_CHANGE && beside->to - beside->from >= SHORTEST_WAY_OUT &&
                     there > 0 && reach > own + WORTH_A_CHANGE) {
@@ -56,8 +61,8 @@ static void add_reach_of_neighbors(Builder *b, Access *access) {
                     best = max_f(best, reach);
                 }
             }
-            if (access[i].reach > 0 && best > access[i].reach) {
-                access[i].reach = best > AS_GOOD_AS_ENDLESS ? ENDLESS : best;
+            if (access[i].reach > 0 && best > access[i].reach + LEAST_GAIN) {
+                access[i].reach = best > min_f(longest, AS_GOOD_AS_ENDLESS) ? ENDLESS : best;
                 changed = true;
             }
         }

@@ -69,8 +69,9 @@ static int straightest_entry(Builder *b, int lane) {
 
 static int straightest_exit(Builder *b, int lane) {
     const Lane *own = &b->map.lanes[lane];
-    return straightest(b, b->map.exits + own->first_exit, own->exit_count,
-                       facing_at_end(&b->map, lane, true), true);
+    return !own->exit_count ? -1
+                            : straightest(b, b->map.exits + own->first_exit, own->exit_count,
+                                          facing_at_end(&b->map, lane, true), true);
 }
 
 static void lay_out(Builder *b, Course *course, int lane) {

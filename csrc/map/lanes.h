@@ -83,9 +83,9 @@ enum {
 
 // Visits a lane's conflicts, squeezes or neighbours.
 #define FOR_EACH_OF(type, name, map, lane)                                                         \
-    for (const type *name = (map)->name##s + (lane)->first_##name,                                 \
-                    *name##_end = name + (lane)->name##_count;                                     \
-         name < name##_end; name++)
+    for (const type *name = (lane)->name##_count ? (map)->name##s + (lane)->first_##name : NULL,   \
+                    *name##_last = name ? name + (lane)->name##_count - 1 : NULL;                  \
+         name; name = name < name##_last ? name + 1 : NULL)
 
 // The place on the other lane that is abreast of `s`.
 INLINE float abreast_of(const Neighbor *neighbor, float s) {

@@ -24,9 +24,10 @@ enum { DRIVES_BLIND = 1, BRAKES_AT_RANDOM = 2 };
 
 typedef struct Driver {
     Swerve swerve;
-    float signal;      // how far to the left it wants to be; others leave it that room
-    Pose far_end;      // of a pass, where oncoming traffic has to wait; or zeros
-    float patience;    // seconds until it may swerve again
+    float signal;   // how far to the left it wants to be; others leave it that room
+    Pose far_end;   // of a pass, where oncoming traffic has to wait; or zeros
+    float patience; // seconds until it may swerve again
+    float stood_for;
     float blocked_for; // seconds for which it has stood behind an obstacle
     float ignored_for; // seconds for which it has stood although it told the car to go
     float jammed_for;  // seconds for which it has stood for lack of room beyond a junction
@@ -42,6 +43,7 @@ enum {
     BACKING = 4, // to get room to steer round one
     WANTS_TO_GO = 8,
     JAMMED = 16,
+    CLOSED_UP = 32, // to the one ahead
 };
 
 // Its lines in the table of fields.c.
@@ -56,11 +58,12 @@ enum {
     X("driver.signal",      FLOAT32, driver.signal,         WITHIN(1e12), 0) \
     X("driver.far_end",     FLOAT32, driver.far_end,        WITHIN(1e12), 0) \
     X("driver.patience",    FLOAT32, driver.patience,       WITHIN(1e12), 0) \
+    X("driver.stood_for",   FLOAT32, driver.stood_for,      WITHIN(1e12), 0) \
     X("driver.blocked_for", FLOAT32, driver.blocked_for,    WITHIN(1e12), 0) \
     X("driver.ignored_for", FLOAT32, driver.ignored_for,    WITHIN(1e12), 0) \
     X("driver.jammed_for",  FLOAT32, driver.jammed_for,     WITHIN(1e12), 0) \
     X("driver.halt_for",    FLOAT32, driver.halt_for,       WITHIN(1e12), 0) \
-    X("driver.mood",        INT32,   driver.mood,           0, 2 * JAMMED - 1, 0) \
+    X("driver.mood",        INT32,   driver.mood,           0, 2 * CLOSED_UP - 1, 0) \
     X("driver.habits",      INT32,   driver.habits,         0, DRIVES_BLIND | BRAKES_AT_RANDOM, 0) \
     X("driver.whims",       UINT64,  driver.whims,          ANY, 0)
 // clang-format on

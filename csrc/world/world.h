@@ -41,7 +41,7 @@ typedef struct RightOfWay {
     int32_t decided_at;       // world clock when the reactive driver last drove it, or -1
     int32_t ready;            // nothing but right of way keeps it waiting
     int32_t overdue;          // a roundabout has to let it in
-    int32_t held_at_line;     // `granted` ends at a stop line, inside a zone
+    int32_t held_at_line;     // `granted` ends inside a zone: at a stop line, or behind a queue
     int32_t yields;           // the stretch that it is waiting for is on a minor road
 } RightOfWay;
 

@@ -87,6 +87,7 @@ static Vec decide(Context *context, World *world, int slot) {
     Sight sight = driver->habits & DRIVES_BLIND
                       ? NOTHING_IN_SIGHT
                       : look_along(context, world, slot, actor, &path, line.ahead);
+    driver->mood |= sight.gap < 2 * IDM_MIN_GAP ? CLOSED_UP : 0;
     float stopping = stopping_term(context, world, slot, &path, line, sight.queue);
     float free = free_term(max_f(speed, 0), &path);
     float acceleration = acceleration_for(free, max_f(stopping, sight.term));

@@ -37,6 +37,7 @@ static void keep_time(Actor *actor, float dt) {
     Driver *driver = &actor->driver;
     bool stands = fabsf(actor->body.speed) < HALT_SPEED;
     driver->patience = max_f(driver->patience - dt, 0);
+    driver->stood_for = stands ? driver->stood_for + dt : 0;
     driver->blocked_for = stands && driver->mood & BLOCKED ? driver->blocked_for + dt : 0;
     driver->jammed_for = stands && driver->mood & JAMMED ? driver->jammed_for + dt : 0;
     driver->ignored_for = !stands ? 0 : driver->ignored_for + (driver->mood & WANTS_TO_GO ? dt : 0);

@@ -33,6 +33,7 @@
 #define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
 #define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
 #define STALEMATE 30.0f       // after which it goes by sight past those who stand in its zone
+#define CAUGHT_AFTER 10.0f
 #define CLEARING_SECONDS 4.0f
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
@@ -276,8 +277,7 @@ static bool goes_first(const Context *context, const World *world, int slot, con
     case CLAIM_HOLD:
         // Zones are drawn generously, so those who are stuck inside one are rarely in the way.
         return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
-                 (other->way.held_at_line || other->driver.mood & HELD_UP) &&
-                 has_waited(context, world, slot, INT32_MAX, STALEMATE));
+                 other->way.held_at_line && has_waited(context, world, slot, INT32_MAX, STALEMATE));
     case CLAIM_PRIORITY:
         return !circling && !way->overdue;
     case CLAIM_COMING:
@@ -353,6 +353,13 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
         way->granted = route->s + max_f(line - BEHIND_LINE, 0);
         way->held_at_line = true;
     }
+    // Nor must one who is caught inside by a queue.
+    bool is_caught = actor->driver.stood_for > CAUGHT_AFTER && actor->driver.mood & CLOSED_UP;
+    if (is_caught && way->granted > route->s + INSIDE_ZONE && !is_circling(world->map, route) &&
+        next_zone(world->map, route, route->s).from < route->s) {
+        way->granted = route->s + INSIDE_ZONE;
+        way->held_at_line = true;
+    }
     Zone zone = next_zone(world->map, route, max_f(route->s, way->granted + JUST_PAST));
     zone.from = way->held_at_line ? max_f(zone.from, way->granted) : zone.from;
     float ahead = zone.from - route->s;
@@ -370,7 +377,7 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
                         ? room != NOT_FIRST_IN_QUEUE
                         : room == EXIT_OPEN && route->s + queue > zone.to;
     way->ready =
-        has_exit &&
+        has_exit && !(is_caught && way->held_at_line) &&
         line > ahead + (stop.control && !stop.control->state_count ? SIGN_IN_ZONE : LINE_IN_ZONE);
     way->yields = is_on_minor_road(world->map, route, zone);
     actor->driver.mood |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
