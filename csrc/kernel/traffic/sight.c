@@ -12,8 +12,10 @@
 #define CLOSING_UP 4.0f       // behind someone faster than this, no such gap is kept
 #define QUEUE_AT_LINE 20.0f   // one who stands this near to a stop line is waiting, and no obstacle
 #define STALLED 1.5f
-#define COURTESY 1.5f  // the term up to which a driver brakes to let someone in
-#define FIRM_TERM 2.0f // and to keep the room to pull out
+#define LETTING_IN_GAP 1.2f // with less, the other would not dare
+#define LETTING_IN_BRAKING 3.5f
+#define GENTLE_TERM 1.4f // the most that a driver brakes to let in one who is moving
+#define FIRM_TERM 2.2f   // or one who stands, or to keep the room to pull out
 #define FOLLOWER_RANGE 110.0f
 
 typedef struct Sight {
@@ -118,11 +120,13 @@ static void heed_signals(const Context *context, const World *world, int slot, c
         }
         float gap =
             path_clearance(path, half, pose, half_size(&other->body), actor_ground_z(other));
-        float term =
-            interaction(max_f(body->speed, 0), gap, is_oncoming ? 0 : max_f(other->body.speed, 0));
-        if (gap < FAR && (kind == CHANGING || kind == PASSING || term < COURTESY)) {
-            sight->term = max_f(sight->term, term);
+                float speed = max_f(body->speed, 0), along = is_oncoming ? 0 : max_f(other->body.speed, 0);
+        float term = gap < FAR ? interaction(speed, gap, along) : 0;
+        if (kind != CHANGING && kind != PASSING) {
+            bool is_easy = gap > LETTING_IN_GAP + braking_distance(max_f(speed - along, 0), LETTING_IN_BRAKING);
+            term = is_easy ? min_f(term, along > QUEUE_SPEED ? GENTLE_TERM : FIRM_TERM) : 0;
         }
+        sight->term = max_f(sight->term, term);
     }
 }
 
