@@ -29,6 +29,7 @@
 #include "traffic/lane_changes.c"
 #include "traffic/passing.c"
 #include "traffic/manoeuvres.c"
+#include "traffic/expert.c"
 #include "traffic/idm.c"
 #include "traffic/walkers.c"
 #include "traffic/traffic.c"

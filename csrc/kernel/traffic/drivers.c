@@ -1,53 +1,5 @@
 // The built-in drivers for rows. They act through the same actions as any policy.
 
-// Following a log. Units are metres and seconds.
-#define AIM_SECONDS 0.25f
-#define JERK_AIM_AHEAD_SECONDS 0.9f // longer, as its actions take effect slowly
-#define LEAST_AIM_STEPS 2
-#define HOLE_STEPS 20         // the longest hole in a log that is looked across
-#define JITTER 0.3f           // a target beside the car and this near is noise, and not turned to
-#define STANDING_TRAVEL 0.02f // a car with less to go does not steer
-#define LOST_DISTANCE 2.0f    // from where the log's speed would take it
-#define TURN_ROUND_SPEED 2.0f // slower than this, a car reverses to a target behind it
-
-// Aims at the log a little ahead: matching the very next frame would amplify its noise.
-static Vec follow_log(const Context *context, const World *world, const Actor *actor) {
-    const Body *body = &actor->body;
-    float dt = (float)context->config->dt;
-    int steps = max_i((int)((context->config->jerk ? JERK_AIM_AHEAD_SECONDS : AIM_SECONDS) / dt),
-                      LEAST_AIM_STEPS);
-    int now = actor->steps, ahead = 0;
-    Body target;
-    // In a hole of the log it looks further, and near the end it takes what is left.
-    for (int i = 0; i < 2 * steps + HOLE_STEPS && !ahead; i++) {
-        int tried = i < steps + HOLE_STEPS ? steps + i : 2 * steps + HOLE_STEPS - i;
-        LogTime time = log_time(context, world, now + tried);
-        ahead = logged_body(world->map, actor->object, time, &target) ? tried : 0;
-    }
-    if (!ahead) {
-        return (Vec){0, 0};
-    }
-    Vec way = sub(target.pose.at, body->pose.at);
-    float seconds = (float)ahead * dt, forwards = dot(way, body->pose.facing);
-    bool is_abreast = fabsf(cross(body->pose.facing, way)) > fabsf(forwards) && norm(way) < JITTER;
-    float travel = is_abreast ? forwards : forwards < 0 ? -norm(way) : norm(way);
-    float acceleration = 2 * (travel - body->speed * seconds) / square(seconds);
-    float slip = slip_towards(actor, scale(way, forwards < 0 ? -1 : 1), travel);
-
-    // Logs hold jumps that no car can follow. After one, it closes in no faster than it can brake,
-    // and turns round if it is still moving away.
-    float lag = travel - target.speed * seconds, closing = body->speed - target.speed;
-    if (fabsf(lag) > LOST_DISTANCE) {
-        if (lag * closing > 0 && braking_distance(closing, MAX_ACCELERATION) > fabsf(lag)) {
-            acceleration = closing > 0 ? -MAX_ACCELERATION : MAX_ACCELERATION;
-        }
-        if (forwards < 0 && body->speed > TURN_ROUND_SPEED) {
-            slip = cross(body->pose.facing, way) < 0 ? -1 : 1;
-        }
-    }
-    return (Vec){acceleration, fabsf(travel) < STANDING_TRAVEL ? 0 : slip};
-}
-
 static void act_as_expert(Context *context, World *world) {
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *actor = &world->actors[slot];

@@ -3,6 +3,9 @@
 // Units are metres and seconds.
 #define NOSE_BEHIND_LINE 0.3f
 #define BEHIND_ZONE 1.0f // where a driver waits for right of way
+#define FRAMES_EARLY 5   // by which a row may leave before its log did
+#define CATCHING_UP 1.1f // of its log's top speed, to make up for stops that the log did not make
+#define FORWARD_COS 0.5f
 #define WHIM_BRAKING 5.0f
 #define DROPPING_BACK 1.3f     // the term with which it lets one who is alongside get ahead
 #define DROP_BACK_SECONDS 6.0f // before its last chance to change lanes
@@ -56,6 +59,11 @@ static float stopping_term(Context *context, World *world, int slot, const Path 
         stop = min_f(stop, negotiate(context, world, slot, line, queue) - BEHIND_ZONE);
         stop = min_f(stop, merging_point(actor));
     }
+    // No map says whom the logged driver let go first. So a row waits where its log did, as long.
+    if (actor->log_frame >= 0 && slot < world->rows) {
+        int frame = log_time(context, world, actor->steps).frame + FRAMES_EARLY;
+        stop = min_f(stop, to_logged_wait(world->map, actor, frame) + IDM_HEADWAY * speed);
+    }
     if (path->length < path->spacing * PATH_STEPS &&
         stops_at_end(world->map, actor, slot < world->rows)) {
         // Its nose stays on the road, unless its goal lies further.
@@ -83,6 +91,14 @@ static Vec decide(Context *context, World *world, int slot) {
     speed = on_log && slot >= world->rows ? fabsf(speed) : speed;
     Path path;
     sample_path(world->map, actor, &driver->swerve, path_spacing(fabsf(speed)), &path);
+    if (on_log && slot < world->rows) {
+        if (dot(path_pose(&path, 0).facing, actor->body.pose.facing) < FORWARD_COS) {
+            return follow_log(context, world, actor); // it reverses, or jitters on the spot
+        }
+        for (int i = 0; i <= PATH_STEPS; i++) {
+            path.speed_limit[i] *= CATCHING_UP;
+        }
+    }
     StopLine line = first_stop_line(context, world, actor, &path);
     Sight sight = driver->habits & DRIVES_BLIND
                       ? NOTHING_IN_SIGHT

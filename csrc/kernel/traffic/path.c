@@ -1,6 +1,7 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
 #define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
+#define WAITING_SPEED 3.0f
 #define CYCLING_SPEED 6.0f
 #define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
@@ -51,7 +52,8 @@ static Vec leg_direction(const Leg *leg) {
 
 static Spot leg_spot(const Leg *leg, float s) {
     float share = is_last(leg) ? 0 : clamp_f(s / leg->length, 0, 1);
-    Vec facing = lerp(leg->from->pose.facing, leg->to->pose.facing, share);
+    Vec facing = lerp(motion_between(leg->from->pose, leg->to->pose, (Vec){0, 0}).from.facing,
+                      leg->to->pose.facing, share);
     Pose pose = {add(leg->from->pose.at, scale(leg_direction(leg), s)),
                  unit(facing, leg->to->pose.facing)};
     return (Spot){pose, leg->from->z + share * (leg->to->z - leg->from->z), 0};
@@ -64,6 +66,19 @@ static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
     seek_leg(map, actor->object, &leg, &actor->log_s);
     actor->log_frame = leg.frame;
     return leg;
+}
+
+// How far along its logged path an actor's log next comes to wait, later than `frame`; or FAR.
+static float to_logged_wait(const DriveMap *map, const Actor *actor, int frame) {
+    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
+    for (float ahead = -actor->log_s; !is_last(&leg) && ahead < MAX_PATH_LENGTH;
+         leg = leg_at(map, actor->object, leg.next_frame, leg.to)) {
+        ahead += leg.length;
+        if (leg.next_frame > frame && fabsf(leg.to->speed) < WAITING_SPEED) {
+            return ahead;
+        }
+    }
+    return FAR;
 }
 
 static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,

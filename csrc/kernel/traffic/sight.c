@@ -120,10 +120,11 @@ static void heed_signals(const Context *context, const World *world, int slot, c
         }
         float gap =
             path_clearance(path, half, pose, half_size(&other->body), actor_ground_z(other));
-                float speed = max_f(body->speed, 0), along = is_oncoming ? 0 : max_f(other->body.speed, 0);
+        float speed = max_f(body->speed, 0), along = is_oncoming ? 0 : max_f(other->body.speed, 0);
         float term = gap < FAR ? interaction(speed, gap, along) : 0;
         if (kind != CHANGING && kind != PASSING) {
-            bool is_easy = gap > LETTING_IN_GAP + braking_distance(max_f(speed - along, 0), LETTING_IN_BRAKING);
+            bool is_easy = gap > LETTING_IN_GAP +
+                                     braking_distance(max_f(speed - along, 0), LETTING_IN_BRAKING);
             term = is_easy ? min_f(term, along > QUEUE_SPEED ? GENTLE_TERM : FIRM_TERM) : 0;
         }
         sight->term = max_f(sight->term, term);

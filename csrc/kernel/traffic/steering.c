@@ -2,7 +2,8 @@
 
 #define JERK_AIM_DISTANCE 3.0f // under jerk dynamics it aims this far ahead, plus JERK_AIM_SECONDS
 #define JERK_AIM_SECONDS 0.8f
-#define LONG_CUT_IN 0.2f // of its length
+#define LOGGED_LINE ((Line){.cut_in = 0.3f}) // a log is where a car's centre really went
+#define LONG_CUT_IN 0.2f                     // of its length
 #define CYCLING_SHIFT (-0.7f)
 
 // That of the nearest squeeze, if there is one near.
@@ -37,7 +38,7 @@ static float steer_along(const Context *context, const DriveMap *map, const Acto
         float ahead = JERK_AIM_DISTANCE + JERK_AIM_SECONDS * speed;
         return slip_towards(actor, sub(path_point(path, ahead), at), ahead);
     }
-    Line line = actor->log_frame < 0 ? line_to_take(map, actor) : USUAL_LINE;
+    Line line = actor->log_frame < 0 ? line_to_take(map, actor) : LOGGED_LINE;
     Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at,
                            path_point(path, travel + line.cut_in), line);
     return slip_towards(actor, aim, travel);
