@@ -145,7 +145,8 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
         hindrance(context, world, slot, fully_out(&path, &swerve, half_length), speed) >
             SAFE_TERM ||
         (fabsf(offset) > WITHIN_LANE &&
-         hindrance(context, world, slot, far_end, FAR) > (insists ? SAFE_TERM : ONCOMING_TERM))) {
+         hindrance(context, world, slot, (Pose){far_end.at, scale(far_end.facing, -1)}, 0) >
+             (insists ? SAFE_TERM : ONCOMING_TERM))) {
         actor->driver.signal = insists ? offset : 0;
         actor->driver.far_end = insists ? far_end : (Pose){0};
         return NO_GAP_YET;

@@ -33,7 +33,7 @@
 #define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
 #define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
 #define STALEMATE 30.0f       // after which it goes by sight past those who stand in its zone
-#define CAUGHT_AFTER 10.0f
+#define CAUGHT_AFTER 6.0f
 #define CLEARING_SECONDS 4.0f
 #define PLATOON_SECONDS 3.0f
 #define RING_SECONDS 1.0f
@@ -277,7 +277,9 @@ static bool goes_first(const Context *context, const World *world, int slot, con
     case CLAIM_HOLD:
         // Zones are drawn generously, so those who are stuck inside one are rarely in the way.
         return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
-                 other->way.held_at_line && has_waited(context, world, slot, INT32_MAX, STALEMATE));
+                 other->way.held_at_line &&
+                 has_waited(context, world, slot, INT32_MAX,
+                            other->driver.mood & CLOSED_UP ? CAUGHT_AFTER : STALEMATE));
     case CLAIM_PRIORITY:
         return !circling && !way->overdue;
     case CLAIM_COMING:

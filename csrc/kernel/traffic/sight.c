@@ -16,6 +16,7 @@
 #define LETTING_IN_BRAKING 3.5f
 #define GENTLE_TERM 1.4f // the most that a driver brakes to let in one who is moving
 #define FIRM_TERM 2.2f   // or one who stands, or to keep the room to pull out
+#define ONCOMING_COS (-0.7f)
 #define FOLLOWER_RANGE 110.0f
 
 typedef struct Sight {
@@ -190,8 +191,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
     return sight;
 }
 
-// The largest term that the actor in `slot` would give anyone else if it were at `pose`, moving at
-// `speed`. It is FAR if that place is taken.
+// The largest term that the actor in `slot` would give those who come its way if it were at `pose`,
+// moving at `speed`. It is FAR if that place is taken.
 static float hindrance(Context *context, const World *world, int slot, Pose pose, float speed) {
     const Actor *actor = &world->actors[slot];
     Vec half = half_size(&actor->body), wary = add(half, (Vec){0.5f, 0.2f});
@@ -199,6 +200,9 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
     FOR_EACH_FOUND (near, context, find_near(context, slot, pose.at, FOLLOWER_RANGE)) {
         const Body *other = &context->scratch.crowd.bodies[near];
         const Actor *driver = near < world->actor_count ? &world->actors[near] : NULL;
+        if (dot(other->pose.facing, pose.facing) < ONCOMING_COS) {
+            continue;
+        }
         Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
         if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
             (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
