@@ -12,7 +12,7 @@ from drive.evaluation.realism import ENDS, FIGURES
 from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_files
 from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
-from drive.evaluation.sim_agents import DETAILS, export_sim_agents
+from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
 from drive.policies.playback import Player
 from drive.system.files import real_path
 
@@ -28,7 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--trajectories", metavar="FILE", help="save every object's path as a NumPy .npz")
     add("--workers", type=positive, default=1, metavar="N", help="processes; default 1")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
-    add("--sim-agents", metavar="FILE", help="write a Waymo Sim Agents submission; score nothing")
+    add(
+        "--sim-agents",
+        metavar="FILE",
+        help="write a Waymo Sim Agents submission, as shards if FILE is a .tar.gz; score nothing",
+    )
+    add("--goals", choices=GOALS, help="of that submission: logged (default), or drawn along lanes")
     add(
         "--detail",
         type=_detail,
@@ -50,8 +55,9 @@ def run(args: argparse.Namespace) -> None:
     for flag in ("out", "report", "others", "baseline", "trajectories", "realism"):
         if args.sim_agents is not None and getattr(args, flag) not in (None, False):
             raise ConfigError(f"--sim-agents scores nothing, so it cannot go with --{flag}")
-    if args.detail and args.sim_agents is None:
-        raise ConfigError("--detail needs --sim-agents")
+    for flag in ("detail", "goals"):
+        if getattr(args, flag) and args.sim_agents is None:
+            raise ConfigError(f"--{flag} needs --sim-agents")
     policy, others, baseline = given_policies(args)
     settings = player_settings(args)
     outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
@@ -80,7 +86,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace, player: Player, outputs: list[str]) -> None:
-    result = export_sim_agents(player, args.sim_agents, args.detail, args.workers, args.ray)
+    result = export_sim_agents(
+        player, args.sim_agents, args.detail, args.workers, args.ray, args.goals == "lanes"
+    )
     line = f"wrote {result['rollouts']} rollouts each of {counted(result['scenes'], 'scene')}"
     text = "\n".join([f"{line} to {args.sim_agents}", *_skipped(result)])
     print_result(args, result, text, outputs)

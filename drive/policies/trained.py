@@ -29,6 +29,7 @@ class TrainedPolicy:
 
     def __init__(self, name: str, checkpoint: Checkpoint, network: type | str | None) -> None:
         self._name, self.view = name, checkpoint.meta.env
+        self.parameters = sum(weights.size for weights in checkpoint.weights.values())
         self._config = config = EnvConfig.from_mapping(self.view)
         self._mirror = Mirror(config) if checkpoint.meta.mirror else None
         self._inputs = max(block.slice.stop for block in observation_layout(config).values())

@@ -47,6 +47,7 @@ def check_scene(scene: Scene, source: str | None = None) -> None:
         _check_indices(scene)
         _check_flag("spawn_drivers", scene.spawn_drivers)
         _check_list("notes", scene.notes, limits.MAX_NOTES, str)
+        _check_present_sizes(scene.present_sizes or {})
         _check_extent(points, positions)
     except SceneError as error:
         raise SceneError(f"{source or f'scene {scene.id!r:.80}'}: {error}") from None
@@ -123,6 +124,17 @@ def _check_list(name: str, items: Any, limit: int, item_type: type = object) -> 
             raise SceneError(
                 f"{name}[{index}] must be a {item_type.__name__}, got {type(item).__name__}"
             )
+
+
+def _check_present_sizes(sizes: Any) -> None:
+    if not isinstance(sizes, dict):
+        raise SceneError(f"present_sizes must be a dict, got {type(sizes).__name__}")
+    for id, size in sizes.items():
+        _check_integer("an id in present_sizes", id, *_ID_RANGE)
+        if not isinstance(size, list | tuple) or len(size) != 3:
+            raise SceneError(f"present_sizes[{id}] must be a length, a width and a height")
+        for value in size:
+            _check_number(f"each of present_sizes[{id}]", value, limits.MAX_SIZE)
 
 
 def _check_tracks(tracks: Any) -> Floats:

@@ -24,6 +24,7 @@ RoadKind = Literal[
     "lane", "road_line", "road_edge", "stop_sign", "crosswalk", "speed_bump", "driveway"
 ]
 LOG_DT = 0.1
+PRESENT_STEP = 10  # in Waymo's challenges, what comes after it is the future
 LOGS = ("x", "y", "z", "heading", "vx", "vy")  # the fields of `Tracks` that have a value per step
 PARKED_SPEED, PARKED_DRIFT = 0.5, 1.0  # m/s and metres that a parked object stays under
 BIKE_LANE = 3  # the one lane subtype that cars keep off
@@ -304,6 +305,9 @@ class Scene:
     # there are no tracks.
     spawn_drivers: bool = False
     notes: tuple[str, ...] = ()  # what the reader left out or mended, for `drive info` to show
+    # By `source_id`: length, width and height at `PRESENT_STEP`, where they differ from the track's
+    # last ones. Only the Sim Agents export uses them.
+    present_sizes: dict[int, tuple[float, float, float]] | None = None
 
     # Packs are made of scenes, so this module cannot import their writer. The package sets it.
     _write_pack: ClassVar[Any]

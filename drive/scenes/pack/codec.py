@@ -58,6 +58,7 @@ class _Section(Struct):
     signals: Annotated[list[_Signal], Meta(max_length=limits.MAX_SIGNALS)]
     notes: Annotated[tuple[str, ...], Meta(max_length=limits.MAX_NOTES)] = ()
     scripted: bytes | None = None
+    present_sizes: dict[int, tuple[float, float, float]] = {}
 
 
 def encode_scene(scene: Scene) -> bytes:
@@ -85,6 +86,10 @@ def encode_scene(scene: Scene) -> bytes:
         points=_deflate((bends << 1) ^ (bends >> 63), "<i8"),  # zigzag: small either way
         signals=[_encode_signal(signal) for signal in scene.signals],
         notes=tuple(note.encode(errors="backslashreplace").decode() for note in scene.notes),
+        present_sizes={
+            int(id): (float(length), float(width), float(height))
+            for id, (length, width, height) in (scene.present_sizes or {}).items()
+        },
     )
     return msgspec.msgpack.encode(section)
 
@@ -107,6 +112,7 @@ def decode_scene(data: bytes | memoryview) -> Scene:
         tracks_to_predict=section.tracks_to_predict,
         spawn_drivers=section.spawn_drivers,
         notes=section.notes,
+        present_sizes=section.present_sizes or None,
     )
 
 

@@ -18,7 +18,7 @@ from drive.scenes import limits
 from drive.scenes.check import check_count
 from drive.scenes.paths import last_valid
 from drive.scenes.readers.compression import is_compressed, open_unpacked, plain_name, unpacking
-from drive.scenes.scene import Floats, Light, RoadKind, Tracks
+from drive.scenes.scene import PRESENT_STEP, Floats, Light, RoadKind, Tracks
 
 T = TypeVar("T")
 
@@ -179,6 +179,17 @@ def logged_tracks(logs: Floats, valid: NDArray[np.bool_], **columns: Any) -> Tra
     if "goal" not in columns:
         columns["goal"] = last_valid(logs[:3], valid)
     return Tracks(x=x, y=y, z=z, heading=heading, vx=vx, vy=vy, valid=valid, **columns)
+
+
+def present_sizes(tracks: Tracks, sizes: Floats) -> dict[int, tuple[float, float, float]] | None:
+    """`Scene.present_sizes` from `sizes`, [3, objects, steps] of length, width and height."""
+    if tracks.steps <= PRESENT_STEP:
+        return None
+    now = sizes[:, :, PRESENT_STEP]
+    sound = tracks.valid[:, PRESENT_STEP] & ((now > 0) & (now <= limits.MAX_SIZE)).all(axis=0)
+    kept = sound & (now != [tracks.length, tracks.width, tracks.height]).any(axis=0)
+    ids, boxes = tracks.source_id[kept].tolist(), map(tuple, now.T[kept].tolist())
+    return dict(zip(ids, boxes, strict=True)) or None
 
 
 def radians(logs: Floats, valid: ArrayLike, *, usually_degrees: bool) -> Floats:

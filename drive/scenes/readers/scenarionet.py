@@ -22,6 +22,7 @@ from drive.scenes.readers.reading import (
     logged_tracks,
     number_names,
     numbers,
+    present_sizes,
     read_bytes,
 )
 from drive.scenes.readers.scenarionet_map import Feature, read_roads
@@ -105,7 +106,8 @@ def read_scenarionet(path: Path) -> Scene:
     notes: list[str] = []
     with np.errstate(all="ignore"):  # what is not finite is refused with the whole scene
         _check_rate(metadata.ts)
-        tracks = _tracks(file.tracks)
+        tracks, sizes = _tracks(file.tracks)
+        sizes_now = present_sizes(tracks, sizes)
         lacks_z = bool(tracks.valid.any() and not tracks.z.any())  # as Argoverse's tracks do
         roads, lanes, is_flat = read_roads(
             file.map_features, notes, dataset, metadata.metadrive_processed, is_flat=lacks_z
@@ -126,6 +128,7 @@ def read_scenarionet(path: Path) -> Scene:
         ego_index=ego,
         tracks_to_predict=tuple(names[name] for name in to_predict if name in names),
         notes=tuple(notes),
+        present_sizes=sizes_now,
     )
 
 
@@ -167,7 +170,8 @@ def _series(name: str, state: dict[str, Any], key: str, steps: int, columns: int
     return table
 
 
-def _tracks(tracks: dict[str, _Track]) -> Tracks:
+def _tracks(tracks: dict[str, _Track]) -> tuple[Tracks, Floats]:
+    """Also returns the sizes at every step."""
     first = next(iter(tracks.values()), None)
     steps = numbers("state.valid", first.state.get("valid", ())).size if first else 0
     check_log_size(len(tracks), steps)
@@ -188,7 +192,7 @@ def _tracks(tracks: dict[str, _Track]) -> Tracks:
             if key in state:
                 sizes[axis, index] = _series(name, state, key, steps)[:, 0]
     length, width, height = last_valid(sizes, valid & (sizes[0] != 0)).T.copy()
-    return logged_tracks(
+    logged = logged_tracks(
         logs,
         valid,
         type=np.array([_TYPES.get(t.type, ObjectType.OTHER) for t in tracks.values()], np.uint8),
@@ -197,6 +201,7 @@ def _tracks(tracks: dict[str, _Track]) -> Tracks:
         height=height,
         source_id=number_names(list(tracks)),
     )
+    return logged, sizes
 
 
 def _mend_nuscenes_ego(tracks: Tracks, ego: int) -> None:

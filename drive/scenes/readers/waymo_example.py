@@ -21,10 +21,11 @@ from drive.scenes.readers.reading import (
     Head,
     left_out,
     logged_tracks,
+    present_sizes,
 )
 from drive.scenes.readers.record_header import HEADER, has_record_header
 from drive.scenes.readers.waymo_proto import message_class, protobuf
-from drive.scenes.scene import Light, ObjectType, Road, Scene, Signal, Tracks
+from drive.scenes.scene import Floats, Light, ObjectType, Road, Scene, Signal, Tracks
 
 _VARINT = rb"[\x80-\xff]{0,4}[\0-\x7f]"
 # Features, a map entry, and its key: three nested fields number 1, the last holding a name.
@@ -87,7 +88,7 @@ def read_example(payload: bytes) -> Scene:
     features = _Features(payload)
     notes: list[str] = []
     roads = _roads(features, notes)
-    tracks, rows = _tracks(features, notes)
+    tracks, rows, sizes = _tracks(features, notes)
     ego, predicted = (
         np.flatnonzero(features.integers(f"state/{flag}", len(rows))[rows] == 1).tolist()
         for flag in ("is_sdc", "tracks_to_predict")
@@ -100,6 +101,7 @@ def read_example(payload: bytes) -> Scene:
         ego_index=ego[0] if ego else None,
         tracks_to_predict=tuple(predicted),
         notes=tuple(notes),
+        present_sizes=present_sizes(tracks, sizes),
     )
 
 
@@ -109,8 +111,8 @@ def _steps(features: _Features, group: str, slots: int) -> dict[str, int]:
     return {p: len(features.numbers(f"{group}/{p}/valid")) // max(slots, 1) for p in periods}
 
 
-def _tracks(features: _Features, notes: list[str]) -> tuple[Tracks, NDArray[np.bool_]]:
-    """Also returns which of the rows are in use."""
+def _tracks(features: _Features, notes: list[str]) -> tuple[Tracks, NDArray[np.bool_], Floats]:
+    """Also returns which of the rows are in use, and the sizes at every step."""
     types = features.integers("state/type")
     count, periods = len(types), _steps(features, "state", len(types))
     check_log_size(count, sum(periods.values()))
@@ -139,7 +141,7 @@ def _tracks(features: _Features, notes: list[str]) -> tuple[Tracks, NDArray[np.b
         height=height,
         source_id=features.integers("state/id", count)[rows],
     )
-    return tracks, rows
+    return tracks, rows, states[6:]
 
 
 def _roads(features: _Features, notes: list[str]) -> list[Road]:

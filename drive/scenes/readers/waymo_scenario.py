@@ -19,6 +19,7 @@ from drive.scenes.readers.reading import (
     WAYMO_LIGHTS,
     logged_tracks,
     point_array,
+    present_sizes,
 )
 from drive.scenes.readers.waymo_proto import message_class, protobuf
 from drive.scenes.scene import (
@@ -48,17 +49,20 @@ def read_scenario(payload: bytes) -> Scene:
         raise SceneError("the record is not a Waymo Scenario message") from None
     if not scenario.scenario_id:
         raise SceneError("the record is not a Waymo Scenario message: it has no scenario id")
+    tracks, sizes = _tracks(scenario.tracks)
     return Scene(
         id=scenario.scenario_id.decode("utf-8", "replace"),
         roads=_roads(scenario.map_features),
-        tracks=_tracks(scenario.tracks),
+        tracks=tracks,
         signals=_signals(scenario.dynamic_map_states),
         ego_index=scenario.sdc_track_index if scenario.tracks else None,
         tracks_to_predict=tuple(entry.track_index for entry in scenario.tracks_to_predict),
+        present_sizes=present_sizes(tracks, sizes),
     )
 
 
-def _tracks(tracks: Sequence[Any]) -> Tracks:
+def _tracks(tracks: Sequence[Any]) -> tuple[Tracks, Floats]:
+    """Also returns the sizes at every step."""
     steps = len(tracks[0].states) if tracks else 0
     check_log_size(len(tracks), steps)
     if tracks and not steps:
@@ -74,7 +78,7 @@ def _tracks(tracks: Sequence[Any]) -> Tracks:
     length, width, height = last_valid(columns[6:9], valid).T.copy()
     known = set(ObjectType)
     types = [t.object_type if t.object_type in known else ObjectType.OTHER for t in tracks]
-    return logged_tracks(
+    logged = logged_tracks(
         columns[:6],
         valid,
         type=np.array(types, np.uint8),
@@ -83,6 +87,7 @@ def _tracks(tracks: Sequence[Any]) -> Tracks:
         height=height,
         source_id=np.array([track.id for track in tracks], np.int64),
     )
+    return logged, columns[6:9]
 
 
 def _roads(features: Sequence[Any]) -> list[Road]:
