@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--init", metavar="POLICY", help="start from the weights of a run, an .npz or pretrained"
     )
+    parser.add_argument(
+        "--clone-only", action="store_true", help="imitate the logs or --train.anchor, without PPO"
+    )
     parser.epilog = (
         "Set anything else with --env.KEY, --vec.KEY, --policy.KEY or --train.KEY VALUE; "
         "docs/settings.md and docs/training.md list them."
@@ -31,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     tables = given_settings(flags_alone, GROUPS)
     flags = {key: getattr(args, key) for key in ("seed", "steps", "minutes", "init")}
     shortcuts = {"train": {key: value for key, value in flags.items() if value is not None}}
-    plan = make_plan(args.out, args.resume, args.config, tables, shortcuts)
+    plan = make_plan(args.out, args.resume, args.config, tables, shortcuts, args.clone_only)
     outcome = launch(plan)
     if outcome.rank == 0:
         print_result(args, outcome.result, _summary(outcome.result, plan.config))
@@ -43,6 +46,8 @@ def _summary(result: dict[str, Any], config: RunConfig) -> str:
         f"{result['steps']:,} agent-steps in {result['seconds']:,.0f} s, "
         f"{result['agent_steps_per_second']:,} a second"
     )
+    if "cloned_steps" in result:
+        line = f"cloned from {result['cloned_steps']:,} agent-steps in {result['seconds']:,.0f} s"
     if result["n"]:
         line += f"; score {result['score']:.3f} in the last updates"
     if result.get("best_eval_score") is not None:

@@ -15,6 +15,7 @@ from drive.system.user_code import from_anywhere, is_reference
 
 BUDGET = ("steps", "minutes")
 NETWORKS = ("auto", "mlp", "set")
+NAMED_POLICIES = ("replay", "idm", "coast", "random", "pretrained")
 
 
 def _class_reference(name: str, value: Any, others: str = "") -> str:
@@ -45,6 +46,14 @@ def _path(name: str, value: Any) -> str:
 
 def _trained_policy(name: str, value: Any) -> str:
     return value if value == "pretrained" else _path(name, value)
+
+
+def _teacher(name: str, value: Any) -> str:
+    if isinstance(value, str) and value in NAMED_POLICIES:
+        return value
+    if isinstance(value, str) and is_reference(value) and not user_path(value).exists():
+        return from_anywhere(value)
+    return _path(name, value)
 
 
 @dataclass(frozen=True)
@@ -83,12 +92,21 @@ class TrainConfig(Settings):
     steps: int | None = setting(None, "Stop after so many unmasked agent-steps, over all ranks", 1)
     minutes: float | None = setting(None, "Stop after so much training time", 0.001, 1e7)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
+    ranks: int = setting(1, "Processes that train together; 0 is one per core, up to 8", 0, 256)
     threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
     init: str | None = setting(
         None, "Start from the weights of this policy", convert=_trained_policy
     )
 
-    horizon: int = setting(32, "Steps of every row between updates", 1, 4096)
+    anchor: str = setting(
+        "replay", "The policy to stay close to; `replay` is the logged drivers", convert=_teacher
+    )
+    anchor_weight: float = setting(
+        0.0, "Weight of the divergence from the anchor; 0 for none", 0.0, 1e6
+    )
+
+    action_repeat: int = setting(1, "Steps for which training holds each action", 1, 100)
+    horizon: int = setting(32, "Actions of every row between updates", 1, 4096)
     minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)
     update_epochs: int = setting(1, "Passes over each batch", 1, 1000)
     sample_share: float = setting(
@@ -98,8 +116,8 @@ class TrainConfig(Settings):
     learning_rate: float = setting(0.005, "At the start", 0.0, 10.0)
     anneal_lr: bool = setting(True, "Lower it linearly to 0 over the budget")
     weight_decay: float = setting(0.0, "Decoupled, on the hidden layers", 0.0, 10.0)
-    gamma: float = setting(0.995, "Discount", 0.0, 1.0)
-    gae_lambda: float = setting(0.9, "Decay of the advantage estimate", 0.0, 1.0)
+    gamma: float = setting(0.995, "Discount per step", 0.0, 1.0)
+    gae_lambda: float = setting(0.9, "Decay of the advantage estimate, per action", 0.0, 1.0)
     clip_coef: float = setting(0.2, "PPO's clipping range", 0.0, 10.0)
     vf_coef: float = setting(2.0, "Weight of the value loss", 0.0, 1e6)
     ent_coef: float = setting(0.004, "Weight of the entropy bonus", 0.0, 1e6)

@@ -1,6 +1,7 @@
 """Distributions of actions, in few tensor calls."""
 
 import math
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -33,6 +34,12 @@ class TwoChoices:
         along, across = ((logs.exp() * logs).sum(0) for logs in self._logs)
         return -(along + across)
 
+    def divergence_from(self, other: Self) -> Tensor:
+        """KL(other, self), which is large where this one neglects what `other` would do."""
+        pairs = zip(self._logs, other._logs, strict=True)
+        along, across = ((theirs.exp() * (theirs - ours)).sum(0) for ours, theirs in pairs)
+        return along + across
+
 
 class Gaussian:
     """Means of shape [samples, 2]. The env is sent the samples clipped."""
@@ -50,6 +57,12 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return (self._log_std.sum() + math.log(math.tau * math.e)).expand(len(self._mean))
+
+    def divergence_from(self, other: Self) -> Tensor:
+        """KL(other, self), which is large where this one neglects what `other` would do."""
+        squares = (2 * other._log_std.detach()).exp() + (other._mean - self._mean).square()
+        logs = self._log_std - other._log_std.detach()
+        return (logs + 0.5 * squares / (2 * self._log_std).exp() - 0.5).sum(1)
 
 
 Distribution = TwoChoices | Gaussian

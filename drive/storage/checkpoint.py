@@ -1,6 +1,7 @@
 """The checkpoint format: an `.npz` archive that NumPy reads without running pickled code.
 
-`meta` holds UTF-8 JSON, `weights/NAME` the network and `optimizer/NAME` what a resume needs.
+`meta` holds UTF-8 JSON, `weights/NAME` the network and `optimizer/NAME` and `anchor/NAME` what a
+resume needs.
 """
 
 import json
@@ -31,6 +32,7 @@ CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learnin
 RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
 KEPT_FOLDER = "policies"  # of a run's earlier policies
 Arrays = dict[str, NDArray[Any]]
+_GROUPS = ("weights", "optimizer", "anchor")
 
 
 class Position(msgspec.Struct):
@@ -47,6 +49,7 @@ class Meta(msgspec.Struct):
     position: Position
     mirror: bool = False  # it was trained in mirrored worlds too
     config: dict[str, dict[str, Any]] | None = None  # all tables, if the run can be resumed
+    anchor: dict[str, Any] | None = None  # the [policy] table of the network that it stays close to
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,17 @@ class Checkpoint:
     meta: Meta
     weights: Arrays
     optimizer: Arrays = field(default_factory=dict)
+    anchor: Arrays = field(default_factory=dict)
 
     def policy_only(self) -> "Checkpoint":
-        return Checkpoint(msgspec.structs.replace(self.meta, config=None), self.weights)
+        return Checkpoint(
+            msgspec.structs.replace(self.meta, config=None, anchor=None), self.weights
+        )
 
     def write(self, path: str | os.PathLike[str]) -> None:
         meta = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.meta)}
         arrays: dict[str, Any] = {"meta": np.frombuffer(json.dumps(meta).encode(), np.uint8)}
-        for group in ("weights", "optimizer"):
+        for group in _GROUPS:
             arrays |= {f"{group}/{name}": array for name, array in getattr(self, group).items()}
         with atomic_write(path) as file:
             np.savez(file, **arrays)
@@ -81,9 +87,11 @@ class Checkpoint:
             meta = msgspec.convert(stored, Meta)
             meta.env = policy_view(EnvConfig.from_mapping(meta.env))
             built_in = PolicyConfig.from_mapping(meta.policy).built_in
+            if meta.anchor is not None and not PolicyConfig.from_mapping(meta.anchor).built_in:
+                raise ConfigError("its anchor is no built-in network")
         except (msgspec.ValidationError, ConfigError) as error:
             raise FormatError(f"{path}: damaged: {error}") from None
-        groups: dict[str, Arrays] = {"weights": {}, "optimizer": {}}
+        groups: dict[str, Arrays] = {group: {} for group in _GROUPS}
         for key, array in arrays.items():
             group, _, name = key.partition("/")
             if group == "weights" and name.startswith("body.") and not built_in:

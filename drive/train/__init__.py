@@ -23,6 +23,7 @@ def train(
     map_dir: Any = None,
     init: PathLike | None = None,
     resume: bool = False,
+    clone_only: bool = False,
     network: type | str | None = None,
     env_class: type | str | None = None,
     callback: Callback | None = None,
@@ -44,7 +45,7 @@ def train(
         "train": dict(train or {}),
     }
     shortcuts = {"train": _given(steps=steps, minutes=minutes, seed=seed, init=init)}
-    outcome = launch(make_plan(out, resume, config, tables, shortcuts), callback)
+    outcome = launch(make_plan(out, resume, config, tables, shortcuts, clone_only), callback)
     if outcome.signal:
         signal.raise_signal(outcome.signal)
     return outcome.result

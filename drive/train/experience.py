@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from drive.config.run import RunConfig
+from drive.env import Infos
+from drive.env.actions import idle_action
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, DriveError
 from drive.policies.mirror import Mirror
@@ -37,6 +39,9 @@ def _allocate(vec: Any, steps: int, device: torch.device) -> tuple[Tensor, Tenso
 class Experience:
     """`horizon + 1` steps of every row. The last one supplies values, and begins the next batch.
 
+    A step here is one action, which is held for `action_repeat` steps of the env. A row whose
+    episode begins in between coasts until the next one.
+
     `rewards`, `ended`, `values` and `samples` are [row, step] tables, in which a reward and an end
     stand with the observation that they came with. Only unmasked steps reach the network and
     are stored: `samples` is their index in `observations`, `actions` and `logprobs`, or -1.
@@ -46,7 +51,14 @@ class Experience:
         self, config: RunConfig, vec: Any, network: Network, generator: torch.Generator
     ) -> None:
         self._vec, self._network, self._generator = vec, network, generator
-        self._gamma, self._horizon = config.train.gamma, config.train.horizon
+        self._horizon, self._repeat = config.train.horizon, config.train.action_repeat
+        self.gamma = config.train.gamma**self._repeat
+        discrete = config.env.action_type == "discrete"
+        self._idle = idle_action(config.env) if discrete else 0
+        self._held = np.zeros(
+            (vec.num_agents, *vec.single_action_space.shape), np.int32 if discrete else np.float32
+        )
+        self._acting = np.zeros(vec.num_agents, bool)  # rows still in the episode of that action
         self._mirror = Mirror(config.env) if config.train.mirror else None
         time = observation_layout(config.env).get("time")
         self._time_left = time.slice.start if time else None  # its column
@@ -56,6 +68,7 @@ class Experience:
         self.rewards, self.ended, self.values = np.zeros((3, *shape), np.float32)
         self.samples = np.full(shape, -1)
         self.count = 0  # of the samples before the last step
+        self.agent_steps = 0  # for which those samples' actions were held
         self._stored = 0
         self._started = False
         self._memory = network.blank_memory(vec.num_agents)
@@ -63,14 +76,18 @@ class Experience:
         self.first_memory = self._memory.clone()  # what the network knew before step 0
 
     @torch.no_grad()
-    def collect(self) -> list[dict[str, float]]:
+    def collect(self) -> Infos:
         """Play the next batch, and return the infos that came with it."""
         infos = []
         if self._started:
             self._carry_over()
+        self.rewards[:] = self.ended[:] = self.agent_steps = 0
+        batches = self._vec.num_agents // self._vec.agents_per_batch
         for step in range(self._started, self._horizon + 1):
             self.count = self._stored
-            for _ in range(self._vec.num_agents // self._vec.agents_per_batch):
+            for _ in range(batches * (self._repeat - 1) if step else 0):
+                infos += self._hold(step)
+            for _ in range(batches):
                 infos += self._play(step)
         self._started = True
         return infos
@@ -94,22 +111,37 @@ class Experience:
         self.values[:, 0] = self.values[:, -1]
         self.first_memory.copy_(self._last_memory)
 
-    def _play(self, step: int) -> list[dict[str, float]]:
+    def _receive(self, step: int) -> tuple[slice, NDArray[np.float32], NDArray[np.bool_], Infos]:
+        """Book what the held actions led to. Gives the rows, observations, masks and infos."""
         observations, rewards, terminals, truncations, infos, ids, masks = self._vec.recv()
         rows = slice(int(ids[0]), int(ids[-1]) + 1)
-        memory, ended = self._memory[rows], terminals | truncations
-        self.rewards[rows, step], self.ended[rows, step] = rewards, ended
+        acting, ended = self._acting[rows], terminals | truncations
+        self.agent_steps += int(np.count_nonzero(acting))
+        self.rewards[rows, step] += rewards * acting
+        self.ended[rows, step][ended] = 1
 
         # A cut that the agent cannot see coming is no end: it is owed the value of where it stood.
-        cut = np.flatnonzero(truncations)
+        cut = np.flatnonzero(truncations & acting)
         if self._time_left is not None:
             cut = cut[self._vec.final_observations[cut, self._time_left] > 0]
         if len(cut):
-            final = self._seen(self._vec.final_observations, cut)
-            hidden, _ = self._network.remember(self._network.encode(final), memory[cut])
+            final = self._network.encode(self._seen(self._vec.final_observations, cut))
+            hidden, _ = self._network.remember(final, self._memory[rows][cut])
             owed = self._network.decide(hidden)[1].cpu().numpy()
-            self.rewards[rows, step][cut] += self._gamma * owed
+            self.rewards[rows, step][cut] += self.gamma * owed
+        acting[ended] = False
+        self._held[rows][ended] = self._idle
+        return rows, observations, masks, infos
 
+    def _hold(self, step: int) -> Infos:
+        rows, _, _, infos = self._receive(step)
+        self._vec.send(self._held[rows])
+        return infos
+
+    def _play(self, step: int) -> Infos:
+        rows, observations, masks, infos = self._receive(step)
+        memory, ended = self._memory[rows], self.ended[rows, step]
+        self._acting[rows] = masks
         live = np.flatnonzero(masks)
         self.values[rows, step], self.samples[rows, step] = 0, -1
         if self._network.memory_size:
@@ -117,7 +149,7 @@ class Experience:
             if step == self._horizon:
                 self._last_memory[rows] = memory
         if not len(live):  # a user's network need not cope with an empty batch
-            self._send(self.actions[:0].cpu().numpy(), live)
+            self._send(self.actions[:0].cpu().numpy(), rows, live)
             return infos
         seen = self._seen(observations, live)
         new = slice(self._stored, self._stored + len(live))
@@ -132,7 +164,7 @@ class Experience:
         self.actions[new], self.logprobs[new] = actions, distribution.log_prob(actions)
         self.values[rows, step][live] = values.cpu().numpy()
         self.samples[rows, step][live] = np.arange(new.start, new.stop)
-        self._send(actions.cpu().numpy(), live)
+        self._send(actions.cpu().numpy(), rows, live)
         return infos
 
     def _first_mirrored(self, rows: Rows) -> int:
@@ -145,15 +177,12 @@ class Experience:
             seen[half:] = self._mirror.observations(seen[half:])
         return torch.from_numpy(seen).to(self.observations.device).float()
 
-    def _send(self, chosen: NDArray[Any], live: Rows) -> None:
+    def _send(self, chosen: NDArray[Any], rows: slice, live: Rows) -> None:
         if self._mirror:
             half = self._first_mirrored(live)
             chosen[half:] = self._mirror.actions(chosen[half:])
-        discrete = chosen.ndim == 1
-        shape = (self._vec.agents_per_batch, *chosen.shape[1:])
-        actions = np.zeros(shape, np.int32 if discrete else np.float32)
-        actions[live] = chosen if discrete else chosen.clip(-1, 1)
-        self._vec.send(actions)
+        self._held[rows][live] = chosen if chosen.ndim == 1 else chosen.clip(-1, 1)
+        self._vec.send(self._held[rows])
 
     def replay(self, rows: Rows) -> tuple[Tensor, Tensor]:
         """The samples of these rows, and the head's input for each with today's weights."""

@@ -17,9 +17,9 @@ _WAIT_POLICY = "OMP_WAIT_POLICY"
 
 def launch(plan: Plan, callback: Callback | None = None) -> "Outcome":
     with _torch_threads(plan.config.train.threads):
-        from drive.train.run import run
+        from drive.train.forks import run_on_cores
 
-        return run(plan, callback)
+        return run_on_cores(plan, callback)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drive.config.run import GROUPS, RunConfig, TrainConfig
+from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
 from drive.errors import ConfigError
 from drive.policies.load import BUILT_IN, checkpoint_path
@@ -35,14 +35,23 @@ class Plan:
     init: Checkpoint | None = None  # the policy whose weights a new run begins with
     network: type | None = None  # the user's classes, if they were not given by name
     env_class: type | None = None
+    new_anchor: bool = False  # a resumed run was given another one than it has stored
+    clone_only: bool = False
 
 
 def make_plan(
-    out: PathLike | None, resume: bool, config: PathLike | None, tables: Tables, shortcuts: Tables
+    out: PathLike | None,
+    resume: bool,
+    config: PathLike | None,
+    tables: Tables,
+    shortcuts: Tables,
+    clone_only: bool = False,
 ) -> Plan:
     """`tables` go on top of the preset or file `config`, and `shortcuts` such as --steps last."""
     if out == "" or (resume and out is None):
         raise ConfigError("--out must name the run's folder")
+    if resume and clone_only:
+        raise ConfigError("--clone-only starts a new run, so it does not go with --resume")
     folder = None if out is None else user_path(out)
     from_file = _read_checked(config) if config else {}
     given = _merged(from_file, tables)
@@ -75,7 +84,30 @@ def make_plan(
         )
     classes = given["policy"].get("network"), given["vec"].get("env_class")
     network, env_class = (each if isinstance(each, type) else None for each in classes)
-    return Plan(resolved, folder, start, init, network, env_class)
+    new_anchor = _check_anchor(resolved.train, given, start, clone_only)
+    return Plan(resolved, folder, start, init, network, env_class, new_anchor, clone_only)
+
+
+def _check_anchor(
+    config: TrainConfig, given: Tables, start: Checkpoint | None, clone_only: bool
+) -> bool:
+    """Whether a resumed run's anchor is replaced."""
+    anchor, named = config.anchor, "anchor" in given["train"]
+    before = (start.meta.config or {}).get("train", {}).get("anchor", "replay") if start else None
+    replaced = start is not None and anchor != before
+    if not (config.anchor_weight or clone_only):
+        if named and anchor != "replay":
+            warn("anchor is not used, as anchor_weight is 0")
+    elif not (start and start.meta.anchor) or replaced:
+        if is_reference(anchor) and not user_path(anchor).exists():
+            if not named:
+                raise ConfigError(
+                    f"the run's anchor is the code {anchor}, and a checkpoint never imports code "
+                    "by itself: name it again with --train.anchor"
+                )
+        elif anchor not in BUILT_IN:
+            checkpoint_path(anchor)  # raises if there is none
+    return replaced
 
 
 def storable_tables(config: RunConfig) -> Tables:
@@ -97,6 +129,10 @@ def _read_checked(config: PathLike) -> Tables:
     for key in ("eval_map_dir", "init"):
         if key in train and (key, train[key]) != ("init", "pretrained"):
             train[key] = str(folder / user_path(train[key]))
+    anchor = train.get("anchor", "replay")
+    names_module = is_reference(anchor) and not anchor.rpartition(":")[0].endswith(".py")
+    if anchor not in NAMED_POLICIES and not names_module:
+        train["anchor"] = str(folder / user_path(anchor))
     for table, key in ((tables["policy"], "network"), (tables["vec"], "env_class")):
         if table.get(key, "").rpartition(":")[0].endswith(".py"):
             table[key] = str(folder / user_path(table[key]))

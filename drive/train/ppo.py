@@ -9,19 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drive.config.run import PolicyConfig
 from drive.env import Drive
-from drive.errors import ConfigError, DriveError
+from drive.errors import ConfigError, DriveError, SceneError
 from drive.policies.network import Network
 from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.train.advantage import Floats, estimate_advantages
+from drive.train.anchor import Anchor
+from drive.train.cloning import clone
 from drive.train.experience import Experience, Rows
 from drive.train.optimizers import Optimizers
 from drive.train.plan import Plan, storable_tables
 from drive.train.ranks import Ranks
 from drive.vector import make_vec
 
-LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
-WEIGHTS, SCENES, ACTIONS, BATCHES, PLAYING, LEARNING = range(6)  # what a run's seed is used for
+LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
+# What a run's seed is used for.
+WEIGHTS, SCENES, ACTIONS, BATCHES, PLAYING, LEARNING, CLONING = range(7)
 
 
 def sample_chances(advantages: Floats, share: float) -> Floats:
@@ -56,6 +60,12 @@ class Trainer:
         if stored := start or plan.init:
             self.policy.load_arrays(stored.weights)
             self._optimizers.load_arrays(stored.optimizer)
+
+        self.anchor: Anchor | None = None
+        if start and start.meta.anchor and not plan.new_anchor:
+            table = PolicyConfig.from_mapping(start.meta.anchor)
+            with self._seeded_torch(0):
+                self.anchor = Anchor(config.env, table, ranks.device, start.anchor)
 
         self._random = np.random.default_rng(self._seed_for(BATCHES, ranks.rank))
         generator = torch.Generator(ranks.device).manual_seed(self._seed_for(ACTIONS, ranks.rank))
@@ -100,6 +110,32 @@ class Trainer:
                 torch.cuda.default_generators[gpu].manual_seed(seed)
             yield
 
+    def make_anchor(self) -> None:
+        """Give a run that wants an anchor one, by cloning if need be. Without logs it has none."""
+        config, device = self.run_config, self.ranks.device
+        if self.anchor or not config.train.anchor_weight:
+            return
+        with self.ranks.together(), self._seeded_torch(self._seed_for(CLONING)):
+            self.anchor = Anchor.ready_made(config, device)
+            blank = Anchor.blank(config.env, device)
+        if not self.anchor and self._clone_into(blank.network):
+            self.anchor = blank
+
+    def clone_policy(self) -> int:
+        """Fit the policy itself to the run's `anchor`, and return the number of samples."""
+        if self.policy.memory_size:
+            raise ConfigError("--clone-only needs a network without memory")
+        if not (samples := self._clone_into(self.policy)):
+            raise SceneError(
+                "there is nothing to clone: give --map-dir scenes with logged drivers, or name "
+                "another driver, as with --train.anchor idm"
+            )
+        return samples
+
+    def _clone_into(self, network: Network) -> int:
+        with self._seeded_torch(self._seed_for(CLONING, self.ranks.rank)):
+            return clone(network, self.run_config, self.ranks, self._seed_for(CLONING))
+
     def close(self) -> None:
         self.vec.close()
 
@@ -115,7 +151,7 @@ class Trainer:
         """The advantage and the return of each sample."""
         config, played = self.run_config.train, self.experience
         tables = played.values, played.rewards, played.ended
-        table = estimate_advantages(*tables, config.gamma, config.gae_lambda)
+        table = estimate_advantages(*tables, played.gamma, config.gae_lambda)
         live = played.samples[:, :-1] >= 0
         samples = played.samples[:, :-1][live]
         advantages, values = np.empty((2, played.count), np.float32)
@@ -129,7 +165,7 @@ class Trainer:
         rate = config.learning_rate * (1 - done if config.anneal_lr else 1)
         advantages, returns = self.advantages()
         moments = (np.sum(advantages.astype(np.float64) ** power) for power in range(3))
-        count, total, squares = self.ranks.sums(*moments)
+        count, total, squares, steps = self.ranks.sums(*moments, self.experience.agent_steps)
         mean = total / max(count, 1)
         spread = max(squares / max(count, 1) - mean**2, 0) ** 0.5
         advantages = (advantages - np.float32(mean)) / np.float32(spread + 1e-8)
@@ -157,10 +193,15 @@ class Trainer:
                     f"training diverged in update {self.updates + 1}: lower learning_rate or the "
                     "reward weights, and resume from the last checkpoint"
                 )
-        self.steps += int(count)
+        self.steps += int(steps)
         self.updates += 1
         means = (sums / (max(count, 1) * config.update_epochs)).tolist()
-        return dict(zip(LOSSES, means, strict=True)) | {"learning_rate": rate}
+        losses = dict(zip(LOSSES, means, strict=True)) | {"learning_rate": rate}
+        return {key: value for key, value in losses.items() if key != "anchor_kl" or self._anchored}
+
+    @property
+    def _anchored(self) -> bool:
+        return bool(self.anchor and self.run_config.train.anchor_weight)
 
     def is_finite(self) -> bool:
         return all(parameter.isfinite().all() for parameter in self.policy.parameters())
@@ -186,6 +227,7 @@ class Trainer:
             hidden = self.policy.encode(played.observations.index_select(0, samples))
         terms = self._terms(samples, hidden, targets[samples])
         loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
+        loss = loss + config.anchor_weight * terms[-1]
         with self.policy.running_body():
             (loss * scale).backward()
         return terms.detach()
@@ -199,12 +241,17 @@ class Trainer:
         log_ratio = distribution.log_prob(played.actions[samples]) - played.logprobs[samples]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - clip, 1 + clip)
+        divergence: Any = torch.zeros_like(values)
+        if self.anchor and self._anchored:
+            usual: Any = self.anchor.distribution(played.observations.index_select(0, samples))
+            divergence = distribution.divergence_from(usual)
         terms: list[Any] = [
             -torch.minimum(ratio * advantages, clipped * advantages),
             0.5 * (values - returns).square(),
             distribution.entropy(),
             ratio.detach() - 1 - log_ratio.detach(),
             (ratio != clipped).float(),
+            divergence,
         ]
         return torch.stack(terms) @ weights
 
@@ -213,4 +260,6 @@ class Trainer:
         position = Position(self.steps, self.updates, seconds)
         view, table = policy_view(config.env), config.policy.to_dict()
         meta = Meta(view, table, position, config.train.mirror, storable_tables(config))
-        return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays())
+        meta.anchor = self.anchor.config.to_dict() if self.anchor else None
+        anchor = self.anchor.network.arrays() if self.anchor else {}
+        return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays(), anchor)

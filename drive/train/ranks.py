@@ -1,20 +1,16 @@
-"""The processes that `torchrun` starts. Without it there is one."""
+"""The processes that train one policy together."""
 
 import contextlib
-import datetime
 import os
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import torch
-import torch.distributed as dist
 from numpy.typing import NDArray
 
 from drive.errors import ConfigError, DriveError, WorkerError
-
-# The others wait while the first rank validates, which can outlast NCCL's ten minutes.
-_PATIENCE = datetime.timedelta(hours=2)
+from drive.train.links import Link, TorchLink, under_launcher
 
 
 class Ranks:
@@ -23,27 +19,21 @@ class Ranks:
     So work that can fail on one rank alone belongs in `together` or `deferring`.
     """
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, link: Link | None = None) -> None:
         self.device = _own_device(device)
-        self.rank, self.count = 0, 1
         self._deferred: Exception | None = None
         self._shared: Exception | None = None  # the failure that all ranks know of
         with contextlib.ExitStack() as stack:
             if self.device.type == "cuda":
                 stack.enter_context(torch.cuda.device(self.device))
-            # Some schedulers set WORLD_SIZE for every job; only a launcher gives a rank as well.
-            if "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
-                if not dist.is_initialized():  # a group of the caller's stays the caller's
-                    backend = "nccl" if self.device.type == "cuda" else "gloo"
-                    dist.init_process_group(backend, timeout=_PATIENCE)
-                    stack.callback(dist.destroy_process_group)
-                self.rank, self.count = dist.get_rank(), dist.get_world_size()
+            self._link = TorchLink(self.device, stack) if under_launcher() else link
+            self.rank, self.count = (self._link.rank, self._link.count) if self._link else (0, 1)
             self._resources = stack.pop_all()
 
     def add_up(self, tensor: torch.Tensor) -> None:
         """Replace a tensor on `device` by its sum over the ranks."""
-        if self.count > 1:
-            dist.all_reduce(tensor)
+        if self._link:
+            self._link.add_up(tensor)
 
     def sums(self, *numbers: Any) -> NDArray[np.float64]:
         tensor = torch.tensor(numbers, dtype=torch.float64, device=self.device)
@@ -52,10 +42,7 @@ class Ranks:
 
     def gather(self, value: Any) -> list[Any]:
         """Each rank's value, in rank order."""
-        values = [value] * self.count
-        if self.count > 1:
-            dist.all_gather_object(values, value)
-        return values
+        return self._link.gather(value) if self._link else [value]
 
     @contextlib.contextmanager
     def deferring(self) -> Iterator[None]:
@@ -85,8 +72,8 @@ class Ranks:
         with self._resources:
             # A rank that leaves while the first is saving can abort, and torchrun then ends the
             # others. After an error that only this rank knows of, nobody would join the wait.
-            if self.count > 1 and (error is None or error is self._shared):
-                dist.barrier(device_ids=[self.device.index] if self.device.type == "cuda" else None)
+            if error is None or error is self._shared:
+                self.gather(None)
 
 
 def _own_device(wanted: str) -> torch.device:

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -17,6 +17,7 @@ from drive.stats import EpisodeMeans
 from drive.storage.checkpoint import CHECKPOINT_FILE, Position
 from drive.train.budget import Budget
 from drive.train.curve import figure_class
+from drive.train.links import Link
 from drive.train.loggers import check_loggers
 from drive.train.outputs import Outputs
 from drive.train.plan import Plan
@@ -34,11 +35,11 @@ class Outcome:
     rank: int
 
 
-def run(plan: Plan, callback: Callback | None) -> Outcome:
+def run(plan: Plan, callback: Callback | None, link: Link | None = None) -> Outcome:
     config, start = plan.config, plan.start
     check_loggers(config.train)
     figure_class()  # a missing package should show now, not at the first checkpoint
-    with Ranks(config.train.device) as ranks, contextlib.ExitStack() as stack:
+    with Ranks(config.train.device, link) as ranks, contextlib.ExitStack() as stack:
         position = start.meta.position if start else Position()
         positions = ranks.gather(position)
         with ranks.together():
@@ -49,10 +50,18 @@ def run(plan: Plan, callback: Callback | None) -> Outcome:
             except MisfitError as error:
                 file = f"{plan.out}/{CHECKPOINT_FILE}" if start else config.train.init
                 raise FormatError(f"{file}: damaged: {error}") from None
+        began = time.monotonic()
+        cloned = trainer.clone_policy() if plan.clone_only else 0
+        if not plan.clone_only and Budget(config.train).share(position) < 1:
+            trainer.make_anchor()
+        cloning_seconds = time.monotonic() - began
         signals = stack.enter_context(_deferred_signals())
         with ranks.together():
             outputs = Outputs(trainer, plan, position, stack) if ranks.rank == 0 else None
-        return _run_updates(trainer, position, outputs, signals, callback)
+        if plan.clone_only:
+            result = _finish(trainer, Position(0, 0, cloning_seconds), outputs, [], 0)
+            return Outcome(result | {"cloned_steps": cloned}, 0, ranks.rank)
+        return _run_updates(trainer, position, cloning_seconds, outputs, signals, callback)
 
 
 @contextlib.contextmanager
@@ -80,12 +89,13 @@ def _deferred_signals() -> Iterator[list[int]]:
 def _run_updates(
     trainer: Trainer,
     at: Position,
+    cloning_seconds: float,
     outputs: Outputs | None,
     signals: list[int],
     callback: Callback | None,
 ) -> Outcome:
     ranks, budget = trainer.ranks, Budget(trainer.run_config.train)
-    origin = time.monotonic() - at.seconds
+    origin = time.monotonic() - at.seconds - cloning_seconds
     history: deque[dict[str, float]] = deque(maxlen=RECENT_UPDATES)
     stop = 0
     try:
@@ -119,10 +129,18 @@ def _run_updates(
         if outputs and trainer.is_finite():
             outputs.save(at, last=False)
         raise
+    return Outcome(_finish(trainer, at, outputs, history, stop), stop, ranks.rank)
+
+
+def _finish(
+    trainer: Trainer, at: Position, outputs: Outputs | None, history: Iterable[Any], stop: int
+) -> dict[str, Any]:
+    """Save the run, and give its result."""
+    ranks = trainer.ranks
     with ranks.together():
         if outputs:
             outputs.save(at, last=True)
-    result = _means(history).report() | {
+    return _means(history).report() | {
         **ranks.gather(outputs.result() if outputs else {})[0],
         "steps": at.steps,
         "updates": at.updates,
@@ -130,7 +148,6 @@ def _run_updates(
         "agent_steps_per_second": round(at.steps / at.seconds),
         "interrupted": bool(stop),
     }
-    return Outcome(result, stop, ranks.rank)
 
 
 def _means(infos: Any) -> EpisodeMeans:

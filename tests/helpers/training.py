@@ -25,7 +25,15 @@ SMALL = {
     },
     "vec": {"num_envs": 2},
     "policy": {"hidden_size": 16, "layers": 2, "encoder_size": 8},
-    "train": {"horizon": 16, "minibatch_size": 128, "device": "cpu", "steps": 1500},
+    "train": {
+        "horizon": 16,
+        "minibatch_size": 128,
+        "device": "cpu",
+        "steps": 1500,
+        "ranks": 1,
+        "action_repeat": 1,
+        "anchor_weight": 0.0,
+    },
 }
 
 

@@ -14,6 +14,7 @@ NETWORKS = {
     "jerk": {"env": {"dynamics_model": "jerk"}},
     "set": {"env": {"observation": "vector", "max_partners": 3, "max_roads": 6}},
     "lstm": {"policy": {"lstm": True}},
+    "held lstm": {"policy": {"lstm": True}, "train": {"action_repeat": 5}},
     "pooled lstm": {"policy": {"lstm": True}, "vec": {"batch_size": 1}},
 }
 # Goals so wide that untrained cars reach some, which leaves masked rows.
@@ -70,6 +71,38 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
 
 
+@pytest.mark.parametrize("batch_size", [1, 2])
+def test_a_held_action_is_credited_with_its_own_episodes_rewards(make_trainer, torch, batch_size):
+    env = EASY | {"episode_length": 13, "reward_progress": 1.0}
+    settings = {"gamma": 0.9, "horizon": 20, "action_repeat": 3}
+    trainer = make_trainer(env=env, vec={"batch_size": batch_size}, train=settings)
+    torch.nn.init.zeros_(trainer.policy.head.weight)
+    torch.nn.init.constant_(trainer.policy.head.bias, 5)  # the value of any state
+    steps, sent, send = record(trainer), [], trainer.vec.send
+    trainer.vec.send = lambda actions: (sent.append(actions.copy()), send(actions))
+    trainer.collect()
+    seen = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
+    seen = {name: array.reshape(61, 32, *array.shape[2:]) for name, array in seen.items()}
+    sent = np.stack(sent).reshape(61, 32)
+
+    expected, driven = np.zeros((32, 21)), 0
+    for decision, row in np.argwhere(seen["masks"][:60:3]):
+        first = 3 * decision
+        for step in range(first + 1, first + 4):
+            assert sent[step - 1, row] == sent[first, row]
+            driven += 1
+            cut = seen["truncations"][step, row]
+            expected[row, decision + 1] += seen["rewards"][step, row] + 0.9**3 * 5 * cut
+            if cut or seen["terminals"][step, row]:
+                assert trainer.experience.ended[row, decision + 1]
+                assert step % 3 == 0 or sent[step, row] == 45  # its next episode begins coasting
+                break
+    assert seen["terminals"][1::3].any() and seen["truncations"][1::3].any()
+    np.testing.assert_allclose(trainer.experience.rewards, expected, atol=1e-4)
+    trainer.learn()
+    assert trainer.steps == driven
+
+
 def test_a_time_limit_that_is_observed_is_an_end_but_a_resample_is_not(make_trainer, torch):
     env = {"observe_time": True, "episode_length": 12, "resample_frequency": 17}
     trainer = make_trainer(env=env, train={"gamma": 1.0, "horizon": 40})
@@ -87,7 +120,8 @@ def test_a_time_limit_that_is_observed_is_an_end_but_a_resample_is_not(make_trai
 @pytest.mark.parametrize("name", NETWORKS)
 def test_training_sees_the_probabilities_that_acting_used(make_trainer, torch, name):
     tables = NETWORKS[name] | {"env": EASY | NETWORKS[name].get("env", {})}
-    trainer = make_trainer(**tables, train={"learning_rate": 0.0, "mirror": True})
+    tables["train"] = tables.get("train", {}) | {"learning_rate": 0.0, "mirror": True}
+    trainer = make_trainer(**tables)
     torch.nn.init.normal_(trainer.policy.head.weight, std=0.3)
     for _ in range(3):
         trainer.collect()
@@ -164,6 +198,8 @@ def test_sampling_favours_large_advantages_and_leaves_none_out(torch):
 
 
 def test_distributions_agree_with_torch(torch):
+    from torch.distributions import kl_divergence
+
     from drive.policies.distributions import Gaussian, TwoChoices
 
     generator = torch.Generator().manual_seed(0)
@@ -176,12 +212,20 @@ def test_distributions_agree_with_torch(torch):
     )
     torch.testing.assert_close(ours.log_prob(actions), joint.log_prob(actions))
     torch.testing.assert_close(ours.entropy()[0], joint.entropy())
+    other = torch.distributions.Categorical(logits=(2 * along - across.T).flatten())
+    torch.testing.assert_close(
+        ours.divergence_from(TwoChoices(2 * along, -across))[0], kl_divergence(other, joint)
+    )
 
     mean, log_std = torch.randn(50, 2, generator=generator), torch.tensor([-1.0, 0.3])
     ours, normal = Gaussian(mean, log_std), torch.distributions.Normal(mean, log_std.exp())
     actions = ours.sample(generator)
     torch.testing.assert_close(ours.log_prob(actions), normal.log_prob(actions).sum(1))
     torch.testing.assert_close(ours.entropy(), normal.entropy().sum(1))
+    other = torch.distributions.Normal(-mean, (-log_std).exp())
+    torch.testing.assert_close(
+        ours.divergence_from(Gaussian(-mean, -log_std)), kl_divergence(other, normal).sum(1)
+    )
 
 
 def test_the_set_encoder_ignores_order_and_padding(torch):

@@ -42,13 +42,18 @@ def endless_run(config, out, ready, *flags):
 
 
 @pytest.mark.parametrize(
-    ("number", "backend"), [(signal.SIGINT, "multiprocessing"), (signal.SIGHUP, "serial")]
+    ("number", "flag"),
+    [
+        (signal.SIGINT, "--vec.backend=multiprocessing"),
+        (signal.SIGHUP, "--train.ranks=1"),
+        (signal.SIGINT, "--train.ranks=2"),
+    ],
 )
-def test_a_signal_to_end_saves(small_config, tmp_path, number, backend):
+def test_a_signal_to_end_saves(small_config, tmp_path, number, flag):
     def ready():
         return (tmp_path / "metrics.jsonl").stat().st_size > 0
 
-    with endless_run(small_config, tmp_path, ready, "--vec.backend", backend) as process:
+    with endless_run(small_config, tmp_path, ready, flag) as process:
         os.killpg(process.pid, number)  # to the workers as well, as a terminal does
         printed, shown = process.communicate(timeout=60)
     result = json.loads(printed)

@@ -1,0 +1,109 @@
+"""Watching a policy drive: what the learner would have seen, and what the policy did."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drive.config.env import EnvConfig
+from drive.env import Floats
+from drive.env.layout import observation_layout, observation_space
+from drive.env.pool import Pool
+from drive.env.viewpoint import VIEW_SETTINGS, Viewpoint
+from drive.policies.load import BUILT_IN, load_policy
+from drive.policies.playback import Player
+from drive.storage.checkpoint import policy_view
+
+MAX_LOG_DISPLACEMENT = 0.2  # mean metres; a car that follows a possible log stays within 0.05
+# Only logged drivers, from their start and nearly to their end, and unharmed by boxes that touch.
+_FOLLOWING_LOGS = {
+    "random_spawn": 0.0,
+    "random_init_steps": 0,
+    "traffic": "replay",
+    "goal_radius": 0.5,
+    "goal_behavior": "remove",
+    "collision_behavior": "ignore",
+    "offroad_behavior": "ignore",
+}
+_SCENES_WITHOUT_LOGS = 200  # in a row, after which the rest of a pool is taken to have none either
+_MOST_STEPS = 1000  # of one scene
+
+
+class Demonstrations(NamedTuple):
+    observations: Floats
+    actions: Floats  # continuous ones, whatever the learner's kind
+
+
+class Teacher:
+    """The policy `name` on the scenes of `pool`. `replay` stands for the logged drivers."""
+
+    def __init__(self, name: str, config: EnvConfig, pool: Pool, seed: int) -> None:
+        policy = load_policy(name)
+        self._follows_logs = policy is BUILT_IN["replay"]
+        self._view = policy_view(config)
+        [self.observation_size] = observation_space(observation_layout(config)).shape or ()
+        # It sees and acts in its own way, but has the learner's car.
+        own = set(VIEW_SETTINGS) - {"dynamics_model", "conditioning"}
+        settings = config.to_dict() | {"keep_final_observations": False, "num_threads": 1}
+        settings |= {key: value for key, value in policy.env_settings.items() if key in own}
+        settings |= _FOLLOWING_LOGS if self._follows_logs else {}
+        self._player = Player(policy, seed, settings, pool)
+
+    def demonstrate(self, scenes: Sequence[str], samples: int) -> Demonstrations:
+        """Play each scene once, until there are so many samples."""
+        shown = [self._nothing()]
+        count = in_vain = 0
+        for scene in () if self._follows_logs and self._player.pool.generated else scenes:
+            if count >= samples or in_vain == _SCENES_WITHOUT_LOGS:
+                break
+            shown.append(self._play(scene))
+            count += len(shown[-1].actions)
+            in_vain = 0 if len(shown[-1].actions) else in_vain + 1
+        return Demonstrations(*(np.concatenate(parts) for parts in zip(*shown, strict=True)))
+
+    def _nothing(self) -> Demonstrations:
+        sizes = self.observation_size, 2
+        return Demonstrations(*(np.empty((0, size), np.float32) for size in sizes))
+
+    def _play(self, scene: str) -> Demonstrations:
+        """The first episode of each driver."""
+        if self._player.why_skipped(scene):
+            return self._nothing()
+        run = self._player.start(scene)
+        env, [controller] = run.env, run.controllers
+        learner, teacher = Viewpoint(env, self._view), Viewpoint(env, {})
+        same = all(
+            getattr(env, key) == self._view[key] for key in self._view.keys() - {"action_type"}
+        )
+        driving = np.arange(env.num_agents) < run.drivers
+        if self._follows_logs:
+            driving &= self._has_log(scene, env.agent_state()["id"])
+        kept = driving.copy()
+        steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
+        while driving.any() and len(steps) < _MOST_STEPS:
+            rows = np.flatnonzero(driving & env.masks)
+            seen = (env if same else learner).observations[rows]
+            actions = controller.act()
+            steps.append((rows, seen, teacher.as_continuous(actions)[rows]))
+            _, _, terminals, truncations, _ = env.step(actions)
+            ended = driving & (terminals | truncations)
+            if self._follows_logs and ended.any():
+                # After a jump in its log, the car brakes, reverses or circles to get back on it.
+                stats = env.episode_stats()
+                close = stats["log_displacement"] <= MAX_LOG_DISPLACEMENT
+                kept[ended] = (close & (stats["completion_rate"] > 0))[ended]
+            driving &= ~ended
+        if not steps:
+            return self._nothing()
+        rows, seen, actions = (np.concatenate(parts) for parts in zip(*steps, strict=True))
+        sound = kept[rows]
+        # A smaller jump asks for more than the car can do, for a moment. Full jerk is ordinary.
+        if self._follows_logs and env.dynamics_model == "classic":
+            sound &= np.abs(actions).max(axis=1) < 1
+        return Demonstrations(seen[sound], actions[sound])
+
+    def _has_log(self, scene: str, ids: NDArray[np.integer]) -> NDArray[np.bool_]:
+        pool, start = self._player.pool, self._player.config.init_steps
+        valid = pool.scene(pool.index(scene)).tracks.valid
+        return np.isin(ids, np.flatnonzero(valid[:, start + 1 :].any(axis=1)))
