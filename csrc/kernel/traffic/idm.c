@@ -32,13 +32,18 @@ static bool needs_to_back_up(const Actor *actor, Sight sight, bool was_backing) 
             (sight.obstacle < wanted && (was_backing || actor->driver.blocked_for > 1)));
 }
 
-static Vec back_up(Context *context, const World *world, int slot) {
+static bool has_room_behind(Context *context, const World *world, int slot, float metres) {
     const Actor *actor = &world->actors[slot];
     Body behind = actor->body;
-    behind.pose.at = sub(behind.pose.at, scale(behind.pose.facing, ROOM_BEHIND));
-    float speed = has_room(context, world, slot, &behind, actor->height, false) &&
-                          !box_meets_edge(&world->map->edge_tree, behind.pose, half_size(&behind),
-                                          behind.z, actor->height) &&
+    behind.pose.at = sub(behind.pose.at, scale(behind.pose.facing, metres));
+    return has_room(context, world, slot, &behind, actor->height, false) &&
+           !box_meets_edge(&world->map->edge_tree, behind.pose, half_size(&behind), behind.z,
+                           actor->height);
+}
+
+static Vec back_up(Context *context, const World *world, int slot) {
+    const Actor *actor = &world->actors[slot];
+    float speed = has_room_behind(context, world, slot, ROOM_BEHIND) &&
                           fabsf(actor->route.offset) < WITHIN_LANE
                       ? -REVERSE_SPEED
                       : 0;
@@ -119,8 +124,10 @@ static Vec decide(Context *context, World *world, int slot) {
     float to_a_halt =
         -speed / (context->config->jerk && slot < world->rows ? max_f(dt, JERK_HALT_SECONDS) : dt);
     if (!context->config->continuous && slot < world->rows) {
-        // Discrete levels may never bring the speed to exactly 0, and it must not creep on.
-        to_a_halt -= HALF_A_THROTTLE_LEVEL;
+        // Discrete levels may never bring the speed to exactly 0, and it must not creep on. Nor
+        // may it creep back into anything.
+        bool is_hemmed_in = speed < 0 && !has_room_behind(context, world, slot, ROOM_BEHIND / 2);
+        to_a_halt += is_hemmed_in ? HALF_A_THROTTLE_LEVEL : -HALF_A_THROTTLE_LEVEL;
     }
     return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), to_a_halt),
                  steer_along(context, world->map, actor, &path)};

@@ -83,10 +83,12 @@ static bool crosses_solid_line(const DriveMap *map, const Actor *actor, const Sw
 static bool is_anyone_in_the_way(Context *context, const World *world, int slot, const Path *path,
                                  float length) {
     const Body *body = &world->actors[slot].body;
-    Vec half = add(half_size(body), (Vec){0, SWERVE_MARGIN});
-    FOR_EACH_FOUND (near, context,
-                    find_near(context, slot, path_point(path, length / 2), length / 2 + half.x)) {
+    FOR_EACH_FOUND (
+        near, context,
+        find_near(context, slot, path_point(path, length / 2), length / 2 + body->length)) {
         const Body *other = &context->scratch.crowd.bodies[near];
+        Vec half = add(half_size(body),
+                       (Vec){0, is_obstacle(context, world, near) ? SWERVE_MARGIN : BERTH});
         float gap = path_clearance(path, half, other->pose, half_size(other),
                                    ground_of(context, world, near));
         float along =
@@ -101,7 +103,7 @@ static bool is_anyone_in_the_way(Context *context, const World *world, int slot,
         const Actor *other = &world->actors[context->scratch.signalling[i]];
         const Driver *driver = &other->driver;
         if (driver->swerve.kind == PASSING && dot(driver->far_end.facing, body->pose.facing) < 0 &&
-            distance(driver->far_end.at, body->pose.at) < length + half.x) {
+            distance(driver->far_end.at, body->pose.at) < length + 0.5f * body->length) {
             return true;
         }
     }

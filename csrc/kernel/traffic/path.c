@@ -3,6 +3,7 @@
 #define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
 #define WAITING_SPEED 3.0f
 #define CYCLING_SPEED 6.0f
+#define CYCLING_OFFSET (-0.6f)
 #define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
 typedef struct Path {
@@ -105,9 +106,9 @@ static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *s
             spot.speed_limit =
                 (route->travel == CYCLING ? CYCLING_SPEED : spot.speed_limit) * actor->pace;
         }
-        if (swerve->kind != NO_SWERVE) {
-            spot.pose.at =
-                add(spot.pose.at, scale(left_of(spot.pose.facing), swerve_offset(swerve, ahead)));
+        if (swerve->kind != NO_SWERVE || route->travel == CYCLING) {
+            float offset = route->travel == CYCLING ? CYCLING_OFFSET : swerve_offset(swerve, ahead);
+            spot.pose.at = add(spot.pose.at, scale(left_of(spot.pose.facing), offset));
         }
         path->x[i] = spot.pose.at.x;
         path->y[i] = spot.pose.at.y;

@@ -30,7 +30,7 @@
 #define LONG_PATIENCE 20.0f  // after which they also leave room, and break their platoon
 #define LAST_PATIENCE 40.0f  // after which they leave more, as moving cars may yet stop and fill it
 #define RING_PATIENCE 8.0f   // after which a ring lets a driver in
-#define MINOR_PATIENCE 25.0f // for which one from a minor road lets later arrivals go first
+#define MINOR_PATIENCE 15.0f // for which one from a minor road lets later arrivals go first
 #define PRIORITY_SECONDS 6.0f // of a priority road that has to be clear
 #define STALEMATE 30.0f       // after which it goes by sight past those who stand in its zone
 #define CAUGHT_AFTER 6.0f
@@ -267,6 +267,10 @@ static bool waits_longer(const Context *context, const World *world, int slot,
                       handicap < 0 ? -1 : PATIENCE);
 }
 
+INLINE bool is_caught(const Actor *actor) {
+    return actor->driver.stood_for > CAUGHT_AFTER && actor->driver.mood & CLOSED_UP;
+}
+
 // Whether another's claim on conflicting ground keeps a driver waiting.
 static bool goes_first(const Context *context, const World *world, int slot, const Claim *claim,
                        const Lane *other_lane) {
@@ -275,13 +279,16 @@ static bool goes_first(const Context *context, const World *world, int slot, con
     bool circling = is_circling(world->map, &world->actors[slot].route);
     switch (claim->kind) {
     case CLAIM_HOLD:
+        if (way->held_at_line && is_caught(other)) { // likely by this very driver
+            return false;
+        }
         // Zones are drawn generously, so those who are stuck inside one are rarely in the way.
         return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
                  other->way.held_at_line &&
                  has_waited(context, world, slot, INT32_MAX,
                             other->driver.mood & CLOSED_UP ? CAUGHT_AFTER : STALEMATE));
     case CLAIM_PRIORITY:
-        return !circling && !way->overdue;
+        return !circling && !way->overdue && !way->held_at_line;
     case CLAIM_COMING:
         return way->yields && !other_lane->yields &&
                !has_waited(context, world, slot, INT32_MAX, MINOR_PATIENCE);
@@ -356,9 +363,8 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
         way->held_at_line = true;
     }
     // Nor must one who is caught inside by a queue.
-    bool is_caught = actor->driver.stood_for > CAUGHT_AFTER && actor->driver.mood & CLOSED_UP;
-    if (is_caught && way->granted > route->s + INSIDE_ZONE && !is_circling(world->map, route) &&
-        next_zone(world->map, route, route->s).from < route->s) {
+    if (is_caught(actor) && way->granted > route->s + INSIDE_ZONE &&
+        !is_circling(world->map, route) && next_zone(world->map, route, route->s).from < route->s) {
         way->granted = route->s + INSIDE_ZONE;
         way->held_at_line = true;
     }
@@ -379,7 +385,7 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
                         ? room != NOT_FIRST_IN_QUEUE
                         : room == EXIT_OPEN && route->s + queue > zone.to;
     way->ready =
-        has_exit && !(is_caught && way->held_at_line) &&
+        has_exit && !(is_caught(actor) && way->held_at_line) &&
         line > ahead + (stop.control && !stop.control->state_count ? SIGN_IN_ZONE : LINE_IN_ZONE);
     way->yields = is_on_minor_road(world->map, route, zone);
     actor->driver.mood |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;

@@ -14,6 +14,7 @@
 #define STALLED 1.5f
 #define LETTING_IN_GAP 1.2f // with less, the other would not dare
 #define LETTING_IN_BRAKING 3.5f
+#define LONGEST_COURTESY 45.0f
 #define GENTLE_TERM 1.4f // the most that a driver brakes to let in one who is moving
 #define FIRM_TERM 2.2f   // or one who stands, or to keep the room to pull out
 #define ONCOMING_COS (-0.7f)
@@ -126,7 +127,9 @@ static void heed_signals(const Context *context, const World *world, int slot, c
         if (kind != CHANGING && kind != PASSING) {
             bool is_easy = gap > LETTING_IN_GAP +
                                      braking_distance(max_f(speed - along, 0), LETTING_IN_BRAKING);
-            term = is_easy ? min_f(term, along > QUEUE_SPEED ? GENTLE_TERM : FIRM_TERM) : 0;
+            term = is_easy && world->actors[slot].driver.stood_for < LONGEST_COURTESY
+                       ? min_f(term, along > QUEUE_SPEED ? GENTLE_TERM : FIRM_TERM)
+                       : 0;
         }
         sight->term = max_f(sight->term, term);
     }
@@ -206,7 +209,8 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
         Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
         if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
             (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
-             (driver && driver->driver.signal != 0 && driver->driver.swerve.kind >= CHANGING &&
+             (driver && fabsf(driver->driver.signal) > ALONGSIDE &&
+              driver->driver.swerve.kind >= CHANGING &&
               boxes_overlap(pose, add(wary, (Vec){IDM_MIN_GAP + 0.5f * other->speed, 0}),
                             signalled_pose(driver), half_size(other))))) {
             return FAR;

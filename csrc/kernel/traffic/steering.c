@@ -2,9 +2,9 @@
 
 #define JERK_AIM_DISTANCE 3.0f // under jerk dynamics it aims this far ahead, plus JERK_AIM_SECONDS
 #define JERK_AIM_SECONDS 0.8f
-#define LOGGED_LINE ((Line){.cut_in = 0.3f}) // a log is where a car's centre really went
-#define LONG_CUT_IN 0.2f                     // of its length
-#define CYCLING_SHIFT (-0.7f)
+// For a bicycle, and on a log, which is where a car's centre really went.
+#define CLOSE_LINE ((Line){.cut_in = 0.3f})
+#define LONG_CUT_IN 0.2f // of its length
 
 // That of the nearest squeeze, if there is one near.
 static Line line_to_take(const DriveMap *map, const Actor *actor) {
@@ -12,7 +12,7 @@ static Line line_to_take(const DriveMap *map, const Actor *actor) {
     if (route->travel == LONG_VEHICLE) {
         return (Line){.cut_in = LONG_CUT_IN * actor->body.length};
     }
-    Line line = route->travel == CYCLING ? (Line){0.2f, CYCLING_SHIFT} : USUAL_LINE;
+    Line line = route->travel == CYCLING ? CLOSE_LINE : USUAL_LINE;
     float s = route->s, nearest = FAR;
     for (int i = 0; i < route->count && s > -SQUEEZE_LEAD; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
@@ -38,7 +38,7 @@ static float steer_along(const Context *context, const DriveMap *map, const Acto
         float ahead = JERK_AIM_DISTANCE + JERK_AIM_SECONDS * speed;
         return slip_towards(actor, sub(path_point(path, ahead), at), ahead);
     }
-    Line line = actor->log_frame < 0 ? line_to_take(map, actor) : LOGGED_LINE;
+    Line line = actor->log_frame < 0 ? line_to_take(map, actor) : CLOSE_LINE;
     Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at,
                            path_point(path, travel + line.cut_in), line);
     return slip_towards(actor, aim, travel);
