@@ -3,7 +3,9 @@
 #define SEARCH_NODES 192
 
 // In metres.
-#define MISS_COST 4.0f // of detour that a metre nearer to the goal is worth
+#define MISS_COST 4.0f        // of detour that a metre nearer to the goal is worth
+#define WRONG_LANE_COST 60.0f // for a miss that lane changes could have mended
+#define NEAR_ENOUGH 1.5f
 #define CHANGE_COST 15.0f
 #define TIGHT_LANE_COST 1000.0f
 #define CHANGE_RUN 12.0f  // that a lane change takes at least
@@ -149,6 +151,9 @@ static float plan_route(const DriveMap *map, Actor *actor, float kept) {
         nodes[next].estimate = INFINITY;
         float where = 0, miss = lane_miss(map, &map->lanes[node.lane], actor, node.from, &where);
         float cost = node.start + where + MISS_COST * miss + node.penalty;
+        cost += route->travel == CHANGING_LANES
+                    ? WRONG_LANE_COST * clamp_f(miss - NEAR_ENOUGH, 0, 1)
+                    : 0;
         if (cost < best_cost) {
             best_cost = cost;
             best = next;

@@ -126,7 +126,9 @@ static Vec decide(Context *context, World *world, int slot) {
     if (!context->config->continuous && slot < world->rows) {
         // Discrete levels may never bring the speed to exactly 0, and it must not creep on. Nor
         // may it creep back into anything.
-        bool is_hemmed_in = speed < 0 && !has_room_behind(context, world, slot, ROOM_BEHIND / 2);
+        bool is_hemmed_in = speed < 2 * HALF_A_THROTTLE_LEVEL * dt && sight.gap > ROOM_BEHIND / 2 &&
+                            line.ahead > ROOM_BEHIND &&
+                            !has_room_behind(context, world, slot, ROOM_BEHIND / 2);
         to_a_halt += is_hemmed_in ? HALF_A_THROTTLE_LEVEL : -HALF_A_THROTTLE_LEVEL;
     }
     return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), to_a_halt),

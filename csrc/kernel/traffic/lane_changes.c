@@ -170,7 +170,11 @@ static Verdict try_change(Context *context, World *world, int slot, int side, Mo
         plan_route(map, &trial, 0);
     }
     route_extend(map, &trial.route, trial.route.s + ROUTE_AHEAD);
-    if (to_next_zone(map, &trial.route) < length) { // the plan may take another turn
+    // The plan may take another turn, and the new lane has lights of its own.
+    sample_path(map, &trial, &trial.driver.swerve, path_spacing(speed), &path);
+    if (to_next_zone(map, &trial.route) < length ||
+        first_stop_line(context, world, &trial, &path).ahead <
+            braking_distance(speed, IDM_BRAKING) + actor->body.length) {
         return IMPOSSIBLE;
     }
     *actor = trial;

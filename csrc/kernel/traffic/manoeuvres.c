@@ -61,7 +61,9 @@ static void follow_swerve(Actor *actor) {
     // The caller need not have taken the driver's actions.
     bool is_lost = actor->log_frame < 0 &&
                    (!actor->route.count || fabsf(actor->route.offset - offset) > OFF_THE_SWERVE);
-    if (is_lost || swerve->along > swerve->back_at + swerve->length) {
+    bool is_as_good_as_done =
+        swerve->kind == CHANGING && driver->mood & BLOCKED && fabsf(offset) < SWERVE_MARGIN;
+    if (is_lost || is_as_good_as_done || swerve->along > swerve->back_at + swerve->length) {
         *swerve = (Swerve){0};
         driver->signal = 0;
         driver->far_end = (Pose){0};

@@ -1,5 +1,7 @@
 // Reactive traffic: the actors without a row.
 
+#define LONGEST_STAND 90.0f // seconds, after which a local leaves rather than block a street
+
 // Logged paths are real, so they are followed exactly; only the speed along them is decided.
 static void slide_along_log(const DriveMap *map, Actor *actor, float acceleration, float dt) {
     float before = fabsf(actor->body.speed), speed = max_f(before + acceleration * dt, 0);
@@ -44,7 +46,9 @@ static void drive_along_routes(const Scratch *scratch, World *world, int count, 
         Actor *actor = &world->actors[scratch->moving[i]];
         follow_ground(world->map, actor);
         track_route(world->map, actor, false, LANE_RANGE);
-        if (!actor->route.count || actor->route.s > actor->route.length - actor->body.length) {
+        bool gives_up = actor->role != ROLE_CAR && actor->driver.stood_for > LONGEST_STAND;
+        if (gives_up || !actor->route.count ||
+            actor->route.s > actor->route.length - actor->body.length) {
             actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
         }
     }
