@@ -24,9 +24,10 @@ enum { DRIVES_BLIND = 1, BRAKES_AT_RANDOM = 2 };
 
 typedef struct Driver {
     Swerve swerve;
-    float signal;   // how far to the left it wants to be; others leave it that room
-    Pose far_end;   // of a pass, where oncoming traffic has to wait; or zeros
-    float patience; // seconds until it may swerve again
+    float signal;    // how far to the left it wants to be; others leave it that room
+    Pose far_end;    // of a pass, where oncoming traffic has to wait; or zeros
+    float patience;  // seconds until it may swerve again
+    float more_room; // than usual, that it keeps behind an obstacle that it could not get round
     float stood_for;
     float blocked_for; // seconds for which it has stood behind an obstacle
     float ignored_for; // seconds for which it has stood although it told the car to go
@@ -58,6 +59,7 @@ enum {
     X("driver.signal",      FLOAT32, driver.signal,         WITHIN(1e12), 0) \
     X("driver.far_end",     FLOAT32, driver.far_end,        WITHIN(1e12), 0) \
     X("driver.patience",    FLOAT32, driver.patience,       WITHIN(1e12), 0) \
+    X("driver.more_room",   FLOAT32, driver.more_room,      WITHIN(1e12), 0) \
     X("driver.stood_for",   FLOAT32, driver.stood_for,      WITHIN(1e12), 0) \
     X("driver.blocked_for", FLOAT32, driver.blocked_for,    WITHIN(1e12), 0) \
     X("driver.ignored_for", FLOAT32, driver.ignored_for,    WITHIN(1e12), 0) \

@@ -176,7 +176,8 @@ static bool is_at_ease(Context *context, World *world, int slot) {
                     path.length),
               to_next_zone(world->map, &actor->route));
     context->scratch.signalling_count = 0;
-    return speed <= allowed_speed(&path) && braking_distance(speed, PLANNED_BRAKING) + 2 < stop &&
+    return speed <= allowed_speed(&path, 1) &&
+           braking_distance(speed, PLANNED_BRAKING) + 2 < stop &&
            look_along(context, world, slot, actor, &path, FAR).term < 1 &&
            fits(context, world, slot, &actor->body);
 }

@@ -28,20 +28,20 @@ static float interaction_with_stop(float speed, float ahead) {
 }
 
 // The fastest speed from which every bend and limit ahead can be met with gentle braking.
-static float allowed_speed(const Path *path) {
+static float allowed_speed(const Path *path, float bend_share) {
     int window = 1 + path_index(path, BEND_LENGTH);
     float allowed = square(path->speed_limit[0]);
     for (int i = 0; i + window < PATH_STEPS; i++) {
         Vec turn = sub(path_pose(path, i + window).facing, path_pose(path, i).facing);
         float radius = (float)window * path->spacing / max_f(norm(turn), LEAST_TURN);
-        float there = min_f(BEND_ACCELERATION * radius, square(path->speed_limit[i]));
+        float there = min_f(bend_share * BEND_ACCELERATION * radius, square(path->speed_limit[i]));
         allowed = min_f(allowed, there + 2 * GENTLE_BRAKING * (float)i * path->spacing);
     }
     return max_f(sqrtf(allowed), CRAWL_SPEED);
 }
 
-static float free_term(float speed, const Path *path) {
-    return min_f(square(square(speed / allowed_speed(path))), MAX_FREE_TERM);
+static float free_term(float speed, const Path *path, float bend_share) {
+    return min_f(square(square(speed / allowed_speed(path, bend_share))), MAX_FREE_TERM);
 }
 
 // The larger term alone, rather than their sum, lets traffic flow at the limit (IDM+).

@@ -25,7 +25,7 @@ static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
 
 // One who has come too near to an obstacle to steer round it reverses, and so do those behind.
 static bool needs_to_back_up(const Actor *actor, Sight sight, bool was_backing) {
-    float wanted = PULL_OUT_GAP - (was_backing ? 0.3f : 1);
+    float wanted = PULL_OUT_GAP + actor->driver.more_room - (was_backing ? 0.3f : 1);
     return actor->log_frame < 0 && actor->driver.swerve.kind == NO_SWERVE &&
            actor->body.speed < HALT_SPEED &&
            (sight.backing < wanted ||
@@ -89,6 +89,7 @@ static Vec decide(Context *context, World *world, int slot) {
     Driver *driver = &actor->driver;
     float speed = actor->body.speed, dt = (float)context->config->dt;
     bool on_log = actor->log_frame >= 0, was_backing = driver->mood & BACKING;
+    bool by_jerk = context->config->jerk && slot < world->rows;
     driver->mood = 0;
     if ((!on_log && !actor->route.count) || driver->swerve.kind == AT_KERB) {
         return (Vec){clamp_f(-speed / dt, -EMERGENCY_BRAKING, EMERGENCY_BRAKING), 0};
@@ -110,7 +111,7 @@ static Vec decide(Context *context, World *world, int slot) {
                       : look_along(context, world, slot, actor, &path, line.ahead);
     driver->mood |= sight.gap < 2 * IDM_MIN_GAP ? CLOSED_UP : 0;
     float stopping = stopping_term(context, world, slot, &path, line, sight.queue);
-    float free = free_term(max_f(speed, 0), &path);
+    float free = free_term(max_f(speed, 0), &path, by_jerk ? JERK_BEND_SHARE : 1);
     float acceleration = acceleration_for(free, max_f(stopping, sight.term));
     acceleration = driver->halt_for > 0 ? min_f(acceleration, -WHIM_BRAKING) : acceleration;
     driver->mood |=
@@ -121,8 +122,7 @@ static Vec decide(Context *context, World *world, int slot) {
         driver->mood |= BACKING;
         return back_up(context, world, slot);
     }
-    float to_a_halt =
-        -speed / (context->config->jerk && slot < world->rows ? max_f(dt, JERK_HALT_SECONDS) : dt);
+    float to_a_halt = -speed / (by_jerk ? max_f(dt, JERK_HALT_SECONDS) : dt);
     if (!context->config->continuous && slot < world->rows) {
         // Discrete levels may never bring the speed to exactly 0, and it must not creep on. Nor
         // may it creep back into anything.
@@ -132,7 +132,7 @@ static Vec decide(Context *context, World *world, int slot) {
         to_a_halt += is_hemmed_in ? HALF_A_THROTTLE_LEVEL : -HALF_A_THROTTLE_LEVEL;
     }
     return (Vec){max_f(max_f(acceleration, -EMERGENCY_BRAKING), to_a_halt),
-                 steer_along(context, world->map, actor, &path)};
+                 steer_along(context, world->map, actor, &path, by_jerk)};
 }
 
 INLINE bool is_driven_now(const Context *context, const World *world, int slot) {

@@ -5,6 +5,7 @@
 #define THINK_EVERY 0.4f
 #define OVERTAKE_EVERY 3 // of those
 #define OFF_THE_SWERVE 1.5f
+#define MOST_ROOM 3.0f
 #define JAM_PATIENCE 20.0f
 #define DETOUR_RANGE 25.0f // of the fork that a jammed driver may take instead
 #define WHIMS_PER_SECOND 0.05f
@@ -38,6 +39,7 @@ static void keep_time(Actor *actor, float dt) {
     bool stands = fabsf(actor->body.speed) < HALT_SPEED;
     driver->patience = max_f(driver->patience - dt, 0);
     driver->stood_for = stands ? driver->stood_for + dt : 0;
+    driver->more_room = driver->mood & BLOCKED ? driver->more_room : 0;
     driver->blocked_for = stands && driver->mood & BLOCKED ? driver->blocked_for + dt : 0;
     driver->jammed_for = stands && driver->mood & JAMMED ? driver->jammed_for + dt : 0;
     driver->ignored_for = !stands ? 0 : driver->ignored_for + (driver->mood & WANTS_TO_GO ? dt : 0);
@@ -91,8 +93,11 @@ static void consider_swerving(Context *context, World *world, int slot, bool may
         look_for_way_out(world->map, route);
     }
     if (actor->driver.mood & BLOCKED) {
-        if (!on_lanes || try_either_side(context, world, slot, ROUND_AN_OBSTACLE) == IMPOSSIBLE) {
-            try_passing(context, world, slot);
+        Verdict verdict =
+            on_lanes ? try_either_side(context, world, slot, ROUND_AN_OBSTACLE) : IMPOSSIBLE;
+        verdict = verdict == IMPOSSIBLE ? try_passing(context, world, slot) : verdict;
+        if (verdict == IMPOSSIBLE && actor->driver.blocked_for > 1) { // perhaps it stands too close
+            actor->driver.more_room = min_f(actor->driver.more_room + THINK_EVERY, MOST_ROOM);
         }
     } else if (on_lanes && route->change_side &&
                route->s + 0.35f * SHORTEST_SWERVE > route->change_from) {

@@ -130,7 +130,8 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
                      .back_at = max_f(blockage.to + half_length - 0.15f * length, length)};
     float end = swerve.back_at + length, beyond = end + 2;
     if (fabsf(offset) > WIDEST_PASS || beyond > SURVEY_SPACING * (PATH_STEPS - 1) ||
-        blockage.from - half_length > length + 2 || crosses_solid_line(map, actor, &swerve) ||
+        blockage.from - half_length > max_f(length, SHORTEST_SWERVE) + 2 ||
+        crosses_solid_line(map, actor, &swerve) ||
         (actor->log_frame < 0 && to_next_zone(map, &actor->route) < end - 0.3f * length)) {
         return IMPOSSIBLE;
     }
@@ -160,7 +161,7 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
 }
 
 // Takes the side that needs the smaller swerve, if that has room.
-static void try_passing(Context *context, World *world, int slot) {
+static Verdict try_passing(Context *context, World *world, int slot) {
     const Actor *actor = &world->actors[slot];
     Path path;
     sample_path(world->map, actor, &(Swerve){0}, SURVEY_SPACING, &path);
@@ -168,8 +169,11 @@ static void try_passing(Context *context, World *world, int slot) {
     float room = 0.5f * actor->body.width + BERTH;
     float left = blockage.left + room, right = blockage.right - room;
     bool left_first = left < WITHIN_LANE - right;
-    if (blockage.is_obstacle &&
-        try_passing_at(context, world, slot, blockage, left_first ? left : right) == IMPOSSIBLE) {
-        try_passing_at(context, world, slot, blockage, left_first ? right : left);
+    if (!blockage.is_obstacle) {
+        return NO_GAP_YET;
     }
+    Verdict first = try_passing_at(context, world, slot, blockage, left_first ? left : right);
+    return first != IMPOSSIBLE
+               ? first
+               : try_passing_at(context, world, slot, blockage, left_first ? right : left);
 }

@@ -136,13 +136,15 @@ static void heed_signals(const Context *context, const World *world, int slot, c
 }
 
 // For a driver who can get round things: it stays far enough behind whatever may come to need that.
-static void keep_room_to_pull_out(const Context *context, const World *world, int near, float speed,
-                                  float gap, float along, Sight *sight) {
+static void keep_room_to_pull_out(const Context *context, const World *world, const Actor *actor,
+                                  int near, float gap, float along, Sight *sight) {
     bool is_backing = near < world->actor_count && world->actors[near].driver.mood & BACKING;
     if (along > CLOSING_UP || !(is_backing || may_stay(world, near))) {
         return;
     }
-    float room = (PULL_OUT_GAP - IDM_MIN_GAP) * min_f(1 - along / CLOSING_UP, 1);
+    float speed = max_f(actor->body.speed, 0),
+          room = (PULL_OUT_GAP + actor->driver.more_room - IDM_MIN_GAP) *
+                 min_f(1 - along / CLOSING_UP, 1);
     sight->term =
         max_f(sight->term, min_f(interaction(speed, gap - room, max_f(along, 0)), FIRM_TERM));
     if (is_backing) {
@@ -182,7 +184,7 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             sight.queue = min_f(sight.queue, gap + free_run(world, near, other));
             sight.gap = min_f(sight.gap, gap);
             if (may_swerve(actor) && line > gap + QUEUE_AT_LINE) {
-                keep_room_to_pull_out(context, world, near, speed, gap, along, &sight);
+                keep_room_to_pull_out(context, world, actor, near, gap, along, &sight);
             }
         } else if (fabsf(other->speed) > HALT_SPEED && !(is_actor && cooperates(world, actor) &&
                                                          cooperates(world, &world->actors[near]))) {
