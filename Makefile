@@ -13,7 +13,7 @@ COMPILERS ?= gcc clang
 C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
-.PHONY: demo test test-quick test-packaging test-install lint lint-python lint-format $(C_CHECKS)
+.PHONY: demo test test-quick test-notebook test-packaging test-install lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
@@ -25,6 +25,10 @@ test: .venv/.dev
 
 test-quick: .venv/.dev
 	$(BIN)/python -m pytest -q -n 2 -m 'not slow and not packaging' $(PYTEST_ARGS)
+
+test-notebook: .venv/.dev
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts 'notebook>=7'
+	$(BIN)/python -m pytest -m notebook tests/view $(PYTEST_ARGS)
 
 # These build and install the package by themselves, so they need not wait for .venv.
 test-packaging: MARKS = packaging and not install_training

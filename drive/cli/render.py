@@ -12,7 +12,7 @@ from drive.policies.playback import Player
 from drive.system.files import is_replaceable
 from drive.system.progress import Progress
 from drive.view.options import PAGE, SIZE, PictureOptions
-from drive.view.recording import record_run
+from drive.view.recording import FOLLOW_CHOICES, FOLLOW_WORDS, record_run
 from drive.view.replay import Replay
 
 
@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", default="replay.html", metavar="FILE", help=".html (default), .png, .gif or .mp4")
     add("--scene", metavar="ID", help="default: the first that has a driver")
     add("--steps", type=positive, metavar="N", help="short for --env.episode_length")
-    add("--follow", type=_target, metavar="ID", help="an object's id, ego, or auto")
+    add("--follow", type=_target, metavar="ID", help=FOLLOW_CHOICES)
+    add("--baseline", metavar="POLICY", help="also play this policy, and show its cars as ghosts")
     add("--step", type=count, metavar="N", help="the step that a PNG shows and the others start at")
     add = parser.add_argument_group("pictures and videos").add_argument
     add("--size", type=_size, metavar="WxH", help="in pixels; default {}x{}".format(*SIZE))
@@ -33,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _target(text: str) -> str | int:
-    if text not in ("auto", "ego") and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not an object's id, ego or auto")
+    if text not in FOLLOW_WORDS and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not {FOLLOW_CHOICES}")
     return int(text) if text.isdecimal() else text
 
 
@@ -47,22 +48,23 @@ def _size(text: str) -> tuple[int, int]:
 def run(args: argparse.Namespace) -> None:
     if args.steps:
         args.overrides.append(("env", "episode_length", str(args.steps)))
-    policy, others, _ = given_policies(args)
+    policy, others, baseline = given_policies(args)
     settings = player_settings(args)
-    spare_inputs(args, [args.out], settings, policy, others)
+    spare_inputs(args, [args.out], settings, policy, others, baseline)
     if not Path(args.out).suffix and is_replaceable(args.out):  # a pipe needs no extension
         raise ConfigError(f"--out {args.out}: the name must end in .html, .png, .gif or .mp4")
     options = PictureOptions(args.size, args.span, args.center, args.every, args.speed)
     page = options.kind_of(args.out) == PAGE
 
     player = Player(policy, args.seed, settings, others=others)
+    rival = None if baseline is None else Player(baseline, args.seed, settings, player.pool, others)
     scene = player.first_scene() if args.scene is None else args.scene
     with Progress("play", player.config.episode_length, "steps") as progress:
         recording = record_run(
-            player, scene, observations=page, follow=args.follow, progress=progress
+            player, scene, observations=page, follow=args.follow, baseline=rival, progress=progress
         )
-    follow, steps = recording.target(args.follow), len(recording.frames)
-    Replay(recording, follow, args.step).save(args.out, **vars(options))
+    follow, steps = recording.target(args.follow), recording.steps
+    Replay(recording, args.follow, args.step).save(args.out, **vars(options))
 
     result = measures(recording.totals) | {"policy": policy.name, "scene": scene}
     result |= {"others": others.name} if others else {}

@@ -45,9 +45,17 @@ class Painter:
         self._background = Image.new("RGB", (0, 0))
 
     def paint(
-        self, camera: Camera, objects: Table, controls: Table, follow: int | None = None
+        self,
+        camera: Camera,
+        objects: Table,
+        controls: Table,
+        follow: int | None = None,
+        ghosts: Table | None = None,
     ) -> NDArray[np.uint8]:
-        """`objects` and `controls` are one world's part of `state()` and `control_state()`."""
+        """`objects` and `controls` are one world's part of `state()` and `control_state()`.
+
+        `ghosts` are the cars of another run.
+        """
         if camera != self._camera:
             self._camera, self._scale = camera, self.size[0] * _FINE / camera.span
             self._background = self._paint_scenery()
@@ -60,6 +68,10 @@ class Painter:
         for thing in things:
             if thing["row"] >= 0:
                 self._goal(draw, thing, thing["id"] == follow)
+        for ghost in _rows(ghosts or {}):
+            body = self._placed(BODY * (ghost["length"] / 2, ghost["width"] / 2), ghost)
+            draw.polygon(body, (*_RGB["ghost"], 50))
+            draw.line(body + body[:2], _RGB["ghost"], self._width(0, 1.3))
         for thing in things:
             self._object(draw, thing, thing["id"] == follow)
         return np.array(image.reduce(_FINE))
@@ -112,7 +124,7 @@ class Painter:
         draw.line(bar, _RGB[color], self._width(0.4 if control["stop_sign"] else 0.7, 1.2))
         if control["stop_sign"]:
             draw.polygon(self._placed(OCTAGON * 0.95, control), _RGB["white"])
-            draw.polygon(self._placed(OCTAGON * 0.78, control), _RGB["stop_sign"])
+            draw.polygon(self._placed(OCTAGON * 0.78, control), _RGB["red"])
 
     def _goal(self, draw: ImageDraw.ImageDraw, agent: Mapping[str, Any], followed: bool) -> None:
         goal = agent["goal_x"], agent["goal_y"]
@@ -131,11 +143,11 @@ class Painter:
     def _object(self, draw: ImageDraw.ImageDraw, thing: Mapping[str, Any], followed: bool) -> None:
         name = "agent" if thing["row"] >= 0 else TYPE_COLORS[thing["type"]]
         name = "followed" if followed else name
-        if thing["row"] >= 0 and (thing["collided"] or thing["offroad"]):
-            name = "collision" if thing["collided"] else "offroad"
+        if trouble := _trouble(thing):
+            name = trouble if thing["row"] >= 0 else name
             radius = max(0.85 * thing["length"], 9 * _FINE / self._scale)
-            rim: dict[str, Any] = {"outline": _RGB[name], "width": self._width(0, 1.3)}
-            self._ring(draw, thing["x"], thing["y"], radius, fill=(*_RGB[name], 60), **rim)
+            rim: dict[str, Any] = {"outline": _RGB[trouble], "width": self._width(0, 1.3)}
+            self._ring(draw, thing["x"], thing["y"], radius, fill=(*_RGB[trouble], 60), **rim)
         half = np.array([thing["length"], thing["width"]]) / 2
         alpha = 80 if thing["covered"] else 255
         body = self._placed(BODY * half, thing)
@@ -148,14 +160,27 @@ class Painter:
             draw.polygon(self._placed(WINDSCREEN * half, thing), (*_RGB["outline"], alpha * 3 // 4))
 
 
+def _trouble(thing: Mapping[str, Any]) -> str | None:
+    """The colour of its halo. Only a recording knows who was `struck` and who `missed` a goal."""
+    agent = thing["row"] >= 0
+    if (agent and thing["collided"]) or thing.get("struck"):
+        return "collision"
+    if agent and thing["offroad"]:
+        return "offroad"
+    return "missed" if thing.get("missed") else None
+
+
 def _rows(table: Table) -> list[dict[str, Any]]:
     columns = (values.tolist() for values in table.values())
     return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def subset(table: Table, chosen: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+    return {name: values[chosen] for name, values in table.items()}
+
+
 def first_world(table: Table) -> dict[str, NDArray[Any]]:
-    inside = table["world"] == 0
-    return {name: values[inside] for name, values in table.items()}
+    return subset(table, table["world"] == 0)
 
 
 _views: weakref.WeakKeyDictionary[Any, tuple[str, Painter, Camera]] = weakref.WeakKeyDictionary()

@@ -17,22 +17,27 @@ COLORS = {
     "agent": "#4db5ff",
     "followed": "#3ff0c5",
     "vehicle": "#c9cdd4",
-    "pedestrian": "#f7a8e0",
+    "pedestrian": "#ffe2b8",
     "cyclist": "#bba2ff",
-    "collision": "#ff4545",
-    "offroad": "#ff9d1f",
+    "ghost": "#dcff5e",
     "outline": "#1c222b",
-    "red": "#ff4545",
+    "red": "#ff4545",  # only what tells a car to stop: lights and signs
     "amber": "#ffc933",
     "green": "#35dd72",
-    "stop_sign": "#b32424",
-    "red_light": "#c23ad6",
+    # The kinds of incident.
+    "collision": "#ff2bd6",
+    "offroad": "#ff9d1f",
+    "missed": "#8a5cff",
+    "red_light": "#00b3bf",
+    "stop_sign": "#b07d45",
     "log": "#ffffff",
-    "seen_object": "#ff6fd0",
+    "seen_object": "#ffb0cf",
     "seen_edge": "#f2b705",
     "seen_lane": "#8fd0ff",
     "seen_line": "#a5e66b",
 }
+# What changes on a page when the system is in dark mode.
+DARK_COLORS = {"ground": "#181d1b", "pavement": "#2b3035", "asphalt": "#454b55", "kerb": "#b9bcbd"}
 # By ObjectType and by Light.
 TYPE_COLORS = ("vehicle", "vehicle", "pedestrian", "cyclist")
 LIGHT_COLORS = ("zebra", "red", "amber", "green")

@@ -2,15 +2,19 @@
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from drive.evaluation.figures import headlines
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
 from drive.policies.load import LoadedPolicy
 from drive.policies.playback import Player
+from drive.policies.run import Table
 from drive.system.console import warn
 from drive.system.files import PathLike, atomic_write, user_path
 from drive.system.progress import Progress
@@ -25,24 +29,27 @@ def write_report(
     folder: PathLike,
     summary: dict[str, Any],
     scenes: list[dict[str, Any]],
+    episodes: Mapping[str, Table] | None,
     player: Player | None,
+    baseline: Player | None,
     replays: int,
 ) -> None:
     """`scenes` are worst first, and the first `replays` of them have a failure."""
     folder = user_path(folder)
     write_scenes(folder / SCENES, scenes)
-    links = (
-        _write_replays(folder, player, [row["scene"] for row in scenes[:replays]]) if player else {}
-    )
+    worst = [row["scene"] for row in scenes[:replays]]
+    links = _write_replays(folder, player, baseline, worst) if player else {}
     columns = [*(key for key in headlines(summary) if key != "scene_score"), "n"]
     data = {
         "summary": summary | {"seed": str(summary["seed"])},
         "headlines": headlines(summary),
         "columns": columns,
-        "command": player and _command(player),
+        "command": player and _command(player, baseline),
+        "replays": replays,
         "scenes": [
             {key: row[key] for key in ("scene", *columns)}
             | {"replay": links.get(row["scene"]), "flag": shlex.quote(f"--scene={row['scene']}")}
+            | {"failures": _count_failures(episodes[row["scene"]]) if episodes else {}}
             for row in scenes
         ],
     }
@@ -54,30 +61,45 @@ def write_report(
     remove_replays_after(folder, replays)
 
 
-def _write_replays(folder: Path, player: Player, failures: list[str]) -> dict[str, Any]:
+def _count_failures(episodes: Table) -> dict[str, int]:
+    """Each failed episode counts once, under the first of these that applies."""
+    kinds = {
+        "at_fault": episodes["at_fault_collision_rate"] > 0,
+        "was_hit": episodes["collision_rate"] > 0,
+        "offroad": episodes["offroad_rate"] > 0,
+        "missed": episodes["score"] == 0,
+    }
+    counts = Counter(np.select(list(kinds.values()), list(kinds), "").tolist())
+    return {kind: counts[kind] for kind in kinds if counts[kind]}
+
+
+def _write_replays(
+    folder: Path, player: Player, baseline: Player | None, failures: list[str]
+) -> dict[str, Any]:
     links = {}
     with Progress("replays", len(failures), "scenes") as progress:
         for rank, scene in enumerate(failures, 1):
-            recording = record_run(player, scene, observations=True)
+            recording = record_run(
+                player, scene, observations=True, follow="failure", baseline=baseline
+            )
             if not recording.failed:  # a policy that draws from a generator of its own
                 warn(f"scene {scene!r} has no replay: it went well when it was played again")
                 continue
-            step, follow, kind = recording.trouble()
-            if recording.thinned:
-                recording = record_run(player, scene, observations=True, follow=follow)
-            name = replay_name(rank)
-            Replay(recording, follow, step).save(folder / name)
-            links[scene] = {"file": name, "step": step, "follow": follow, "kind": kind}
+            name, trouble = replay_name(rank), recording.trouble()
+            Replay(recording, "failure").save(folder / name)
+            links[scene] = {"file": name} | trouble._asdict()
             progress.advance()
     return links
 
 
-def _command(player: Player) -> str | None:
+def _command(player: Player, baseline: Player | None) -> str | None:
     """Gives this player in any folder, even if its config file has changed since.
 
     None if a policy or the scenes exist only in Python.
     """
     given = {"--policy": player.policy} | ({"--others": player.others} if player.others else {})
+    if baseline and isinstance(baseline.policy, LoadedPolicy):  # it changes nothing in the run
+        given["--baseline"] = baseline.policy
     policies = {flag: each for flag, each in given.items() if isinstance(each, LoadedPolicy)}
     sources: Any = player.config.map_dir or ""  # a path, or a list or table of paths or scenes
     if len(policies) < len(given) or not all(isinstance(each, str) for each in sources):

@@ -108,7 +108,9 @@ class Evaluation:
         replays = min(replays, sum(row["score"] < 1 for row in self.scenes()))
         check_report(dir, replays)
         check_outputs(report_files(dir, replays), self._input_files())
-        write_report(dir, self.summary(), self.scenes(), player, replays)
+        episodes, baseline = self._known().episodes, self._known().baseline
+        rival = baseline._known().player if baseline else None
+        write_report(dir, self.summary(), self.scenes(), episodes, player, rival, replays)
 
     def _known(self) -> Details:
         details: Details = vars(self).get("_details", Details())

@@ -19,6 +19,7 @@ from drive.drawing.style import COLORS
 from drive.errors import require
 from drive.system.files import PathLike, atomic_write
 from drive.system.progress import Progress
+from drive.view.incidents import CRASHES
 from drive.view.options import PictureOptions
 from drive.view.recording import Recording
 
@@ -38,11 +39,18 @@ def write_film(
 ) -> None:
     """A picture of step `first`, or a video from there on."""
     kind, size, every = options.kind_of(path), options.pixels, options.every or 1
-    steps = range(first, first + 1 if kind == ".png" else len(recording.frames), every)
+    steps = [first] if kind == ".png" else _steps(recording, first, every)
     views = cameras(recording, size, follow, options.center, options.span)
     seconds = recording.config.dt * every / (options.speed or 1)
     with atomic_write(path) as file, Progress("draw", len(steps), "frames") as progress:
         _WRITERS[kind](file, pictures(recording, views, steps, size, follow, progress), seconds)
+
+
+def _steps(recording: Recording, first: int, every: int) -> list[int]:
+    """A video is as long as the run, and a picture longer if the run ends in a crash."""
+    steps, last = list(range(first, recording.steps, every)), recording.steps
+    crash = any(it.frame == last and it.kind in CRASHES for it in recording.incidents)
+    return [*steps, last] if crash or not steps else steps
 
 
 def cameras(
@@ -81,7 +89,11 @@ def pictures(
     painter = Painter(Scenery(recording.scene), size, recording.config.goal_radius)
     for step in steps:
         frame = recording.frames[step]
-        yield painter.paint(views[step], frame.objects, frame.controls, follow)
+        ghosts = None
+        if baseline := recording.baseline:
+            same_time = round(step * recording.config.dt / baseline.config.dt)
+            ghosts = baseline.scored_objects(same_time) if same_time <= baseline.steps else None
+        yield painter.paint(views[step], frame.objects, frame.controls, follow, ghosts)
         progress.advance()
 
 

@@ -9,17 +9,36 @@ from numpy.typing import ArrayLike, NDArray
 
 from drive._core import RAY_ANGLES, REWARD_TERMS
 from drive.drawing.scenery import STYLES, Scenery
-from drive.drawing.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS, WINDSCREEN
+from drive.drawing.style import (
+    BODY,
+    COLORS,
+    DARK_COLORS,
+    LIGHT_COLORS,
+    OCTAGON,
+    TYPE_COLORS,
+    WINDSCREEN,
+)
 from drive.env.actions import continuous_grid, controls
 from drive.scenes.scene import LOG_DT
+from drive.view.incidents import FAILURES, TYPE_NAMES
 from drive.view.observations import RAY_RANGE, ObservationLog
-from drive.view.recording import PolicyRecord, Recording
+from drive.view.recording import Frame, PolicyRecord, Recording
 
-VERSION = 1
+VERSION = 2
 _CENTIMETRE = 0.01
 _ACTION_STEP = 1 / 360  # every discrete level is a multiple
 _RATES = ("score", "collision_rate", "offroad_rate")
-_FLAGS = ("present", "driven", "active", "collided", "offroad", "covered")
+_FLAGS = (
+    "present",
+    "driven",
+    "active",
+    "collided",
+    "offroad",
+    "covered",
+    "ended",
+    "struck",
+    "missed",
+)
 
 
 def _packed(values: ArrayLike, step: float = 1.0) -> dict[str, Any]:
@@ -39,37 +58,59 @@ def _held(values: NDArray[Any], known: NDArray[np.bool_]) -> NDArray[Any]:
 
 def page_data(recording: Recording, follow: int | None, step: int | None) -> dict[str, Any]:
     """Positions are relative to `origin`, which keeps them exact in the page's 32-bit floats."""
-    config, totals, scenery = recording.config, recording.totals, Scenery(recording.scene)
+    scenery = Scenery(recording.scene)
     places = recording.places()
     origin = places.mean(axis=0).round()
-    return {
+    return _run(recording, recording.frames, scenery, origin) | {
         "version": VERSION,
         "scene": recording.name,
         "policies": [_policy(recording, policy, origin) for policy in recording.policies],
         "seed": str(recording.seed),
-        "episodes": totals["n"],
-        "rates": {key: totals[key] / totals["n"] for key in _RATES},
-        "frames": len(recording.frames),
-        "dt": config.dt,
-        "goalRadius": config.goal_radius,
+        "baseline": recording.baseline and _baseline(recording.baseline, scenery, origin),
+        "goalRadius": recording.config.goal_radius,
         "origin": origin.tolist(),
         "bounds": [*(places.min(axis=0) - origin), *(places.max(axis=0) - origin)],
         "opening": {"follow": follow, "step": step, "busiest": recording.busiest()},
         "colors": COLORS,
+        "darkColors": DARK_COLORS,
+        "typeNames": TYPE_NAMES,
         "typeColors": TYPE_COLORS,
         "lightColors": LIGHT_COLORS,
         "body": BODY.tolist(),
         "windscreen": WINDSCREEN.tolist(),
         "octagon": OCTAGON.tolist(),
-        "incidents": [incident._asdict() for incident in recording.incidents],
+        "failures": FAILURES,
         "scenery": _scenery(scenery, origin),
-        "objects": _objects(recording, scenery, origin),
         "controls": _controls(recording, origin),
         "rewards": _rewards(recording),
         "logs": _logs(recording, origin),
         "rayAngles": RAY_ANGLES,
         "rayRange": RAY_RANGE,
     }
+
+
+def _run(
+    recording: Recording, frames: list[Frame], scenery: Scenery, origin: NDArray[Any]
+) -> dict[str, Any]:
+    """What the page knows of the baseline's run too."""
+    totals = recording.totals
+    return {
+        "episodes": totals["n"],
+        "rates": {key: totals[key] / totals["n"] for key in _RATES},
+        "frames": len(frames),
+        "dt": recording.config.dt,
+        "objects": _objects(frames, scenery, origin),
+        "endings": [ending._asdict() for ending in recording.endings],
+        "incidents": [incident._asdict() for incident in recording.incidents],
+    }
+
+
+def _baseline(baseline: Recording, scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
+    frames = [
+        frame._replace(objects=baseline.scored_objects(step))
+        for step, frame in enumerate(baseline.frames)
+    ]
+    return _run(baseline, frames, scenery, origin) | {"name": baseline.policies[0].name}
 
 
 def _scenery(scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
@@ -86,9 +127,8 @@ def _scenery(scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
     }
 
 
-def _objects(recording: Recording, scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
+def _objects(frames: list[Frame], scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
     """Arrays over [objects, frames]."""
-    frames = recording.frames
     seen = {k: np.concatenate([f.objects[k] for f in frames]) for k in frames[0].objects}
     ids, index = np.unique(seen["id"], return_inverse=True)
     when = np.repeat(np.arange(len(frames)), [len(frame.objects["id"]) for frame in frames])
@@ -146,11 +186,9 @@ def _policy(recording: Recording, policy: PolicyRecord, origin: NDArray[Any]) ->
         actions = continuous_grid(recording.config)[actions.reshape(actions.shape[:2])]
     series = []
     for axis, control in enumerate(controls(policy.config)):
-        values, unit, ends = actions[..., axis], "", np.array([-1, 1])
-        if policy.config.action_type == "discrete":
-            values = np.interp(values, control.shares, control.levels)
-            unit, ends = control.unit, control.levels[[0, -1]]
-        about = {"name": control.name, "unit": unit, "range": ends.tolist()}
+        values = np.interp(actions[..., axis], control.shares, control.levels)
+        ends = control.levels[[0, -1]].tolist()
+        about = {"name": control.name, "unit": control.unit, "range": ends}
         series.append(about | {"values": _packed(values.T, _ACTION_STEP)})
     observed = policy.observed and _observed(policy.observed, origin)
     return {"name": policy.name, "rows": policy.rows, "actions": series, "observed": observed}

@@ -8,31 +8,28 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
-from drive.drawing.picture import Table
-from drive.errors import ConfigError
+from drive.drawing.picture import Table, subset
+from drive.errors import ConfigError, SceneError
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
+from drive.system.console import warn
 from drive.system.progress import Progress
+from drive.view.incidents import FAILURES, Ending, Incident, IncidentLog
+from drive.view.last_states import with_ended, with_vanished, without_restart
 from drive.view.observations import ObservationLog
 
-_CONTACTS = {"collision": ("collided", "collisions"), "offroad": ("offroad", "offroad_events")}
-_OFFENCES = {"red_light": "ran_red_light", "stop_sign": "ran_stop_sign"}
+FOLLOW_WORDS = ("ego", "auto", "failure")
+FOLLOW_CHOICES = "an object's id, ego, auto or failure"
 
 
 class Frame(NamedTuple):
-    """The world before a step, and the action and rewards of that step, by row."""
+    """The world after so many steps, what the last step paid, and the action that comes next."""
 
-    objects: Table
+    objects: Table  # `state()`, and the flags `ended`, `struck` and `missed`
     controls: Table
-    actions: NDArray[Any]
     rewards: NDArray[np.float32]  # [rows, REWARD_TERMS]
-    active: NDArray[np.bool_]
-
-
-class Incident(NamedTuple):
-    frame: int
-    id: int
-    kind: str  # collision, offroad, red_light, stop_sign, or a missed goal
+    active: NDArray[np.bool_]  # the rows that take an action
+    actions: NDArray[Any]
 
 
 class PolicyRecord(NamedTuple):
@@ -54,10 +51,16 @@ class Recording:
     policies: list[PolicyRecord]  # the scored one, and that of the other drivers if there is one
     ego: int | None  # the id of the ego car; with two policies, of the one that is scored
     seed: int
-    frames: list[Frame]
-    incidents: list[Incident]
+    frames: list[Frame]  # one more than the run had steps
+    incidents: list[Incident]  # in the order of time
+    endings: list[Ending]
     totals: dict[str, float]  # as in an evaluation
     failed: list[int]  # the scored agents with an episode that did not score
+    baseline: "Recording | None"  # the same scene under another policy
+
+    @property
+    def steps(self) -> int:
+        return len(self.frames) - 1
 
     @property
     def thinned(self) -> bool:
@@ -82,7 +85,9 @@ class Recording:
         return np.vstack(places)
 
     def target(self, follow: int | str | None) -> int | None:
-        """The id of the object that `follow` names: by that id, as "ego" or as "auto"."""
+        """The id of the object that `follow` names: by that id, or by one of FOLLOW_WORDS."""
+        if follow == "failure":
+            return self.trouble().id
         id = self.busiest() if follow == "auto" else _named_object(self.name, self.ego, follow)
         if id is not None and not any(id in frame.objects["id"] for frame in self.frames):
             agents = self.agents
@@ -93,13 +98,15 @@ class Recording:
         return id
 
     def trouble(self) -> Incident:
-        """The first incident that cost an agent its score, or else the end of a missed goal."""
-        for incident in self.incidents:
-            if incident.kind in _CONTACTS and incident.id in self.failed:
-                return incident
-        id = self.failed[0]
-        last = max(t for t, frame in enumerate(self.frames) if id in frame.objects["id"])
-        return Incident(last, id, "missed")
+        """The first crash of a scored agent, or else the first missed goal."""
+        failures = [it for it in self.incidents if it.kind in FAILURES and it.id in self.failed]
+        if not failures:
+            raise ConfigError(f"follow: no scored agent failed in scene {self.name!r}")
+        return min(failures, key=lambda it: (it.kind == "missed", it.frame, not it.at_fault))
+
+    def scored_objects(self, frame: int) -> Table:
+        objects = self.frames[frame].objects
+        return subset(objects, np.isin(objects["row"], self.policies[0].rows))
 
     def busiest(self) -> int:
         """The agent with most to show: it turns among others and, if possible, scores."""
@@ -127,47 +134,11 @@ def _named_object(scene: str, ego: int | None, follow: int | str | None) -> int 
         if ego is None:
             raise ConfigError(f"follow: scene {scene!r} names no ego car")
         return ego
-    if isinstance(follow, str) and follow != "auto":
-        raise ConfigError(f"follow: {follow!r} is not an object's id, ego or auto")
-    return None if follow in (None, "auto") else int(check_number("follow", follow, int, 0))
-
-
-class _IncidentLog:
-    """Finds where each incident began.
-
-    One that ends an episode never shows in the state, because the agent is gone or the world has
-    restarted by then. The episode's own counts tell of those.
-    """
-
-    def __init__(self, rows: int) -> None:
-        self.incidents: list[Incident] = []
-        self.ids = np.zeros(rows, int)
-        self._touching = {kind: np.zeros(rows, bool) for kind in _CONTACTS}
-        self._counts = {kind: np.zeros(rows, int) for kind in _CONTACTS}
-
-    def before_step(self, frame: int, objects: Table, active: NDArray[np.bool_]) -> None:
-        driven = objects["row"] >= 0
-        rows = objects["row"][driven]
-        self.ids[rows] = objects["id"][driven]
-        for kind, (flag, _) in _CONTACTS.items():
-            touching = np.zeros_like(active)
-            touching[rows] = objects[flag][driven]
-            begun = np.flatnonzero(touching & active & ~self._touching[kind])
-            self._touching[kind] = touching
-            self._counts[kind][begun] += 1
-            self._add(frame, begun, kind)
-        for kind, flag in _OFFENCES.items():
-            self._add(frame, rows[objects[flag][driven]], kind)
-
-    def after_step(self, frame: int, ended: Table | None) -> None:
-        if ended:
-            rows = ended["row"]
-            for kind, (_, count) in _CONTACTS.items():
-                self._add(frame, rows[ended[count] > self._counts[kind][rows]], kind)
-                self._counts[kind][rows] = 0
-
-    def _add(self, frame: int, rows: NDArray[Any], kind: str) -> None:
-        self.incidents += [Incident(frame, int(id), kind) for id in self.ids[rows]]
+    if isinstance(follow, str) and follow not in FOLLOW_WORDS:
+        raise ConfigError(f"follow: {follow!r} is not {FOLLOW_CHOICES}")
+    if follow is None or isinstance(follow, str):
+        return None
+    return int(check_number("follow", follow, int, 0))
 
 
 def record_run(
@@ -176,9 +147,28 @@ def record_run(
     *,
     observations: bool,
     follow: int | str | None = None,
+    baseline: Player | None = None,
     progress: Progress | None = None,
 ) -> Recording:
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
+    recording = _play(player, scene, observations, follow, progress)
+    if follow == "failure" and recording.failed and recording.thinned:
+        recording = _play(player, scene, observations, recording.trouble().id, None)
+    if baseline:
+        try:
+            recording.baseline = _play(baseline, scene, False, None, None)
+        except SceneError as error:  # under its own settings, the scene may have no driver
+            warn(f"the baseline is not shown: {error}")
+    return recording
+
+
+def _play(
+    player: Player,
+    scene: str,
+    observations: bool,
+    follow: int | str | None,
+    progress: Progress | None,
+) -> Recording:
     source = player.pool.scene(player.pool.index(scene))
     run = player.start(scene)
     env, rows = run.env, run.drivers
@@ -193,23 +183,33 @@ def record_run(
         )
         for name, view, _ in run.controllers
     ]
-    log = _IncidentLog(rows)
+    log = IncidentLog(env._config, rows)
     frames: list[Frame] = []
+    objects, controls = env.state(), env.control_state()
+    shown: Table = objects | dict.fromkeys(("ended", "struck", "missed"), objects["id"] < 0)
+    rewards = np.zeros_like(env.reward_terms[:rows])
     while not run.over:
-        objects, controls, active = env.state(), env.control_state(), env.masks[:rows].copy()
-        log.before_step(len(frames), objects, active)
         for policy, controller in zip(policies, run.controllers, strict=True):
             if policy.observed:
                 policy.observed.add(controller.view, len(frames), objects, followed)
-        actions = run.act()
+        active, actions = env.masks[:rows].copy(), run.act()
+        frames.append(Frame(shown, controls, rewards, active, np.array(actions)[:rows]))
+
+        before, snapshot = objects, env.snapshot()
         ended = run.step(actions)
         rewards = env.reward_terms[:rows].copy()
-        log.after_step(len(frames), ended)
-        frames.append(Frame(objects, controls, np.array(actions)[:rows], rewards, active))
+        if run.over:
+            objects, controls = without_restart(env, player.pool, snapshot, before, actions)
+        else:
+            objects, controls = env.state(), env.control_state()
+        shown = with_ended(before, objects, env)
+        shown = log.add(len(frames), before, shown, active, ended, env.truncations)
         if progress:
             progress.advance()
+    nobody, idle = np.zeros(rows, bool), np.zeros_like(frames[-1].actions)
+    frames.append(Frame(with_vanished(frames[-1].objects, shown), controls, rewards, nobody, idle))
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
     failed = [int(id) for ended in run.episodes for id in ended["id"][ended["score"] == 0]]
     about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
-    return Recording(*about, frames, log.incidents, run.totals(), failed)
+    return Recording(*about, frames, log.incidents, log.endings, run.totals(), failed, None)

@@ -18,7 +18,7 @@ from drive.view.page_data import page_data
 from drive.view.pages import WEB, build_page
 from drive.view.recording import Recording, record_run
 
-_SCRIPTS = ("data", "camera", "scenery", "map", "plots", "viewer")
+_SCRIPTS = ("data", "camera", "scenery", "map", "plots", "incidents", "legend", "viewer")
 
 
 class Replay:
@@ -27,10 +27,12 @@ class Replay:
     def __init__(
         self, recording: Recording, follow: int | str | None = None, step: int | None = None
     ) -> None:
-        last = len(recording.frames) - 1
+        last = recording.steps
         if step is not None and check_number("step", step, int, 0) > last:
             raise ConfigError(f"step {step}: this run has steps 0 to {last}")
         self._recording, self._follow = recording, recording.target(follow)
+        if follow == "failure" and step is None:
+            step = recording.trouble().frame
         self._step = None if step is None else int(step)
 
     @functools.cached_property
@@ -60,7 +62,8 @@ class Replay:
         shown = self
         if follow is not None or step is not None:
             follow = self._follow if follow is None else follow
-            shown = Replay(self._recording, follow, self._step if step is None else step)
+            step = self._step if step is None and follow != "failure" else step
+            shown = Replay(self._recording, follow, step)
         if options.kind_of(path, PAGE) == PAGE:
             with atomic_write(path) as file:
                 file.write(shown.html.encode())
@@ -71,7 +74,7 @@ class Replay:
         # The frame keeps the page's styles, names and keys apart from the notebook's.
         return (
             f'<iframe title="Replay" sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
-            'style="width: 100%; height: 600px; border: 1px solid #dde0e4"></iframe>'
+            'style="width: 100%; height: 600px; border: 1px solid #8885"></iframe>'
         )
 
 
@@ -82,18 +85,22 @@ def record(
     seed: int = 0,
     follow: int | str | None = None,
     others: PolicyLike | None = None,
+    baseline: PolicyLike | None = None,
     network: Networks = None,
     **settings: Any,
 ) -> Replay:
     """Play a scene (default: the first with a driver) as `drive eval` does, and record it.
 
     `scene` is an id, or a `Scene` that takes the place of `map_dir`. `follow` is the object to
-    follow: its id, "ego" or "auto". `others` and `network` are as for `evaluate`, and `settings`
-    are those of `Drive`.
+    follow: its id, "ego", "auto", or "failure" for the first agent that fails, at that step.
+    `others`, `baseline` and `network` are as for `evaluate`; the baseline's cars show as ghosts.
+    `settings` are those of `Drive`.
     """
     if isinstance(scene, Scene):
         settings["map_dir"], scene = [scene], None
-    policy, others, _ = load_policies(policy, others, network=network)
+    policy, others, baseline = load_policies(policy, others, baseline, network=network)
     player = Player(policy, seed, settings, others=others)
     scene = player.first_scene() if scene is None else scene
-    return Replay(record_run(player, scene, observations=True, follow=follow), follow)
+    rival = None if baseline is None else Player(baseline, seed, settings, player.pool, others)
+    recording = record_run(player, scene, observations=True, follow=follow, baseline=rival)
+    return Replay(recording, follow)

@@ -10,6 +10,7 @@ from drive.drawing.style import COLORS
 from drive.scenes.scene import Road
 from drive.view import record
 from tests.helpers import view_scenes as scenes
+from tests.helpers.browser import pixels_of
 from tests.helpers.view_scenes import CRASH_STEP
 
 SCALE = 8  # pixels a metre in a still
@@ -23,9 +24,11 @@ def count(picture, color):
 def still(tmp_path):
     """Draws 100 m by 50 m, and gives the name of the colour nearest to that at a place."""
 
-    def still(scene, **options):
+    def still(scene, played=None, **options):
         path = tmp_path / "still.png"
-        record("coast", map_dir=[scene]).save(path, size=(800, 400), span=100, **options)
+        record("coast", map_dir=[scene], **played or {}).save(
+            path, size=(800, 400), span=100, **options
+        )
         pixels = np.asarray(Image.open(path), int)
 
         def color_at(x, y):
@@ -48,12 +51,26 @@ def test_things_are_where_the_scene_has_them(still):
         "asphalt",
     )
     assert at(0.8, -2) != "agent"  # the windscreen is in front
-    assert still(scenes.red_light(), center=(0, 0))(15, -2) in ("red", "collision")
+    assert still(scenes.red_light(), center=(0, 0))(15, -2) == "red"
 
 
 def test_following_keeps_a_car_in_the_middle_and_shows_its_crash(still):
     assert still(scenes.crash(), follow=1, step=CRASH_STEP - 1)(-1, 0) == "followed"
     assert still(scenes.crash(), follow=1, step=CRASH_STEP)(-1, 0) == "collision"
+
+
+def test_a_removed_car_is_drawn_at_its_crash_and_a_missed_goal_is_marked(still):
+    removed = {"collision_behavior": "remove"}
+    assert still(scenes.crash(), removed, follow="failure")(-1, 0) == "collision"
+    assert still(scenes.crash(), removed, follow=1, step=CRASH_STEP + 1)(-1, 0) == "asphalt"
+    assert still(scenes.crash(), follow=3, step=91)(-1, 0) == "missed"
+
+
+def test_the_baseline_is_drawn_where_it_is_at_that_step(tmp_path):
+    replay = record("coast", scenes.clean(), baseline=scenes.brake)
+    replay.save(tmp_path / "a.png", size=(800, 400), span=100, center=(0, 0), step=20)
+    x = pixels_of((tmp_path / "a.png").read_bytes(), "ghost")[:, 0]
+    assert ((x.min() + x.max()) / 2 - 400) / SCALE == pytest.approx(10 * 2 - 4 * 2**2 / 2, abs=0.3)
 
 
 @pytest.mark.parametrize("bridge", [6.0, -6.0])

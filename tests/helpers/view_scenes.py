@@ -5,7 +5,9 @@ import json
 import numpy as np
 
 from drive.cli import main
+from drive.policies.playback import Player
 from drive.scenes.scene import Light, Road, Scene, Signal, Tracks
+from drive.view.recording import record_run
 
 HOSTILE = "=1+1 </script><!--<img src=x onerror=\"document.title='run'\"> $data $(x) é"
 
@@ -49,6 +51,11 @@ def crash(id="crash"):
     return scene(id, ARRIVES, CRASHES, PARKED, STANDS)
 
 
+def pile_up(id="pile-up"):
+    """Cars 0 and 1 hit the parked cars 2 and 3 on the same step."""
+    return scene(id, CRASHES, (0, -2, 10, 60.5, -2), PARKED, (25, -2, 0, 25, -2), STANDS)
+
+
 def red_light(id="red"):
     made = scene(id, ARRIVES)
     made.signals = [Signal(np.array([15.0, -2, 0]), np.array([Light.RED], np.uint8), cyclic=True)]
@@ -65,6 +72,16 @@ def logged(id="logged", steps=91, drift=0.0):
     tracks.y[0] += drift * np.arange(steps) / 10
     tracks.source_id += 700
     return made
+
+
+def brake(observations):
+    """As hard as it can, straight on, and then in reverse."""
+    return [6] * len(observations)
+
+
+def recorded(scene, policy="coast", follow=None, **settings):
+    player = Player(policy, 0, {"map_dir": [scene], **settings})
+    return record_run(player, scene.id, observations=True, follow=follow)
 
 
 def run_json(capsys, *words):

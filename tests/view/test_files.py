@@ -7,7 +7,7 @@ from drive.cli import main
 from drive.errors import ConfigError
 from drive.view import record
 from tests.helpers import view_scenes as scenes
-from tests.helpers.view_scenes import refusal, run_json
+from tests.helpers.view_scenes import CRASH_STEP, refusal, run_json
 
 
 @pytest.fixture
@@ -28,6 +28,23 @@ def test_gif_and_mp4_have_the_frames_and_the_pace_asked_for(render):
     ffmpeg = pytest.importorskip("imageio_ffmpeg")
     about, *frames = ffmpeg.read_frames(str(render(scenes.crash(), "a.MP4", *flags)))
     assert (about["size"], about["fps"], len(set(frames))) == ((160, 90), 20, 10)
+
+
+def test_a_video_ends_on_the_crash_that_ends_its_run(tmp_path):
+    lone = scenes.scene("lone", scenes.CRASHES, scenes.PARKED)
+    record("coast", lone, collision_behavior="remove").save(tmp_path / "a.gif", size=(160, 90))
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames == CRASH_STEP + 1
+
+
+def test_following_the_failure_picks_the_car_and_the_step(render, tmp_path, capsys):
+    by_word = render(scenes.crash(), "a.html", "--follow", "failure").read_bytes()
+    assert by_word == render(scenes.crash(), "b.html", "--follow", 1, "--step", 21).read_bytes()
+    record("coast", map_dir=tmp_path / "scene.pack").save(tmp_path / "c.html", follow="failure")
+    assert by_word == (tmp_path / "c.html").read_bytes()
+    source = ["--map-dir", tmp_path / "scene.pack", "--out", tmp_path / "d.html"]
+    result = run_json(capsys, "render", "--policy", "coast", *source, "--follow", "failure")
+    assert (result["steps"], result["follow"]) == (91, 1)
 
 
 def test_a_scene_object_is_recorded():
@@ -58,7 +75,8 @@ def test_a_replay_can_be_pickled_without_its_source(tmp_path):
         (["--scene", "crsh"], "did you mean 'crash'"),
         (["--follow", "9"], "has no object 9; its agents are 0, 1, 3"),
         (["--follow", "ego"], "names no ego car"),
-        (["--step", "91"], "steps 0 to 90"),
+        (["--step", "92"], "steps 0 to 91"),
+        (["--baseline", "nobody"], "nobody"),
         (["--span", "50"], "no effect on a .html"),
         (["--out", "a.png", "--span", "nan"], "is no number"),
         (["--out", "a.png", "--size", "9x9"], "is not WxH"),

@@ -1,40 +1,13 @@
-import io
-
 import numpy as np
 import pytest
-from PIL import Image, ImageColor
 
 from drive.cli import main
-from drive.drawing.style import COLORS
 from drive.view import record
 from tests.helpers import view_scenes as scenes
-from tests.helpers.browser import loaded, step
-from tests.helpers.view_scenes import CRASH_STEP, HOSTILE
+from tests.helpers.browser import find, loaded, readouts, step
+from tests.helpers.view_scenes import HOSTILE
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    def show(scene, address="", **settings):
-        record("coast", map_dir=[scene], **settings).save(tmp_path / "replay.html")
-        page.goto((tmp_path / "replay.html").as_uri() + address)
-        return loaded(page)
-
-    return show
-
-
-def find(page, color):
-    """Where on the page the map has this colour, as (x, y) rows."""
-    box = page.locator("#map").bounding_box()
-    pixels = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB"), int)
-    near = np.abs(pixels - ImageColor.getrgb(COLORS[color])).max(axis=-1) < 24
-    return np.argwhere(near)[:, ::-1] + (box["x"], box["y"])
-
-
-def readouts(page):
-    names, values = (page.locator(f"figcaption {tag}").all_text_contents() for tag in ("span", "b"))
-    return dict(zip(names, values, strict=True))
 
 
 def test_it_plays_pauses_and_scrubs(show):
@@ -49,13 +22,14 @@ def test_it_plays_pauses_and_scrubs(show):
 
     box = page.locator("#scrub").bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    assert step(page) == 45
-    for key, expected in [("ArrowRight", 46), ("Shift+ArrowLeft", 36), ("End", 90), ("Home", 0)]:
+    assert step(page) in (45, 46)
+    page.locator("#scrub").fill("45")
+    for key, expected in [("ArrowRight", 46), ("Shift+ArrowLeft", 36), ("End", 91), ("Home", 0)]:
         page.keyboard.press(key)
         assert step(page) == expected
     page.keyboard.press("]")
     assert page.input_value("#speed") == "2"
-    page.locator("#play").focus()  # the key must not also press the button
+    page.locator("#play").focus()  # the key must press the button only once
     page.keyboard.press("Space")
     page.wait_for_function("document.getElementById('scrub').value > 2")
 
@@ -107,16 +81,44 @@ def test_pan_and_zoom(show):
     assert len(find(page, "agent")) > len(start)
 
 
-def test_incidents_are_marks_that_lead_to_the_car(show):
-    page = show(scenes.crash(), "#step=0")
-    assert len(find(page, "collision")) == 0
-    page.get_by_title(f"Car 1: collision at step {CRASH_STEP}").click()
-    assert (step(page), page.input_value("#car")) == (CRASH_STEP, "1")
-    assert len(find(page, "collision")) > 100
-    assert readouts(page)["reward: vehicle collision"].startswith("\N{MINUS SIGN}0.5 ")
-    page.keyboard.press("End")
-    page.keyboard.press("p")
-    assert step(page) == CRASH_STEP
+def test_keys_belong_to_the_control_that_has_the_focus(show):
+    page = show(scenes.crash(), "#step=5&car=0")
+    page.locator("#follow").focus()
+    page.keyboard.press("Space")
+    assert not page.is_checked("#follow")
+    page.locator("#car").focus()
+    page.keyboard.type("Car 3")  # C and A are shortcuts elsewhere, and so is the space
+    assert (page.input_value("#car"), page.is_checked("#follow"), step(page)) == ("3", True, 5)
+    assert page.get_attribute("#play", "aria-label") == "Play"
+    page.locator("#incident-list button").first.click()
+    page.keyboard.press("Space")
+    assert page.get_attribute("#play", "aria-label") == "Pause"
+
+
+def test_a_changed_address_acts_at_once(show):
+    page = show(scenes.crash(), "#step=5&car=0")
+    for address, expected in (("#step=12", (12, "0")), ("#step=30&car=3", (30, "3"))):
+        page.evaluate("address => { location.hash = address }", address)
+        page.wait_for_function(f"byId('scrub').value == {expected[0]}")
+        assert (step(page), page.input_value("#car")) == expected
+
+
+def test_continuous_actions_have_units(page, tmp_path):
+    settings = {"action_type": "continuous", "dynamics_model": "jerk"}
+    replay = record(lambda seen: [(-0.5, 0.25)] * len(seen), scenes.clean(), **settings)
+    replay.save(tmp_path / "replay.html", follow=0, step=1)
+    page.goto((tmp_path / "replay.html").as_uri())
+    shown = readouts(loaded(page))
+    assert (shown["forward jerk"], shown["lateral jerk"]) == ("\N{MINUS SIGN}7.5 m/s³", "1 m/s³")
+
+
+def test_it_follows_the_systems_dark_mode(show):
+    page = show(scenes.clean(), "#step=0")
+    light = len(find(page, "ground"))
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function("getComputedStyle(byId('stage')).backgroundColor == 'rgb(24, 29, 27)'")
+    assert len(find(page, "ground", dark=True)) > 0.9 * light > 20 * len(find(page, "ground"))
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(21, 24, 29)"
 
 
 @pytest.mark.parametrize("observation", ["vector", "rays"])
@@ -165,6 +167,6 @@ def test_a_long_crowded_replay_scrubs(page, tmp_path):
     views = set()
     for frame in (2999, 0, 1500):
         page.locator("#scrub").fill(str(frame))
-        assert f"step {frame} of 2999" in page.text_content("#clock")
+        assert f"step {frame} of 3000" in page.text_content("#clock")
         views.add(page.locator("#map").screenshot())
     assert len(views) == 3

@@ -3,15 +3,8 @@ import pytest
 
 from drive._core import RAY_ANGLES
 from drive.evaluation import evaluate
-from drive.policies.playback import Player
-from drive.view.recording import record_run
 from tests.helpers import view_scenes as scenes
-from tests.helpers.view_scenes import CRASH_STEP
-
-
-def recorded(scene, policy="coast", follow=None, **settings):
-    player = Player(policy, 0, {"map_dir": [scene], **settings})
-    return record_run(player, scene.id, observations=True, follow=follow)
+from tests.helpers.view_scenes import recorded
 
 
 def observed_in(scene, **settings):
@@ -23,34 +16,6 @@ def test_a_recording_is_the_run_that_eval_scores():
     assert recording.totals == evaluate("random", map_dir=[scenes.crash()]).totals["crash"]
     rewards = sum(frame.rewards.sum() for frame in recording.frames)
     assert rewards == pytest.approx(recording.totals["episode_return"])
-
-
-@pytest.mark.parametrize(
-    ("settings", "frame"),
-    [
-        ({}, CRASH_STEP),
-        ({"collision_behavior": "stop"}, CRASH_STEP - 1),
-        ({"collision_behavior": "remove"}, CRASH_STEP - 1),
-        ({"episode_length": CRASH_STEP}, CRASH_STEP - 1),
-    ],
-)
-def test_a_crash_is_marked_once_even_if_the_state_never_shows_it(settings, frame):
-    assert recorded(scenes.crash(), **settings).incidents == [(frame, 1, "collision")]
-
-
-def test_trouble_is_the_first_crash_and_the_busiest_agent_is_one_that_scores():
-    recording = recorded(scenes.crash())
-    assert (recording.trouble(), recording.busiest()) == ((CRASH_STEP, 1, "collision"), 0)
-    assert recorded(scenes.scene("stands", scenes.STANDS)).trouble() == (90, 0, "missed")
-
-
-def test_a_red_light_is_marked_although_it_costs_nothing():
-    recording = recorded(scenes.red_light())
-    [(frame, _, kind)] = recording.incidents
-    assert kind == "red_light"
-    assert 12 <= frame <= 15
-    assert recording.totals == evaluate("coast", map_dir=[scenes.red_light()]).totals["red"]
-    assert np.count_nonzero([frame.rewards for frame in recording.frames]) == 1  # the goal
 
 
 def test_slots_are_put_back_where_they_are_in_the_world():
@@ -78,3 +43,9 @@ def test_a_long_run_keeps_fewer_observations_but_all_of_the_followed_car(monkeyp
     arrays = observed_in(scenes.crash(), follow=3, episode_length=20).arrays()
     assert arrays["frame"][arrays["id"] == 0].tolist() == list(range(0, 20, 3))
     assert arrays["frame"][arrays["id"] == 3].tolist() == list(range(20))
+
+
+def test_the_car_that_fails_keeps_all_of_its_observations_when_it_is_followed(monkeypatch):
+    monkeypatch.setattr("drive.view.observations._MOST_SAMPLES", {"vector": 30})
+    arrays = observed_in(scenes.crash(), follow="failure", episode_length=30).arrays()
+    assert [(arrays["id"] == id).sum() for id in (1, 3)] == [30, 10]

@@ -1,7 +1,7 @@
 // The recording, as drive/view/page_data.py packs it.
 
-const DATA_VERSION = 1;
-const LONGEST_MOVE = 15; // metres in a frame; anything farther is a respawn
+const DATA_VERSION = 2;
+const LONGEST_MOVE = 15; // metres in a frame; anything farther is a jump to a new place
 
 async function unpack({ step, packed }) {
   const text = atob(packed);
@@ -44,26 +44,27 @@ function turnBetween(from, to) {
   return Math.atan2(Math.sin(to - from), Math.cos(to - from));
 }
 
-/** Objects are addressed by their index in `objects.id`. A `time` is in frames, whole or not. */
-class Recording {
+/** The objects of one run, addressed by their index in `objects.id`. A `time` is in frames, whole or not. */
+class Run {
   constructor(data) {
     Object.assign(this, data);
     this.indexOf = new Map(this.objects.id.map((id, index) => [id, index]));
     this.bits = Object.fromEntries(this.objects.flagNames.map((name, bit) => [name, 1 << bit]));
     this.agents = [...this.objects.id.keys()].filter((index) => this.objects.row[index] >= 0);
-    this.incidents.sort((a, b) => a.frame - b.frame);
-
-    this.samples = this.objects.id.map(() => []);
-    for (const { observed } of this.policies) {
-      observed.id?.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
-      observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
-      observed.roadStarts = observed.roads && startsOf(observed.roads_count);
-    }
+    this.incidentsOf = this.byObject(this.incidents);
+    this.endingsOf = this.byObject(this.endings);
   }
 
-  /** The policy that drives an object, if any does. */
-  policyOf(index) {
-    return this.policies.find(({ rows }) => rows.includes(this.objects.row[index]));
+  byObject(events) {
+    const lists = this.objects.id.map(() => []);
+    for (const event of events) lists[this.indexOf.get(event.id)]?.push(event);
+    return lists;
+  }
+
+  /** How the agent's last episode ended, unless it is in another by now. */
+  ending(index, frame) {
+    if (this.is("active", index, frame) && !this.is("ended", index, frame)) return undefined;
+    return this.endingsOf[index].findLast((ending) => ending.frame <= frame);
   }
 
   is(flag, index, frame) {
@@ -77,7 +78,7 @@ class Recording {
 
   /** Whether the object drives on from this frame to the next. */
   continues(index, frame) {
-    if (frame + 1 >= this.frames) return false;
+    if (frame + 1 >= this.frames || this.is("ended", index, frame)) return false;
     const { x, y } = this.objects;
     const at = index * this.frames + frame;
     const near = Math.hypot(x[at + 1] - x[at], y[at + 1] - y[at]) < LONGEST_MOVE * Math.max(1, this.dt / 0.1);
@@ -110,11 +111,56 @@ class Recording {
     return present.map((index) => this.pose(index, time)).sort((a, b) => a.z - b.z);
   }
 
+  /** The unbroken path through the object's place at `time`, from so many seconds before to so many after. */
+  path(index, time, before, after) {
+    const [x, y] = [this.objects.x, this.objects.y].map((values) => this.series(values, index));
+    const frame = Math.floor(time);
+    let first = frame;
+    while (first > Math.max(0, frame - before / this.dt) && this.continues(index, first - 1)) first--;
+    const points = [];
+    for (let t = first; t <= frame; t++) points.push({ x: x[t], y: y[t] });
+    points.push(this.pose(index, time));
+    for (let t = frame; t < frame + after / this.dt && this.continues(index, t); t++) {
+      points.push({ x: x[t + 1], y: y[t + 1] });
+    }
+    return points;
+  }
+}
+
+/** The run that the page is about, with its scene and what the policies saw and did. */
+class Recording extends Run {
+  constructor(data) {
+    super(data);
+    this.baseline &&= new Run(this.baseline);
+    this.kinds = Object.keys(KIND_NAMES).filter((kind) => this.incidents.some((incident) => incident.kind === kind));
+    this.samples = this.objects.id.map(() => []);
+    for (const { observed } of this.policies) {
+      observed.id?.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
+      observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
+      observed.roadStarts = observed.roads && startsOf(observed.roads_count);
+    }
+  }
+
+  name(index) {
+    return `${this.typeNames[this.objects.type[index]]} ${this.objects.id[index]}`;
+  }
+
+  /** The policy that drives an object, if any does. */
+  policyOf(index) {
+    return this.policies.find(({ rows }) => rows.includes(this.objects.row[index]));
+  }
+
+  /** The index of an object's counterpart in the baseline's run, if it has one. */
+  ghostOf(index) {
+    return this.baseline?.indexOf.get(this.objects.id[index]);
+  }
+
   /** The agent's latest recorded observation, or null while it has none. */
   observation(index, frame) {
     const observed = this.policyOf(index)?.observed;
-    const sample = this.samples[index].findLast((s) => observed.frame[s] <= frame);
-    if (sample === undefined || !this.is("active", index, frame)) return null;
+    const acted = this.is("ended", index, frame) ? frame - 1 : frame; // an episode's last state is not observed
+    const sample = this.samples[index].findLast((s) => observed.frame[s] <= acted);
+    if (sample === undefined || !this.is("active", index, acted)) return null;
     const rays = (values) => values?.subarray(sample * this.rayAngles.length).subarray(0, this.rayAngles.length);
     const set = (values, starts) => values?.subarray(starts[sample], starts[sample + 1]) ?? [];
     return {

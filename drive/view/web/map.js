@@ -1,15 +1,15 @@
 // Everything on the canvas: roads, lights, objects, and what the selected agent sees.
 
 const polygon = (corners) => pathThrough([...corners, corners[0]].map(([x, y]) => ({ x, y })));
-const PEDESTRIAN = 2;
+const [PEDESTRIAN, CYCLIST] = [2, 3];
 const REACH = 50; // metres from an object's centre that its box or its trail may cover
 const TRAIL_SECONDS = 1.5;
-const SELECTED_PATH_SECONDS = 20; // before and after the present
+const PATH_SECONDS = 20; // of a driven path, before and after the present
 const SEGMENT_COLORS = ["seen_line", "seen_lane", "seen_edge"];
 
 class MapView {
   constructor(canvas, camera, recording) {
-    Object.assign(this, { canvas, camera, recording, colors: recording.colors });
+    Object.assign(this, { canvas, camera, recording, finishedPaths: new Map() });
     this.context = canvas.getContext("2d", { alpha: false });
     this.scenery = new Scenery(recording);
     this.body = polygon(recording.body);
@@ -17,38 +17,33 @@ class MapView {
     this.octagon = polygon(recording.octagon);
   }
 
-  /** `selected` is an object's index or null, and `observation` what it observes or null. */
-  draw(time, selected, observation, showLog) {
+  /**
+   * `selected` is an object's index or null, `observation` what it observes or null, and `parties` are the
+   * indices of the objects to name.
+   */
+  draw(time, { selected, observation, parties, showLog, showBaseline }) {
     const { canvas, camera, context, recording } = this;
     const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
     if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
-    this.scenery.draw(context, { x: camera.x, y: camera.y, scale: camera.scale * devicePixelRatio });
+    this.colors = recording.palette;
+    this.scenery.draw(context, { x: camera.x, y: camera.y, scale: camera.scale * devicePixelRatio, palette: this.colors });
     this.pixel = 1 / camera.scale;
     context.lineJoin = "round";
 
     const frame = Math.floor(time);
-    const everyone = recording.poses(time);
-    const poses = everyone.filter(({ x, y }) => this.nearView(x, y));
     this.drawControls(frame);
     if (observation) this.drawObservation(recording.pose(selected, time), observation, time);
-    for (const pose of everyone) {
-      if (pose.index === selected || !recording.is("active", pose.index, frame)) continue;
-      if (this.nearView(pose.goalX, pose.goalY)) this.drawGoal(pose, "agent", 0.6);
-      if (!this.nearView(pose.x, pose.y)) continue;
-      this.stroke(this.drivenPath(pose, frame, TRAIL_SECONDS, 0), "agent", 0.5 * pose.width, 0.28);
-    }
+    for (const index of recording.agents) if (index !== selected) this.drawJourney(index, time);
     if (showLog) this.drawLogs(selected === null ? recording.agents : [selected], time, selected !== null);
-    if (selected !== null) {
-      const pose = recording.pose(selected, time);
-      const path = this.drivenPath(pose, frame, SELECTED_PATH_SECONDS, SELECTED_PATH_SECONDS);
-      this.stroke(path, "followed", 2 * this.pixel, 0.9);
-      if (recording.is("active", selected, frame)) this.drawGoal(pose, "followed", 1);
+    if (showBaseline && recording.baseline) this.drawGhosts(time, selected);
+    if (selected !== null) this.drawSelectedJourney(selected, time);
+    for (const pose of recording.poses(time)) {
+      if (this.nearView(pose.x, pose.y)) this.drawObject(pose, frame, pose.index === selected);
     }
-    for (const pose of poses) this.drawObject(pose, frame, pose.index === selected);
-    for (const incident of recording.incidents) {
-      const index = recording.indexOf.get(incident.id);
-      if (index === selected && incident.frame <= frame) this.drawIncident(index, incident);
+    for (const incident of recording.incidentsOf[selected] ?? []) {
+      if (incident.frame <= frame) this.drawIncident(selected, incident);
     }
+    this.drawNames(parties.map((index) => recording.pose(index, time)));
     context.globalAlpha = 1;
   }
 
@@ -94,24 +89,64 @@ class MapView {
       this.stroke(this.placed(bar, pose, 1, 1), color, Math.max(sign ? 0.4 : 0.7, 1.2 * this.pixel));
       if (sign) {
         this.fill(this.placed(this.octagon, pose, 0.95, 0.95), "white");
-        this.fill(this.placed(this.octagon, pose, 0.78, 0.78), "stop_sign");
+        this.fill(this.placed(this.octagon, pose, 0.78, 0.78), "red");
       }
     });
   }
 
-  /** The unbroken path through `pose`, from so many seconds before it to so many after. */
-  drivenPath(pose, frame, before, after) {
-    const { recording } = this;
-    const [x, y] = [recording.objects.x, recording.objects.y].map((v) => recording.series(v, pose.index));
-    let first = frame;
-    while (first > Math.max(0, frame - before / recording.dt) && recording.continues(pose.index, first - 1)) first--;
-    const points = [];
-    for (let t = first; t <= frame; t++) points.push({ x: x[t], y: y[t] });
-    points.push(pose);
-    for (let t = frame; t < frame + after / recording.dt && recording.continues(pose.index, t); t++) {
-      points.push({ x: x[t + 1], y: y[t + 1] });
+  /** An agent's goal, with a short trail while it drives and its path once it has finished. */
+  drawJourney(index, time) {
+    const { recording, finishedPaths } = this;
+    const frame = Math.floor(time);
+    const ending = recording.ending(index, frame);
+    if (!ending && !recording.is("active", index, frame)) return;
+    const pose = recording.pose(index, ending?.frame ?? time);
+    if (this.nearView(pose.goalX, pose.goalY)) this.drawGoal(pose, "agent", ending ? 0.35 : 0.6);
+    if (ending) {
+      if (!finishedPaths.has(ending)) finishedPaths.set(ending, pathThrough(recording.path(index, ending.frame, PATH_SECONDS, 0)));
+      this.stroke(finishedPaths.get(ending), "agent", this.pixel, 0.45);
+    } else if (this.nearView(pose.x, pose.y)) {
+      this.stroke(pathThrough(recording.path(index, time, TRAIL_SECONDS, 0)), "agent", 0.5 * pose.width, 0.28);
     }
-    return pathThrough(points);
+  }
+
+  drawSelectedJourney(index, time) {
+    const { recording, pixel } = this;
+    const frame = Math.floor(time);
+    const ending = recording.ending(index, frame);
+    const pose = recording.pose(index, ending?.frame ?? time);
+    this.stroke(pathThrough(recording.path(index, ending?.frame ?? time, PATH_SECONDS, PATH_SECONDS)), "followed", 2 * pixel, 0.9);
+    if (ending || recording.is("active", index, frame)) this.drawGoal(pose, "followed", 1);
+    if (!ending) return;
+    if (!recording.is("present", index, frame)) this.stroke(this.outline(pose), "followed", 1.5 * pixel);
+    if (recording.is("missed", index, ending.frame)) {
+      this.context.setLineDash([6 * pixel, 4 * pixel]);
+      this.stroke(pathThrough([pose, { x: pose.goalX, y: pose.goalY }]), "missed", 2 * pixel);
+      this.context.setLineDash([]);
+    }
+  }
+
+  /** The baseline's cars at the same moment, and the path of the selected one. */
+  drawGhosts(ourTime, selected) {
+    const { recording, pixel } = this;
+    const { baseline } = recording;
+    const time = ourTime * (recording.dt / baseline.dt);
+    const ghost = recording.ghostOf(selected);
+    if (ghost !== undefined) {
+      const latest = Math.min(time, baseline.frames - 1);
+      const until = baseline.ending(ghost, Math.floor(latest))?.frame ?? latest;
+      this.stroke(pathThrough(baseline.path(ghost, until, PATH_SECONDS, PATH_SECONDS)), "ghost", 2 * pixel, 0.9);
+    }
+    for (const pose of time < baseline.frames ? baseline.poses(time) : []) {
+      if (!this.nearView(pose.x, pose.y)) continue;
+      const alpha = selected === null || pose.index === ghost ? 1 : 0.5;
+      this.fill(this.outline(pose), "ghost", 0.2 * alpha);
+      this.stroke(this.outline(pose), "ghost", 2 * pixel, alpha);
+    }
+  }
+
+  outline(pose) {
+    return this.placed(this.body, pose, pose.length / 2, pose.width / 2);
   }
 
   drawGoal({ goalX, goalY }, color, alpha) {
@@ -174,14 +209,16 @@ class MapView {
     const is = (flag) => recording.is(flag, pose.index, frame);
     const type = recording.objects.type[pose.index];
     let color = selected ? "followed" : is("driven") ? "agent" : recording.typeColors[type];
-    if (is("driven") && (is("collided") || is("offroad"))) {
-      color = is("collided") ? "collision" : "offroad";
+    const collided = (is("driven") && is("collided")) || is("struck");
+    const trouble = collided ? "collision" : is("driven") && is("offroad") ? "offroad" : is("missed") && "missed";
+    if (trouble) {
+      if (is("driven")) color = trouble;
       const halo = this.circle(pose.x, pose.y, Math.max(0.85 * pose.length, 9 * pixel));
-      this.fill(halo, color, 0.24);
-      this.stroke(halo, selected ? "followed" : color, 1.5 * pixel);
+      this.fill(halo, trouble, 0.24);
+      this.stroke(halo, selected ? "followed" : trouble, 1.5 * pixel);
     }
     const alpha = is("covered") ? 0.32 : 1;
-    const body = this.placed(this.body, pose, pose.length / 2, pose.width / 2);
+    const body = this.outline(pose);
     this.fill(body, color, alpha);
     // From far away an outline would swallow the colour.
     if (pose.length < 8 * pixel) return this.stroke(body, color, 2 * pixel, alpha);
@@ -189,6 +226,26 @@ class MapView {
     if (type !== PEDESTRIAN) {
       this.fill(this.placed(this.windscreen, pose, pose.length / 2, pose.width / 2), "outline", 0.75 * alpha);
     }
+  }
+
+  /** A name above the upper of these poses, and one below the other, so that they never overlap. */
+  drawNames(poses) {
+    const { context, recording, pixel } = this;
+    poses.toSorted((a, b) => b.y - a.y).forEach((pose, place) => {
+      const name = recording.name(pose.index);
+      const reach = (Math.abs(Math.sin(pose.heading)) * pose.length + Math.abs(Math.cos(pose.heading)) * pose.width) / 2;
+      context.save();
+      context.translate(pose.x, pose.y + (place ? -1 : 1) * (reach + 11 * pixel));
+      context.scale(pixel, -pixel);
+      Object.assign(context, { font: "600 12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+      const width = context.measureText(name).width + 12;
+      const tag = new Path2D();
+      tag.roundRect(-width / 2, -9, width, 18, 4);
+      this.fill(tag, "outline", 0.9);
+      Object.assign(context, { fillStyle: this.colors.white, globalAlpha: 1 });
+      context.fillText(name, 0, 1);
+      context.restore();
+    });
   }
 
   /** A cross where an incident of the selected agent began. */

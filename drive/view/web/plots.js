@@ -1,6 +1,6 @@
 // The selected object's speed, actions and reward terms over time.
 
-const PLOT_COLORS = { speed: "#1670c4", action: "#6b4fc8", gain: "#128a53", loss: "#d3322f" };
+const PLOT_COLORS = { speed: "var(--accent)", action: "var(--action)", reward: "var(--reward)" };
 
 function svgElement(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -24,8 +24,8 @@ class Plots {
   seriesOf(index) {
     const { recording } = this;
     const row = recording.objects.row[index];
-    const series = (values, at, flag) =>
-      recording.series(values, at).map((value, frame) => (recording.is(flag, index, frame) ? value : NaN));
+    const series = (values, at, flag, lag = 0) =>
+      recording.series(values, at).map((value, frame) => (frame >= lag && recording.is(flag, index, frame - lag) ? value : NaN));
     const values = series(recording.objects.speed, index, "present");
     const speed = { name: "speed", unit: "m/s", values, range: [0, 1], color: PLOT_COLORS.speed };
     if (row < 0) return [speed];
@@ -37,10 +37,9 @@ class Plots {
       color: PLOT_COLORS.action,
     }));
     const rewards = recording.rewards.map((term) => {
-      const values = series(term.values, row, "active");
+      const values = series(term.values, row, "active", 1); // a frame has the reward of the step that led to it
       const total = values.reduce((sum, value) => sum + (value || 0), 0);
-      const color = total < 0 ? PLOT_COLORS.loss : PLOT_COLORS.gain;
-      return { name: `reward: ${term.name}`, unit: `(sum ${brief(total, 3)})`, values, range: [0, 0], color };
+      return { name: `reward: ${term.name}`, unit: `(sum ${brief(total, 3)})`, values, range: [0, 0], color: PLOT_COLORS.reward };
     });
     return [speed, ...actions, ...rewards.filter((term) => term.values.some((value) => value))];
   }

@@ -14,15 +14,14 @@ function pathThrough(points) {
 }
 
 class Scenery {
-  constructor({ scenery, colors }) {
+  constructor({ scenery }) {
     const starts = startsOf(scenery.count);
-    this.ground = colors.ground;
     this.decks = scenery.decks;
     this.shapes = Array.from(scenery.style, (style, i) => {
       const [x, y] = [scenery.x, scenery.y].map((values) => values.subarray(starts[i], starts[i + 1]));
       const [name, width] = scenery.styles[style];
       return {
-        color: colors[name],
+        color: name,
         width,
         z: scenery.z[i],
         path: pathThrough(Array.from(x, (_, k) => ({ x: x[k], y: y[k] }))),
@@ -33,13 +32,14 @@ class Scenery {
     this.painted = null;
   }
 
-  /** Fills the canvas. `view` is a centre and a scale in device pixels. Leaves the context in metres. */
+  /** Fills the canvas. `view` is a centre, a scale in device pixels and a palette. Leaves the context in metres. */
   draw(context, view) {
     const { width, height } = context.canvas;
     const slide = () => [(this.painted.x - view.x) * view.scale, (view.y - this.painted.y) * view.scale];
     const size = [width + 2 * SHEET_MARGIN, height + 2 * SHEET_MARGIN];
     const fits = this.sheet.width === size[0] && this.sheet.height === size[1];
-    if (!fits || this.painted?.scale !== view.scale || slide().some((d) => Math.abs(d) > SHEET_MARGIN)) {
+    const looksSame = this.painted?.scale === view.scale && this.painted.palette === view.palette;
+    if (!fits || !looksSame || slide().some((d) => Math.abs(d) > SHEET_MARGIN)) {
       [this.sheet.width, this.sheet.height] = size;
       this.paint(view);
     }
@@ -51,20 +51,20 @@ class Scenery {
     context.transform(...this.transform);
   }
 
-  paint({ x, y, scale }) {
+  paint({ x, y, scale, palette }) {
     const { width, height } = this.sheet;
     const context = this.sheet.getContext("2d", { alpha: false });
     const [left, top] = [width / 2 - x * scale, height / 2 + y * scale];
-    this.painted = { x, y, scale };
+    this.painted = { x, y, scale, palette };
     this.transform = [scale, 0, 0, -scale, left, top];
-    context.fillStyle = this.ground;
+    context.fillStyle = palette.ground;
     context.fillRect(0, 0, width, height);
     context.lineJoin = "round";
     context.setTransform(...this.transform);
 
     const view = [-left / scale, (top - height) / scale, (width - left) / scale, top / scale];
     const shapes = this.shapes.filter((shape) => nearBox(shape.box, view));
-    paintShapes(context, shapes);
+    paintShapes(context, palette, shapes);
     for (const deck of this.decks.filter((box) => nearBox(box, view))) {
       // A clip on whole pixels leaves no seam between neighbouring decks.
       const [x0, x1] = [deck[0], deck[2]].map((edge) => Math.round(left + edge * scale));
@@ -75,7 +75,7 @@ class Scenery {
       context.rect(x0, y0, x1 - x0, y1 - y0);
       context.clip();
       context.setTransform(...this.transform);
-      paintShapes(context, shapes.filter((shape) => shape.z > deck[4] && nearBox(shape.box, deck)));
+      paintShapes(context, palette, shapes.filter((shape) => shape.z > deck[4] && nearBox(shape.box, deck)));
       context.restore();
     }
   }
@@ -86,11 +86,12 @@ function nearBox(a, b) {
   return gap < WIDEST_STROKE;
 }
 
-function paintShapes(context, shapes) {
+function paintShapes(context, palette, shapes) {
   let current = null;
   for (const { color, width, path } of shapes) {
     if (color !== current) {
-      context.fillStyle = context.strokeStyle = current = color;
+      current = color;
+      context.fillStyle = context.strokeStyle = palette[color];
       context.lineWidth = width;
     }
     if (width) context.stroke(path);

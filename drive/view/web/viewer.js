@@ -1,22 +1,24 @@
 // The page's state and its controls.
 
-const TYPE_NAMES = ["Object", "Car", "Pedestrian", "Cyclist"];
-const INCIDENT_NAMES = { collision: "collision", offroad: "off-road", red_light: "red light", stop_sign: "stop sign" };
 const FOLLOW_BOX = [-55, -36, 55, 36]; // metres shown around a followed car
+const INCIDENT_REACH = 14; // metres shown each way around an incident
 const LEGIBLE_SCALE = 3.5; // pixels a metre; a scene that fits only below this opens on one car
-const MARK_SLOTS = 400; // incidents of one kind that share a slot of the timeline share a mark
+const HEADLINE_SECONDS = 2; // for which an incident is told after it began
 const ZOOM_STEP = 1.4;
 const PAN_STEP = 60;
 
 class Viewer {
   constructor(recording) {
-    Object.assign(this, { recording, time: 0, playing: false, selected: null, incident: null });
+    Object.assign(this, { recording, time: 0, playing: false, selected: null });
     this.last = recording.frames - 1;
+    applyColors(recording);
     this.camera = new Camera(byId("map"));
     this.map = new MapView(byId("map"), this.camera, recording);
     this.plots = new Plots(byId("plots"), recording, (frame) => this.seek(frame));
+    this.incidents = new Incidents(recording, (incident) => this.visit(incident));
     this.describe();
-    this.markIncidents();
+    this.listCars();
+    showLegend(recording);
     this.listenToControls();
     this.listenToPointer();
     this.listenToKeys();
@@ -30,87 +32,72 @@ class Viewer {
       this.draw();
       byId("message").hidden = true;
     }).observe(byId("map"));
+    addEventListener("hashchange", () => this.goTo(this.link().step, this.link().id));
+    DARK.addEventListener("change", () => {
+      applyColors(recording);
+      this.draw();
+    });
   }
 
-  /** The address may end in #step=N&car=ID, which wins over what the page was saved with. */
-  open() {
-    const { opening, bounds, indexOf } = this.recording;
+  /** The address may end in #step=N&car=ID. */
+  link() {
     const link = new URLSearchParams(location.hash.slice(1));
     const asked = (key) => (/^\d+$/.test(link.get(key)) ? Number(link.get(key)) : null);
-    const step = asked("step") ?? opening.step;
+    return { step: asked("step"), id: asked("car") };
+  }
+
+  /** The address wins over what the page was saved with. */
+  open() {
+    const { opening, bounds } = this.recording;
+    const link = this.link();
+    const step = link.step ?? opening.step;
     this.camera.fit(bounds);
-    const id = asked("car") ?? opening.follow ?? (this.camera.scale < LEGIBLE_SCALE ? opening.busiest : null);
-    this.seek(step ?? 0);
-    this.select(indexOf.get(id) ?? null);
+    this.goTo(step ?? 0, link.id ?? opening.follow ?? (this.camera.scale < LEGIBLE_SCALE ? opening.busiest : null));
     this.play(step === null && !matchMedia("(prefers-reduced-motion: reduce)").matches);
   }
 
-  name(index) {
-    const { type, id } = this.recording.objects;
-    return `${TYPE_NAMES[type[index]]} ${id[index]}`;
+  /** Null leaves the step, or the selection, as it is. */
+  goTo(step, id) {
+    if (step !== null) this.seek(step);
+    if (id !== null) this.select(this.recording.indexOf.get(id) ?? null);
+    if (this.incidents.current?.frame === step) this.visit(this.incidents.current);
   }
 
   describe() {
-    const { scene, policies, seed, episodes, rates, colors, objects, logs, incidents } = this.recording;
-    byId("stage").style.setProperty("--ground", colors.ground);
+    const { scene, policies, seed, episodes, rates, logs, baseline } = this.recording;
     byId("scene").textContent = byId("scene").title = scene;
-    byId("about").textContent = `policy ${policies.map(({ name }) => name).join(" among ")}, seed ${seed}`;
+    const against = baseline ? `, baseline ${baseline.name}` : "";
+    byId("about").textContent = `policy ${policies.map(({ name }) => name).join(" among ")}${against}, seed ${seed}`;
     const percent = (share) => `${Math.round(100 * share)}%`;
     const figures = {
       episodes,
       score: rates.score.toFixed(2),
+      ...(baseline && { "baseline's score": baseline.rates.score.toFixed(2) }),
       collided: percent(rates.collision_rate),
       "off-road": percent(rates.offroad_rate),
     };
     for (const [name, value] of Object.entries(figures)) {
       byId("measures").append(element("span", {}, `${name} `, element("b", {}, value)));
     }
-
-    for (const policy of [...policies, undefined]) {
-      const label = policy ? `Driven by ${policy.name}` : "Others";
-      const indices = [...objects.id.keys()].filter((index) => this.recording.policyOf(index) === policy);
-      const options = indices.map((index) => element("option", { value: objects.id[index] }, this.name(index)));
-      if (options.length) byId("car").append(element("optgroup", { label }, ...options));
-    }
-
-    const seesRoads = policies.some(({ observed }) => observed.roads);
-    const legend = {
-      agent: "agent and its goal",
-      followed: "selected",
-      vehicle: "other vehicle",
-      pedestrian: objects.type.includes(2) && "pedestrian",
-      cyclist: objects.type.includes(3) && "cyclist",
-      collision: "collision",
-      offroad: "off-road",
-      red_light: incidents.some(({ kind }) => kind === "red_light") && "ran a red light",
-      stop_sign: incidents.some(({ kind }) => kind === "stop_sign") && "ran a stop sign",
-      log: logs && "logged path",
-      seen_object: "object seen",
-      seen_edge: "edge seen",
-      seen_lane: seesRoads && "lane seen",
-      seen_line: seesRoads && "line seen",
-    };
-    for (const [color, text] of Object.entries(legend).filter(([, text]) => text)) {
-      byId("legend").append(element("li", {}, element("i", { style: `background: ${colors[color]}` }), text));
-    }
     byId("show-log").parentElement.hidden = !logs;
+    byId("show-baseline").parentElement.hidden = !baseline;
     byId("scrub").max = this.last;
     byId("clock").style.setProperty("--longest", `${this.clockText(this.last).length * 0.85}ch`);
   }
 
-  markIncidents() {
-    const { incidents, colors, indexOf } = this.recording;
-    const taken = new Set();
-    for (const incident of incidents) {
-      const share = incident.frame / Math.max(1, this.last);
-      const slot = `${incident.kind} ${Math.round(share * MARK_SLOTS)}`;
-      if (taken.has(slot)) continue;
-      taken.add(slot);
-      const title = `${this.name(indexOf.get(incident.id))}: ${INCIDENT_NAMES[incident.kind]} at step ${incident.frame}`;
-      const style = `left: ${100 * share}%; background: ${colors[incident.kind]}`;
-      byId("marks").append(element("button", { title, style, tabIndex: -1, onclick: () => this.visit(incident) }));
+  listCars() {
+    const { recording } = this;
+    const option = (index) => {
+      const happened = (kind) => recording.incidentsOf[index].some((incident) => incident.kind === kind);
+      const failures = recording.failures.filter(happened).map((kind) => KIND_NAMES[kind]);
+      const flag = failures.length ? ` \u2715 ${failures.join(", ")}` : "";
+      return element("option", { value: recording.objects.id[index] }, recording.name(index) + flag);
+    };
+    for (const policy of [...recording.policies, undefined]) {
+      const label = policy ? `Driven by ${policy.name}` : "Others";
+      const indices = [...recording.objects.id.keys()].filter((index) => recording.policyOf(index) === policy);
+      if (indices.length) byId("car").append(element("optgroup", { label }, ...indices.map(option)));
     }
-    byId("next-incident").hidden = !incidents.length;
   }
 
   listenToControls() {
@@ -122,7 +109,7 @@ class Viewer {
     byId("zoom-out").onclick = () => this.zoom(1 / ZOOM_STEP);
     byId("fit").onclick = () => this.roam(() => this.camera.fit(this.recording.bounds));
     byId("show-keys").onclick = () => byId("keys").showModal();
-    for (const id of ["follow", "show-observation", "show-log"]) byId(id).onchange = () => this.draw();
+    for (const id of ["follow", "show-observation", "show-log", "show-baseline"]) byId(id).onchange = () => this.draw();
   }
 
   listenToPointer() {
@@ -165,11 +152,14 @@ class Viewer {
       f: press("follow"),
       o: press("show-observation"),
       l: press("show-log"),
+      b: press("show-baseline"),
       "?": press("show-keys"),
     };
     addEventListener("keydown", (event) => {
       const action = actions[event.key.toLowerCase()];
       if (!action || event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
+      // A list takes every key, as typing picks from it. Space works any control but the slider.
+      if (event.target.matches(event.key === " " ? "select, button, summary, [type=checkbox]" : "select")) return;
       event.preventDefault();
       action(event);
     });
@@ -209,22 +199,35 @@ class Viewer {
     this.draw();
   }
 
+  /** Shows both parties of a collision, or a car with the goal that it missed. */
   visit(incident) {
-    this.incident = incident;
-    this.seek(incident.frame);
-    this.select(this.recording.indexOf.get(incident.id));
+    const { recording, camera } = this;
+    const index = recording.indexOf.get(incident.id);
+    const { x, y, goalX, goalY } = recording.pose(index, incident.frame);
+    const other = incident.other === null ? { x, y } : recording.pose(recording.indexOf.get(incident.other), incident.frame);
+    const far = incident.kind === "missed" ? { x: goalX, y: goalY } : other;
+    const [across, up] = [far.x - x, far.y - y].map((offset) => Math.abs(offset) + INCIDENT_REACH);
+    this.time = incident.frame;
+    this.play(false);
+    this.select(index);
+    camera.scale = Math.min(camera.canvas.clientWidth / across, camera.canvas.clientHeight / up) / 2;
+    this.incidents.highlight(incident);
+    this.draw();
   }
 
-  /** `direction` is 1 or -1. Several incidents may share a step, and the list wraps around. */
+  /** The selected car's incident that is under way or has just happened, or null. */
+  incidentAt(frame) {
+    const { recording, selected, incidents } = this;
+    const past = (recording.incidentsOf[selected] ?? []).filter((incident) => incident.frame <= frame);
+    const latest = past.filter((incident) => incident.frame === past.at(-1).frame);
+    const incident = latest.includes(incidents.current) ? incidents.current : latest[0];
+    if (!incident) return null;
+    const lasts = recording.is({ collision: "collided", offroad: "offroad" }[incident.kind], selected, frame);
+    return lasts || (frame - incident.frame) * recording.dt <= HEADLINE_SECONDS ? incident : null;
+  }
+
   nextIncident(direction) {
-    const frame = Math.floor(this.time);
-    const { incidents } = this.recording;
-    const ordered = direction > 0 ? incidents : [...incidents].reverse();
-    const next =
-      this.incident?.frame === frame
-        ? ordered[ordered.indexOf(this.incident) + 1]
-        : ordered.find((incident) => (incident.frame - frame) * direction > 0);
-    if (ordered.length) this.visit(next ?? ordered[0]);
+    this.incidents.next(direction, Math.floor(this.time));
   }
 
   /** Move the camera away from the followed car. */
@@ -256,7 +259,20 @@ class Viewer {
     }
     const observing = selected !== null && byId("show-observation").checked;
     const observation = observing ? recording.observation(selected, frame) : null;
-    this.map.draw(time, selected, observation, byId("show-log").checked);
+    const incident = this.incidentAt(frame);
+    const parties = incident ? [incident.id, incident.other].map((id) => recording.indexOf.get(id)) : [];
+    this.map.draw(time, {
+      selected,
+      observation,
+      parties: parties.filter((index) => index === selected || (index !== undefined && recording.is("present", index, frame))),
+      showLog: byId("show-log").checked,
+      showBaseline: byId("show-baseline").checked,
+    });
+    this.incidents.highlight(incident);
+    byId("headline").hidden = !incident;
+    byId("headline").textContent = incident ? incident.text + (incident.frame < frame ? ` (step ${incident.frame})` : "") : "";
+    byId("headline").style.borderColor = incident ? `var(--${incident.kind})` : "";
+    byId("under-baseline").textContent = this.baselineText(frame);
     this.plots.show(frame);
     byId("scrub").value = frame;
     byId("clock").textContent = this.clockText(frame);
@@ -273,15 +289,19 @@ class Viewer {
   statusText(frame) {
     const { recording, selected } = this;
     const is = (flag) => recording.is(flag, selected, frame);
-    const id = recording.objects.id[selected];
-    const now = recording.incidents.filter((incident) => incident.id === id && incident.frame === frame);
-    const kinds = new Set([is("collided") && "collision", is("offroad") && "offroad", ...now.map(({ kind }) => kind)]);
-    kinds.delete(false);
-    if (kinds.size) return [...kinds].map((kind) => INCIDENT_NAMES[kind]).join(", ");
     if (recording.objects.row[selected] < 0) return is("present") ? "not an agent" : "not in the scene";
-    if (is("active")) return "driving";
-    const later = recording.series(recording.objects.flags, selected).subarray(frame);
-    return later.some((flags) => flags & recording.bits.active) ? "waiting for room" : "finished";
+    const ending = recording.ending(selected, frame);
+    if (ending) return ending.frame === frame ? ending.text : `${ending.text} (step ${ending.frame})`;
+    const contacts = [is("collided") && KIND_NAMES.collision, is("offroad") && KIND_NAMES.offroad];
+    return contacts.filter(Boolean).join(", ") || (is("present") ? "driving" : "waiting for room");
+  }
+
+  /** How the selected car's episode at this time ends under the baseline. */
+  baselineText(frame) {
+    const { baseline, dt } = this.recording;
+    const endings = baseline?.endingsOf[this.recording.ghostOf(this.selected)];
+    const ending = endings?.find((each) => each.frame * baseline.dt >= frame * dt) ?? endings?.at(-1);
+    return ending ? `Under ${baseline.name} it ${ending.text} (step ${ending.frame}).` : "";
   }
 
   noteText(observation, frame) {

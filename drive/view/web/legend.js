@@ -1,0 +1,40 @@
+// The colours, in the system's light or dark mode, and what they mean.
+
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+
+/** Sets `recording.palette` for the canvas, and a CSS variable for each colour. */
+function applyColors(recording) {
+  recording.palette = { ...recording.colors, ...(DARK.matches && recording.darkColors) };
+  for (const [name, color] of Object.entries(recording.palette)) document.body.style.setProperty(`--${name}`, color);
+}
+
+/** Only what this replay can show is listed. */
+function showLegend({ objects, policies, controls, scenery, logs, baseline, kinds }) {
+  const seesRoads = policies.some(({ observed }) => observed.roads);
+  const isLight = controls.stopSign.includes(0);
+  const entries = [
+    ["agent", "box", "agent"],
+    ["followed", "box", "selected"],
+    ["agent", "ring", "goal"],
+    ["followed", "line", "driven path"],
+    ["vehicle", "box", "other vehicle"],
+    ["pedestrian", "dot", objects.type.includes(PEDESTRIAN) && "pedestrian"],
+    ["cyclist", "box", objects.type.includes(CYCLIST) && "cyclist"],
+    ["agent", "box faded", scenery.decks.length && "under a bridge"],
+    ["ghost", "outline", baseline && `baseline ${baseline.name}`],
+    ...kinds.map((kind) => [kind, "dot", KIND_NAMES[kind]]),
+    ["ink", "cross", kinds.length && "where an incident began"],
+    ["red", "lights", isLight && "traffic light"],
+    ["zebra", "bar", isLight && controls.light.includes(0) && "light unknown"],
+    ["red", "sign", controls.stopSign.includes(1) && "stop sign"],
+    ["log", "line dotted", logs && "logged path"],
+    ["seen_object", "line", "object seen"],
+    ["seen_edge", "line", "edge seen"],
+    ["seen_lane", "line", seesRoads && "lane seen"],
+    ["seen_line", "line", seesRoads && "line seen"],
+  ];
+  for (const [color, shape, text] of entries.filter(([, , text]) => text)) {
+    byId("legend").append(element("li", {}, swatch(color, shape), text));
+  }
+  byId("legend").parentElement.open = !matchMedia("(max-width: 700px)").matches;
+}
