@@ -162,6 +162,8 @@ void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
     sim->config.min_agents_per_world = config->min_agents_per_world;
     sim->config.max_agents_per_world = config->max_agents_per_world;
     sim->config.traffic_per_world = config->traffic_per_world;
+    sim->config.blind_traffic = config->blind_traffic;
+    sim->config.braking_traffic = config->braking_traffic;
     sim->config.min_goal_distance = config->min_goal_distance;
     sim->config.max_goal_distance = config->max_goal_distance;
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {

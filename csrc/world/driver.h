@@ -29,11 +29,12 @@ typedef struct Driver {
     float patience;  // seconds until it may swerve again
     float more_room; // than usual, that it keeps behind an obstacle that it could not get round
     float stood_for;
-    float blocked_for; // seconds for which it has stood behind an obstacle
-    float ignored_for; // seconds for which it has stood although it told the car to go
-    float jammed_for;  // seconds for which it has stood for lack of room beyond a junction
-    float halt_for;    // seconds left of a stop for no reason
-    int32_t mood;      // what its last decision found
+    float blocked_for;  // seconds for which it has stood behind an obstacle
+    float ignored_for;  // seconds for which it has stood although it told the car to go
+    float jammed_for;   // seconds for which it has stood for lack of room beyond a junction
+    float halt_for;     // seconds left of a stop for no reason
+    int32_t mood;       // what its last decision found
+    int32_t drops_back; // to get behind someone on the lane that it wants
     int32_t habits;
     Rng whims;
 } Driver;
@@ -66,6 +67,7 @@ enum {
     X("driver.jammed_for",  FLOAT32, driver.jammed_for,     WITHIN(1e12), 0) \
     X("driver.halt_for",    FLOAT32, driver.halt_for,       WITHIN(1e12), 0) \
     X("driver.mood",        INT32,   driver.mood,           0, 2 * CLOSED_UP - 1, 0) \
+    X("driver.drops_back",  INT32,   driver.drops_back,     FLAG, 0) \
     X("driver.habits",      INT32,   driver.habits,         0, DRIVES_BLIND | BRAKES_AT_RANDOM, 0) \
     X("driver.whims",       UINT64,  driver.whims,          ANY, 0)
 // clang-format on

@@ -77,8 +77,7 @@ static float stopping_term(Context *context, World *world, int slot, const Path 
                                ? path->length
                                : clamp_f(route->goal_s - route->s, short_of_it, path->length));
     }
-    bool drops_back = route->change_side && actor->driver.signal != 0 &&
-                      actor->driver.swerve.kind == NO_SWERVE && speed > 2 * QUEUE_SPEED &&
+    bool drops_back = actor->driver.drops_back && speed > 2 * QUEUE_SPEED &&
                       min_f(route->change_by, route->goal_s) - route->s < DROP_BACK_SECONDS * speed;
     return max_f(interaction_with_stop(speed, stop), drops_back ? DROPPING_BACK : 0);
 }

@@ -124,6 +124,20 @@ static bool leads_on(const World *world, int slot, Actor *trial) {
            trial->route.length - trial->route.s >= min_f(route->length - route->s, WAY_OUT_RANGE);
 }
 
+// Whether someone alongside wants this driver's lane. Then only the one behind drops back.
+static bool is_swapping(const Context *context, const World *world, int slot) {
+    const Actor *actor = &world->actors[slot];
+    for (int i = 0; i < context->scratch.signalling_count; i++) {
+        const Actor *other = &world->actors[context->scratch.signalling[i]];
+        Vec off = sub(other->body.pose.at, actor->body.pose.at);
+        if (other->driver.signal * actor->driver.signal < 0 && norm(off) < SHORTEST_SWERVE &&
+            dot(off, actor->body.pose.facing) < 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static Verdict try_change(Context *context, World *world, int slot, int side, Motive motive) {
     const DriveMap *map = world->map;
     Actor *actor = &world->actors[slot];
@@ -155,8 +169,10 @@ static Verdict try_change(Context *context, World *world, int slot, int side, Mo
     Sight on_the_way = look_along(context, world, slot, &trial, &path, FAR);
     float behind = hindrance(context, world, slot, signalled_pose(&trial), speed);
     if (max_f(max_f(behind, there.term), on_the_way.term) > SAFE_TERM ||
-        min_f(on_the_way.gap + SWERVE_SECONDS * speed, on_the_way.queue) < 0.8f * length) {
+        min_f(on_the_way.room, on_the_way.queue) < 0.8f * length) {
         actor->driver.signal = motive == TO_GET_ON ? 0 : trial.driver.signal;
+        actor->driver.drops_back = motive == FOR_THE_ROUTE &&
+                                   (there.term > SAFE_TERM || !is_swapping(context, world, slot));
         return NO_GAP_YET;
     }
     if (motive == TO_GET_ON) {

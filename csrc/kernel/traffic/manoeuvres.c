@@ -89,6 +89,7 @@ static void consider_swerving(Context *context, World *world, int slot, bool may
     bool on_lanes = actor->log_frame < 0;
     actor->driver.signal = 0;
     actor->driver.far_end = (Pose){0};
+    actor->driver.drops_back = false;
     if (on_lanes && slot >= world->rows && !route->change_side && may_overtake) {
         look_for_way_out(world->map, route);
     }

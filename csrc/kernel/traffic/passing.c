@@ -5,7 +5,8 @@
 
 // Units are metres and seconds.
 #define SURVEY_SPACING 3.5f
-#define BERTH 0.55f // that it gives an obstacle
+#define BERTH 0.55f        // that it gives an obstacle
+#define GENTLE_SWERVE 1.5f // of the gap to it
 #define WIDEST_PASS 4.5f
 #define WITHIN_LANE 1.0f      // a swerve that crosses no line
 #define NO_ROOM_BETWEEN 22.0f // obstacles this close together are passed as one
@@ -125,7 +126,10 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
     const DriveMap *map = world->map;
     Actor *actor = &world->actors[slot];
     float speed = max_f(actor->body.speed, 0), half_length = 0.5f * actor->body.length;
-    float length = swerve_length(offset, speed, HURRIED_SECONDS);
+    // With room to spare it swerves more gently, and its nose swings out less.
+    float length =
+        max_f(swerve_length(offset, speed, HURRIED_SECONDS),
+              min_f(GENTLE_SWERVE * (blockage.from - half_length), 1.3f * SHORTEST_SWERVE));
     Swerve swerve = {PASSING, .to = offset, .length = length,
                      .back_at = max_f(blockage.to + half_length - 0.15f * length, length)};
     float end = swerve.back_at + length, beyond = end + 2;

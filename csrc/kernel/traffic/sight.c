@@ -24,11 +24,12 @@ typedef struct Sight {
     float term;     // the largest among them
     float queue;    // how far the driver gets until one of them brings it to a stop
     float gap;      // to the nearest on the path
+    float room;     // likewise, to where it would be if it braked now
     float obstacle; // the gap to the nearest that will not move on, if the driver can get round
     float backing;  // the gap to one who needs room to reverse
 } Sight;
 
-#define NOTHING_IN_SIGHT ((Sight){0, FAR, FAR, FAR, FAR})
+#define NOTHING_IN_SIGHT ((Sight){0, FAR, FAR, FAR, FAR, FAR})
 
 INLINE float ground_of(const Context *context, const World *world, int slot) {
     return slot < world->actor_count
@@ -183,6 +184,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             sight.term = max_f(sight.term, interaction(speed, gap, max_f(along, 0)));
             sight.queue = min_f(sight.queue, gap + free_run(world, near, other));
             sight.gap = min_f(sight.gap, gap);
+            sight.room =
+                min_f(sight.room, gap + braking_distance(max_f(along, 0), PLANNED_BRAKING));
             if (may_swerve(actor) && line > gap + QUEUE_AT_LINE) {
                 keep_room_to_pull_out(context, world, actor, near, gap, along, &sight);
             }
@@ -211,7 +214,7 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
         Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
         if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
             (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
-             (driver && fabsf(driver->driver.signal) > ALONGSIDE &&
+             (driver && other->speed > HALT_SPEED && fabsf(driver->driver.signal) > ALONGSIDE &&
               driver->driver.swerve.kind >= CHANGING &&
               boxes_overlap(pose, add(wary, (Vec){IDM_MIN_GAP + 0.5f * other->speed, 0}),
                             signalled_pose(driver), half_size(other))))) {
@@ -232,7 +235,9 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
             path_clearance(&path, add(half_size(other), (Vec){0, SIDE_MARGIN}), pose, half, ground);
         if (gap < FAR) {
             bool is_behind = dot(other->pose.facing, pose.facing) > 0;
-            worst = max_f(worst, interaction(other_speed, gap, is_behind ? speed : 0));
+            float term = interaction(other_speed, gap, is_behind ? speed : 0);
+            // One who stands cannot be made to brake, and may be waiting for this very driver.
+            worst = max_f(worst, other_speed < CRAWL_SPEED ? min_f(term, 1) : term);
         }
     }
     return worst;

@@ -86,6 +86,9 @@ def replayed(tracks, seconds):
     )
     forwards = vx * np.cos(heading) + vy * np.sin(heading) >= 0
     speed = np.hypot(vx, vy) * np.where(forwards, 1, -1)
+    flipped = np.cos(heading[:, 1] - heading[:, 0]) < 0  # it is the same box, and does not spin
+    heading[flipped, 1] += np.pi
+    speed[flipped, 1] *= -1
     heading[:, 1] = heading[:, 0] + wrapped(heading[:, 1] - heading[:, 0])
     ends = {"x": x, "y": y, "heading": heading, "speed": speed}
     return {"id": present} | {name: pair @ [1 - share, share] for name, pair in ends.items()}

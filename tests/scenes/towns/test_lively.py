@@ -11,7 +11,7 @@ from drive.scenes.towns import generate_town
 from tests.helpers.town_guarantees import steps, turns
 from tests.scenes.towns import lively_guarantees as guarantees
 from tests.scenes.towns.lively_guarantees import GUARANTEES, OFF_STREET, LivelySurvey
-from tests.scenes.towns.test_towns import digest, first, reverse_an_edge, turn_all_lights_green
+from tests.scenes.towns.samples import digest, first, reverse_an_edge, turn_all_lights_green
 
 SIZES = [1, 1, 2, 2, *[3] * 12, 4, 6]
 

@@ -1,4 +1,3 @@
-import hashlib
 import random
 from functools import cache
 
@@ -8,10 +7,11 @@ import shapely
 
 from drive.errors import ConfigError
 from drive.scenes.check import check_scene
-from drive.scenes.scene import Light, Road
+from drive.scenes.scene import Road
 from drive.scenes.towns import generate_town, town_id
 from tests.helpers import town_guarantees as guarantees
 from tests.helpers.town_guarantees import GUARANTEES, Survey, steps
+from tests.scenes.towns.samples import digest, first, reverse_an_edge, turn_all_lights_green
 
 SIZES = [1, 1, 2, 2, *[3] * 16, 4, 5, 8]
 HIGHWAY_TOWN = (0, 3)
@@ -30,17 +30,6 @@ def has_highway(town):
     return any(lane.subtype == 1 for lane in town.lanes.values())
 
 
-def digest(scene):
-    tracks = scene.tracks
-    parts = [tracks.x, tracks.y, tracks.z, tracks.heading, tracks.vx, tracks.vy]
-    parts += [tracks.length, tracks.width, tracks.height]
-    for road in scene.roads:
-        parts += [road.points, [road.id, road.subtype, road.speed_limit], road.links or ()]
-    for signal in scene.signals:
-        parts += [signal.stop_point, signal.states, signal.lane_id]
-    return hashlib.sha256(b"".join(np.asarray(p, "<f8").tobytes() for p in parts)).hexdigest()[:16]
-
-
 @pytest.mark.parametrize(("index", "size"), list(enumerate(SIZES)))
 @pytest.mark.slow
 def test_a_town_keeps_every_guarantee(index, size):
@@ -48,10 +37,6 @@ def test_a_town_keeps_every_guarantee(index, size):
     check_scene(town.scene)
     for guarantee in GUARANTEES:
         guarantee(town)
-
-
-def first(scene, kind):
-    return next(road for road in scene.roads if road.kind == kind)
 
 
 def cut_a_link(scene):
@@ -75,16 +60,6 @@ def park_on_a_lane(scene):
 def squeeze_in_a_lane(scene):
     street = scene.roads[max(Survey(scene).plain)]
     scene.roads.append(Road("lane", street.points[::-1], id=len(scene.roads), links=()))
-
-
-def reverse_an_edge(scene):
-    edge = first(scene, "road_edge")
-    edge.points = edge.points[::-1]
-
-
-def turn_all_lights_green(scene):
-    for signal in scene.signals:
-        signal.states[:] = Light.GREEN
 
 
 def move_a_stop_sign(scene):
