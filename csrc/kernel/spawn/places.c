@@ -2,6 +2,7 @@
 
 #define SPAWN_TRIES 48
 #define LAST_TRIES 8
+#define LOCAL_TRIES_EVERY 2 // steps
 
 // Units are metres and seconds.
 #define SPAWN_MAX_SPEED 4.0f
@@ -213,7 +214,11 @@ static bool place_on_lane(Context *context, World *world, int slot) {
     bool wants_kerb = actor->role == ROLE_PARKED_CAR ||
                       (lively && is_row && rng_between(&world->state.rng, 0, 1) < ROWS_AT_KERB);
     float pace = actor->pace;
-    for (int attempt = 0; attempt < SPAWN_TRIES; attempt++) {
+    // Locals are in no hurry, and on some maps there is no place for them at all.
+    int tries = actor->role == ROLE_CAR || world->state.clock == 0
+                    ? SPAWN_TRIES
+                    : (world->state.clock + slot) % LOCAL_TRIES_EVERY == 0;
+    for (int attempt = 0; attempt < tries; attempt++) {
         actor->pace = pace;
         draw_place(world, actor);
         // A crowded or tangled map takes drivers anywhere that is free, rather than not at all.
@@ -226,7 +231,7 @@ static bool place_on_lane(Context *context, World *world, int slot) {
         }
         if (lively && is_plain) {
             route_extend(world->map, &actor->route, actor->route.s + ROUTE_AHEAD);
-            if (!wants_kerb || attempt >= SPAWN_TRIES / 2) {
+            if (!wants_kerb || (is_row && attempt >= SPAWN_TRIES / 4)) {
                 start_under_way(context, world, slot);
             } else if (!park_at_kerb(context, world, slot)) {
                 continue;

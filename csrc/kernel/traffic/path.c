@@ -6,10 +6,12 @@
 #define CYCLING_OFFSET (-0.6f)
 #define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
+#define PATH_ROOM (PATH_STEPS + VECTOR_WIDTH) // so that a vector may be stored at any sample
+
 typedef struct Path {
-    float x[PATH_STEPS + 1], y[PATH_STEPS + 1], z[PATH_STEPS + 1]; // z is the ground's
-    float cos[PATH_STEPS], sin[PATH_STEPS];                        // from each sample to the next
-    float speed_limit[PATH_STEPS + 1];
+    float x[PATH_ROOM], y[PATH_ROOM], z[PATH_ROOM]; // z is the ground's
+    float speed_limit[PATH_ROOM];
+    float cos[PATH_STEPS], sin[PATH_STEPS]; // from each sample to the next
     float spacing;
     float length; // to the end of the route or log, which may lie beyond the samples
 } Path;
@@ -51,8 +53,12 @@ static Vec leg_direction(const Leg *leg) {
     return is_last(leg) ? facing : unit(sub(leg->to->pose.at, leg->from->pose.at), facing);
 }
 
+INLINE float leg_share(const Leg *leg, float s) {
+    return is_last(leg) ? 0 : clamp_f(s / leg->length, 0, 1);
+}
+
 static Spot leg_spot(const Leg *leg, float s) {
-    float share = is_last(leg) ? 0 : clamp_f(s / leg->length, 0, 1);
+    float share = leg_share(leg, s);
     Vec facing = lerp(motion_between(leg->from->pose, leg->to->pose, (Vec){0, 0}).from.facing,
                       leg->to->pose.facing, share);
     Pose pose = {add(leg->from->pose.at, scale(leg_direction(leg), s)),
@@ -82,39 +88,79 @@ static float to_logged_wait(const DriveMap *map, const Actor *actor, int frame) 
     return FAR;
 }
 
+INLINE void move_aside(Path *path, int i, Vec facing, float offset) {
+    Vec at = add((Vec){path->x[i], path->y[i]}, scale(left_of(facing), offset));
+    path->x[i] = at.x;
+    path->y[i] = at.y;
+}
+
+static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *swerve, Path *path) {
+    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
+    Vec direction = leg_direction(&leg);
+    float s = actor->log_s,
+          limit = max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
+    path->length = FAR;
+    for (int i = 0; i <= PATH_STEPS; i++, s += path->spacing) {
+        float ahead = (float)i * path->spacing;
+        if (s > leg.length && !is_last(&leg)) {
+            seek_leg(map, actor->object, &leg, &s);
+            direction = leg_direction(&leg);
+        }
+        path->x[i] = leg.from->pose.at.x + direction.x * s;
+        path->y[i] = leg.from->pose.at.y + direction.y * s;
+        path->z[i] =
+            leg.from->z + leg_share(&leg, s) * (leg.to->z - leg.from->z) - actor->ground.lift;
+        path->speed_limit[i] = limit;
+        path->length = is_last(&leg) ? min_f(path->length, ahead - s) : FAR;
+        if (swerve->kind != NO_SWERVE) {
+            move_aside(path, i, leg_spot(&leg, s).pose.facing, swerve_offset(swerve, ahead));
+        }
+    }
+}
+
+// A vector of samples is taken on each segment, and those beyond it are written over by the next.
+static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *swerve,
+                         Path *path) {
+    const Route *route = &actor->route;
+    const Lane *lane = &map->lanes[route->lanes[0]];
+    const LanePoint *point = lane_segment(map, lane, route->s);
+    bool cycles = route->travel == CYCLING;
+    float start = 0;
+    path->length = route->length - route->s;
+    for (int i = 0, index = 0, count; i <= PATH_STEPS; i += count) {
+        Wide s = route->s + __builtin_convertvector(WIDE_INDICES + i, Wide) * path->spacing;
+        while (s[0] > start + lane->length && index + 1 < route->count) {
+            start += lane->length;
+            lane = &map->lanes[route->lanes[++index]];
+            point = &map->lane_points[lane->first_point];
+        }
+        const LanePoint *last = &map->lane_points[lane->first_point + lane->point_count - 2];
+        Wide on_lane = s - start;
+        while (point < last && point[1].s <= on_lane[0]) {
+            point++;
+        }
+        Wide along = on_lane - point->s;
+        wide_store(path->x + i, point->pose.at.x + point->pose.facing.x * along);
+        wide_store(path->y + i, point->pose.at.y + point->pose.facing.y * along);
+        wide_store(path->z + i, point->z + segment_slope(point) * along);
+        wide_store(path->speed_limit + i,
+                   wide((cycles ? CYCLING_SPEED : lane->speed_limit) * actor->pace));
+        WideInt beyond =
+            wide_less(wide(index + 1 < route->count ? start + lane->length : INFINITY), s);
+        WideInt within = wide_less(on_lane, wide(point < last ? point[1].s : INFINITY));
+        count = max_i((int)count_bits(wide_bits(wide_unless(beyond, within))), 1);
+        for (int k = i;
+             (cycles || swerve->kind != NO_SWERVE) && k < min_i(i + count, PATH_STEPS + 1); k++) {
+            move_aside(path, k, point->pose.facing,
+                       cycles ? CYCLING_OFFSET : swerve_offset(swerve, (float)k * path->spacing));
+        }
+    }
+}
+
 static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
                         float spacing, Path *path) {
-    const Route *route = &actor->route;
     path->spacing = spacing;
-    bool on_log = actor->log_frame >= 0;
-    path->length = on_log ? FAR : route->length - route->s;
-    Leg leg = on_log ? leg_at(map, actor->object, actor->log_frame, &actor->body) : (Leg){0};
-    float leg_s = actor->log_s;
-    RouteCursor cursor = {0};
-    for (int i = 0; i <= PATH_STEPS; i++) {
-        float ahead = (float)i * path->spacing;
-        Spot spot;
-        if (on_log) {
-            seek_leg(map, actor->object, &leg, &leg_s);
-            spot = leg_spot(&leg, leg_s);
-            spot.z -= actor->ground.lift;
-            spot.speed_limit = max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
-            path->length = is_last(&leg) ? min_f(path->length, ahead - leg_s) : FAR;
-            leg_s += path->spacing;
-        } else {
-            spot = route_seek(map, route, &cursor, route->s + ahead);
-            spot.speed_limit =
-                (route->travel == CYCLING ? CYCLING_SPEED : spot.speed_limit) * actor->pace;
-        }
-        if (swerve->kind != NO_SWERVE || route->travel == CYCLING) {
-            float offset = route->travel == CYCLING ? CYCLING_OFFSET : swerve_offset(swerve, ahead);
-            spot.pose.at = add(spot.pose.at, scale(left_of(spot.pose.facing), offset));
-        }
-        path->x[i] = spot.pose.at.x;
-        path->y[i] = spot.pose.at.y;
-        path->z[i] = spot.z;
-        path->speed_limit[i] = spot.speed_limit;
-    }
+    (actor->log_frame >= 0 ? sample_log : sample_route)(map, actor, swerve, path);
     for (int i = 0; i < PATH_STEPS; i++) {
         float dx = path->x[i + 1] - path->x[i], dy = path->y[i + 1] - path->y[i];
         float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);
@@ -149,6 +195,35 @@ INLINE Vec path_point(const Path *path, float ahead) {
 
 INLINE int path_index(const Path *path, float ahead) {
     return (int)clamp_f(ahead / path->spacing, 0, PATH_STEPS - 1);
+}
+
+// One box around all the ground that a box of size `half` covers along the path.
+static Hull path_hull(const Path *path, Vec half) {
+    Vec first = path_pose(path, 0).at, last = {path->x[PATH_STEPS], path->y[PATH_STEPS]};
+    Pose middle = {lerp(first, last, 0.5f), unit(sub(last, first), (Vec){1, 0})};
+    Vecs most = vecs((Vec){0, 0});
+    for (int i = 0; i < PATH_STEPS; i += VECTOR_WIDTH) {
+        Vecs facing = vecs_seen_from(vecs(middle.facing), vecs_load(path->cos + i, path->sin + i));
+        Wide c = wide_abs(facing.x), s = wide_abs(facing.y);
+        for (int end = 0; end < 2; end++) {
+            Vecs off = vecs_sub(vecs_load(path->x + i + end, path->y + i + end), vecs(middle.at));
+            Vecs seen = vecs_seen_from(vecs(middle.facing), off);
+            most.x = wide_max(most.x, wide_abs(seen.x) + half.x * c + half.y * s);
+            most.y = wide_max(most.y, wide_abs(seen.y) + half.x * s + half.y * c);
+        }
+    }
+    Hull hull = {middle, {0, 0}};
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        hull.half = (Vec){max_f(hull.half.x, most.x[i]), max_f(hull.half.y, most.y[i])};
+    }
+    return hull;
+}
+
+// Whether a box may touch a hull. Its margin is for rounding.
+INLINE bool may_touch(Hull hull, Pose pose, Vec half) {
+    Vec seen = seen_from(hull.pose.facing, sub(pose.at, hull.pose.at));
+    Vec reach = add(hull.half, extents(half, seen_from(hull.pose.facing, pose.facing)));
+    return (fabsf(seen.y) < reach.y + 0.05f) & (fabsf(seen.x) < reach.x + 0.05f);
 }
 
 // Narrows the times at which a gap that closes at `rate` is within `reach`.

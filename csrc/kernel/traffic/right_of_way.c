@@ -63,12 +63,15 @@ static DriveLight light_in(const Context *context, const World *world, const Con
     return control_light(&later, context->config->dt, control);
 }
 
-// The first zone that ends beyond `s`; it starts at FAR if there is none.
-static Zone next_zone(const DriveMap *map, const Route *route, float s) {
+// The first zone that ends beyond `s`; it starts at FAR if there is none. One that starts beyond
+// `until` may be missed.
+static Zone zone_within(const DriveMap *map, const Route *route, float s, float until) {
     Zone zone = {FAR, FAR};
     float start = 0, extra = overhang(route);
     s -= extra;
-    for (int i = 0; i < route->count && start < zone.to + ZONE_GAP + FORK_RANGE; i++) {
+    for (int i = 0; i < route->count &&
+                    start < (zone.from == FAR ? until + extra : zone.to + ZONE_GAP) + FORK_RANGE;
+         i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         for (int k = 0; k < lane->conflict_count && start + lane->length + PAST_LANE_END > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
@@ -81,6 +84,10 @@ static Zone next_zone(const DriveMap *map, const Route *route, float s) {
         start += lane->length;
     }
     return zone.from == FAR ? zone : (Zone){zone.from - extra, zone.to + extra};
+}
+
+INLINE Zone next_zone(const DriveMap *map, const Route *route, float s) {
+    return zone_within(map, route, s, FAR);
 }
 
 INLINE bool is_reactive(const World *world, const Actor *actor) {
@@ -368,12 +375,13 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
         way->granted = route->s + INSIDE_ZONE;
         way->held_at_line = true;
     }
-    Zone zone = next_zone(world->map, route, max_f(route->s, way->granted + JUST_PAST));
+    float range =
+        ASKING_RANGE + REACTION_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
+    Zone zone =
+        zone_within(world->map, route, max_f(route->s, way->granted + JUST_PAST), route->s + range);
     zone.from = way->held_at_line ? max_f(zone.from, way->granted) : zone.from;
     float ahead = zone.from - route->s;
     way->zone_from = FAR;
-    float range =
-        ASKING_RANGE + REACTION_SECONDS * speed + braking_distance(speed, PLANNED_BRAKING);
     if (zone.from == FAR || ahead > range) {
         return FAR;
     }

@@ -162,10 +162,16 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
     Vec half = add(half_size(body), (Vec){0, SIDE_MARGIN});
     float range = path->spacing * PATH_STEPS / 2, speed = max_f(body->speed, 0);
     Vec middle = path_point(path, range);
+    Hull hull = path_hull(path, add(half, (Vec){0, WALKER_BERTH}));
     Sight sight = NOTHING_IN_SIGHT;
     FOR_EACH_FOUND (near, context,
                     find_near(context, slot, middle, range + half.x + SEARCH_MARGIN)) {
         const Body *other = &context->scratch.crowd.bodies[near];
+        float run = 0.5f * CROSSING_SECONDS * other->speed;
+        Pose midway = {add(other->pose.at, scale(other->pose.facing, run)), other->pose.facing};
+        if (!may_touch(hull, midway, add(half_size(other), (Vec){fabsf(run), 0}))) {
+            continue;
+        }
         bool is_actor = near < world->actor_count;
         float ground = ground_of(context, world, near);
         float berth = is_actor && world->actors[near].role == ROLE_WALKER ? WALKER_BERTH : 0;
