@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from drive.cli.options import positive
 from drive.config.run import RunConfig
-from drive.config.toml import presets, read_config
+from drive.config.toml import Tables
 from drive.env.sampler import group_rows, resample_ticks
 from drive.system.progress import Progress
 from drive.train.plan import Plan
@@ -25,6 +25,23 @@ CASES = {
     "stagger off": {"stagger": False, "resample_groups": 1},
     "stagger on": {"stagger": True, "resample_groups": 1},
     "on, 4 groups": {"stagger": True, "resample_groups": 4},
+}
+# The study's own task, so that its figures do not move with the presets.
+TASK: Tables = {
+    "env": {
+        "observation": "rays",
+        "max_controls": 0,
+        "min_goal_distance": 10.0,
+        "max_goal_distance": 80.0,
+        "random_init_steps": 50,
+        "random_spawn": 0.3,
+        "collision_behavior": "remove",
+        "offroad_behavior": "remove",
+        "reward_progress": 0.02,
+        "reward_vehicle_collision": -4.0,
+        "reward_offroad_collision": -3.0,
+    },
+    "train": {"minutes": 10, "weight_decay": 0.05, "vf_coef": 1.0, "ent_coef": 0.005, "mirror": True},
 }
 WINDOW = 9  # updates in the running median that a spike is measured against
 Series = NDArray[np.float64]
@@ -65,7 +82,7 @@ def trace(case: dict[str, object], seed: int, args: argparse.Namespace) -> Trace
         "policy": {"hidden_size": 64, "layers": 2},
         "train": {"seed": seed, "horizon": 32, "anneal_lr": False},
     }
-    config = RunConfig.resolve(read_config(presets()["default"]), study)
+    config = RunConfig.resolve(TASK, study)
     rows = []
     with Ranks("cpu") as ranks, contextlib.closing(Trainer(Plan(config), ranks)) as trainer:
         for _ in range(args.updates):

@@ -24,6 +24,7 @@ from drive.workers.processes import Team
 
 # Every rank adds its minibatch to one gradient step, and larger steps teach little more.
 MOST_RANKS = 8
+STEPS_PER_RANK = 5_000_000  # beyond two ranks; a shorter run would be over in a few updates
 _QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -61,7 +62,8 @@ def rank_count(config: RunConfig) -> int:
     if obstacle or wanted:
         return max(wanted, 1)
     cores = min(available_cores(), cores_in_quota(_QUOTA_FILE))
-    return max(int(min(cores / config.env.num_threads, MOST_RANKS)), 1)
+    useful = max((config.train.steps or math.inf) / STEPS_PER_RANK, 2)
+    return max(int(min(cores / config.env.num_threads, useful, MOST_RANKS)), 1)
 
 
 def cores_in_quota(file: Path) -> float:

@@ -33,6 +33,8 @@ def run(small_config, tmp_path, monkeypatch):
         (1, {}, 1),
         (3, {}, 3),
         (64, {}, 8),
+        (64, {"train": {"steps": 1000}}, 2),
+        (64, {"train": {"steps": 20_000_000}}, 4),
         (1, {"train": {"ranks": 12}}, 12),
         (6, {"env": {"num_threads": 2}}, 3),
         (6, {"train": {"threads": 2}}, 1),
