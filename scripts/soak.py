@@ -48,7 +48,7 @@ class SoakError(Exception):
 
 def all_scenes(folder: Path | None, towns: int) -> Iterator[Scene]:
     for index in range(towns):
-        yield generate_town(0, index, size=1 + index % 4)
+        yield generate_town(0, index, 1 + index % 4, "lively" if index % 3 == 2 else "plain")
     for file in scene_files(folder) if folder else ():
         try:
             yield from load_scenes(file)
@@ -87,6 +87,7 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         "max_partners": draws.choice([0, 1, 4, 7, 9]),
         "max_roads": draws.choice([0, 1, 8, 13]),
         "max_controls": draws.choice([0, 2, 5]),
+        "ray_partners": draws.choice([0, 0, 3, 16]),
         "min_goal_distance": goals[0],
         "max_goal_distance": goals[1],
         "min_agents_per_world": drivers[0],

@@ -41,7 +41,13 @@ TASK: Tables = {
         "reward_vehicle_collision": -4.0,
         "reward_offroad_collision": -3.0,
     },
-    "train": {"minutes": 10, "weight_decay": 0.05, "vf_coef": 1.0, "ent_coef": 0.005, "mirror": True},
+    "train": {
+        "minutes": 10,
+        "weight_decay": 0.05,
+        "vf_coef": 1.0,
+        "ent_coef": 0.005,
+        "mirror": True,
+    },
 }
 WINDOW = 9  # updates in the running median that a spike is measured against
 Series = NDArray[np.float64]

@@ -1,9 +1,10 @@
 """Measures the reactive driver and the expert actions; docs/traffic.md has the results.
 
-python scripts/traffic_study.py --towns 32 --maps Town01.xodr --logs FOLDER_OF_SCENES
+python scripts/traffic_study.py --towns 32 --lane-changes --maps Town01.xodr --logs FOLDER_OF_SCENES
 """
 
 import argparse
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ import numpy as np
 from drive import Drive, Scene, load_scenes
 from drive.scenes.towns import generate_town
 
-CARS = 100
+MOST_CARS = 100
+LANE_PER_CAR = 40  # metres; a small map gets fewer cars
 STEPS = 3000
 LAST_STEPS = 600
 BLIND: dict[str, Any] = {
@@ -37,9 +39,16 @@ class Flow:
     longest_wait: float  # seconds
 
 
-def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
+def cars_for(scene: Scene, **settings: Any) -> int:
+    with Drive(map_dir=[scene], num_agents=1, **settings) as env:
+        metres = sum(lane["length"] for lane in env.lane_graph(scene.id) if lane["usable"])
+    return int(np.clip(metres // LANE_PER_CAR, 1, MOST_CARS))
+
+
+def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settings: Any) -> Flow:
     """Cars of the built-in policy; or all but one of them as the env's own traffic."""
-    rows = 1 if as_traffic else CARS
+    count = cars_for(scene, **settings)
+    rows = 1 if as_traffic else count
     env = Drive(
         map_dir=[scene],
         seed=seed,
@@ -47,21 +56,22 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False) -> Flow:
         min_agents_per_world=rows,
         max_agents_per_world=rows,
         traffic="idm",
-        traffic_per_world=CARS - rows,
+        traffic_per_world=count - rows,
         goal_behavior="new_goal",
         episode_length=STEPS + 1,
         action_type="continuous",
-        **BLIND,
+        **BLIND | settings,
     )
     env.reset()
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")
-    metres, late_metres, wait, longest_wait = np.zeros((4, CARS))
-    before, events = np.zeros((len(flags), CARS), bool), np.zeros(len(flags), int)
+    metres, late_metres, wait, longest_wait = np.zeros((4, count))
+    before, events = np.zeros((len(flags), count), bool), np.zeros(len(flags), int)
     for step in range(STEPS):
         env.step(env.idm_actions())
         state = env.state()
-        spawned = state["id"] >= len(scene.tracks)
-        cars = state["id"][spawned] - len(scene.tracks)
+        numbers = state["id"] - len(scene.tracks)
+        spawned = (numbers >= 0) & (numbers < count)  # the locals of a lively town come after them
+        cars = numbers[spawned]
         travel = np.abs(state["speed"][spawned]) * env.dt
         metres[cars] += travel
         late_metres[cars] += travel * (step >= STEPS - LAST_STEPS)
@@ -132,17 +142,20 @@ def print_flows(name: str, flows: Sequence[Flow]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--towns", type=int, default=8, help="how many generated towns")
+    parser.add_argument("--towns", type=int, default=8, help="generated towns of each style")
     parser.add_argument("--maps", type=Path, nargs="*", default=[], help="maps without logs")
     parser.add_argument("--seeds", type=int, default=3, help="runs on each of those")
+    parser.add_argument("--lane-changes", action="store_true")
     parser.add_argument("--logs", type=Path, help="scenes with logged traffic")
     args = parser.parse_args()
     print("| Map | Runs | km | Collisions | Off-road | Red | Stop | Moved, least | m/s (least) |")
-    if args.towns:
-        print_flows("towns", [measure_flow(generate_town(0, i)) for i in range(args.towns)])
+    measure = functools.partial(measure_flow, lane_changes=args.lane_changes)
+    for style in ("plain", "lively") if args.towns else ():
+        towns = (generate_town(0, index, style=style) for index in range(args.towns))
+        print_flows(f"{style} towns", [measure(town, town_style=style) for town in towns])
     for path in args.maps:
         [scene] = load_scenes(path)
-        print_flows(scene.id, [measure_flow(scene, seed) for seed in range(args.seeds)])
+        print_flows(scene.id, [measure(scene, seed) for seed in range(args.seeds)])
     if args.logs:
         scenes = list(load_scenes(args.logs))
         for traffic in ("replay", "idm"):

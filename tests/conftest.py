@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Modules whose fixtures serve more than one folder.
-pytest_plugins = [f"tests.helpers.{name}" for name in ("browser", "ray_cluster", "training")]
+pytest_plugins = [
+    f"tests.helpers.{name}" for name in ("browser", "ray_cluster", "sumo", "training")
+]
 
 settings.register_profile(
     "seeded",

@@ -130,6 +130,16 @@ def driver(env, row=0):
     return select(state, index)
 
 
+def follow(env, id, steps=90, act=lambda env: [COAST]):
+    """An object's state after each step on which it is present."""
+    states = []
+    for _ in range(steps):
+        env.step(act(env))
+        state = env.state()
+        states += [select(state, i) for i in np.flatnonzero(state["id"] == id)]
+    return {key: np.array([state[key] for state in states]) for key in states[0]}
+
+
 def python(*arguments, cwd=ROOT, **variables):
     """Run a new interpreter to its end."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables

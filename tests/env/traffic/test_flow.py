@@ -9,12 +9,12 @@ from scripts.traffic_study import measure_flow
 pytestmark = pytest.mark.slow
 
 
-def check(flow):
+def check(flow, speed=4):
     assert flow.collisions < flow.kilometres / 100
     assert flow.offroad_events < flow.kilometres / 100
     assert (flow.red_lights, flow.stop_signs) == (0, 0)
     assert flow.moved >= 0.95
-    assert flow.speed >= 4
+    assert flow.speed >= speed
 
 
 @pytest.mark.parametrize("index", [0, 1, 2, 3, 20, 21])  # the last two have busy roundabouts
@@ -39,3 +39,21 @@ def test_nobody_is_starved_between_two_close_junctions(data_dir, seed):
     flow = measure_flow(load_scenes(data_dir / "opendrive" / "Town10HD.xodr")[0], seed)
     check(flow)
     assert flow.longest_wait < 100
+
+
+@pytest.mark.parametrize(("index", "lane_changes"), [(0, True), (1, True), (2, True), (3, False)])
+def test_the_built_in_policy_on_a_lively_town(index, lane_changes):
+    town = generate_town(0, index, style="lively")
+    check(measure_flow(town, town_style="lively", lane_changes=lane_changes), speed=3)
+
+
+@pytest.mark.parametrize("name", ["Town05_signals", "esmini_multi_intersections"])
+def test_lane_changes_on_opendrive_maps(data_dir, name):
+    [scene] = load_scenes(data_dir / "opendrive" / f"{name}.xodr")
+    check(measure_flow(scene, lane_changes=True), speed=3)
+
+
+@pytest.mark.parametrize("lane_changes", [False, True])
+@pytest.mark.parametrize("name", ["cologne", "sumo_grid"])
+def test_the_built_in_policy_on_netconvert_maps(request, name, lane_changes):
+    check(measure_flow(request.getfixturevalue(name), lane_changes=lane_changes), speed=2)

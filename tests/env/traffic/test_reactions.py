@@ -5,20 +5,10 @@ import pytest
 
 from drive import Drive, Light, ObjectType, Signal, load_scenes
 from scripts.traffic_study import hits_on_braking_car
-from tests.helpers.running import COAST, play
+from tests.helpers.running import follow, play
 from tests.helpers.scenes import line, logged, posed, ring
 
 TIME = 0.1 * np.arange(91)
-
-
-def follow(env, id, steps=90, act=lambda env: [COAST]):
-    """An object's state after each step on which it is present."""
-    states = []
-    for _ in range(steps):
-        env.step(act(env))
-        state = env.state()
-        states += [{k: v[i] for k, v in state.items()} for i in np.flatnonzero(state["id"] == id)]
-    return {key: np.array([state[key] for state in states]) for key in states[0]}
 
 
 @pytest.mark.parametrize("kind", [ObjectType.VEHICLE, ObjectType.CYCLIST])

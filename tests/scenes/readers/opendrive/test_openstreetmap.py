@@ -1,36 +1,13 @@
 """The manual's recipe, run with SUMO's own netconvert."""
 
 import math
-import os
-import re
-import shlex
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from drive import Drive, load_scenes
+from drive import Drive
 from tests.helpers.opendrive import edge_contacts, of_kind, tag
 
 pytestmark = pytest.mark.slow
-
-MANUAL = Path(__file__).parents[4] / "docs" / "opendrive.md"
-
-
-@pytest.fixture
-def netconvert(tmp_path):
-    """Run the command of the manual, on another source or with more options."""
-    if not shutil.which("netconvert"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SUMO's netconvert is not installed")
-    command = re.search(r"^netconvert .*?[^\\]$", MANUAL.read_text(), re.M | re.S)[0]
-
-    def convert(*options, replace=("", "")):
-        words = shlex.split(command.replace("\\\n", "").replace(*replace))
-        subprocess.run([*words, *options], cwd=tmp_path, check=True, capture_output=True)
-        return load_scenes(tmp_path / "city.xodr")[0]
-
-    return convert
 
 
 @pytest.fixture
@@ -88,9 +65,8 @@ def test_paths_sidewalks_and_bike_lanes_carry_no_cars(netconvert, crossing):
     assert len(scene.signals) == 14
 
 
-def test_a_part_of_cologne(netconvert, data_dir, tmp_path):
-    source = shlex.join(["--sumo-net-file", str(data_dir / "sumo" / "cologne8.net.xml")])
-    scene = netconvert(replace=("--osm-files city.osm", source))
+def test_a_part_of_cologne(cologne, tmp_path):
+    scene = cologne
     lanes = of_kind(scene, "lane")
     assert len(lanes) == (tmp_path / "city.xodr").read_text().count('type="driving"')
     assert all(math.dist(r.points[-1], lanes[i].points[0]) < 0.2 for r in lanes for i in r.links)
