@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from drive.cli.options import add_common_arguments, config_files, given_settings
+from drive.config.bundled import BUNDLED
 from drive.config.env import EnvConfig
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, load_policies
@@ -19,7 +20,7 @@ _NETWORK = ("policy", "network")
 
 def add_policy_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     add_common_arguments(parser)
-    names = f"a run's folder, pretrained, {', '.join(BUILT_IN)}"
+    names = f"a run's folder, {', '.join([*BUNDLED, *BUILT_IN])}"
     own = "your own as package.module:attribute or file.py:attribute"
     parser.add_argument("--policy", default=default, help=f"{names}, or {own}; default {default}")
     parser.add_argument(  # for the help alone, as `split_overrides` takes it out

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from drive.config.bundled import BUNDLED, is_bundled
 from drive.config.env import EnvConfig
 from drive.config.fields import Settings, setting
 from drive.config.toml import Tables
@@ -15,7 +16,7 @@ from drive.system.user_code import from_anywhere, is_reference
 
 BUDGET = ("steps", "minutes")
 NETWORKS = ("auto", "mlp", "set")
-NAMED_POLICIES = ("replay", "idm", "coast", "random", "pretrained")
+NAMED_POLICIES = ("replay", "idm", "coast", "random", *BUNDLED)
 
 
 def _class_reference(name: str, value: Any, others: str = "") -> str:
@@ -45,7 +46,7 @@ def _path(name: str, value: Any) -> str:
 
 
 def _trained_policy(name: str, value: Any) -> str:
-    return value if value == "pretrained" else _path(name, value)
+    return value if is_bundled(value) else _path(name, value)
 
 
 def _teacher(name: str, value: Any) -> str:

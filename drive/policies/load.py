@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from drive.config.bundled import BUNDLED, is_bundled
 from drive.config.run import NETWORKS, PolicyConfig
 from drive.env import Drive
 from drive.env.actions import idle_action
@@ -29,7 +30,7 @@ from drive.system.user_code import from_anywhere, is_reference
 # What `load_policy` takes, a `Policy`, or a function from observations to actions.
 PolicyLike = str | os.PathLike[str] | Policy | Function
 Networks = type | str | Sequence[type | str] | None  # classes of your own, or `module:Class`
-PRETRAINED = Path(__file__).with_name("pretrained.npz")  # from `drive train --config pretrained`
+PRETRAINED = BUNDLED["pretrained"]
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def load_policy(name: str | os.PathLike[str], *, network: type | str | None = No
     own, folders, files = _locate(trained.own_network) if trained.own_network else (None, (), ())
     return LoadedPolicy(
         **vars(trained.policy()),
-        reference=text if name == "pretrained" else str(user_path(name).absolute()),
+        reference=text if is_bundled(name) else str(user_path(name).absolute()),
         network=own,
         import_folders=folders,
         files=(*run_files(name), *files),
@@ -162,24 +163,24 @@ def trained_view(policy: Policy) -> Mapping[str, Any]:
 
 def is_trained(name: str | os.PathLike[str]) -> bool:
     """Whether `name` stands for a checkpoint, be that sound or not."""
-    exists = name == "pretrained" or (os.fspath(name) and user_path(name).exists())
+    exists = is_bundled(name) or (os.fspath(name) and user_path(name).exists())
     return bool(exists) and not _is_built_in(name)
 
 
 def run_files(name: str | os.PathLike[str]) -> list[Path]:
     """The file behind a trained policy's name, and all that training wrote in a folder so named."""
     path = checkpoint_path(name).absolute()
-    if name == "pretrained" or not user_path(name).is_dir():
+    if is_bundled(name) or not user_path(name).is_dir():
         return [path]
     patterns = (*RUN_FILES, f"{KEPT_FOLDER}/*.npz")
     return [file for pattern in patterns for file in path.parent.glob(pattern)]
 
 
 def checkpoint_path(name: str | os.PathLike[str]) -> Path:
-    """The file behind "pretrained", a run's folder or one of its `.npz` files."""
-    path = PRETRAINED if name == "pretrained" else user_path(name)
+    """The file behind a bundled policy, a run's folder or one of its `.npz` files."""
+    path = BUNDLED[os.fspath(name)] if is_bundled(name) else user_path(name)
     if not (os.fspath(name) and path.exists()):
-        names = ", ".join(["pretrained", *BUILT_IN])
+        names = ", ".join([*BUNDLED, *BUILT_IN])
         raise ConfigError(
             f"policy {os.fspath(name)!r} is neither a run's folder nor one of {names}; "
             "name your own as package.module:attribute or file.py:attribute"

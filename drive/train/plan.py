@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from drive.config.bundled import is_bundled
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
 from drive.errors import ConfigError
@@ -127,7 +128,7 @@ def _read_checked(config: PathLike) -> Tables:
     # Paths in a file are relative to that file.
     folder, train = user_path(config).absolute().parent, tables["train"]
     for key in ("eval_map_dir", "init"):
-        if key in train and (key, train[key]) != ("init", "pretrained"):
+        if key in train and not (key == "init" and is_bundled(train[key])):
             train[key] = str(folder / user_path(train[key]))
     anchor = train.get("anchor", "replay")
     names_module = is_reference(anchor) and not anchor.rpartition(":")[0].endswith(".py")

@@ -1,5 +1,6 @@
 """Checkpoints as drivers, and the bundled one."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from drive import Drive
 from drive.config.env import EnvConfig
 from drive.errors import ConfigError, FormatError
 from drive.policies.action_head import best_actions
-from drive.policies.load import PRETRAINED, load_policy
+from drive.policies.load import PRETRAINED, checkpoint_path, load_policy
 from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
 from drive.storage.checkpoint import Checkpoint
@@ -24,6 +25,12 @@ def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
     assert score("pretrained", **towns) >= 0.95
     assert score("coast", **towns) < 0.3
     assert PRETRAINED.stat().st_size < 1_000_000
+
+
+def test_pretrained_v1_keeps_the_weights_of_the_first_release():
+    digest = hashlib.sha256(checkpoint_path("pretrained-v1").read_bytes()).hexdigest()
+    assert digest == "28069858381eeb464b6b31699aaafda9d1c9ce0d0559f81379eb3f54e69d3014"
+    assert score("pretrained-v1", map_seed=1, num_maps=2) >= 0.9
 
 
 def test_an_mlp_runs_without_torch():

@@ -14,6 +14,7 @@ from drive.policies import load_policy
 from drive.policies.load import PRETRAINED
 from drive.scenes.pack import write_pack
 from drive.storage.checkpoint import Checkpoint
+from drive.train.plan import make_plan
 from tests.helpers.running import ROOT
 from tests.helpers.training import metrics, weights, yard
 
@@ -127,6 +128,14 @@ def test_a_warm_start_brings_its_weights_and_what_they_need(yards, tmp_path, cap
     stored = read_config(tmp_path / "config.toml")
     assert stored["env"]["observe_lanes"] and not stored["train"]["mirror"]
     assert ("init overrules the preset" in capsys.readouterr().err) == bool(config)
+
+
+def test_a_config_file_may_name_a_bundled_policy(tmp_path):
+    file = tmp_path / "run.toml"
+    file.write_text('[train]\ninit = "pretrained-v1"\nanchor = "pretrained-v1"\nanchor_weight = 1')
+    plan = make_plan(None, False, file, {}, {"train": {"steps": 1}})
+    assert plan.config.train.init == plan.config.train.anchor == "pretrained-v1"
+    assert plan.init.meta.env["max_controls"] == 0
 
 
 def test_validation_is_spread_over_the_run_and_changes_no_weight(train, held_out, tmp_path):
