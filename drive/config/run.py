@@ -95,6 +95,7 @@ class TrainConfig(Settings):
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
     ranks: int = setting(1, "Processes that train together; 0 is one per core, up to 8", 0, 256)
     threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
+    bfloat16: bool = setting(False, "Use it in a built-in network, on a CPU that is fast at it")
     init: str | None = setting(
         None, "Start from the weights of this policy", convert=_trained_policy
     )

@@ -18,6 +18,7 @@ from drive.storage.checkpoint import Arrays
 from drive.system.user_code import load_attribute, running
 
 _PROBE_ROWS = 3
+_BFLOAT16_ROWS = 64  # torch compiles a product for each shape, so batches are padded to few sizes
 
 
 class MisfitError(ValueError):
@@ -40,6 +41,7 @@ class Network(nn.Module):
         self.body: Any = BuiltInBody(spec) if self._built_in else self._build(body_class, spec)
         self.memory_size: int = getattr(self.body, "memory_size", 0)
         self.observation_size = spec.observation_size
+        self._in_bfloat16 = False
         self.eval()
         self.head = linear(self._probe(spec.observation_size), output_size(env), 0.01)
         self.choices = action_choices(env)
@@ -103,7 +105,18 @@ class Network(nn.Module):
         """Reports an exception as the user's, if the body is."""
         return contextlib.nullcontext() if self._built_in else running(self._label)
 
+    def prefer_bfloat16(self) -> None:
+        """Compute a built-in body in it from now on, if the processor has instructions for it."""
+        abilities = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
+        on_cpu = self.head.weight.device.type == "cpu"
+        self._in_bfloat16 = self._built_in and on_cpu and bool(abilities.get("avx512_bf16"))
+
     def encode(self, observations: Tensor) -> Tensor:
+        if self._in_bfloat16:
+            rows = len(observations)
+            padded = nn.functional.pad(observations, (0, 0, 0, -rows % _BFLOAT16_ROWS))
+            with torch.autocast("cpu"):
+                return self.body(padded)[:rows].float()
         with self.running_body():
             return self.body(observations)
 

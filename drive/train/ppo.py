@@ -56,6 +56,8 @@ class Trainer:
 
         with self._seeded_torch(self._seed_for(WEIGHTS)):
             self.policy = Network(config.env, config.policy, plan.network).to(ranks.device)
+        if config.train.bfloat16:
+            self.policy.prefer_bfloat16()
         self._optimizers = Optimizers(self.policy, config.train, ranks)
         if stored := start or plan.init:
             self.policy.load_arrays(stored.weights)
