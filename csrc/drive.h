@@ -218,6 +218,7 @@ typedef struct DriveConfig {
     int32_t init_steps, random_init_steps;
     double dt;
     bool jerk, continuous, rays, observe_lanes, observe_time;
+    bool float16; // observations are rounded to it
     bool idm, lane_changes, lively, area_rule;
     float blind_traffic, braking_traffic;
     int32_t ray_partners, max_partners, max_roads, max_controls;
@@ -282,10 +283,10 @@ int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t s
 const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map);
 
 typedef struct DriveBuffers {
-    float *observations;       // [rows, drive_observation_size()]
-    float *final_observations; // the same, or NULL
-    float *rewards;            // [rows]
-    float *reward_terms;       // [rows, DRIVE_TERM_COUNT]
+    void *observations;       // [rows, drive_observation_size()], of float32 or float16
+    void *final_observations; // the same, or NULL
+    float *rewards;           // [rows]
+    float *reward_terms;      // [rows, DRIVE_TERM_COUNT]
     uint8_t *terminals, *truncations, *masks;
 } DriveBuffers;
 
@@ -299,8 +300,10 @@ typedef struct DriveActions {
 
 typedef struct DriveSim DriveSim;
 
-// `baseline` keeps to the portable code even where AVX2 is there. The results are the same.
-DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, bool baseline,
+// The newest instructions to use, of those that the processor has. The results are the same.
+typedef enum DriveSimd { DRIVE_SIMD_AUTO, DRIVE_SIMD_BASELINE, DRIVE_SIMD_AVX2 } DriveSimd;
+
+DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd,
                              DriveSim **sim);
 void drive_sim_destroy(DriveSim *sim);
 const char *drive_sim_instruction_set(const DriveSim *sim);
@@ -324,6 +327,16 @@ typedef struct DriveStepResult {
 DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled,
                            DriveStepResult *result);
 
+typedef struct DriveTurn {
+    DriveSim *sim;
+    DriveActions actions;
+    int64_t tick;
+} DriveTurn;
+
+// Steps many small simulations in the caller's thread, far sooner than one by one. None resamples,
+// and what they would report is dropped. A bad action of any stops all before they begin.
+DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count);
+
 typedef enum DriveDriver { DRIVE_EXPERT, DRIVE_IDM } DriveDriver;
 
 // A policy that was trained under other settings, and the rows that it drives. Of `config`, only
@@ -337,7 +350,7 @@ typedef struct DriveViewpoint {
 void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
                    DriveActions actions);
 
-// Writes [rows, drive_observation_size(viewpoint.config)]. Other rows get zeros.
+// Writes [rows, drive_observation_size(viewpoint.config)], always as float32. Other rows get zeros.
 DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations);
 
 // In the source's frame. NaN leaves a value as it is.

@@ -10,6 +10,7 @@ REWARD_TERMS: tuple[str, ...]
 STATS: tuple[str, ...]  # the info keys
 RAY_ANGLES: tuple[float, ...]  # radians, counter-clockwise from straight ahead, ascending
 MIRRORED_RAYS: tuple[int, ...]  # for each ray, the one that takes its place in a mirrored world
+SIMD_CHOICES: dict[str, int]
 STATE_COLUMNS: tuple[str, ...]
 STATE_CHANGE: np.dtype[np.void]  # a row and its new values, of which NaN changes nothing
 
@@ -44,9 +45,7 @@ class Rules:
 class Simulation:
     @property
     def simd(self) -> str: ...
-    def __init__(
-        self, rules: Rules, buffers: Mapping[str, NDArray[Any]], baseline: bool
-    ) -> None: ...
+    def __init__(self, rules: Rules, buffers: Mapping[str, NDArray[Any]], simd: int) -> None: ...
     def configure(self, rules: Rules) -> None: ...
     def reset(self, groups: Sequence[Sequence[_World]], tick: int) -> None: ...
     def step(
@@ -77,3 +76,9 @@ class Simulation:
         columns: dict[str, bytes],
         rules: Rules,
     ) -> None: ...
+
+# Both are for simulations of one row each.
+def step_all(
+    simulations: list[Simulation], ticks: NDArray[np.int64], actions: NDArray[Any]
+) -> None: ...
+def last_episodes(simulations: list[Simulation]) -> NDArray[np.float32]: ...

@@ -18,6 +18,8 @@ STATS = tuple([drive_stat_name(i).decode() for i in range(DRIVE_STAT_COUNT)])
 RAY_ANGLES = tuple([drive_ray_angle(i) for i in range(DRIVE_RAY_COUNT)])
 MIRRORED_RAYS = tuple([drive_mirrored_ray(i) for i in range(DRIVE_RAY_COUNT)])
 
+SIMD_CHOICES = {"auto": DRIVE_SIMD_AUTO, "avx2": DRIVE_SIMD_AVX2, "baseline": DRIVE_SIMD_BASELINE}
+
 _CONTROL_MODES = {
     "control_vehicles": DRIVE_CONTROL_VEHICLES,
     "control_agents": DRIVE_CONTROL_AGENTS,
@@ -224,6 +226,7 @@ cdef class Rules:
             "jerk": config.dynamics_model == "jerk",
             "continuous": config.action_type == "continuous",
             "rays": config.observation == "rays",
+            "float16": config.observation_dtype == "float16",
             "area_rule": config.offroad_rule == "area",
             "lively": config.town_style == "lively",
             "idm": config.traffic == "idm",
@@ -274,24 +277,25 @@ cdef class Simulation:
     cdef list groups  # the running worlds, for their maps
     cdef bint busy  # C is running without the interpreter lock
 
-    def __cinit__(self, Rules rules not None, buffers, bint baseline):
+    def __cinit__(self, Rules rules not None, buffers, DriveSimd simd):
         self.config = rules.config
         self.buffers = {name: memoryview(array) for name, array in buffers.items()}
         self.groups = [()] * self.config.resample_groups
         size = drive_observation_size(&self.config)
-        if buffers["observations"].shape != (self.config.num_agents, size):
-            raise ValueError(f"the core writes observations of {size} floats")
+        dtype, given = "float16" if self.config.float16 else "float32", buffers["observations"]
+        if given.shape != (self.config.num_agents, size) or given.dtype != dtype:
+            raise ValueError(f"the core writes observations of {size} {dtype}")
         cdef DriveBuffers pointers
-        pointers.observations = <float *>address(buffers["observations"])
+        pointers.observations = address(buffers["observations"])
         pointers.final_observations = NULL
         if "final_observations" in buffers:
-            pointers.final_observations = <float *>address(buffers["final_observations"])
+            pointers.final_observations = address(buffers["final_observations"])
         pointers.rewards = <float *>address(buffers["rewards"])
         pointers.reward_terms = <float *>address(buffers["reward_terms"])
         pointers.terminals = <uint8_t *>address(buffers["terminals"])
         pointers.truncations = <uint8_t *>address(buffers["truncations"])
         pointers.masks = <uint8_t *>address(buffers["masks"])
-        check(drive_sim_create(&self.config, &pointers, baseline, &self.sim))
+        check(drive_sim_create(&self.config, &pointers, simd, &self.sim))
 
     def __dealloc__(self):
         drive_sim_destroy(self.sim)
@@ -459,3 +463,50 @@ cdef class Simulation:
         check(status)
         self.groups = list(groups)
         self.configure(rules)
+
+
+def step_all(list simulations not None, const int64_t[::1] ticks not None, actions):
+    """Step simulations of one row each, with one kind of action. They report nothing."""
+    cdef size_t i, count = len(simulations)
+    cdef const int64_t[::1] discrete
+    cdef const float[:, ::1] continuous
+    cdef Simulation each
+    cdef DriveStatus status
+    cdef bint by_floats = actions.ndim == 2
+    if len(ticks) != count or len(actions) != count or actions.size != count * actions.ndim:
+        raise ValueError("there must be a tick and an action for each simulation")
+    if by_floats:
+        continuous = actions
+    else:
+        discrete = actions
+    simulations = simulations.copy()  # another thread may change the caller's list
+    memory = bytearray(count * sizeof(DriveTurn))
+    cdef DriveTurn *turns = <DriveTurn *>address(memory)
+    for i in range(count):
+        each = <Simulation?>simulations[i]
+        if each.config.num_agents != 1 or each.config.continuous != by_floats:
+            raise ValueError("each simulation must have one row, which takes such an action")
+        turns[i].sim, turns[i].tick = each.idle(), ticks[i]
+        if by_floats:
+            turns[i].actions.continuous = <float *>&continuous[i, 0]
+        else:
+            turns[i].actions.discrete = <int64_t *>&discrete[i]
+    for each in simulations:
+        each.busy = True
+    with nogil:
+        status = drive_sim_step_all(turns, count)
+    for each in simulations:
+        each.busy = False
+    check(status)
+
+
+def last_episodes(list simulations not None):
+    """The figures of the last ended episode of simulations of one row each, by STATS."""
+    cdef float[:, ::1] stats = np.empty((len(simulations), DRIVE_STAT_COUNT), np.float32)
+    cdef int32_t world, scene
+    cdef Simulation each
+    for i, each in enumerate(simulations):
+        if each.config.num_agents != 1:
+            raise ValueError("each simulation must have one row")
+        drive_sim_episodes(each.idle(), &world, &scene, &stats[i, 0])
+    return stats.base

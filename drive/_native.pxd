@@ -24,6 +24,11 @@ cdef extern from "drive.h" nogil:
         DRIVE_NO_THREADS
         DRIVE_BAD_ACTION
 
+    ctypedef enum DriveSimd:
+        DRIVE_SIMD_AUTO
+        DRIVE_SIMD_BASELINE
+        DRIVE_SIMD_AVX2
+
     ctypedef enum DriveDriver:
         DRIVE_EXPERT
         DRIVE_IDM
@@ -80,6 +85,7 @@ cdef extern from "drive.h" nogil:
         int32_t init_steps, random_init_steps
         double dt
         bint jerk, continuous, rays, observe_lanes, observe_time
+        bint float16
         bint idm, lane_changes, lively, area_rule
         float blind_traffic, braking_traffic
         int32_t ray_partners, max_partners, max_roads, max_controls
@@ -96,8 +102,8 @@ cdef extern from "drive.h" nogil:
         int32_t scene, actors
 
     ctypedef struct DriveBuffers:
-        float *observations
-        float *final_observations
+        void *observations
+        void *final_observations
         float *rewards
         float *reward_terms
         uint8_t *terminals
@@ -160,6 +166,10 @@ cdef extern from "drive.h" nogil:
         double totals[DRIVE_STAT_COUNT]
 
     ctypedef struct DriveSim
+    ctypedef struct DriveTurn:
+        DriveSim *sim
+        DriveActions actions
+        int64_t tick
     ctypedef struct DriveObjectState:
         pass
     ctypedef struct DriveControlState:
@@ -191,7 +201,7 @@ cdef extern from "drive.h" nogil:
     const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map)
 
     DriveStatus drive_sim_create(
-        const DriveConfig *config, const DriveBuffers *buffers, bint baseline, DriveSim **sim
+        const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd, DriveSim **sim
     )
     void drive_sim_destroy(DriveSim *sim)
     const char *drive_sim_instruction_set(const DriveSim *sim)
@@ -201,6 +211,7 @@ cdef extern from "drive.h" nogil:
     DriveStatus drive_sim_step(
         DriveSim *sim, DriveActions actions, int64_t tick, int resampled, DriveStepResult *result
     )
+    DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count)
     void drive_sim_act(
         DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint, DriveActions actions
     )

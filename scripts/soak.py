@@ -210,7 +210,7 @@ def soak(pack: Path, agent_steps: int, seed: int, first_round: int) -> str:
         while done < agent_steps:
             draws = random.Random(f"{seed} {number}")
             settings = draw_settings(draws)
-            os.environ["DRIVE_SIMD"] = draws.choice(["auto"] * 7 + ["baseline"])
+            os.environ["DRIVE_SIMD"] = draws.choice(["auto"] * 6 + ["avx2", "baseline"])
             try:
                 with Drive(map_dir=pack, seed=number, **settings) as env:
                     steps = play(env, min(ROUND_STEPS, agent_steps // MIN_ROUNDS + 1), draws)

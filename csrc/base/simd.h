@@ -14,7 +14,8 @@
 #include <arm_neon.h>
 #endif
 
-#define VECTOR_WIDTH 8 // the elements of a Wide
+#define VECTOR_WIDTH 8      // the elements of a Wide
+#define MAX_VECTOR_WIDTH 16 // of a Broad in any kernel, which is what lists leave room for
 #define COUNT(array) (int)(sizeof(array) / sizeof *(array))
 #define INLINE static inline __attribute__((always_inline))
 // For what is seldom needed. Inlined, it would take the registers of the loop around it.

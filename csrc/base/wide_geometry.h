@@ -3,49 +3,43 @@
 
 #include "geometry.h"
 
-typedef struct Vecs {
-    Wide x, y;
-} Vecs;
+// For each kind of vector, as broad.h has another. It defines vecs(), vecs_add() and so on.
+#define DEFINE_VECS(Vecs, vecs, Floats, floats)                                                    \
+    typedef struct Vecs {                                                                          \
+        Floats x, y;                                                                               \
+    } Vecs;                                                                                        \
+    INLINE Vecs vecs(Vec v) {                                                                      \
+        return (Vecs){floats(v.x), floats(v.y)};                                                   \
+    }                                                                                              \
+    INLINE Vecs vecs##_load(const float *x, const float *y) {                                      \
+        return (Vecs){floats##_load(x), floats##_load(y)};                                         \
+    }                                                                                              \
+    INLINE Vecs vecs##_add(Vecs a, Vecs b) {                                                       \
+        return (Vecs){a.x + b.x, a.y + b.y};                                                       \
+    }                                                                                              \
+    INLINE Vecs vecs##_sub(Vecs a, Vecs b) {                                                       \
+        return (Vecs){a.x - b.x, a.y - b.y};                                                       \
+    }                                                                                              \
+    INLINE Vecs vecs##_scale(Vecs v, Floats factor) {                                              \
+        return (Vecs){v.x * factor, v.y * factor};                                                 \
+    }                                                                                              \
+    INLINE Floats vecs##_dot(Vecs a, Vecs b) {                                                     \
+        return a.x * b.x + a.y * b.y;                                                              \
+    }                                                                                              \
+    INLINE Floats vecs##_cross(Vecs a, Vecs b) {                                                   \
+        return a.x * b.y - a.y * b.x;                                                              \
+    }                                                                                              \
+    INLINE Floats vecs##_norm(Vecs v) {                                                            \
+        return floats##_sqrt(vecs##_dot(v, v));                                                    \
+    }                                                                                              \
+    INLINE Vecs vecs##_rotate(Vecs v, Vecs by) {                                                   \
+        return (Vecs){v.x * by.x - v.y * by.y, v.x * by.y + v.y * by.x};                           \
+    }                                                                                              \
+    INLINE Vecs vecs##_seen_from(Vecs facing, Vecs v) {                                            \
+        return (Vecs){vecs##_dot(facing, v), vecs##_cross(facing, v)};                             \
+    }
 
-INLINE Vecs vecs(Vec v) {
-    return (Vecs){wide(v.x), wide(v.y)};
-}
-
-INLINE Vecs vecs_load(const float *x, const float *y) {
-    return (Vecs){wide_load(x), wide_load(y)};
-}
-
-INLINE Vecs vecs_add(Vecs a, Vecs b) {
-    return (Vecs){a.x + b.x, a.y + b.y};
-}
-
-INLINE Vecs vecs_sub(Vecs a, Vecs b) {
-    return (Vecs){a.x - b.x, a.y - b.y};
-}
-
-INLINE Vecs vecs_scale(Vecs v, Wide factor) {
-    return (Vecs){v.x * factor, v.y * factor};
-}
-
-INLINE Wide vecs_dot(Vecs a, Vecs b) {
-    return a.x * b.x + a.y * b.y;
-}
-
-INLINE Wide vecs_cross(Vecs a, Vecs b) {
-    return a.x * b.y - a.y * b.x;
-}
-
-INLINE Wide vecs_norm(Vecs v) {
-    return wide_sqrt(vecs_dot(v, v));
-}
-
-INLINE Vecs vecs_rotate(Vecs v, Vecs by) {
-    return (Vecs){v.x * by.x - v.y * by.y, v.x * by.y + v.y * by.x};
-}
-
-INLINE Vecs vecs_seen_from(Vecs facing, Vecs v) {
-    return (Vecs){vecs_dot(facing, v), vecs_cross(facing, v)};
-}
+DEFINE_VECS(Vecs, vecs, Wide, wide)
 
 // sin(x) / x, to float precision for |x| up to pi / 2.
 INLINE Wide sinc(Wide x) {

@@ -2,11 +2,12 @@
 // compiled for each instruction set.
 #pragma once
 
+#include "../base/float16.h"
 #include "motion/actions.h"
 #include "observe/features.h"
 
 #define SENSE_RANGE 50.0f
-#define SECTORS (DRIVE_RAY_COUNT / VECTOR_WIDTH) // each is a vector of rays
+#define SECTORS (DRIVE_RAY_COUNT / BROAD_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
 
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
@@ -86,6 +87,7 @@ typedef struct Scratch {
     int32_t *first_claim;                    // [lanes]
     Claim *claims;                           // [actors * CLAIMS_PER_ACTOR]
     int32_t *signalling; // [actors], the slots of those who ask for room beside them
+    float *unrounded;    // [layout.size], an observation on its way to float16
     int claim_count, signalling_count;
 } Scratch;
 
@@ -111,6 +113,7 @@ typedef struct Context {
     DriveBuffers buffers;
     DriveActions actions;
     Layout layout;
+    bool float16; // the type of the buffers' observations
     size_t road_choice_size;
     unsigned char *road_choices; // [rows]
     Row *rows;
@@ -141,7 +144,7 @@ typedef struct Kernel {
 
 extern const Kernel drive_baseline_kernel;
 #ifdef __x86_64__
-extern const Kernel drive_avx2_kernel;
+extern const Kernel drive_avx2_kernel, drive_avx512_kernel;
 #endif
 
 // Rays are evenly spaced in u = 2t / (1 + 2|t|), from -1 to 1, where t is the tangent of half the
@@ -153,21 +156,45 @@ INLINE Vec ray_direction(int ray) {
     return (Vec){whole.x / dot(half, half), whole.y / dot(half, half)};
 }
 
-// For `wide_pick`, which then moves the elements that a mask selects to the front.
-INLINE WideInt bit_positions(const Tables *tables, unsigned bits) {
-    return (WideInt)wide_load(tables->bit_positions[bits]);
+// Moves the elements that a mask selects to the front. The others are of no use.
+INLINE Broad broad_pack(const Tables *tables, BroadMask mask, Broad v) {
+#ifdef DRIVE_AVX512
+    (void)tables;
+    return _mm512_mask_compress_ps(v, mask, v);
+#else
+    return wide_pick(v, (WideInt)wide_load(tables->bit_positions[wide_bits(mask)]));
+#endif
+}
+
+// The same for the elements' own indices.
+INLINE BroadInt broad_positions(const Tables *tables, BroadMask mask) {
+#ifdef DRIVE_AVX512
+    return (BroadInt)broad_pack(tables, mask, (Broad)BROAD_INDICES);
+#else
+    return (WideInt)wide_load(tables->bit_positions[wide_bits(mask)]);
+#endif
 }
 
 INLINE void clear_slots(float *out, int from, int end) {
     float *slot = out + (size_t)from * SLOT_SIZE, *last = out + (size_t)end * SLOT_SIZE - SLOT_SIZE;
     for (; slot < last; slot += 2 * SLOT_SIZE) {
-        wide_store(slot, wide(0));
-        wide_store(slot + SLOT_SIZE, wide(0));
+        for (int i = 0; i < 2 * SLOT_SIZE; i += BROAD_WIDTH) {
+            broad_store(slot + i, broad(0));
+        }
         __asm__ volatile(""); // or the compiler calls memset, which is slower for so little
     }
     if (from < end) {
         wide_store(last, wide(0));
     }
+}
+
+INLINE size_t observation_bytes(const Context *context) {
+    return context->layout.size * (context->float16 ? sizeof(Float16) : sizeof(float));
+}
+
+// A row of the observations, or of the final ones.
+INLINE void *observation_of(const Context *context, void *buffer, size_t row) {
+    return (char *)buffer + row * observation_bytes(context);
 }
 
 INLINE RoadChoice *road_choice(const Context *context, int row) {

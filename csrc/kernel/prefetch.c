@@ -7,7 +7,7 @@
 #define PREFETCH_LINES 8           // more at once would stall the processor
 
 // What is fetched here is used once in a step. Saying so keeps it from displacing the maps on AMD's
-// processors. Others may drop such a line before it is used, so they are not told.
+// processors up to Zen 3. Others lose more by dropping such a line early, so they are not told.
 INLINE void fetch_line(const Context *context, const void *line) {
     if (context->fetch_once) {
         __builtin_prefetch(line, 0, 0);
@@ -62,9 +62,8 @@ INLINE void prefetch_observations(Context *context) {
 }
 
 static void plan_observation_prefetch(Context *context, const World *world) {
-    const float *observations =
-        context->buffers.observations + (size_t)world->first_row * context->layout.size;
-    context->unfetched = (const char *)observations;
-    size_t size = (size_t)world->rows * context->layout.size * sizeof(float);
+    context->unfetched =
+        observation_of(context, context->buffers.observations, (size_t)world->first_row);
+    size_t size = (size_t)world->rows * observation_bytes(context);
     context->unfetched_end = context->unfetched + (size <= PREFETCH_LIMIT ? size : 0);
 }

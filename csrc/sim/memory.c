@@ -3,25 +3,7 @@
 
 #include "sim.h"
 
-static const Kernel *best_kernel(void) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt")) {
-        return &drive_avx2_kernel;
-    }
-#endif
-    return &drive_baseline_kernel;
-}
-
-static bool is_amd(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_is("amd");
-#else
-    return false;
-#endif
-}
-
-DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, bool baseline,
+DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd,
                              DriveSim **out) {
     DriveSim *sim = calloc(1, sizeof *sim);
     if (!sim) {
@@ -31,19 +13,21 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     sim->config = *config;
     Layout layout = layout_of(&sim->config);
     size_t choice_size = road_choice_size(&layout);
-    sim->kernel = baseline ? &drive_baseline_kernel : best_kernel();
+    sim->kernel = kernel_for(simd);
+    sim->capacity.unrounded = config->float16 ? (int32_t)layout.size : 0;
     fill_tables(&sim->tables);
     sim->shared = (Context){
         .config = &sim->config,
         .tables = &sim->tables,
         .buffers = *buffers,
         .layout = layout,
+        .float16 = config->float16,
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
         .rows = calloc(rows, sizeof(Row)),
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
-        .fetch_once = is_amd(),
+        .fetch_once = gains_by_fetching_once(),
     };
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
@@ -84,7 +68,7 @@ static void *carve(unsigned char *block, size_t *used, size_t count, size_t size
 }
 
 static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity) {
-    size_t used = 0, slots = (size_t)capacity.slots + 4 * VECTOR_WIDTH,
+    size_t used = 0, slots = (size_t)capacity.slots + 2 * MAX_VECTOR_WIDTH,
            actors = (size_t)capacity.actors;
     scratch->crowd.bodies = carve(block, &used, slots, sizeof(Body));
     scratch->crowd.x = carve(block, &used, slots, sizeof(float));
@@ -103,12 +87,13 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->discomfort = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->signalling = carve(block, &used, actors, sizeof(int32_t));
+    scratch->unrounded = carve(block, &used, (size_t)capacity.unrounded, sizeof(float));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
     return used;
 }
 
-Context sim_context(const DriveSim *sim, int thread) {
+Context sim_context_without_scratch(const DriveSim *sim) {
     Context context = sim->shared;
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         context.conditioned |= sim->config.parameters[i].varies;
@@ -116,6 +101,11 @@ Context sim_context(const DriveSim *sim, int thread) {
     for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
         context.weights[term] = sim->config.parameters[term].value;
     }
+    return context;
+}
+
+Context sim_context(const DriveSim *sim, int thread) {
+    Context context = sim_context_without_scratch(sim);
     if (sim->scratch) {
         lay_out(&context.scratch, sim->scratch + (size_t)thread * sim->scratch_size, sim->capacity);
     }
@@ -123,7 +113,7 @@ Context sim_context(const DriveSim *sim, int thread) {
 }
 
 static bool reserve_scratch(DriveSim *sim, Capacity needed) {
-    if (!memcmp(&needed, &sim->capacity, sizeof needed)) {
+    if (sim->scratch && !memcmp(&needed, &sim->capacity, sizeof needed)) {
         return true;
     }
     size_t size = lay_out(&(Scratch){0}, NULL, needed);
@@ -151,9 +141,9 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
             return DRIVE_BAD_PLAN;
         }
         const MapCounts *counts = &world.map->header.count;
-        needed =
-            (Capacity){max_i(needed.slots, world.actor_count + counts->objects),
-                       max_i(needed.actors, world.actor_count), max_i(needed.lanes, counts->lanes)};
+        needed = (Capacity){max_i(needed.slots, world.actor_count + counts->objects),
+                            max_i(needed.actors, world.actor_count),
+                            max_i(needed.lanes, counts->lanes), needed.unrounded};
         actors += (size_t)world.actor_count;
         objects += (size_t)counts->objects;
     }

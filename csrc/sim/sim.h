@@ -12,7 +12,7 @@ typedef struct Group {
 
 // What the largest world so far needs of a thread's scratch memory.
 typedef struct Capacity {
-    int32_t slots, actors, lanes;
+    int32_t slots, actors, lanes, unrounded;
 } Capacity;
 
 struct DriveSim {
@@ -31,6 +31,9 @@ static inline int group_first_row(const DriveSim *sim, int group) {
     return (int)((int64_t)group * sim->config.num_agents / sim->config.resample_groups);
 }
 
+const Kernel *kernel_for(DriveSimd simd);
+bool gains_by_fetching_once(void); // see prefetch.c
+
 void fill_tables(Tables *tables);
 
 // It points into `config`.
@@ -42,6 +45,7 @@ static inline size_t road_choice_size(const Layout *layout) {
 }
 
 Context sim_context(const DriveSim *sim, int thread);
+Context sim_context_without_scratch(const DriveSim *sim);
 
 // Runs a task on every world of the groups from `first` up to `end`, on all threads.
 void sim_run(DriveSim *sim, WorldTask *task, int first, int end);
@@ -51,6 +55,12 @@ void sim_run_here(const DriveSim *sim, Context *context, WorldTask *task);
 
 // Starts the threads if they are not running, so that sim_run cannot fail.
 DriveStatus sim_ready(DriveSim *sim);
+
+// The parts of a step: the row of the first action that is out of range, or -1; what comes before
+// the worlds step; and adding the statistics that they report to `totals`.
+int first_bad_action(const DriveConfig *config, DriveActions actions);
+void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled);
+void sim_collect_reports(DriveSim *sim, double totals[DRIVE_STAT_COUNT]);
 
 // Lets a group's staged worlds take over.
 void sim_switch(DriveSim *sim, int group);

@@ -70,8 +70,8 @@ DriveStatus sim_ready(DriveSim *sim) {
 
 static void clear_rows(const Context *context, size_t first, size_t count) {
     const DriveBuffers *buffers = &context->buffers;
-    memset(buffers->observations + first * context->layout.size, 0,
-           count * context->layout.size * sizeof(float));
+    memset(observation_of(context, buffers->observations, first), 0,
+           count * observation_bytes(context));
     memset(buffers->reward_terms + first * DRIVE_TERM_COUNT, 0,
            count * DRIVE_TERM_COUNT * sizeof(float));
     memset(buffers->rewards + first, 0, count * sizeof(float));
@@ -82,10 +82,10 @@ static void clear_rows(const Context *context, size_t first, size_t count) {
 
 static void clear_final_observations(const DriveSim *sim, bool all) {
     const Context *context = &sim->shared;
-    float *final = context->buffers.final_observations;
+    void *final = context->buffers.final_observations;
     for (size_t row = 0; final && row < (size_t)sim->config.num_agents; row++) {
         if (all || context->has_final[row]) {
-            memset(final + row * context->layout.size, 0, context->layout.size * sizeof(float));
+            memset(observation_of(context, final, row), 0, observation_bytes(context));
             context->has_final[row] = false;
         }
     }
@@ -111,7 +111,7 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
     return DRIVE_OK;
 }
 
-static int first_bad_action(const DriveConfig *config, DriveActions actions) {
+int first_bad_action(const DriveConfig *config, DriveActions actions) {
     const DriveActionAxis *axes = action_axes(config);
     uint64_t choices = (uint64_t)(axes[0].level_count * axes[1].level_count);
     for (int row = 0; row < config->num_agents; row++) {
@@ -125,30 +125,39 @@ static int first_bad_action(const DriveConfig *config, DriveActions actions) {
     return -1;
 }
 
+void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled) {
+    clear_final_observations(sim, false);
+    for (int group = 0; group < sim->config.resample_groups; group++) {
+        int spare = group_first_row(sim, group) + sim->groups[group].used_rows;
+        int count = group_first_row(sim, group + 1) - spare;
+        if (count) {
+            clear_rows(&sim->shared, (size_t)spare, (size_t)count);
+        }
+    }
+    sim->shared.actions = actions;
+    sim->shared.tick = tick;
+    sim->shared.resampled = resampled;
+}
+
+void sim_collect_reports(DriveSim *sim, double totals[DRIVE_STAT_COUNT]) {
+    FOR_EACH_WORLD (world, sim, sim->groups) {
+        for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
+            totals[stat] += world->state.pending[stat];
+            world->state.pending[stat] = 0;
+        }
+    }
+}
+
 DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled,
                            DriveStepResult *result) {
-    int groups = sim->config.resample_groups;
     *result = (DriveStepResult){.bad_row = first_bad_action(&sim->config, actions)};
     DriveStatus status = result->bad_row >= 0 ? DRIVE_BAD_ACTION : sim_ready(sim);
     if (status) {
         return status;
     }
-    clear_final_observations(sim, false);
-    for (int group = 0; group < groups; group++) {
-        int spare = group_first_row(sim, group) + sim->groups[group].used_rows;
-        clear_rows(&sim->shared, (size_t)spare, (size_t)(group_first_row(sim, group + 1) - spare));
-    }
-    sim->shared.actions = actions;
-    sim->shared.tick = tick;
-    sim->shared.resampled = resampled;
-    sim_run(sim, sim->kernel->step, 0, groups);
-
-    FOR_EACH_WORLD (world, sim, sim->groups) {
-        for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
-            result->totals[stat] += world->state.pending[stat];
-            world->state.pending[stat] = 0;
-        }
-    }
+    sim_begin_step(sim, actions, tick, resampled);
+    sim_run(sim, sim->kernel->step, 0, sim->config.resample_groups);
+    sim_collect_reports(sim, result->totals);
     if (resampled >= 0) {
         sim_switch(sim, resampled);
         sim_run(sim, sim->kernel->start, resampled, resampled + 1);

@@ -29,6 +29,7 @@ void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
 DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations) {
     Context context = sim_context(sim, 0);
     context.layout = layout_of(viewpoint.config);
+    context.float16 = false;
     context.selected = viewpoint.rows;
     context.buffers.observations = observations;
     context.road_choice_size = 0;

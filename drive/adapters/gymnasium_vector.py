@@ -1,5 +1,6 @@
 """`gymnasium.make_vec("drive:Drive-v0")`: many ego cars that write into one set of arrays."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from drive.adapters.conversion import let_text_through
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
+from drive.env.engine import step_engines
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
 from drive.vector.recipe import Recipe
@@ -26,8 +28,10 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
     """Sub-env `i` plays as `DriveEnv(stream=stream + i)` does under the same seed.
 
     Each has a `Drive` of its own, listed in `drives`: the worlds of one `Drive` cannot change
-    scenes, or sit a step out, one by one. With `copy=False`, the next step overwrites the arrays.
-    `max_episode_steps` cuts episodes short as Gymnasium's `TimeLimit` does.
+    scenes, or sit a step out, one by one. One call into C steps them all.
+
+    With `copy=False`, the next step overwrites the arrays. `max_episode_steps` cuts episodes
+    short as Gymnasium's `TimeLimit` does.
     """
 
     metadata = episodes.metadata() | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -85,9 +89,8 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
             raise ConfigError(f"seed lists {len(seeds)} seeds for {self.num_envs} sub-envs")
         seeds = [reset_arguments(each, options)[0] for each in seeds]
 
-        infos: Info = {}
-        for index in np.flatnonzero(mask).tolist():
-            self._restart(index, infos, seeds[index], options)
+        chosen = np.flatnonzero(mask).tolist()
+        infos = self._restart(chosen, [seeds[index] for index in chosen], options)
         super().reset(seed=seeds[0])
         self._ended = ~mask if self._ended is None else self._ended & ~mask
         return self._result(self._buffers["observations"]), infos
@@ -101,31 +104,30 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
                 f"sub-envs {np.flatnonzero(waiting).tolist()} have ended: "
                 "reset them with options={'reset_mask': ...}"
             )
-        buffers["actions"][:] = checked_actions(actions, self.num_envs, self.single_action_space)
-        self._shard.step(np.flatnonzero(~waiting).tolist())
-        infos: Info = {}
-        for index in np.flatnonzero(waiting).tolist():
-            self._restart(index, infos)
+        actions = checked_actions(actions, self.num_envs, self.single_action_space)
+        buffers["actions"][:] = actions
+        playing = ~waiting
+        engines = [drive._running() for drive in itertools.compress(self.drives, playing.tolist())]
+        ticks = step_engines(engines, actions[playing])
+        infos = self._restart(np.flatnonzero(waiting).tolist())
         observations, final = buffers["observations"], buffers["final_observations"]
         # Copies always: a same-step reset clears the buffers' own.
         rewards = np.where(waiting, np.float32(0), buffers["rewards"])
-        terminals, truncations = buffers["terminals"] & ~waiting, buffers["truncations"] & ~waiting
-        finished = terminals | truncations
+        terminals, truncations = buffers["terminals"] & playing, buffers["truncations"] & playing
+        finished, figures = terminals | truncations, {}
         if finished.any():
             episodes.show_last_observations(observations, terminals, truncations, final)
+            figures = episodes.batched_episode_infos(self.drives, finished)
         if self.max_episode_steps is not None:  # with no resampling, `tick` counts from the reset
-            truncations |= [drive.tick >= self.max_episode_steps for drive in self.drives]
+            truncations[playing] |= ticks >= self.max_episode_steps
         ended = terminals | truncations
-        for index in np.flatnonzero(ended).tolist():
-            [info] = episodes.episode_infos(self.drives[index], [0]) if finished[index] else [{}]
-            if self.autoreset_mode == AutoresetMode.SAME_STEP:
-                last = {"final_obs": observations[index].copy(), "final_info": info}
-                self._add_info(infos, last, index)
-                self._restart(index, infos)
-                ended[index] = False
-            else:
-                self._add_info(infos, info, index)
-        self._ended = ended
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            infos |= figures
+            self._ended = ended
+        elif chosen := np.flatnonzero(ended).tolist():
+            last = [observations[index].copy() for index in chosen]
+            infos = self._batched("final_obs", chosen, last)
+            infos |= {"final_info": figures, "_final_info": ended} | self._restart(chosen)
         return self._result(observations), rewards, terminals, truncations, infos
 
     def render(self) -> Any:
@@ -152,10 +154,19 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         self.drives = self._shard.envs
 
     def _restart(
-        self, index: int, infos: Info, seed: int | None = None, options: Info | None = None
-    ) -> None:
-        self.drives[index].reset(seed, options)
-        self._add_info(infos, {"scene_id": self.drives[index].scene_ids[0]}, index)
+        self, chosen: list[int], seeds: Sequence[int | None] = (), options: Info | None = None
+    ) -> Info:
+        for index, seed in itertools.zip_longest(chosen, seeds):
+            self.drives[index].reset(seed, options)
+        scenes = [self.drives[index].scene_ids[0] for index in chosen]
+        return self._batched("scene_id", chosen, scenes) if chosen else {}
+
+    def _batched(self, key: str, chosen: list[int], values: Sequence[object]) -> Info:
+        """Objects of some sub-envs, as Gymnasium's vectors give them."""
+        objects, mask = np.empty(self.num_envs, object), np.zeros(self.num_envs, bool)
+        for index, value in zip(chosen, values, strict=True):
+            objects[index], mask[index] = value, True
+        return {key: objects, f"_{key}": mask}
 
     def _result(self, array: NDArray[Any]) -> NDArray[Any]:
         return array.copy() if self.copy else array

@@ -184,6 +184,9 @@ class EnvConfig(Settings):
     steering_scale: float = setting(1.0, "Factor on the steering angle", 0.1, 2.0, live=True)
 
     observation: Literal["vector", "rays"] = setting("vector", "The kind of observation")
+    observation_dtype: Literal["float32", "float16"] = setting(
+        "float32", "The type of its values. float16 is float32 rounded to nearest"
+    )
     max_partners: int = setting(31, "Vector observation: slots for other objects", 0, 4096)
     max_roads: int = setting(128, "Vector observation: slots for road segments", 0, 4096)
     max_controls: int = setting(2, "Slots for traffic lights and stop signs", 0, 16)

@@ -64,7 +64,9 @@ class Drive(EnvBase):
 
         earlier = dict(vars(self))
         self.observation_layout = observation_layout(config)
-        self.single_observation_space = observation_space(self.observation_layout)
+        self.single_observation_space = observation_space(
+            self.observation_layout, config.observation_dtype
+        )
         self.single_action_space = action_space(config)
 
         [size] = self.single_observation_space.shape or ()
@@ -241,8 +243,8 @@ class Drive(EnvBase):
     @property
     def observation_space(self) -> gymnasium.Space[Any]:
         """That of all rows together."""
-        shape = self.observations.shape
-        return gymnasium.spaces.Box(-1, 1, shape, np.float32)
+        dtype = np.dtype(self._config.observation_dtype).type
+        return gymnasium.spaces.Box(-1, 1, self.observations.shape, dtype)
 
     @property
     def action_space(self) -> gymnasium.Space[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import REWARD_TERMS, Rules, Simulation
+from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation, step_all
 from drive.config.env import EnvConfig
 from drive.env.identity import identify, same_scenes
 from drive.env.pool import open_pool
@@ -27,11 +27,11 @@ _DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_pe
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
 
 
-def _baseline_forced() -> bool:
+def _simd_choice() -> int:
     choice = os.environ.get("DRIVE_SIMD") or "auto"
-    if choice not in ("auto", "baseline"):
-        raise ConfigError(f"DRIVE_SIMD must be 'auto' or 'baseline', not {choice!r}")
-    return choice == "baseline"
+    if choice not in SIMD_CHOICES:
+        raise ConfigError(f"DRIVE_SIMD must be one of {', '.join(SIMD_CHOICES)}, not {choice!r}")
+    return SIMD_CHOICES[choice]
 
 
 class Engine:
@@ -43,7 +43,7 @@ class Engine:
         self.config, self._buffers = config, buffers
         self.pool = open_pool(config)
         self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
-        self.core = Simulation(Rules(config), buffers, _baseline_forced())
+        self.core = Simulation(Rules(config), buffers, _simd_choice())
         self._sizes, self._due = group_rows(config), resample_ticks(config)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
         self.tick = self.resample_count = self._staggers = 0
@@ -182,3 +182,13 @@ class Engine:
                 "final_observations", buffers["truncations"].sum()
             )
         return buffers
+
+
+def step_engines(engines: Sequence[Engine], actions: NDArray[Any]) -> NDArray[np.int64]:
+    """Step engines of one row that never resample, in one call into C. Gives their new ticks."""
+    ticks = np.array([engine.tick for engine in engines], np.int64) + 1
+    step_all([engine.core for engine in engines], ticks, actions)
+    for engine in engines:
+        engine.tick += 1
+        engine.changes += 1
+    return ticks

@@ -41,7 +41,7 @@ def observation_layout(config: EnvConfig) -> dict[str, Block]:
     return blocks
 
 
-def observation_space(layout: dict[str, Block]) -> gymnasium.Space[Any]:
+def observation_space(layout: dict[str, Block], dtype: Any = np.float32) -> gymnasium.Space[Any]:
     """That of one row."""
     size = max(block.slice.stop for block in layout.values())
-    return gymnasium.spaces.Box(-1, 1, (size,), np.float32)
+    return gymnasium.spaces.Box(-1, 1, (size,), dtype)

@@ -23,7 +23,8 @@ VIEW_SETTINGS = (
 class Viewpoint:
     """Reads like `env` would if it had these `settings`, and only `rows` were unmasked.
 
-    Of `settings`, those in `VIEW_SETTINGS` are used. It is for looking: `step_together` steps.
+    Of `settings`, those in `VIEW_SETTINGS` are used, and observations are always float32. It is
+    for looking: `step_together` steps.
     """
 
     def __init__(

@@ -22,6 +22,7 @@ class Mirror:
             signs.append(np.resize(block.mirror_signs, columns.size))
         self.sources = np.concatenate(sources, axis=None)
         self.signs = np.concatenate(signs).astype(np.float32)
+        self._sign_bits = (self.signs < 0).astype(np.uint16) << 15
         self._action_signs = np.array([c.mirror_sign for c in controls(config)], np.float32)
         grid = continuous_grid(config)
         self._mirrored_choices = (
@@ -29,7 +30,10 @@ class Mirror:
         )
 
     def observations(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        return observations.take(self.sources, 1) * self.signs
+        taken = observations.take(self.sources, 1)
+        if taken.dtype == np.float16:  # NumPy is slow to multiply those
+            return (taken.view(np.uint16) ^ self._sign_bits).view(taken.dtype)
+        return taken * self.signs
 
     def actions(self, actions: NDArray[Any]) -> NDArray[Any]:
         """Discrete actions are `[rows]`, and continuous ones `[rows, 2]`."""

@@ -86,7 +86,7 @@ class TrainedPolicy:
             memory[:, env.terminals | env.truncations] = 0
             rows = np.flatnonzero(env.masks)
             kept = memory[:, rows]
-            best = self._choose(env.observations[rows], kept)
+            best = self._choose(env.observations[rows].astype(np.float32, copy=False), kept)
             memory[:, rows] = kept
             actions = np.zeros_like(env.actions)
             actions.reshape(-1, *best.shape[1:])[rows] = best

@@ -65,7 +65,7 @@ class UserPolicy:
         own = self._own
         if not isinstance(own, Policy):
             # A copy, as the function may scale its input in place, or keep it.
-            return lambda: own(env.observations.copy())
+            return lambda: own(env.observations.astype(np.float32))
         with self._guard(self._label):
             act = own.start(env, seed)
         if not callable(act):

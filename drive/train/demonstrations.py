@@ -83,7 +83,7 @@ class Teacher:
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
-            seen = (env if same else learner).observations[rows]
+            seen = (env if same else learner).observations[rows].astype(np.float32, copy=False)
             actions = controller.act()
             steps.append((rows, seen, teacher.as_continuous(actions)[rows]))
             _, _, terminals, truncations, _ = env.step(actions)

@@ -23,8 +23,10 @@ def _allocate(vec: Any, steps: int, device: torch.device) -> tuple[Tensor, Tenso
     """Room for the observation, the action and its log-probability at every step of every row."""
     samples, action = steps * vec.num_agents, vec.single_action_space.shape
     zeros = functools.partial(torch.zeros, dtype=torch.float32, device=device)
+    space = vec.single_observation_space
+    stored = torch.float16 if space.dtype == np.float16 else torch.float32
     try:
-        observations = zeros((samples, *vec.single_observation_space.shape))
+        observations = zeros((samples, *space.shape), dtype=stored)
         actions = zeros((samples, *action)) if action else zeros((samples,), dtype=torch.int64)
         return observations, actions, zeros((samples,))
     except RuntimeError as error:
@@ -91,6 +93,10 @@ class Experience:
                 infos += self._play(step)
         self._started = True
         return infos
+
+    def seen_at(self, samples: Tensor) -> Tensor:
+        """Stored observations, as the network takes them."""
+        return self.observations.index_select(0, samples).float()
 
     def check_finite(self) -> None:
         """One NaN would spread to every advantage, and the update would silently learn nothing."""
@@ -190,7 +196,7 @@ class Experience:
         samples = torch.from_numpy(self.samples[rows, :-1].T).to(device)
         live = samples >= 0
         goes_on = live & torch.from_numpy(self.ended[rows, 1:].T == 0).to(device)
-        encoded = network.encode(self.observations[samples[live]])
+        encoded = network.encode(self.observations[samples[live]].float())
         inputs = encoded.new_zeros(*live.shape, encoded.shape[1]).index_put((live,), encoded)
         memory, outputs = self.first_memory[rows], []
         for hidden, kept in zip(inputs, goes_on, strict=True):

@@ -226,7 +226,7 @@ class Trainer:
             samples, hidden = played.replay(part)
         else:
             samples = torch.from_numpy(part).to(self.ranks.device)
-            hidden = self.policy.encode(played.observations.index_select(0, samples))
+            hidden = self.policy.encode(played.seen_at(samples))
         terms = self._terms(samples, hidden, targets[samples])
         loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
         loss = loss + config.anchor_weight * terms[-1]
@@ -245,7 +245,7 @@ class Trainer:
         clipped = ratio.clamp(1 - clip, 1 + clip)
         divergence: Any = torch.zeros_like(values)
         if self.anchor and self._anchored:
-            usual: Any = self.anchor.distribution(played.observations.index_select(0, samples))
+            usual: Any = self.anchor.distribution(played.seen_at(samples))
             divergence = distribution.divergence_from(usual)
         terms: list[Any] = [
             -torch.minimum(ratio * advantages, clipped * advantages),

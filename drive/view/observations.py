@@ -34,7 +34,7 @@ class ObservationLog:
             chosen &= objects["id"] == always
         if not chosen.any():
             return
-        seen = view.observations[objects["row"][chosen]]
+        seen = view.observations[objects["row"][chosen]].astype(np.float32, copy=False)
         places = objects["x"] + 1j * objects["y"]
         origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
         self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])

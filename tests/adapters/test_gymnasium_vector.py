@@ -26,6 +26,7 @@ def assert_same(ours, theirs):
             assert_same(*pair)
     else:
         assert np.array_equal(ours, theirs)
+        assert np.ndim(ours) == 0 or ours.dtype == theirs.dtype or ours.dtype == np.float32
 
 
 @pytest.mark.parametrize("limit", [None, 17])
@@ -52,6 +53,27 @@ def test_each_mode_agrees_with_gymnasiums_own_vector(small, mode, limit):
                 ours.step(actions)
             assert_same(*(each.reset(options={"reset_mask": ended}) for each in (ours, theirs)))
     assert ends.min() > 2
+
+
+@pytest.mark.parametrize(
+    "settings", [{"observation_dtype": "float16"}, {"action_type": "continuous", "num_threads": 2}]
+)
+def test_sub_envs_are_left_as_their_own_steps_would_leave_them(small, settings):
+    small |= settings | {"report_interval": 3, "seed": 3}
+    envs = make_vec(**small)
+    alone = [gymnasium.make("drive:Drive-v0", stream=i, **small).unwrapped for i in range(COUNT)]
+    assert_same(envs.reset()[0], np.stack([env.reset()[0] for env in alone]))
+    envs.drives[1].reward_progress = alone[1].drive.reward_progress = 5.0
+    envs.action_space.seed(0)
+    ended = [False] * COUNT
+    for _ in range(45):
+        actions = envs.action_space.sample()
+        seen, _, terminals, truncations, _ = envs.step(actions)
+        assert seen.dtype == envs.single_observation_space.dtype == alone[0].observation_space.dtype
+        for i, env in enumerate(alone):
+            assert_same(seen[i], (env.reset() if ended[i] else env.step(actions[i]))[0])
+            assert envs.drives[i].snapshot() == env.drive.snapshot()
+        ended = terminals | truncations
 
 
 def test_gymnasiums_wrappers_work(small):

@@ -21,6 +21,14 @@ def test_pettingzoos_own_checks(town, action_type):
         pettingzoo_test.parallel_seed_test(lambda: parallel_env(action_type=action_type, **town))
 
 
+def test_float16_observations_are_in_their_space(town):
+    env = parallel_env(observation_dtype="float16", **town)
+    seen, _ = env.reset(seed=0)
+    assert seen
+    for name, observation in seen.items():
+        assert observation.dtype == np.float16 and observation in env.observation_space(name)
+
+
 def names_by_row(env):
     state = env.drive.state()
     pairs = sorted(zip(state["row"], state["id"], strict=True))

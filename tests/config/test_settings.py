@@ -36,6 +36,7 @@ CHANGES = {
     "throttle_scale": (0.5, {}),
     "steering_scale": (0.5, {}),
     "observation": ("rays", {}),
+    "observation_dtype": ("float16", {}),
     "max_partners": (3, {}),
     "max_roads": (0, {}),
     "max_controls": (0, {}),

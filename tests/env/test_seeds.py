@@ -44,10 +44,11 @@ def test_instances_and_thread_counts_agree(expected, variant, threads):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_baseline_build_agrees_with_the_default(expected, variant, monkeypatch):
-    monkeypatch.setenv("DRIVE_SIMD", "baseline")
+@pytest.mark.parametrize("simd", ["avx2", "baseline"])
+def test_the_other_kernels_agree_with_the_default(expected, variant, simd, monkeypatch):
+    monkeypatch.setenv("DRIVE_SIMD", simd)
     env = started(seed=5, **VARIANTS[variant])
-    assert env._engine.core.simd != "avx2"
+    assert env._engine.core.simd in (simd, "baseline")
     assert digest(env) == expected[variant]
 
 

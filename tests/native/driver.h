@@ -55,7 +55,7 @@ static inline int below(uint64_t *random, size_t bound) {
 DriveConfig variant_config(int variant, int rows, int threads);
 
 // False if the maps have no drivers. The run has to be ended either way.
-bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, uint64_t seed);
+bool run_start(Run *run, DriveConfig config, const Maps *maps, DriveSimd simd, uint64_t seed);
 void run_step(Run *run);
 void run_stage(Run *run, int group);
 void run_hash(Run *run, const void *data, size_t size);

@@ -131,8 +131,8 @@ static bool fuzz_map(const Maps *maps, uint64_t random) {
     if (accepted) {
         Run run;
         DriveConfig config = any_config(&random);
-        bool baseline = below(&random, 2);
-        if (run_start(&run, config, &damaged, baseline, random)) {
+        DriveSimd simd = (DriveSimd)below(&random, 3);
+        if (run_start(&run, config, &damaged, simd, random)) {
             step(&run, STEPS);
         }
         run_end(&run);
@@ -145,8 +145,8 @@ static bool fuzz_map(const Maps *maps, uint64_t random) {
 static bool fuzz_state(const Maps *maps, uint64_t random) {
     Run run;
     DriveConfig config = any_config(&random);
-    bool baseline = below(&random, 2);
-    REQUIRE(run_start(&run, config, maps, baseline, random));
+    DriveSimd simd = (DriveSimd)below(&random, 3);
+    REQUIRE(run_start(&run, config, maps, simd, random));
     step(&run, below(&random, 6));
     Bytes sound = run_save(&run), state = copy(&random, sound);
     for (int i = below(&random, 3); i >= 0 && state.size == sound.size; i--) {

@@ -1,5 +1,6 @@
 //   driver build SCENE                         writes the scene's map
-//   driver digest THREADS auto|baseline MAP... prints the digest of a long run, and its totals
+//   driver digest THREADS auto|avx2|baseline MAP...
+//                                              prints the digest of a long run, and its totals
 //   driver fuzz FIRST_CASE CASES MAP...
 #include <inttypes.h>
 
@@ -26,14 +27,13 @@ static void change_settings(Run *run) {
     drive_sim_configure(run->sim, &run->config);
 }
 
-static void print_digest(const Maps *maps, int threads, bool baseline) {
+static void print_digest(const Maps *maps, int threads, DriveSimd simd) {
     uint64_t digest = 0;
     double totals[DRIVE_STAT_COUNT] = {0};
     const char *instruction_set = NULL;
     for (int variant = 0; variant < VARIANTS; variant++) {
         Run run;
-        REQUIRE(
-            run_start(&run, variant_config(variant, MAX_ROWS, threads), maps, baseline, digest));
+        REQUIRE(run_start(&run, variant_config(variant, MAX_ROWS, threads), maps, simd, digest));
         for (int step = 1; step <= STEPS; step++) {
             run_step(&run);
             if (step == STEPS / 2) {
@@ -77,7 +77,10 @@ int main(int count, char **words) {
         fuzz(&maps, atoi(words[2]), atoi(words[3]));
     } else {
         REQUIRE(!strcmp(words[1], "digest"));
-        print_digest(&maps, atoi(words[2]), !strcmp(words[3], "baseline"));
+        DriveSimd simd = !strcmp(words[3], "baseline") ? DRIVE_SIMD_BASELINE
+                         : !strcmp(words[3], "avx2")   ? DRIVE_SIMD_AVX2
+                                                       : DRIVE_SIMD_AUTO;
+        print_digest(&maps, atoi(words[2]), simd);
     }
     for (int i = 0; i < maps.count; i++) {
         drive_map_close(maps.open[i]);

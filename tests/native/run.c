@@ -120,7 +120,7 @@ static bool draw_worlds(Run *run, int group) {
     return count;
 }
 
-bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, uint64_t seed) {
+bool run_start(Run *run, DriveConfig config, const Maps *maps, DriveSimd simd, uint64_t seed) {
     size_t rows = (size_t)config.num_agents;
     size_t floats = rows * (size_t)drive_observation_size(&config);
     *run = (Run){.config = config, .maps = maps, .random = seed};
@@ -133,7 +133,7 @@ bool run_start(Run *run, DriveConfig config, const Maps *maps, bool baseline, ui
         .truncations = malloc(rows),
         .masks = malloc(rows),
     };
-    REQUIRE(!drive_sim_create(&config, &run->buffers, baseline, &run->sim));
+    REQUIRE(!drive_sim_create(&config, &run->buffers, simd, &run->sim));
     run->tick = below(&run->random, (size_t)config.resample_frequency);
     for (int group = 0; group < GROUPS; group++) {
         if (!draw_worlds(run, group)) {

@@ -3,24 +3,26 @@
 import functools
 import platform
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver
+from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver, need
 from tests.native.scenes import write_maps
 
 pytestmark = pytest.mark.slow
 
-EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in ("auto", "baseline")]
-BOTH_KERNELS = [(1, "auto"), (2, "baseline")]
+KERNELS = ("auto", "avx2", "baseline")  # "auto" is AVX-512 where the processor has it
+EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in KERNELS]
+EACH_KERNEL = [(1, "auto"), (1, "avx2"), (2, "baseline")]
 BUILDS = {
     "gcc-O3": ("gcc", "-O3", EVERY_WAY),
     "clang-O3": ("clang", "-O3", EVERY_WAY),
-    "gcc-O0": ("gcc", "-O0", BOTH_KERNELS),
-    "clang-O0": ("clang", "-O0", BOTH_KERNELS),
+    "gcc-O0": ("gcc", "-O0", EACH_KERNEL),
+    "clang-O0": ("clang", "-O0", EACH_KERNEL),
     "arm-neon": (ARM, "-O3", [(2, "auto")]),
-    "address-sanitizer": ("clang", ADDRESS, BOTH_KERNELS),
+    "address-sanitizer": ("clang", ADDRESS, EACH_KERNEL),
     "thread-sanitizer": ("clang", THREAD, [(3, "auto")]),
 }
 CASES = 2000
@@ -58,10 +60,23 @@ def test_everything_happens_in_the_long_run(driver, maps):
     assert [name for name, total in totals.items() if not abs(float(total)) > 0] == []
 
 
-def test_avx2_is_among_the_ways(driver, maps):
-    if platform.system() != "Linux" or "avx2" not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("this processor is not known to have AVX2")
-    assert driver("gcc-O3").long_run(maps)["simd"] == "avx2"
+@pytest.mark.parametrize(
+    ("flag", "choice", "kernel"), [("avx2", "avx2", "avx2"), ("avx512vl", "auto", "avx512")]
+)
+def test_the_wide_kernels_are_among_the_ways(driver, maps, flag, choice, kernel):
+    if platform.system() != "Linux" or flag not in Path("/proc/cpuinfo").read_text():
+        pytest.skip(f"this processor is not known to have {flag}")
+    assert driver("gcc-O3").long_run(maps, simd=choice)["simd"] == kernel
+
+
+def test_no_kernel_fuses_a_multiplication(driver):
+    """GCC 12's vectoriser may, whatever the flags say. This shows it without an AVX-512 machine."""
+    if platform.machine() != "x86_64":
+        pytest.skip("it reads x86 code")
+    command = [need("objdump"), "-d", *driver("gcc-O3").command]
+    code = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "%zmm" in code
+    assert re.findall(r"\svfn?m(?:add|sub)\w+", code) == []
 
 
 def test_damaged_maps_and_states_are_refused_or_safe(driver, maps):

@@ -14,6 +14,8 @@ NETWORKS = {
     "jerk": {"env": {"dynamics_model": "jerk"}},
     "set": {"env": {"observation": "vector", "max_partners": 3, "max_roads": 6}},
     "lstm": {"policy": {"lstm": True}},
+    "float16": {"env": {"observation_dtype": "float16"}},
+    "float16 lstm": {"env": {"observation_dtype": "float16"}, "policy": {"lstm": True}},
     "held lstm": {"policy": {"lstm": True}, "train": {"action_repeat": 5}},
     "pooled lstm": {"policy": {"lstm": True}, "vec": {"batch_size": 1}},
 }

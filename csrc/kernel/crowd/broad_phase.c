@@ -5,8 +5,9 @@
 // it. An object overlaps a square only if it begins before the square ends and ends after it
 // begins, on both axes. So the candidates are the AND of four sets.
 
-#define LARGE_CROWD 192 // a smaller one is searched whole
-#define WORDS_AT_ONCE 8 // a word gives a bit for each of its bytes, so this many fill one word
+#define LARGE_CROWD (24 * BROAD_WIDTH) // a smaller one is searched whole
+#define VECTORS_PER_WORD (64 / BROAD_WIDTH)
+#define WORDS_AT_ONCE BROAD_WIDTH // a bit for each of their vectors fills one word
 
 INLINE int strip_of(const Strips *strips, int axis, float at) {
     return (int)clamp_f((at - strips->corner[axis]) * strips->per_metre, 0, STRIPS - 1);
@@ -57,17 +58,17 @@ static void index_crowd(Scratch *scratch, const MapHeader *map) {
     }
 }
 
-// Bit i of the result says whether byte i is not zero. A byte of a set is one vector of slots.
+// A word of a set has a part for each vector of slots. Bit i says whether part i is not zero.
 //
-// Adding 0x7F to a byte's low seven bits carries into its top bit unless they are all zero, so
-// `top_bits` has bit 8i + 7 set for each byte i that is not zero. The factor has every seventh bit
-// set. It adds up copies shifted by 7 (7 - i), which moves bit 8i + 7 to bit 56 + i, and no two
-// copies meet in one bit.
-_Static_assert(VECTOR_WIDTH == 8, "a vector of slots is a byte of a set");
-INLINE uint64_t nonzero_bytes(uint64_t bytes) {
-    const uint64_t low = 0x7F7F7F7F7F7F7F7F;
-    uint64_t top_bits = (((bytes & low) + low) | bytes) & ~low;
-    return top_bits * 0x0002040810204081 >> 56;
+// Take parts of eight bits. Adding 0x7F to a part's low seven bits carries into its top bit unless
+// they are all zero, so `top_bits` has bit 8i + 7 set for each part i that is not zero. The factor
+// has every seventh bit set. It adds up copies shifted by 7 (7 - i), which moves bit 8i + 7 to bit
+// 56 + i, and no two copies meet in one bit.
+INLINE uint64_t nonzero_parts(uint64_t word) {
+    const uint64_t low = BROAD_WIDTH == 8 ? 0x7F7F7F7F7F7F7F7F : 0x7FFF7FFF7FFF7FFF;
+    const uint64_t factor = BROAD_WIDTH == 8 ? 0x0002040810204081 : 0x0000200040008001;
+    uint64_t top_bits = (((word & low) + low) | word) & ~low;
+    return top_bits * factor >> (64 - VECTORS_PER_WORD);
 }
 
 // Lists in `scratch.nearby`, in order, the vectors with anyone who reaches within `radius` of `at`,
@@ -84,11 +85,11 @@ static int nearby_blocks(const Scratch *scratch, Vec at, float radius) {
     for (int first = 0, words = strips->words; first < words; first += WORDS_AT_ONCE) {
         uint64_t blocks = 0;
         for (int word = first; word < min_i(first + WORDS_AT_ONCE, words); word++) {
-            blocks |= nonzero_bytes(left[word] & right[word] & below[word] & above[word])
-                      << (word - first) * 8;
+            blocks |= nonzero_parts(left[word] & right[word] & below[word] & above[word])
+                      << (word - first) * VECTORS_PER_WORD;
         }
         for (; blocks; blocks &= blocks - 1) {
-            scratch->nearby[count++] = first * 8 + __builtin_ctzll(blocks);
+            scratch->nearby[count++] = first * VECTORS_PER_WORD + __builtin_ctzll(blocks);
         }
     }
     return count;

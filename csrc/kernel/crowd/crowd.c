@@ -97,9 +97,9 @@ static void gather_crowd(Context *context, World *world) {
             crowd.reach[slot] = reach_since(previous_pose(context, world, slot), body);
         }
     }
-    wide_store(crowd.x + count, wide(ABSENT));
-    wide_store(crowd.y + count, wide(0));
-    wide_store(crowd.reach + count, wide(0));
+    broad_store(crowd.x + count, broad(ABSENT));
+    broad_store(crowd.y + count, broad(0));
+    broad_store(crowd.reach + count, broad(0));
     context->scratch.crowd.count = count;
 
     index_crowd(&context->scratch, &map->header);

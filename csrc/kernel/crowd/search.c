@@ -12,7 +12,7 @@ typedef struct Search {
     SearchKind kind;
     Hull hull; // a circle has only the centre
     float radius;
-    WideInt
+    BroadInt
         own_base; // in each element, the first slot of a block that has the asker in that element
     const Tables *tables;
     const float *x, *y, *reach;
@@ -21,48 +21,48 @@ typedef struct Search {
 } Search;
 
 // `base` is `first` in every element.
-INLINE void search_block(Search *search, size_t first, WideInt base) {
+INLINE void search_block(Search *search, size_t first, BroadInt base) {
     Hull hull = search->hull;
-    Vecs off = vecs_sub(vecs(hull.pose.at), vecs_load(search->x + first, search->y + first));
-    Wide away = vecs_dot(off, off), range = wide(square(search->radius));
+    BroadVecs off = broad_vecs_sub(broad_vecs(hull.pose.at),
+                                   broad_vecs_load(search->x + first, search->y + first));
+    Broad away = broad_vecs_dot(off, off), range = broad(square(search->radius));
     if (search->kind == BODY_IN_HULL) {
-        Vecs seen = vecs_seen_from(vecs(hull.pose.facing), off);
-        away = wide_max(wide_abs(seen.x) - hull.half.x, wide_abs(seen.y) - hull.half.y);
-        range = wide_load(search->reach + first);
+        BroadVecs seen = broad_vecs_seen_from(broad_vecs(hull.pose.facing), off);
+        away = broad_max(broad_abs(seen.x) - hull.half.x, broad_abs(seen.y) - hull.half.y);
+        range = broad_load(search->reach + first);
     } else if (search->kind == BODY_IN_CIRCLE) {
-        range = wide_load(search->reach + first) + search->radius;
+        range = broad_load(search->reach + first) + search->radius;
         range *= range;
     }
-    unsigned found =
-        wide_bits(wide_unless(wide_int_equal(base, search->own_base), wide_less(away, range)));
-    if (search->kind == BODY_IN_HULL && !found) { // as nearly always
+    BroadMask found = broad_and_unequal(broad_less(away, range), base, search->own_base);
+    if (search->kind == BODY_IN_HULL && !broad_bits(found)) { // as nearly always
         return;
     }
-    WideInt elements = bit_positions(search->tables, found);
-    wide_store(search->near + search->count, (Wide)(elements + base));
+    broad_store(search->near + search->count,
+                (Broad)(broad_positions(search->tables, found) + base));
     if (search->kind == CENTRE_IN_CIRCLE) {
-        wide_store(search->keys + search->count, wide_pick(away, elements));
+        broad_store(search->keys + search->count, broad_pack(search->tables, found, away));
     }
-    search->count += count_bits(found);
+    search->count += count_bits(broad_bits(found));
 }
 
 INLINE int search_crowd(const Context *context, int self, SearchKind kind, Hull hull,
                         float radius) {
     const Scratch *scratch = &context->scratch;
     const Crowd *crowd = &scratch->crowd;
-    Search search = {kind,     hull,     radius,       self - WIDE_INDICES, context->tables,
-                     crowd->x, crowd->y, crowd->reach, scratch->near,       scratch->near_key,
+    Search search = {kind,     hull,     radius,       self - BROAD_INDICES, context->tables,
+                     crowd->x, crowd->y, crowd->reach, scratch->near,        scratch->near_key,
                      0};
     if (scratch->strips.words) {
         for (int i = 0, count = nearby_blocks(scratch, hull.pose.at, radius); i < count; i++) {
-            int first = scratch->nearby[i] * VECTOR_WIDTH;
-            search_block(&search, (size_t)first, wide_int(first));
+            int first = scratch->nearby[i] * BROAD_WIDTH;
+            search_block(&search, (size_t)first, broad_int(first));
         }
     } else {
-        WideInt base = {0};
-        for (size_t first = 0, end = (size_t)crowd->count; first < end; first += VECTOR_WIDTH) {
+        BroadInt base = {0};
+        for (size_t first = 0, end = (size_t)crowd->count; first < end; first += BROAD_WIDTH) {
             search_block(&search, first, base);
-            base += VECTOR_WIDTH;
+            base += BROAD_WIDTH;
         }
     }
     return (int)search.count;

@@ -1,60 +1,72 @@
 // The first road edge along each ray.
 
 #define EDGE_BLOCKS 32 // at a time
+#define EDGE_VECTORS (EDGE_BLOCKS / WIDES)
 
 typedef struct SeenEdges {
-    Vecs a, b;
-    Wide to_a, to_b, z;
+    BroadVecs a, b;
+    Broad to_a, to_b, z;
 } SeenEdges;
 
 typedef struct EdgeRays {
     Viewer viewer;
-    SeenEdges seen[EDGE_BLOCKS];
-    uint32_t span[(EDGE_BLOCKS + 1) * VECTOR_WIDTH];
-    float nx[EDGE_BLOCKS * VECTOR_WIDTH], ny[EDGE_BLOCKS * VECTOR_WIDTH];
-    Wide inverse[SECTORS];
+    const void *blocks[EDGE_BLOCKS + 1];
+    SeenEdges seen[EDGE_VECTORS];
+    uint32_t span[(EDGE_VECTORS + 1) * BROAD_WIDTH];
+    float nx[EDGE_VECTORS * BROAD_WIDTH], ny[EDGE_VECTORS * BROAD_WIDTH];
+    Broad inverse[SECTORS];
 } EdgeRays;
 
-INLINE void see_edges(const Viewer *viewer, const SegmentBlock *block, SeenEdges *seen) {
-    Vecs a = in_view(viewer, vecs_load(block->ax, block->ay));
-    Vecs b = in_view(viewer, vecs_load(block->bx, block->by));
-    *seen = (SeenEdges){a, b, vecs_norm(a), vecs_norm(b), wide_load(block->z)};
+#define EDGE_FIELD(blocks, name) broad_gather(blocks, offsetof(SegmentBlock, name))
+
+INLINE void see_edges(EdgeRays *rays, size_t vectors) {
+    const Viewer viewer = rays->viewer;
+    for (size_t i = 0; i < vectors; i++) {
+        const void *const *blocks = rays->blocks + i * WIDES;
+        BroadVecs a = in_view(&viewer, (BroadVecs){EDGE_FIELD(blocks, ax), EDGE_FIELD(blocks, ay)});
+        BroadVecs b = in_view(&viewer, (BroadVecs){EDGE_FIELD(blocks, bx), EDGE_FIELD(blocks, by)});
+        rays->seen[i] =
+            (SeenEdges){a, b, broad_vecs_norm(a), broad_vecs_norm(b), EDGE_FIELD(blocks, z)};
+    }
 }
 
-INLINE void span_edges(EdgeRays *rays, size_t blocks) {
-    for (size_t i = 0; i < blocks; i++) {
+INLINE void span_edges(EdgeRays *rays, size_t vectors) {
+    for (size_t i = 0; i < vectors; i++) {
         const SeenEdges *seen = &rays->seen[i];
-        Vecs a = seen->a, b = seen->b;
-        WideInt from = next_ray(a, seen->to_a), to = next_ray(b, seen->to_b);
+        BroadVecs a = seen->a, b = seen->b;
+        BroadInt from = next_ray(a, seen->to_a), to = next_ray(b, seen->to_b);
         // Not quite 1 / area, which for a segment seen end on is mostly rounding.
-        Wide area = vecs_cross(a, b), per_area = area / (area * area + 1e-8f);
-        WideInt level = on_level(&rays->viewer, vecs_add(a, b), seen->z);
-        wide_store(rays->nx + i * VECTOR_WIDTH, (b.y - a.y) * per_area);
-        wide_store(rays->ny + i * VECTOR_WIDTH, (a.x - b.x) * per_area);
-        wide_store(rays->span + i * VECTOR_WIDTH,
-                   (Wide)(span_between(from, to, (WideInt)area >> 31) & level));
+        Broad area = broad_vecs_cross(a, b), per_area = area / (area * area + 1e-8f);
+        BroadMask level = on_level(&rays->viewer, broad_vecs_add(a, b), seen->z);
+        broad_store(rays->nx + i * BROAD_WIDTH, (b.y - a.y) * per_area);
+        broad_store(rays->ny + i * BROAD_WIDTH, (a.x - b.x) * per_area);
+        broad_store(rays->span + i * BROAD_WIDTH,
+                    broad_keep(level, (Broad)span_between(from, to, (BroadInt)area >> 31)));
     }
 }
 
 // Keeps only the segments that span a ray, and returns their number.
-INLINE size_t drop_unseen_edges(const Tables *tables, EdgeRays *rays, size_t blocks) {
+INLINE size_t drop_unseen_edges(const Tables *tables, EdgeRays *rays, size_t vectors) {
     size_t count = 0;
-    for (size_t i = 0; i < blocks * VECTOR_WIDTH; i += VECTOR_WIDTH) {
-        Wide span = wide_load(rays->span + i);
-        unsigned wanted = wide_bits(has_rays((WideInt)span));
-        WideInt elements = bit_positions(tables, wanted);
-        wide_store(rays->span + count, wide_pick(span, elements));
-        wide_store(rays->nx + count, wide_pick(wide_load(rays->nx + i), elements));
-        wide_store(rays->ny + count, wide_pick(wide_load(rays->ny + i), elements));
-        count += count_bits(wanted);
+    for (size_t i = 0; i < vectors * BROAD_WIDTH; i += BROAD_WIDTH) {
+        Broad span = broad_load(rays->span + i);
+        BroadMask wanted = has_rays((BroadInt)span);
+        broad_store(rays->span + count, broad_pack(tables, wanted, span));
+        broad_store(rays->nx + count, broad_pack(tables, wanted, broad_load(rays->nx + i)));
+        broad_store(rays->ny + count, broad_pack(tables, wanted, broad_load(rays->ny + i)));
+        count += count_bits(broad_bits(wanted));
     }
-    wide_store(rays->span + count, wide(0));
+    broad_store(rays->span + count, broad(0));
     return count;
 }
 
 static void cast_edges(const Tables *tables, EdgeRays *rays, size_t blocks) {
-    span_edges(rays, blocks);
-    size_t count = drop_unseen_edges(tables, rays, blocks);
+    static const SegmentBlock no_edges; // without length, they span no ray
+    rays->blocks[blocks] = &no_edges;
+    size_t vectors = (blocks + WIDES - 1) / WIDES;
+    see_edges(rays, vectors);
+    span_edges(rays, vectors);
+    size_t count = drop_unseen_edges(tables, rays, vectors);
     for (size_t first = 0; first < count; first += TARGET_BATCH) {
         const uint32_t *span = rays->span + first;
         const float *nx = rays->nx + first, *ny = rays->ny + first;
@@ -62,11 +74,11 @@ static void cast_edges(const Tables *tables, EdgeRays *rays, size_t blocks) {
         sort_into_sectors(span, (size_t)min_i((int)(count - first), TARGET_BATCH), sets);
 #pragma GCC unroll 4
         for (int sector = 0; sector < SECTORS; sector++) {
-            Vecs along = sector_rays(tables, sector);
-            Wide best = rays->inverse[sector];
+            BroadVecs along = sector_rays(tables, sector);
+            Broad best = rays->inverse[sector];
             FOR_EACH_BIT (i, sets[sector]) {
-                Wide hit = vecs_dot(along, vecs((Vec){nx[i], ny[i]}));
-                best = wide_max(best, wide_keep(span_mask(tables, span[i], sector), hit));
+                Broad hit = broad_vecs_dot(along, broad_vecs((Vec){nx[i], ny[i]}));
+                best = broad_max(best, broad_keep(span_mask(tables, span + i, sector), hit));
             }
             rays->inverse[sector] = best;
         }
@@ -76,7 +88,7 @@ static void cast_edges(const Tables *tables, EdgeRays *rays, size_t blocks) {
 INLINE void observe_edge_rays(const Tables *tables, const DriveMap *map, const Actor *actor,
                               float *out) {
     EdgeRays rays;
-    Viewer viewer = rays.viewer = viewer_of(actor, actor_ground_z(actor), 0.5f);
+    rays.viewer = viewer_of(actor, actor_ground_z(actor), 0.5f);
     clear_sectors(rays.inverse);
     size_t blocks = 0;
     FOR_EACH_BLOCK (block, &map->edge_tree, actor->body.pose.at, SENSE_RANGE) {
@@ -84,10 +96,10 @@ INLINE void observe_edge_rays(const Tables *tables, const DriveMap *map, const A
             cast_edges(tables, &rays, blocks);
             blocks = 0;
         }
-        see_edges(&viewer, block, &rays.seen[blocks++]);
+        rays.blocks[blocks++] = block;
     }
     cast_edges(tables, &rays, blocks);
     for (int sector = 0; sector < SECTORS; sector++) {
-        wide_store(out + sector * VECTOR_WIDTH, closeness(rays.inverse[sector]));
+        broad_store(out + sector * BROAD_WIDTH, closeness(rays.inverse[sector]));
     }
 }

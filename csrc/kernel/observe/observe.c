@@ -52,17 +52,16 @@ static void observe_conditioning(const Context *context, const Actor *actor, flo
     }
 }
 
-static void observe_row(Context *context, const World *world, int slot, float *buffer) {
+static void observe_actor(Context *context, const World *world, int slot, float *out) {
     const Layout *layout = &context->layout;
     const Actor *actor = &world->actors[slot];
     int row = world->first_row + slot;
-    float *out = buffer + (size_t)row * layout->size;
 
     observe_ego(actor, out + layout->ego.start);
     if (layout->edge_rays.repeats) {
         // The search comes first, so that its count is known by the time that a loop needs it.
         int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
-        wide_store(context->scratch.near + near, (Wide)wide_int(slot));
+        broad_store(context->scratch.near + near, (Broad)broad_int(slot));
         observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
         observe_object_rays(context, actor, near, out + layout->object_rays.start,
                             out + layout->closing_rays.start);
@@ -93,8 +92,17 @@ static void observe_row(Context *context, const World *world, int slot, float *b
     }
 }
 
-static void clear_row(const Context *context, float *buffer, int row) {
-    memset(buffer + (size_t)row * context->layout.size, 0, context->layout.size * sizeof *buffer);
+static void observe_row(Context *context, const World *world, int slot, void *buffer) {
+    void *out = observation_of(context, buffer, (size_t)(world->first_row + slot));
+    observe_actor(context, world, slot, context->float16 ? context->scratch.unrounded : out);
+    if (context->float16) {
+        _Static_assert(EGO_SIZE >= BROAD_WIDTH, "every observation fills a vector");
+        store_float16(out, context->scratch.unrounded, context->layout.size);
+    }
+}
+
+static void clear_row(const Context *context, void *buffer, int row) {
+    memset(observation_of(context, buffer, (size_t)row), 0, observation_bytes(context));
 }
 
 // Every float is written on every step, since the caller may have changed the buffer in place.

@@ -26,7 +26,8 @@ INLINE int choose_ray_partners(const Context *context, const Actor *actor, int n
         Vec off = sub(body->pose.at, actor->body.pose.at);
         SeenPartner next = {dot(off, off), crowd->id[slot], slot};
         if (next.away > limit ||
-            !on_level(&viewer, in_view(&viewer, vecs(body->pose.at)), wide(body->z))[0]) {
+            !broad_bits(
+                on_level(&viewer, in_view(&viewer, broad_vecs(body->pose.at)), broad(body->z)))) {
             continue;
         }
         int place = count;

@@ -29,26 +29,33 @@ INLINE Wide in_frame(const void *record, const Frame *frame) {
     return moved * frame->straight + wide_swap_pairs(moved) * frame->crossed;
 }
 
+// The same for as many records as a vector holds.
+INLINE Broad all_in_frame(const void *const records[WIDES], const Frame *frame) {
+    Broad moved = broad_repeat(frame->origin) - broad_gather(records, 0);
+    return moved * broad_repeat(frame->straight) +
+           broad_swap_pairs(moved) * broad_repeat(frame->crossed);
+}
+
 #define RANKED_AT_ONCE 4 // vectors
 
 // For each key in some vectors, the number of smaller keys, which needs no branches. Returns sums
 // of those ranks.
-INLINE WideInt rank_vectors(const int32_t *keys, size_t count, size_t first, int vectors,
-                            int32_t *ranks) {
-    WideInt key[RANKED_AT_ONCE], rank[RANKED_AT_ONCE], sum = {0};
+INLINE BroadInt rank_vectors(const int32_t *keys, size_t count, size_t first, int vectors,
+                             int32_t *ranks) {
+    BroadInt key[RANKED_AT_ONCE], rank[RANKED_AT_ONCE], sum = {0};
     for (int v = 0; v < vectors; v++) {
-        key[v] = (WideInt)wide_load(keys + first + v * VECTOR_WIDTH);
-        rank[v] = wide_int(0);
+        key[v] = (BroadInt)broad_load(keys + first + v * BROAD_WIDTH);
+        rank[v] = broad_int(0);
     }
     for (const int32_t *other = keys; other < keys + count; other += 4) {
         for (int i = 0; i < 4; i++) {
             for (int v = 0; v < vectors; v++) {
-                rank[v] -= wide_int_less(wide_int(other[i]), key[v]);
+                rank[v] = broad_count(rank[v], broad_int_less(broad_int(other[i]), key[v]));
             }
         }
     }
     for (int v = 0; v < vectors; v++) {
-        wide_store(ranks + first + v * VECTOR_WIDTH, (Wide)rank[v]);
+        broad_store(ranks + first + v * BROAD_WIDTH, (Broad)rank[v]);
         sum += rank[v];
     }
     return sum;
@@ -56,11 +63,11 @@ INLINE WideInt rank_vectors(const int32_t *keys, size_t count, size_t first, int
 
 // False if two keys are equal, and so share a rank.
 INLINE bool rank_keys(int32_t *keys, size_t count, int32_t *ranks) {
-    wide_store(keys + count, (Wide)wide_int(INT32_MAX)); // each of these gets the rank `count`
-    WideInt sums = {0};
-    size_t first = 0, left = (count + VECTOR_WIDTH - 1) / VECTOR_WIDTH,
-           padding = left * VECTOR_WIDTH - count;
-    for (; left >= RANKED_AT_ONCE; left -= RANKED_AT_ONCE, first += RANKED_AT_ONCE * VECTOR_WIDTH) {
+    broad_store(keys + count, (Broad)broad_int(INT32_MAX)); // each of these gets the rank `count`
+    BroadInt sums = {0};
+    size_t first = 0, left = (count + BROAD_WIDTH - 1) / BROAD_WIDTH,
+           padding = left * BROAD_WIDTH - count;
+    for (; left >= RANKED_AT_ONCE; left -= RANKED_AT_ONCE, first += RANKED_AT_ONCE * BROAD_WIDTH) {
         sums += rank_vectors(keys, count, first, RANKED_AT_ONCE, ranks);
     }
     if (left == 3) {
@@ -71,7 +78,7 @@ INLINE bool rank_keys(int32_t *keys, size_t count, int32_t *ranks) {
         sums += rank_vectors(keys, count, first, 1, ranks);
     }
     int32_t total = 0;
-    for (int element = 0; element < VECTOR_WIDTH; element++) {
+    for (int element = 0; element < BROAD_WIDTH; element++) {
         total += sums[element];
     }
     return (size_t)total == count * (count - 1) / 2 + padding * count;
@@ -119,9 +126,14 @@ static void observe_roads(const Context *context, const DriveMap *map, const Act
     const char *pieces = (const char *)map->pieces;
     const uint32_t *offsets = choice->pieces;
     size_t count = (size_t)choice->count;
+    size_t whole = count - count % WIDES;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) {
-        wide_store(out + i * SLOT_SIZE, in_frame(pieces + offsets[i], &frame));
+    for (size_t i = 0; i < whole; i += WIDES) {
+        const void *records[] = {pieces + offsets[i], pieces + offsets[i + WIDES - 1]};
+        broad_store(out + i * SLOT_SIZE, all_in_frame(records, &frame));
+    }
+    if (whole < count) {
+        wide_store(out + whole * SLOT_SIZE, in_frame(pieces + offsets[whole], &frame));
     }
     // The disc keeps positions within bounds. Only heights can leave them, and only on a hill.
     if (!(fabsf(actor_ground_z(actor)) + map->highest_piece < ROAD_z_SCALE - 0.01f)) {

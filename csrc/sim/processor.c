@@ -1,0 +1,41 @@
+// What this processor can run, and what suits it.
+#include "sim.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+static bool has_avx2(void) {
+    unsigned a, b, features = 0, d; // Clang before 19 has no name for F16C in its own test
+    __get_cpuid(1, &a, &b, &features, &d);
+    return features & bit_F16C && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+}
+
+static bool has_avx512(void) {
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+}
+
+const Kernel *kernel_for(DriveSimd simd) {
+    if (simd == DRIVE_SIMD_BASELINE || !has_avx2()) {
+        return &drive_baseline_kernel;
+    }
+    return simd == DRIVE_SIMD_AUTO && has_avx512() ? &drive_avx512_kernel : &drive_avx2_kernel;
+}
+
+bool gains_by_fetching_once(void) {
+    return __builtin_cpu_is("amd") && !has_avx512(); // which came with Zen 4
+}
+
+#else
+
+const Kernel *kernel_for(DriveSimd simd) {
+    (void)simd;
+    return &drive_baseline_kernel;
+}
+
+bool gains_by_fetching_once(void) {
+    return false;
+}
+
+#endif
