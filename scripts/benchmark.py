@@ -5,6 +5,7 @@
 
 A run is 910 steps of random actions, its resample included. Only unmasked agents count. Each
 figure is the median over the rounds, and each ratio compares runs of the same round.
+With --against, each tree writes a pack of about 3 GB into a temporary folder.
 """
 
 import argparse
@@ -21,21 +22,32 @@ from typing import Any
 import earlier
 import numpy as np
 import peer
+from benchmark_cases import CASES, PEER_SIZE, make
 from timing import STEPS, Maker, one_core, play, random_actions, ratio, start, take_turns
 
-from drive import Drive, make_vec
+from drive import Drive
 from drive.env.buffers import aligned_zeros
 
 AGENTS = 1024
-PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}
-EVERYTHING = {
-    "traffic": "idm",
-    "goal_behavior": "new_goal",
-    "observe_lanes": True,
-    "random_spawn": 0.5,
-    "reward_lane_center": -0.01,
-    "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
+# A case of this tree, and the one of the earlier commit that it is held against.
+AGAINST_EARLIER = {
+    "vector": "vector",
+    "vector, float16": "vector",
+    "rays": "rays",
+    "every feature": "every feature",
+    "all on": "every feature",
+    "every feature, towns": "every feature, towns",
+    "all on, lively towns": "every feature, towns",
 }
+# Two cases that each tree plays.
+WITHIN_A_TREE = [
+    ("pack", "vector"),
+    ("pack, float16", "vector, float16"),
+    ("pack, float16", "vector"),
+    ("two workers", "one worker"),
+    ("ego cars in Gymnasium", "ego cars in one Drive"),
+    ("32 a world", "512 a world"),
+]
 
 
 class Zeroing:
@@ -57,13 +69,12 @@ class Zeroing:
         del self._bytes
 
 
-def ours(folder: Path | None, **settings: Any) -> Drive:
-    settings.setdefault("num_agents", AGENTS)
-    return Drive(map_dir=folder, stagger=False, **PEER_SIZE, **settings)
+def ours(folder: Path, case: str = "vector", **changes: Any) -> Any:
+    return make(CASES[case], folder, **changes)
 
 
-def portable(folder: Path) -> Drive:
-    os.environ["DRIVE_SIMD"] = "baseline"
+def on_kernel(folder: Path, simd: str) -> Drive:
+    os.environ["DRIVE_SIMD"] = simd
     try:
         return ours(folder)
     finally:
@@ -94,9 +105,9 @@ def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def added_megabytes(make: Maker) -> float:
+def added_megabytes(maker: Maker) -> float:
     before = resident_megabytes()
-    env = make()
+    env = maker()
     play(env, 0, 100)
     return resident_megabytes() - before
 
@@ -104,10 +115,12 @@ def added_megabytes(make: Maker) -> float:
 def against_peer(folder: Path, build: Path, maps: int, rounds: int) -> None:
     makers: dict[str, Maker] = {
         "peer": functools.partial(theirs, build, maps),
-        "vector": functools.partial(ours, folder),
-        "rays": functools.partial(ours, folder, observation="rays"),
-        "vector, every feature on": functools.partial(ours, folder, **EVERYTHING),
-        "vector, without AVX2": functools.partial(portable, folder),
+        **{
+            case: functools.partial(ours, folder, case)
+            for case in ("vector", "vector, float16", "rays", "every feature", "all on")
+        },
+        "vector, AVX2 at most": functools.partial(on_kernel, folder, "avx2"),
+        "vector, baseline kernel": functools.partial(on_kernel, folder, "baseline"),
         "only zeroing the buffer": lambda: Zeroing(ours(folder)),
     }
     for name in ("peer", "vector"):
@@ -160,46 +173,48 @@ def agent_state_share(env: Drive) -> float:
     return float(spent / run.seconds.sum())
 
 
-def against_commit(folder: Path, commit: str, rounds: int) -> None:
-    base = {"map_dir": str(folder), "stagger": False, **PEER_SIZE}
-    cases: dict[str, dict[str, Any]] = {
-        "vector": {},
-        "rays": {"observation": "rays"},
-        "every feature on": EVERYTHING,
-    }
-    with tempfile.TemporaryDirectory() as tree:
-        earlier.build(commit, Path(tree))
-        print(f"| Case | Agent-steps/s | Against {commit} |\n|---|---|---|")
-        for name, settings in cases.items():
-            with one_core():
-                trees = [earlier.ROOT, Path(tree)]
-                pairs = [earlier.take_turns(trees, base | settings, seed) for seed in range(rounds)]
-            now, then = map(list, zip(*pairs, strict=True))
+def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(commit).resolve()
+        if not (tree / "setup.py").is_file():
+            tree = Path(scratch, "tree")
+            earlier.build(commit, tree)
+        trees = [earlier.ROOT, tree]
+        now, then = earlier.take_turns(trees, folder, Path(scratch), pack_size, rounds)
+
+    def speed(runs: earlier.Runs, case: str) -> str:
+        return f"{median(run.speed for run in runs[case]):,.0f}"
+
+    print(f"| Case | Agent-steps/s | Case of {commit} | Agent-steps/s | Ratio |")
+    print("|---|---|---|---|---|")
+    for case in now:
+        other = AGAINST_EARLIER.get(case, case)
+        if other in then:
             print(
-                f"| {name} | {median(run.speed for run in now):,.0f} | {ratio(now, then)} |",
-                flush=True,
+                f"| {case} | {speed(now, case)} | {other} | {speed(then, other)} "
+                f"| {ratio(now[case], then[other])} |"
             )
-
-
-def town(agents: int, size: int) -> Drive:
-    counts = {"min_agents_per_world": agents, "max_agents_per_world": agents}
-    return ours(None, num_maps=4, town_size=size, **counts, **EVERYTHING, traffic_per_world=0)
-
-
-def workers(folder: Path, count: int) -> Any:
-    settings: dict[str, Any] = {"map_dir": folder, "stagger": False, **PEER_SIZE}
-    return make_vec(count, backend="multiprocessing", num_workers=count, **settings)
+    print(f"\n| Ratio of speeds | This tree | {commit} |\n|---|---|---|")
+    for first, second in WITHIN_A_TREE:
+        cells = [ratio(runs[first], runs[second]) if first in runs else "" for runs in (now, then)]
+        print(f"| {first} against {second} | {' | '.join(cells)} |")
 
 
 def scaling(folder: Path, rounds: int) -> None:
     pairs: dict[str, tuple[Maker, Maker]] = {
         "two threads against one": (lambda: ours(folder, num_threads=2), lambda: ours(folder)),
-        "two workers against one": (lambda: workers(folder, 2), lambda: workers(folder, 1)),
+        "two workers against one": (
+            lambda: ours(folder, "two workers"),
+            lambda: ours(folder, "one worker"),
+        ),
         "4,096 agents against 16,384": (
             lambda: ours(folder, num_agents=4096),
             lambda: ours(folder, num_agents=16384),
         ),
-        "32 agents a world against 512": (lambda: town(32, 2), lambda: town(512, 8)),
+        "32 agents a world against 512": (
+            lambda: ours(folder, "32 a world"),
+            lambda: ours(folder, "512 a world"),
+        ),
     }
     print("\n| Comparison | Agent-steps/s | Ratio |\n|---|---|---|")
     for name, (first, second) in pairs.items():
@@ -222,14 +237,17 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--archive", type=Path, help="PufferLib's source archive; else downloaded")
     parser.add_argument("--only", choices=["peer", "scaling"])
-    parser.add_argument("--against", metavar="COMMIT", help="only compare with this commit of ours")
+    parser.add_argument(
+        "--against", metavar="COMMIT", help="only compare with this commit of ours, or a built tree"
+    )
+    parser.add_argument("--pack-size", type=int, default=10_000, help="scenes, with --against")
     args = parser.parse_args()
     folder = args.folder.resolve()
     scenes = sorted(folder.glob("*.json"))
     if not scenes:
         parser.error(f"{folder} holds no .json scenes")
     if args.against:
-        against_commit(folder, args.against, args.rounds)
+        against_commit(folder, args.against, args.pack_size, args.rounds)
         return
     if args.only != "scaling":
         with tempfile.TemporaryDirectory() as build:

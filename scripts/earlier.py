@@ -1,65 +1,115 @@
 """Timing this tree against an earlier commit of ours. Each runs in a process of its own.
 
-Run as a script, it is that process: it plays a turn for each line of its input.
+Run as a script, it is that process: each line of its input calls a method of a `_Player`.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import STEPS, TURN, Run, start
+from benchmark_cases import CASES, make
+from timing import STEPS, TURN, Run, one_core, start
+
+from drive.errors import ConfigError
 
 ROOT = Path(__file__).resolve().parents[1]
+Runs = dict[str, list[Run]]  # by case, and then by round
 
 
 def build(commit: str, folder: Path) -> None:
     archive = subprocess.run(
         ["git", "archive", commit], cwd=ROOT, check=True, stdout=subprocess.PIPE
     )
+    folder.mkdir()
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
-def take_turns(trees: list[Path], settings: dict[str, Any], seed: int) -> list[Run]:
-    """A run of each tree's `Drive(**settings)`, played an episode at a time."""
+def take_turns(
+    trees: Sequence[Path], folder: Path, scratch: Path, pack_size: int, rounds: int
+) -> list[Runs]:
+    """Each tree's runs of the cases that it has the settings for, played an episode at a time."""
+    found: list[Runs] = [{} for _ in trees]
     with contextlib.ExitStack() as stack:
-        command = [sys.executable, __file__, json.dumps(settings), str(seed)]
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        players: list[Any] = [
-            stack.enter_context(
-                subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(tree)}, **pipes)
+        players = [stack.enter_context(_player(tree, folder)) for tree in trees]
+        for number, call in enumerate(players):
+            call("write_pack", str(scratch / f"{number}.pack"), pack_size)
+        for seed in range(rounds):
+            playing = [
+                (name, call, runs)
+                for name in CASES
+                for call, runs in zip(players, found, strict=True)
+                if call("start", name, seed)
+            ]
+            for first, (name, call, _) in itertools.product(range(0, STEPS, TURN), playing):
+                call("play", name, first)
+            for name, call, runs in playing:
+                seconds, agent_steps = call("finish", name)
+                runs.setdefault(name, []).append(Run(np.array(seconds), agent_steps))
+    return found
+
+
+@contextlib.contextmanager
+def _player(tree: Path, folder: Path) -> Iterator[Callable[..., Any]]:
+    command = [sys.executable, __file__, str(tree), str(folder)]
+    options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    process: Any = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(tree)}, **options)
+
+    def call(*request: Any) -> Any:
+        print(json.dumps(request), file=process.stdin, flush=True)
+        return json.loads(process.stdout.readline() or sys.exit(f"the player of {tree} failed"))
+
+    with process:
+        yield call
+
+
+class _Player:
+    def __init__(self, tree: str, folder: str) -> None:
+        sys.path.insert(0, str(Path(tree, "scripts")))
+        import benchmark_data  # the tree's own, which writes packs as that tree has them
+
+        self._packs, self._folder = benchmark_data, Path(folder)
+        self._playing: dict[str, tuple[Any, Run, Callable[[int], None]]] = {}
+
+    def write_pack(self, path: str, size: int) -> None:
+        packs, small = self._packs, Path(f"{path}.small")
+        packs.convert([self._folder], small, workers=1)
+        self._pack = packs.write_copies(packs.Pack(small), Path(path), size)
+
+    def start(self, name: str, seed: int) -> bool:
+        case = CASES[name]
+        try:
+            env = make(
+                case, self._packs.Pack(self._pack) if case.source == "pack" else self._folder
             )
-            for tree in trees
-        ]
-        for player in players:
-            player.stdout.readline()  # it is ready
-        for _ in range(0, STEPS, TURN):
-            for player in players:
-                print(file=player.stdin, flush=True)
-                player.stdout.readline()
-        results = [json.loads(player.communicate()[0]) for player in players]
-    return [Run(np.array(seconds), agent_steps) for seconds, agent_steps in results]
+        except ConfigError as error:
+            if not seed:
+                print(f"{sys.argv[1]} cannot play {name!r}: {error}", file=sys.stderr)
+            return False
+        self._playing[name] = env, *start(env, seed)
+        return True
 
+    def play(self, name: str, first: int) -> None:
+        with contextlib.nullcontext() if CASES[name].workers else one_core():
+            for step in range(first, first + TURN):
+                self._playing[name][2](step)
 
-def _play(settings: dict[str, Any], seed: int) -> None:
-    from drive import Drive
-
-    run, play_step = start(Drive(**settings), seed)
-    for first in range(0, STEPS, TURN):
-        print(flush=True)
-        input()
-        for step in range(first, first + TURN):
-            play_step(step)
-    print(flush=True)
-    sys.stdin.read()  # the others finish undisturbed
-    print(json.dumps([run.seconds.tolist(), run.agent_steps]))
+    def finish(self, name: str) -> tuple[list[float], int]:
+        env, run, _ = self._playing.pop(name)
+        env.close()
+        return run.seconds.tolist(), run.agent_steps
 
 
 if __name__ == "__main__":
-    _play(json.loads(sys.argv[1]), int(sys.argv[2]))
+    player = _Player(*sys.argv[1:])
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(player, method)(*arguments)), flush=True)

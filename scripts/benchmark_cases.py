@@ -1,0 +1,76 @@
+"""The envs that the benchmark times. They use only what release 0.1.0 has, settings apart."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from drive import Drive, make_vec
+
+PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}
+EGO_CARS = 256
+FLOAT16 = {"observation_dtype": "float16"}
+RAYS = {"observation": "rays"}
+EVERY_FEATURE: dict[str, Any] = {
+    "traffic": "idm",
+    "goal_behavior": "new_goal",
+    "observe_lanes": True,
+    "random_spawn": 0.5,
+    "reward_lane_center": -0.01,
+    "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
+}
+ALL_ON = EVERY_FEATURE | {
+    "lane_changes": True,
+    "offroad_rule": "area",
+    "reward_wrong_way": -0.1,
+    "town_style": "lively",
+}
+
+
+class Case(NamedTuple):
+    settings: dict[str, Any]
+    source: str = "folder"  # or "pack", or "towns"
+    workers: int = 0
+    gymnasium: bool = False
+
+
+def _crowded(agents: int, size: int) -> Case:
+    counts = {"min_agents_per_world": agents, "max_agents_per_world": agents}
+    towns = {"num_maps": 4, "town_size": size, "traffic_per_world": 0}
+    return Case(EVERY_FEATURE | counts | towns, "towns")
+
+
+CASES = {
+    "vector": Case({}),
+    "vector, float16": Case(FLOAT16),
+    "rays": Case(RAYS),
+    "every feature": Case(EVERY_FEATURE),
+    "all on": Case(ALL_ON),
+    "every feature, towns": Case(EVERY_FEATURE | {"num_maps": 8}, "towns"),
+    "all on, lively towns": Case(ALL_ON | {"num_maps": 8}, "towns"),
+    "pack": Case({}, "pack"),
+    "pack, float16": Case(FLOAT16, "pack"),
+    "one worker": Case({}, workers=1),
+    "two workers": Case({}, workers=2),
+    "ego cars in Gymnasium": Case(RAYS, gymnasium=True),
+    "ego cars in one Drive": Case(
+        RAYS | {"num_agents": EGO_CARS, "control_mode": "control_sdc_only"}
+    ),
+    "32 a world": _crowded(32, 2),
+    "512 a world": _crowded(512, 8),
+}
+
+
+def make(case: Case, scenes: Any, **changes: Any) -> Any:
+    """`scenes` is the folder or the pack, whichever the case is about."""
+    source = None if case.source == "towns" else scenes
+    settings: dict[str, Any] = {"map_dir": source, "stagger": False}
+    settings |= PEER_SIZE | case.settings | changes
+    if case.gymnasium:
+        envs: Any = gymnasium.make_vec("drive:Drive-v0", EGO_CARS, **settings)
+        envs.masks = np.ones(EGO_CARS, bool)  # for counting its steps
+        return envs
+    if case.workers:
+        count = case.workers
+        return make_vec(count, backend="multiprocessing", num_workers=count, **settings)
+    return Drive(**settings)
