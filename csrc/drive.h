@@ -24,6 +24,7 @@ typedef enum DriveStatus {
     DRIVE_BAD_STATE,
     DRIVE_NOT_DRIVING,
     DRIVE_OFF_THE_MAP,
+    DRIVE_BAD_POLICY,
 } DriveStatus;
 
 const char *drive_status_text(DriveStatus status);
@@ -307,6 +308,25 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
                              DriveSim **sim);
 void drive_sim_destroy(DriveSim *sim);
 const char *drive_sim_instruction_set(const DriveSim *sim);
+
+typedef struct DriveLayer {
+    int32_t inputs, outputs;
+    const float *weights; // [inputs, outputs]
+    const float *biases;  // [outputs]
+} DriveLayer;
+
+// A trained MLP, with a ReLU between its layers. Its first outputs are a logit for each level of
+// both action axes, or the two means of a continuous action.
+typedef struct DrivePolicy {
+    const DriveConfig *config; // for its observation, its actions and the values of its parameters
+    const DriveLayer *layers;
+    int32_t layer_count;
+    bool mirror; // it is also asked about the mirrored world
+} DrivePolicy;
+
+// A copy of the policy takes the place of the reactive driver in the cars that `idm` simulates.
+// Call it once, before any world is staged.
+DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *policy);
 
 // Takes over the settings that may change between steps. Those of spawning act from the next spawn.
 void drive_sim_configure(DriveSim *sim, const DriveConfig *config);

@@ -229,7 +229,7 @@ cdef class Rules:
             "float16": config.observation_dtype == "float16",
             "area_rule": config.offroad_rule == "area",
             "lively": config.town_style == "lively",
-            "idm": config.traffic == "idm",
+            "idm": config.traffic != "replay",
             "control_mode": _CONTROL_MODES[config.control_mode],
             "goal_behavior": _BEHAVIORS[config.goal_behavior],
             "collision_behavior": _BEHAVIORS[config.collision_behavior],
@@ -328,6 +328,18 @@ cdef class Simulation:
     @property
     def simd(self):
         return drive_sim_instruction_set(self.sim).decode()
+
+    def set_traffic(self, Rules rules not None, layers, bint mirror):
+        cdef const float[:, ::1] weights
+        cdef const float[::1] biases
+        memory = bytearray(len(layers) * sizeof(DriveLayer))
+        cdef DriveLayer *given = <DriveLayer *>address(memory)
+        for i, (weights, biases) in enumerate(layers):
+            if biases.shape[0] != weights.shape[1]:
+                raise ValueError("a layer must have a bias for each output")
+            given[i] = DriveLayer(weights.shape[0], weights.shape[1], &weights[0, 0], &biases[0])
+        cdef DrivePolicy policy = DrivePolicy(&rules.config, given, len(layers), mirror)
+        check(drive_sim_set_traffic(self.idle(), &policy))
 
     def configure(self, Rules rules not None):
         drive_sim_configure(self.idle(), &rules.config)

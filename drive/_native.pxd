@@ -119,6 +119,17 @@ cdef extern from "drive.h" nogil:
         const DriveConfig *config
         const uint8_t *rows
 
+    ctypedef struct DriveLayer:
+        int32_t inputs, outputs
+        const float *weights
+        const float *biases
+
+    ctypedef struct DrivePolicy:
+        const DriveConfig *config
+        const DriveLayer *layers
+        int32_t layer_count
+        bint mirror
+
     ctypedef struct DriveLane:
         int32_t point_count, exit_count
         const int32_t *exits
@@ -205,6 +216,7 @@ cdef extern from "drive.h" nogil:
     )
     void drive_sim_destroy(DriveSim *sim)
     const char *drive_sim_instruction_set(const DriveSim *sim)
+    DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *policy)
     void drive_sim_configure(DriveSim *sim, const DriveConfig *config)
     DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, int count)
     DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../base/float16.h"
+#include "learned/policy.h"
 #include "motion/actions.h"
 #include "observe/features.h"
 
@@ -89,6 +90,7 @@ typedef struct Scratch {
     int32_t *signalling; // [actors], the slots of those who ask for room beside them
     float *unrounded;    // [layout.size], an observation on its way to float16
     int claim_count, signalling_count;
+    PolicyScratch policy;
 } Scratch;
 
 // The road pieces that a row saw last. They stay the same until it enters another cell.
@@ -130,6 +132,7 @@ typedef struct Context {
     const char *unfetched,
         *unfetched_end; // the observations that prefetch_observations() has yet to fetch
     Scratch scratch;
+    const TrafficPolicy *traffic_policy; // or NULL
 } Context;
 
 typedef void WorldTask(Context *context, World *world);

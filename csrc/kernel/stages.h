@@ -41,6 +41,9 @@
 
 #include "observe/stages.h"
 
+#include "learned/network.c"
+#include "learned/cars.c"
+
 #include "query.c"
 #include "edit.c"
 #include "step.c"

@@ -182,10 +182,19 @@ static void step_world(Context *context, World *world) {
         fetch_actors(context, context->next);
     }
     clear_outputs(context, world);
+    if (world->learned_traffic) {
+        steer_learned(context, world);
+    }
     move_traffic(context, world);
+    if (world->learned_traffic) {
+        move_learned(context, world);
+    }
     int moved = move_rows(context, world, lanes);
     world->state.clock++;
     gather_crowd(context, world);
+    if (world->learned_traffic) {
+        judge_learned(context, world);
+    }
     bool over =
         !judge_rows(context, world, moved, lanes) || world->state.clock >= config->episode_length;
 

@@ -14,6 +14,7 @@ const char *drive_status_text(DriveStatus status) {
         [DRIVE_BAD_STATE] = "the stored state does not fit its worlds",
         [DRIVE_NOT_DRIVING] = "the row is masked, so it has no agent to change",
         [DRIVE_OFF_THE_MAP] = "the place is over 100 km from the map",
+        [DRIVE_BAD_POLICY] = "the policy does not fit its settings or the simulation",
     };
     return texts[status];
 }

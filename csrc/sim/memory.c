@@ -57,14 +57,8 @@ void drive_sim_destroy(DriveSim *sim) {
     free(sim->shared.rows);
     free(sim->shared.lane_notes);
     free(sim->shared.has_final);
+    free((void *)sim->shared.traffic_policy);
     free(sim);
-}
-
-// Hands out the next array of a block. Without a block it only counts.
-static void *carve(unsigned char *block, size_t *used, size_t count, size_t size) {
-    void *array = block ? block + *used : NULL;
-    *used += map_align(count * size);
-    return array;
 }
 
 static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity) {
@@ -90,6 +84,12 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->unrounded = carve(block, &used, (size_t)capacity.unrounded, sizeof(float));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
+    size_t widest = (size_t)capacity.widest_layer;
+    scratch->policy.observation = carve(block, &used, widest, sizeof(float));
+    scratch->policy.values = carve(block, &used, widest, sizeof(float));
+    scratch->policy.inputs = carve(block, &used, widest, sizeof(float));
+    scratch->policy.input_rows = carve(block, &used, widest, sizeof(int32_t));
+    scratch->policy.road_choice = carve(block, &used, (size_t)capacity.road_choice, 1);
     return used;
 }
 
@@ -141,9 +141,9 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
             return DRIVE_BAD_PLAN;
         }
         const MapCounts *counts = &world.map->header.count;
-        needed = (Capacity){max_i(needed.slots, world.actor_count + counts->objects),
-                            max_i(needed.actors, world.actor_count),
-                            max_i(needed.lanes, counts->lanes), needed.unrounded};
+        needed.slots = max_i(needed.slots, world.actor_count + counts->objects);
+        needed.actors = max_i(needed.actors, world.actor_count);
+        needed.lanes = max_i(needed.lanes, counts->lanes);
         actors += (size_t)world.actor_count;
         objects += (size_t)counts->objects;
     }
@@ -163,6 +163,7 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
                             .hidden = next_flag,
                             .first_row = first_row + used_rows,
                             .group = group,
+                            .learned_traffic = sim->shared.traffic_policy != NULL,
                             .rows_ended = true};
         populate_world(&sim->config, &plans[i], &worlds[i]);
         next_actor += worlds[i].actor_count;

@@ -12,7 +12,9 @@ typedef struct Group {
 
 // What the largest world so far needs of a thread's scratch memory.
 typedef struct Capacity {
-    int32_t slots, actors, lanes, unrounded;
+    int32_t slots, actors, lanes;
+    int32_t unrounded;                 // floats of an observation, under float16
+    int32_t widest_layer, road_choice; // of the traffic's policy, in floats and in bytes
 } Capacity;
 
 struct DriveSim {
@@ -42,6 +44,13 @@ Layout layout_of(const DriveConfig *config);
 static inline size_t road_choice_size(const Layout *layout) {
     size_t listed = layout->roads.repeats ? (size_t)layout->roads.repeats + 2 * VECTOR_WIDTH : 0;
     return sizeof(RoadChoice) + listed * sizeof(int32_t);
+}
+
+// Hands out the next array of a block. Without a block it only counts.
+static inline void *carve(unsigned char *block, size_t *used, size_t count, size_t size) {
+    void *array = block ? block + *used : NULL;
+    *used += map_align(count * size);
+    return array;
 }
 
 Context sim_context(const DriveSim *sim, int thread);

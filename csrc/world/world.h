@@ -142,6 +142,7 @@ typedef struct World {
     int32_t scene;        // as its plan has it
     bool spawned;         // drivers are placed on lanes; of the log, the parked and scripted remain
     bool only_parked;     // nothing of the log moves here
+    bool learned_traffic; // a trained policy drives the cars that have no row
     bool reports;         // `pending` is due
     bool rows_ended;      // one of its rows may be marked `just_ended`
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
@@ -171,6 +172,12 @@ bool adopt_actors(const DriveConfig *config, World *world);
 
 INLINE bool actor_present(const Actor *actor) {
     return (actor->status == ACTOR_DRIVING) | (actor->status == ACTOR_STOPPED);
+}
+
+// Cyclists and the locals of a lively world keep the reactive driver.
+INLINE bool is_learned(const World *world, const Actor *actor) {
+    return world->learned_traffic && actor >= world->actors + world->rows &&
+           actor->role == ROLE_CAR && actor->type == DRIVE_VEHICLE;
 }
 
 INLINE int actor_id(const World *world, int index) {

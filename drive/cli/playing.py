@@ -63,5 +63,5 @@ def spare_inputs(
     *policies: Policy | None,
 ) -> None:
     """Refuse outputs that would replace the config, a scene or one of the policies."""
-    played = input_files(policies, settings.get("map_dir"))
+    played = input_files(policies, settings)
     check_outputs(outputs, itertools.chain(config_files(args), played))

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from drive._core import PARAMETERS
 from drive.config import pufferdrive
 from drive.config.fields import Settings, check_number, setting, unknown
+from drive.config.traffic import check_traffic
 from drive.errors import ConfigError
 from drive.scenes.scene import Scene
 from drive.system.files import user_path
@@ -205,7 +206,11 @@ class EnvConfig(Settings):
     offroad_behavior: Incident = setting("ignore", "What happens at a road edge")
     offroad_rule: Literal["edge", "area"] = setting("edge", "What counts as leaving the road")
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
-    traffic: Literal["replay", "idm"] = setting("replay", "Who drives the other vehicles")
+    traffic: str = setting(
+        "replay",
+        "Who drives the other vehicles: `replay`, `idm`, `pretrained`, or a trained MLP's path",
+        convert=check_traffic,
+    )
     lane_changes: bool = setting(False, "Routes and the reactive driver may change lanes")
     blind_traffic: float = setting(
         0.0, "Share of the reactive traffic that ignores other road users", 0.0, 1.0, live=True
@@ -226,7 +231,7 @@ class EnvConfig(Settings):
     )
     max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512, live=True)
     traffic_per_world: int = setting(
-        24, 'Cars spawned beside them if `traffic="idm"`', 0, 512, live=True
+        24, "Cars spawned beside them, unless `traffic` is `replay`", 0, 512, live=True
     )
     min_goal_distance: float = setting(
         20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0, live=True

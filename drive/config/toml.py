@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 
 from drive.config.fields import unknown
+from drive.config.traffic import TRAFFIC_NAMES
 from drive.errors import ConfigError
 from drive.system.files import atomic_write, user_path
 from drive.system.migration import Migrations, latest_version, migrate
@@ -54,6 +55,8 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
     env = tables.get("env", {})
     if "map_dir" in env:
         env["map_dir"] = _beside(path, env["map_dir"])
+    if env.get("traffic", "replay") not in TRAFFIC_NAMES:
+        env["traffic"] = _beside(path, env["traffic"])
     return {name: tables.get(name, {}) for name in SECTIONS}
 
 

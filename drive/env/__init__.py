@@ -18,6 +18,7 @@ from drive.env.engine import Engine
 from drive.env.keywords import DriveKeywords, takes_keywords_of
 from drive.env.lane_graph import lane_graph
 from drive.env.layout import observation_layout, observation_space
+from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
@@ -55,7 +56,7 @@ class Drive(EnvBase):
         stream: Envs that differ in this are independent
         buf: The arrays to write into, as PufferLib's vectors pass them
         """
-        config = EnvConfig.from_mapping(settings)
+        config = with_traffic_read(EnvConfig.from_mapping(settings))
         seed = check_number("seed", 0 if seed is None else seed, int, 0)
         if stream is None:
             # PufferLib's vectorisers pass an env's slot as its seed, and reset seeds that collide.
@@ -284,6 +285,8 @@ class Drive(EnvBase):
             # Raises the usual error, or the one from inside a subclass's property.
             return object.__getattribute__(self, name)
         value = getattr(self._config, name)
+        if isinstance(value, str):
+            return str(value)  # without the weights that `traffic` may hold
         return dict(value) if isinstance(value, Mapping) else value
 
     def __setattr__(self, name: str, value: Any) -> None:

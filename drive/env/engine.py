@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation, step_all
 from drive.config.env import EnvConfig
+from drive.config.traffic import LearnedTraffic
 from drive.env.identity import identify, same_scenes
 from drive.env.pool import open_pool
 from drive.env.sampler import (
@@ -20,8 +21,9 @@ from drive.env.sampler import (
     resample_ticks,
     stagger_tick,
 )
+from drive.env.traffic import rules_of_traffic
 from drive.errors import ConfigError, FormatError, SceneError
-from drive.storage.snapshot import Snapshot, stored_settings
+from drive.storage.snapshot import Snapshot, stored_settings, traffic_digest
 
 _DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_per_world")
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
@@ -44,6 +46,8 @@ class Engine:
         self.pool = open_pool(config)
         self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
         self.core = Simulation(Rules(config), buffers, _simd_choice())
+        if isinstance(traffic := config.traffic, LearnedTraffic):
+            self.core.set_traffic(Rules(rules_of_traffic(traffic)), traffic.layers, traffic.mirror)
         self._sizes, self._due = group_rows(config), resample_ticks(config)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
         self.tick = self.resample_count = self._staggers = 0
@@ -132,6 +136,7 @@ class Engine:
             columns=self.core.save(),
             buffers=buffers,
             reward_terms=list(REWARD_TERMS),
+            traffic_digest=traffic_digest(self.config),
         ).encode()
 
     def restore(self, data: bytes) -> None:

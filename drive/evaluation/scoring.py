@@ -72,7 +72,7 @@ def evaluate(
     player = Player(policy, seed, settings, others=others)
     rival = None if baseline is None else Player(baseline, seed, settings, player.pool, others)
     if trajectories is not None:
-        inputs = input_files([policy, others, baseline], player.config.map_dir)
+        inputs = input_files([policy, others, baseline], vars(player.config))
         check_outputs([trajectories], inputs)
     if rival:  # a faulty one should fail before the long part
         with contextlib.suppress(SceneError):

@@ -1,19 +1,23 @@
 """The files that playing a policy reads, so that no output takes the place of one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from drive.policies.load import LoadedPolicy
+from drive.config.traffic import BUILT_IN_TRAFFIC
+from drive.policies.load import LoadedPolicy, is_trained, run_files
 from drive.policies.policy import Policy
 from drive.scenes.survey import survey
 from drive.system.files import user_path
 
 
-def input_files(policies: Iterable[Policy | None], map_dir: Any) -> Iterator[Path]:
+def input_files(policies: Iterable[Policy | None], settings: Mapping[str, Any]) -> Iterator[Path]:
     for policy in policies:
         if isinstance(policy, LoadedPolicy):
             yield from policy.files
+    traffic, map_dir = settings.get("traffic", "replay"), settings.get("map_dir")
+    if traffic not in BUILT_IN_TRAFFIC and isinstance(traffic, str) and is_trained(traffic):
+        yield from run_files(traffic)
     for source in map_dir if isinstance(map_dir, tuple | list | dict) else [map_dir]:
         if isinstance(source, str | Path):
             yield from _scene_files(user_path(source))

@@ -18,11 +18,10 @@ from drive.policies.policy import Act, Function, Policy
 from drive.policies.trained import TrainedPolicy
 from drive.policies.user import UserPolicy
 from drive.storage.checkpoint import (
-    CHECKPOINT_FILE,
     KEPT_FOLDER,
-    POLICY_FILE,
     RUN_FILES,
     Checkpoint,
+    checkpoint_file,
 )
 from drive.system.files import user_path
 from drive.system.user_code import from_anywhere, is_reference
@@ -187,12 +186,7 @@ def checkpoint_path(name: str | os.PathLike[str]) -> Path:
         )
     if path.suffix == ".py" and path.is_file():
         raise ConfigError(f"policy {path} is code: name what drives, as {path}:attribute")
-    if not path.is_dir():
-        return path
-    for file in (CHECKPOINT_FILE, POLICY_FILE):
-        if (path / file).exists():
-            return path / file
-    raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")
+    return checkpoint_file(path)
 
 
 def _is_built_in(name: str | os.PathLike[str]) -> bool:

@@ -11,6 +11,7 @@ from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
+from drive.env.traffic import with_traffic_read
 from drive.env.viewpoint import VIEW_SETTINGS, Viewpoint
 from drive.errors import SceneError
 from drive.policies.inputs import input_files
@@ -57,6 +58,7 @@ class Player:
         self.others = None if others is None else as_policy(others)
         self.config = EnvConfig.from_mapping({**self.policy.env_settings, **settings, **BATCHING})
         self.settings = {key: getattr(self.config, key) for key in settings if key not in BATCHING}
+        self.config = with_traffic_read(self.config)
         if self.others:
             _warn_of_unmet_wishes(self.others, self.config, settings)
         self.pool = open_pool(self.config) if pool is None else pool
@@ -66,7 +68,7 @@ class Player:
         return vars(self) | {"_envs": {}}
 
     def input_files(self) -> Iterator[Path]:
-        return input_files([self.policy, self.others], self.config.map_dir)
+        return input_files([self.policy, self.others], vars(self.config))
 
     def why_skipped(self, scene: str) -> str | None:
         """None if the scene has a driver, and has not come up before."""

@@ -104,6 +104,16 @@ class Checkpoint:
         return cls(meta, **groups)
 
 
+def checkpoint_file(path: Path) -> Path:
+    """`path`, or the latest weights in it if it is a run's folder."""
+    if not path.is_dir():
+        return path
+    for file in (CHECKPOINT_FILE, POLICY_FILE):
+        if (path / file).exists():
+            return path / file
+    raise ConfigError(f"{path}: not a run's folder, as it holds no {CHECKPOINT_FILE}")
+
+
 def _read_arrays(path: Path) -> Arrays:
     with path.open("rb") as file:
         try:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from drive._core import STATE_COLUMNS
 from drive.config.env import LIVE_SETTINGS, MAP_SETTINGS, EnvConfig
+from drive.config.traffic import LearnedTraffic
 from drive.errors import ConfigError, FormatError
 from drive.storage import snapshot_v1
 from drive.system.migration import Migrations, latest_version, migrate
@@ -38,7 +39,7 @@ class SceneIdentity(msgspec.Struct):
     playing: dict[int, int]  # the content digest of each scene in play, by its index
 
 
-class Snapshot(msgspec.Struct):
+class Snapshot(msgspec.Struct, omit_defaults=True):
     scenes: SceneIdentity | str  # text is the fingerprint of version 1
     settings: dict[str, Any]
     seed: Digits
@@ -53,6 +54,7 @@ class Snapshot(msgspec.Struct):
     columns: dict[str, bytes]  # named by csrc/world/fields.c
     buffers: dict[str, bytes]
     reward_terms: list[str]  # the columns of that buffer
+    traffic_digest: str | None = None  # learned traffic is known by its weights, not by its path
 
     def encode(self) -> bytes:
         body = msgspec.msgpack.encode(self)
@@ -91,6 +93,13 @@ class Snapshot(msgspec.Struct):
             stored = EnvConfig.from_mapping(self.settings)
         except ConfigError as error:
             raise FormatError(f"the snapshot is damaged, or of a later release: {error}") from None
+        if self.traffic_digest and (digest := traffic_digest(config)):
+            if digest != self.traffic_digest:
+                raise FormatError(
+                    f"the snapshot was taken with other weights for the traffic: those that "
+                    f"{stored.traffic} had then, and not those of {config.traffic} in this env"
+                )
+            stored = stored.replace(traffic=config.traffic)
         for name in stored_settings(config):
             ours, theirs = getattr(config, name), getattr(stored, name)
             if name not in LIVE_SETTINGS and ours != theirs:
@@ -112,4 +121,9 @@ def _unwrap(data: bytes) -> tuple[int, bytes]:
 
 
 def stored_settings(config: EnvConfig) -> dict[str, Any]:
-    return {k: value for k, value in config.to_dict().items() if k not in _FREE_SETTINGS}
+    settings = config.to_dict() | {"traffic": str(config.traffic)}
+    return {k: value for k, value in settings.items() if k not in _FREE_SETTINGS}
+
+
+def traffic_digest(config: EnvConfig) -> str | None:
+    return config.traffic.digest if isinstance(config.traffic, LearnedTraffic) else None

@@ -10,6 +10,7 @@ from typing import Any
 from drive.config.bundled import is_bundled
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
+from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError
 from drive.policies.load import BUILT_IN, checkpoint_path
 from drive.storage.checkpoint import (
@@ -78,6 +79,7 @@ def make_plan(
         if init:
             _check_weights_fit(init, resolved, _merged(from_file, tables), str(source))
     env = resolved.env
+    with_traffic_read(env)  # raises before the run's folder is made
     if 0 < env.resample_frequency < env.episode_length:
         warn(
             f"no episode will be scored, as resample_frequency ({env.resample_frequency}) "

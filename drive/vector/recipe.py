@@ -76,11 +76,16 @@ class Recipe:
         env_class = from_anywhere(env_class) if isinstance(env_class, str) else env_class
         if "map_dir" in keywords:
             keywords = {**keywords, "map_dir": EnvConfig(map_dir=keywords["map_dir"]).map_dir}
+        if (
+            "traffic" in keywords
+            and EnvConfig(traffic=keywords["traffic"]).traffic == first.traffic
+        ):
+            keywords = {**keywords, "traffic": first._config.traffic}  # with the weights it read
         if type(first) is Drive:
             shown = written = _array_types(first)
             reserved = frozenset(dir(first))
         else:
-            with Drive(**{name: getattr(first, name) for name in EnvConfig.fields()}) as plain:
+            with Drive(**first._config.to_dict()) as plain:
                 written, reserved = _array_types(plain), frozenset(dir(plain))
             shown = written | _declared_types(first)
         return cls(env_class, keywords, first.seed, first.stream, shown, written, reserved)

@@ -52,6 +52,7 @@ static void observe_conditioning(const Context *context, const Actor *actor, flo
     }
 }
 
+// For one without a row, the context must have a single road choice.
 static void observe_actor(Context *context, const World *world, int slot, float *out) {
     const Layout *layout = &context->layout;
     const Actor *actor = &world->actors[slot];

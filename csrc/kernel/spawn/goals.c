@@ -130,7 +130,7 @@ static bool draw_goal(const Context *context, World *world, int slot) {
         rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
         turn_into_driveway(world->map, actor, s, config->min_goal_distance);
     }
-    if (may_swerve(actor) && slot < world->rows) {
+    if (may_swerve(actor) && (slot < world->rows || is_learned(world, actor))) {
         other_lanes = *route;
         way = &other_lanes;
         shift = change_on_the_way(context, world, actor, &other_lanes, &s);

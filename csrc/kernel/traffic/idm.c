@@ -135,7 +135,8 @@ static Vec decide(Context *context, World *world, int slot) {
 }
 
 INLINE bool is_driven_now(const Context *context, const World *world, int slot) {
-    return is_selected(context, world, slot) && world->actors[slot].role != ROLE_WALKER;
+    return is_selected(context, world, slot) && world->actors[slot].role != ROLE_WALKER &&
+           !is_learned(world, &world->actors[slot]);
 }
 
 // Fills `scratch.commands` for the selected actors in a range of slots.

@@ -91,8 +91,9 @@ INLINE Zone next_zone(const DriveMap *map, const Route *route, float s) {
 }
 
 INLINE bool is_reactive(const World *world, const Actor *actor) {
-    return actor < world->actors + world->rows ? actor->way.decided_at == world->state.clock
-                                               : actor->role != ROLE_WALKER;
+    return actor < world->actors + world->rows
+               ? actor->way.decided_at == world->state.clock
+               : actor->role != ROLE_WALKER && !is_learned(world, actor);
 }
 
 // Whether an actor asks before it goes.

@@ -65,7 +65,7 @@ static void move_traffic(Context *context, World *world) {
     for (int slot = world->rows; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
         Vec command = context->scratch.commands[slot];
-        if (actor->status != ACTOR_DRIVING) {
+        if (actor->status != ACTOR_DRIVING || is_learned(world, actor)) {
             continue;
         }
         if (actor->role == ROLE_WALKER) {

@@ -1,0 +1,85 @@
+"""Reading the trained policy that `traffic` names, for the core to drive with."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+
+from drive.config.bundled import BUNDLED
+from drive.config.env import EnvConfig
+from drive.config.run import PolicyConfig
+from drive.config.traffic import BUILT_IN_TRAFFIC, TRAFFIC_CHOICES, LearnedTraffic
+from drive.env.actions import grid_shape
+from drive.env.layout import observation_layout
+from drive.errors import ConfigError, FormatError
+from drive.storage.checkpoint import Checkpoint, checkpoint_file
+from drive.storage.layers import mlp_layers
+
+
+def with_traffic_read(config: EnvConfig) -> EnvConfig:
+    """`config`, with the weights of its traffic if that is a trained policy."""
+    if config.traffic in BUILT_IN_TRAFFIC or isinstance(config.traffic, LearnedTraffic):
+        return config
+    return config.replace(traffic=_read(config.traffic))
+
+
+def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
+    """A conditioned vehicle limit is held nearest to its default, and a weight at its middle."""
+    config = EnvConfig.from_mapping(traffic.settings)
+    held = {
+        key: (low + high) / 2
+        if key.startswith("reward_")
+        else min(max(getattr(config, key), low), high)
+        for key, (low, high) in config.conditioning.items()
+    }
+    return config.replace(fixed_conditioning=held)
+
+
+def _read(name: str) -> LearnedTraffic:
+    path = BUNDLED.get(name, Path(name))
+    if not path.exists():
+        raise ConfigError(f"traffic must be {TRAFFIC_CHOICES}, and there is no {path}")
+    path = checkpoint_file(path)
+    checkpoint = Checkpoint.read(path)
+    _check_is_mlp(PolicyConfig.from_mapping(checkpoint.meta.policy), path)
+    config = EnvConfig.from_mapping(checkpoint.meta.env)
+    inputs = max(block.slice.stop for block in observation_layout(config).values())
+    actions = 2 if config.action_type == "continuous" else sum(grid_shape(config))
+    try:
+        layers = mlp_layers(checkpoint.weights, inputs, actions + 1)  # the value comes last
+    except ValueError as error:
+        raise FormatError(f"{path}: damaged: {error}") from None
+    if not all(matrix.size for matrix, _ in layers):
+        raise FormatError(f"{path}: damaged: one of its layers is empty")
+
+    traffic = LearnedTraffic(name)
+    traffic.settings, traffic.mirror = checkpoint.meta.env, checkpoint.meta.mirror
+    traffic.layers = [
+        (np.ascontiguousarray(matrix, np.float32), bias.astype(np.float32))
+        for matrix, bias in layers
+    ]
+    traffic.digest = _digest(traffic)
+    return traffic
+
+
+def _check_is_mlp(policy: PolicyConfig, path: Path) -> None:
+    if policy.lstm or policy.network != "mlp":
+        kinds = {"mlp": "has an LSTM", "set": "is a set encoder"}
+        why = kinds.get(policy.network, f"was trained with network = {policy.network!r}")
+        raise ConfigError(
+            f"{path} cannot drive the traffic: it {why}, and the core runs only a plain MLP. "
+            "Train one with --policy.network mlp, or let this one drive rows with --others"
+        )
+
+
+def _digest(traffic: LearnedTraffic) -> str:
+    """Settings at their default are left out, so that a later release may add more."""
+    usual = EnvConfig().to_dict()
+    settings = {key: value for key, value in traffic.settings.items() if value != usual[key]}
+    shapes = [matrix.shape for matrix, _ in traffic.layers]
+    digest = hashlib.sha256(json.dumps([settings, traffic.mirror, shapes], sort_keys=True).encode())
+    for layer in traffic.layers:
+        for array in layer:
+            digest.update(array.astype("<f4").tobytes())
+    return digest.hexdigest()
