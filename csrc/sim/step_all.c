@@ -5,7 +5,7 @@
 static bool covers(Capacity room, Capacity needed) {
     return room.slots >= needed.slots && room.actors >= needed.actors &&
            room.lanes >= needed.lanes && room.unrounded >= needed.unrounded &&
- room.widest_layer >= needed.widest_layer && room.road_choice >= needed.road_choice;
+           room.widest_layer >= needed.widest_layer && room.road_choice >= needed.road_choice;
 }
 
 static const World *first_world(const DriveSim *sim) {
