@@ -107,7 +107,8 @@ class Network(nn.Module):
 
     def prefer_bfloat16(self) -> None:
         """Compute a built-in body in it from now on, if the processor has instructions for it."""
-        abilities = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
+        # An older torch cannot tell.
+        abilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
         on_cpu = self.head.weight.device.type == "cpu"
         self._in_bfloat16 = self._built_in and on_cpu and bool(abilities.get("avx512_bf16"))
 
