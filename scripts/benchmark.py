@@ -69,6 +69,20 @@ class Zeroing:
         del self._bytes
 
 
+class LearnedTraffic(Drive):
+    """Towns with one row and 47 cars of the bundled policy each. Only those cars count."""
+
+    def __init__(self) -> None:
+        cars: dict[str, Any] = {"min_agents_per_world": 1, "max_agents_per_world": 1}
+        cars |= {"traffic": "pretrained", "traffic_per_world": 47}
+        super().__init__(num_agents=20, num_maps=8, observation="rays", stagger=False, **cars)
+
+    @property
+    def counted(self) -> np.ndarray:
+        state = self.state()
+        return (state["row"] < 0) & (state["speed"] != 0)  # which leaves out the parked ones
+
+
 def ours(folder: Path, case: str = "vector", **changes: Any) -> Any:
     return make(CASES[case], folder, **changes)
 
@@ -119,6 +133,7 @@ def against_peer(folder: Path, build: Path, maps: int, rounds: int) -> None:
             case: functools.partial(ours, folder, case)
             for case in ("vector", "vector, float16", "rays", "every feature", "all on")
         },
+        "cars of learned traffic": LearnedTraffic,
         "vector, AVX2 at most": functools.partial(on_kernel, folder, "avx2"),
         "vector, baseline kernel": functools.partial(on_kernel, folder, "baseline"),
         "only zeroing the buffer": lambda: Zeroing(ours(folder)),

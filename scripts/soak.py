@@ -101,8 +101,7 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         settings |= {"max_partners": 63, "max_roads": 200, "max_controls": 16}
     if draws.random() < 0.85:
         settings["control_mode"] = draws.choice(["control_vehicles", "control_agents"])
-    if draws.random() < 0.5:
-        settings["traffic"] = "replay"
+    settings["traffic"] = draws.choices(["replay", "idm", "pretrained"], weights=[12, 5, 3])[0]
     return settings
 
 

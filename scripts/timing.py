@@ -1,4 +1,7 @@
-"""Timing envs against each other, for the benchmarks. Only unmasked agents count."""
+"""Timing envs against each other, for the benchmarks.
+
+Only unmasked agents count, or the flags in an env's `counted` if it has that.
+"""
 
 import contextlib
 import itertools
@@ -44,7 +47,7 @@ def start(env: Any, seed: int) -> tuple[Run, Callable[[int], None]]:
     run = Run(np.zeros(STEPS), 0)
 
     def play_step(step: int) -> None:
-        run.agent_steps += int(np.count_nonzero(env.masks))
+        run.agent_steps += int(np.count_nonzero(getattr(env, "counted", env.masks)))
         action = actions[step % len(actions)]
         started = time.perf_counter()
         env.step(action)

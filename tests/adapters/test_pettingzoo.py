@@ -21,6 +21,17 @@ def test_pettingzoos_own_checks(town, action_type):
         pettingzoo_test.parallel_seed_test(lambda: parallel_env(action_type=action_type, **town))
 
 
+def test_a_trained_policy_can_be_the_traffic(town):
+    seen = []
+    for traffic in ("pretrained", "pretrained", "idm"):
+        env = parallel_env(traffic=traffic, **town)
+        env.reset(seed=0)
+        for _ in range(5):
+            observations = env.step(dict.fromkeys(env.agents, 45))[0]
+        seen.append(b"".join(row.tobytes() for row in observations.values()))
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_float16_observations_are_in_their_space(town):
     env = parallel_env(observation_dtype="float16", **town)
     seen, _ = env.reset(seed=0)

@@ -8,7 +8,8 @@
 #include "base/simd.h"
 #include "drive.h"
 
-#define VARIANTS 8
+#define VARIANTS 10
+#define FIRST_LEARNED_VARIANT 8 // from here on, an MLP drives the traffic
 #define MAX_ROWS 96
 #define GROUPS 2
 #define MAX_MAPS 8
@@ -51,11 +52,16 @@ static inline int below(uint64_t *random, size_t bound) {
     return (int)(mix(mix(*random += 0x9E3779B97F4A7C15u)) % bound);
 }
 
+typedef struct Variant {
+    DriveConfig config;
+    const DrivePolicy *traffic; // or NULL
+} Variant;
+
 // Between them, the variants have every feature on.
-DriveConfig variant_config(int variant, int rows, int threads);
+Variant make_variant(int number, int rows, int threads);
 
 // False if the maps have no drivers. The run has to be ended either way.
-bool run_start(Run *run, DriveConfig config, const Maps *maps, DriveSimd simd, uint64_t seed);
+bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint64_t seed);
 void run_step(Run *run);
 void run_stage(Run *run, int group);
 void run_hash(Run *run, const void *data, size_t size);

@@ -99,7 +99,7 @@ static void look_and_change(Run *run, uint64_t *random) {
     drive_sim_agents(run->sim, columns);
     DriveStateChange change = {below(random, ROWS), below(random, 300), NAN, 1, 20, NAN, -40};
     drive_sim_set_state(run->sim, &change, 1, &(size_t){0});
-    DriveConfig other = variant_config(below(random, VARIANTS), ROWS, 1);
+    DriveConfig other = make_variant(below(random, VARIANTS), ROWS, 1).config;
     float *observations = malloc(ROWS * (size_t)drive_observation_size(&other) * sizeof(float));
     REQUIRE(!drive_sim_observe(run->sim, (DriveViewpoint){&other, NULL}, observations));
     free(observations);
@@ -114,10 +114,12 @@ static void step(Run *run, int steps) {
     }
 }
 
-static DriveConfig any_config(uint64_t *random) {
-    DriveConfig config = variant_config(below(random, VARIANTS), ROWS, 1);
-    config.episode_length = below(random, 2) ? STEPS - 2 : config.episode_length;
-    return config;
+static Variant any_variant(uint64_t *random) {
+    Variant variant = make_variant(below(random, VARIANTS), ROWS, 1);
+    if (below(random, 2)) {
+        variant.config.episode_length = STEPS - 2;
+    }
+    return variant;
 }
 
 static bool fuzz_map(const Maps *maps, uint64_t random) {
@@ -130,9 +132,9 @@ static bool fuzz_map(const Maps *maps, uint64_t random) {
     bool accepted = !drive_map_open(bytes.data, bytes.size, &damaged.open[0]);
     if (accepted) {
         Run run;
-        DriveConfig config = any_config(&random);
+        Variant variant = any_variant(&random);
         DriveSimd simd = (DriveSimd)below(&random, 3);
-        if (run_start(&run, config, &damaged, simd, random)) {
+        if (run_start(&run, variant, &damaged, simd, random)) {
             step(&run, STEPS);
         }
         run_end(&run);
@@ -144,9 +146,9 @@ static bool fuzz_map(const Maps *maps, uint64_t random) {
 
 static bool fuzz_state(const Maps *maps, uint64_t random) {
     Run run;
-    DriveConfig config = any_config(&random);
+    Variant variant = any_variant(&random);
     DriveSimd simd = (DriveSimd)below(&random, 3);
-    REQUIRE(run_start(&run, config, maps, simd, random));
+    REQUIRE(run_start(&run, variant, maps, simd, random));
     step(&run, below(&random, 6));
     Bytes sound = run_save(&run), state = copy(&random, sound);
     for (int i = below(&random, 3); i >= 0 && state.size == sound.size; i--) {

@@ -33,7 +33,7 @@ static void print_digest(const Maps *maps, int threads, DriveSimd simd) {
     const char *instruction_set = NULL;
     for (int variant = 0; variant < VARIANTS; variant++) {
         Run run;
-        REQUIRE(run_start(&run, variant_config(variant, MAX_ROWS, threads), maps, simd, digest));
+        REQUIRE(run_start(&run, make_variant(variant, MAX_ROWS, threads), maps, simd, digest));
         for (int step = 1; step <= STEPS; step++) {
             run_step(&run);
             if (step == STEPS / 2) {

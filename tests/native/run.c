@@ -1,7 +1,7 @@
 // Stepping a simulation, and hashing all that it shows.
 #include "driver.h"
 
-DriveConfig variant_config(int variant, int rows, int threads) {
+static DriveConfig variant_config(int variant, int rows, int threads) {
     static const DriveBehavior at_goal[] = {DRIVE_NEW_GOAL, DRIVE_RESPAWN,  DRIVE_NEW_GOAL,
                                             DRIVE_STOP,     DRIVE_NEW_GOAL, DRIVE_REMOVE};
     static const DriveControlMode modes[VARIANTS] = {
@@ -54,6 +54,33 @@ DriveConfig variant_config(int variant, int rows, int threads) {
         config.parameters[i] = (DriveParameterRule){value, value / 2, value * 1.5f, varies, false};
     }
     return config;
+}
+
+#define HIDDEN_UNITS 40
+#define OUTPUTS 21
+
+// Random weights. It sees and acts unlike the rows of the variant.
+static const DrivePolicy *random_policy(int number) {
+    static DriveConfig config;
+    static float weights[1024 * HIDDEN_UNITS];
+    static DriveLayer layers[2];
+    static DrivePolicy policy = {&config, layers, COUNT(layers), false};
+    config = variant_config(number % 2 ? 6 : 4, MAX_ROWS, 1);
+    policy.mirror = number % 2 == 0;
+    uint64_t random = (uint64_t)number;
+    for (int i = 0; i < COUNT(weights); i++) {
+        weights[i] = (float)(below(&random, 2001) - 1000) / 4096;
+    }
+    int inputs = drive_observation_size(&config);
+    REQUIRE(inputs * HIDDEN_UNITS <= COUNT(weights));
+    layers[0] = (DriveLayer){inputs, HIDDEN_UNITS, weights, weights + 1};
+    layers[1] = (DriveLayer){HIDDEN_UNITS, OUTPUTS, weights + 2, weights + 3};
+    return &policy;
+}
+
+Variant make_variant(int number, int rows, int threads) {
+    return (Variant){variant_config(number, rows, threads),
+                     number >= FIRST_LEARNED_VARIANT ? random_policy(number) : NULL};
 }
 
 void run_hash(Run *run, const void *data, size_t size) {
@@ -120,7 +147,8 @@ static bool draw_worlds(Run *run, int group) {
     return count;
 }
 
-bool run_start(Run *run, DriveConfig config, const Maps *maps, DriveSimd simd, uint64_t seed) {
+bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint64_t seed) {
+    DriveConfig config = variant.config;
     size_t rows = (size_t)config.num_agents;
     size_t floats = rows * (size_t)drive_observation_size(&config);
     *run = (Run){.config = config, .maps = maps, .random = seed};
@@ -134,6 +162,7 @@ bool run_start(Run *run, DriveConfig config, const Maps *maps, DriveSimd simd, u
         .masks = malloc(rows),
     };
     REQUIRE(!drive_sim_create(&config, &run->buffers, simd, &run->sim));
+    REQUIRE(!variant.traffic || !drive_sim_set_traffic(run->sim, variant.traffic));
     run->tick = below(&run->random, (size_t)config.resample_frequency);
     for (int group = 0; group < GROUPS; group++) {
         if (!draw_worlds(run, group)) {

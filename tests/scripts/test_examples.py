@@ -71,7 +71,7 @@ def test_stable_baselines_improves(run):
 def test_the_curriculum_draws_failing_scenes_more_often(pufferlib, run, files):
     scenes = [racers(*[2] * 8, id="near"), racers(*[5000] * 8, id="out_of_reach")]
     write_pack(files / "a.pack", scenes)
-    output = run("example_curriculum.py", "--map-dir", files / "a.pack", "--steps", "300000")
+    output = run("example_curriculum.py", "--map-dir", files / "a.pack", "--steps", "1500000")
     assert re.findall(r"^(\w+): failure", output, re.MULTILINE) == ["out_of_reach", "near"]
     assert figures("failure rate", output) == pytest.approx([1, 0], abs=0.05)
     hard, easy = figures("share of the worlds", output)

@@ -214,9 +214,10 @@ def test_closing_or_dropping_a_vector_ends_its_workers():
 
 
 PARENT = f"""
-import multiprocessing, os, sys, time
+import multiprocessing, os, signal, sys, time
 from drive import make_vec
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 multiprocessing.set_start_method(sys.argv[1])
 vector = make_vec(2, "multiprocessing", 2, **{SMALL})
 vector.reset()
