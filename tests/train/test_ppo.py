@@ -271,3 +271,17 @@ def test_the_mirror_agrees_with_a_mirrored_scene(settings):
         original, mirrored = envs[0].step(actions)[0], envs[1].step(mirror.actions(actions))[0]
         np.testing.assert_allclose(mirror.observations(original), mirrored, atol=1e-4)
     assert np.abs(original - mirrored).max() > 0.1
+
+
+@pytest.mark.parametrize("able", [False, True])
+def test_bfloat16_is_used_only_on_a_processor_that_has_it(make_trainer, torch, monkeypatch, able):
+    """Torch emulates it on the others, which is slow but lets every machine run this."""
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able}, raising=False)
+    plain, halved = (make_trainer(train={"bfloat16": wish}) for wish in (False, True))
+    seen = torch.rand(70, plain.policy.observation_size, generator=torch.Generator().manual_seed(0))
+    exact, found = (trainer.policy.encode(seen) for trainer in (plain, halved))
+    assert torch.equal(exact, found) != able
+    torch.testing.assert_close(found, exact, atol=0.03 * exact.max().item(), rtol=0)
+    halved.collect()
+    assert np.isfinite(list(halved.learn().values())).all()
+    assert {weights.dtype for weights in halved.policy.parameters()} == {torch.float32}
