@@ -225,7 +225,7 @@ typedef struct DriveConfig {
     int32_t ray_partners, max_partners, max_roads, max_controls;
     int32_t control_mode;                                        // DriveControlMode
     int32_t goal_behavior, collision_behavior, offroad_behavior; // DriveBehavior
-    float goal_radius, random_spawn, min_goal_distance, max_goal_distance;
+    float goal_radius, random_spawn, min_goal_distance, max_goal_distance, goal_scatter;
     int32_t min_agents_per_world, max_agents_per_world, traffic_per_world;
     DriveParameterRule parameters[DRIVE_PARAMETER_COUNT];
 } DriveConfig;

@@ -479,7 +479,7 @@ cdef class Simulation:
 
 def step_all(list simulations not None, const int64_t[::1] ticks not None, actions):
     """Step simulations of one row each, with one kind of action. They report nothing."""
-    cdef size_t i, count = len(simulations)
+    cdef Py_ssize_t i, count = len(simulations)
     cdef const int64_t[::1] discrete
     cdef const float[:, ::1] continuous
     cdef Simulation each

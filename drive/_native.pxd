@@ -90,7 +90,7 @@ cdef extern from "drive.h" nogil:
         float blind_traffic, braking_traffic
         int32_t ray_partners, max_partners, max_roads, max_controls
         int32_t control_mode, goal_behavior, collision_behavior, offroad_behavior
-        float goal_radius, random_spawn, min_goal_distance, max_goal_distance
+        float goal_radius, random_spawn, min_goal_distance, max_goal_distance, goal_scatter
         int32_t min_agents_per_world, max_agents_per_world, traffic_per_world
         DriveParameterRule parameters[DRIVE_PARAMETER_COUNT]
 

@@ -175,6 +175,7 @@ void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
     sim->config.braking_traffic = config->braking_traffic;
     sim->config.min_goal_distance = config->min_goal_distance;
     sim->config.max_goal_distance = config->max_goal_distance;
+    sim->config.goal_scatter = config->goal_scatter;
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         sim->config.parameters[i].value = config->parameters[i].value;
         sim->config.parameters[i].fixed = config->parameters[i].fixed;

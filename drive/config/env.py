@@ -237,6 +237,9 @@ class EnvConfig(Settings):
         20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0, live=True
     )
     max_goal_distance: float = setting(70.0, "Farthest drawn goal", 10.0, 500.0, live=True)
+    goal_scatter: float = setting(
+        0.0, "Metres that a row's drawn goal may lie beside its lane", 0.0, 20.0, live=True
+    )
 
     reward_goal: float = _weight(1.0, "for a goal")
     reward_progress: float = _weight(0.0, "per metre gained towards the goal")

@@ -60,6 +60,7 @@ CHANGES = {
     "traffic_per_world": (3, {"traffic": "idm"}),
     "min_goal_distance": (40.0, {}),
     "max_goal_distance": (40.0, {}),
+    "goal_scatter": (3.0, {}),
     "conditioning": (RANGES["conditioning"], {}),
     "fixed_conditioning": ({"reward_goal": 0.5}, RANGES),
 } | {name: (2.0, {"num_agents": 400}) for name in EnvConfig.fields() if name.startswith("reward_")}
@@ -68,7 +69,7 @@ THREADS = Path("/proc/self/task")
 SPAWNING = (
     *("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world"),
     *("traffic_per_world", "min_goal_distance", "max_goal_distance"),
-    *("blind_traffic", "braking_traffic"),
+    *("goal_scatter", "blind_traffic", "braking_traffic"),
 )
 TESTED_APART = ("num_threads", "render_mode")
 

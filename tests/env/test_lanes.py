@@ -88,6 +88,19 @@ def test_new_goals_lie_ahead_on_the_lanes_for_thousands_of_steps():
     assert info["goals"] == info["episode_return"] >= len(ahead) > 50
 
 
+def test_scattered_goals_keep_clear_of_the_kerb_and_of_oncoming_lanes():
+    roads = [line("lane", (0, 0), (900, 0)), line("lane", (900, 4), (0, 4))]
+    roads += [line("road_edge", (0, -6), (900, -6)), line("road_edge", (900, 6), (0, 6))]
+    env = started(map_dir=[Scene("wide", roads)], num_agents=1024, goal_scatter=9.0)
+    cars = select(env.agent_state(), env.masks)
+    east = np.cos(cars["heading"]) > 0
+    # Half of a car's width is at least 0.85 m, and the other lane begins 2.5 m from a car's own.
+    assert -5.15 < cars["goal_y"][east].min() < -4.5
+    assert 2 < cars["goal_y"][east].max() < 2.6
+    assert 1.4 < cars["goal_y"][~east].min() < 2
+    assert 4.7 < cars["goal_y"][~east].max() < 5.15
+
+
 @pytest.mark.parametrize(("steps", "score", "completed"), [(2, 0, 0), (10, 1, 1), (20, 0, 1)])
 def test_under_new_goal_success_is_a_goal_and_no_incident(steps, score, completed):
     roads = [line("lane", (-9, 0), (500, 0)), line("road_edge", (18, 0.9), (19, 0.9))]

@@ -44,6 +44,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .random_spawn = 0.3f,
         .min_goal_distance = 15,
         .max_goal_distance = 60,
+        .goal_scatter = variant >= FIRST_LEARNED_VARIANT ? 6 : 0,
         .min_agents_per_world = 6,
         .max_agents_per_world = 16,
         .traffic_per_world = 6,

@@ -13,6 +13,7 @@
 #define IN_A_DRIVEWAY 0.25f    // and where there is one on the way
 #define SECONDS_TO_CHANGE 3.5f // likewise, at speed
 #define MOST_CHANGES 3
+#define SCATTER_TRIES 4
 
 // Moves `way` on to a neighbour before `s`: always where its own lane would soon end, and else if
 // `for_variety`. Returns the side, or 0. Afterwards `way->s` is abreast of `*from`.
@@ -115,6 +116,37 @@ static float change_on_the_way(const Context *context, World *world, Actor *acto
     return shift;
 }
 
+static bool crosses_oncoming_lane(const DriveMap *map, Spot from, Vec to) {
+    Vec way = sub(to, from.pose.at);
+    int strides = 1 + (int)min_f(distance(from.pose.at, to) / IN_LANE, 16);
+    for (int i = 1; i <= strides; i++) {
+        Pose pose = {add(from.pose.at, scale(way, (float)i / (float)strides)), from.pose.facing};
+        if (opposed_lane(map, pose, from.z)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// A place beside `spot` that the actor can drive to, or else `spot` itself. Near ones are likelier.
+static Vec scatter_goal(const Context *context, World *world, const Actor *actor, Spot spot) {
+    Vec left = {-spot.pose.facing.y, spot.pose.facing.x}, half = half_size(&actor->body);
+    for (int i = 0; i < SCATTER_TRIES; i++) {
+        float share = rng_between(&world->state.rng, -1, 1);
+        float aside = context->config->goal_scatter * share * fabsf(share);
+        Pose goal = {add(spot.pose.at, scale(left, aside)), spot.pose.facing};
+        Pose between = {add(spot.pose.at, scale(left, 0.5f * aside)), spot.pose.facing};
+        Vec swept = {half.x, half.y + 0.5f * fabsf(aside)};
+        if (!box_meets_edge(&world->map->edge_tree, between, swept, spot.z + actor->ground.lift,
+                            actor->height) &&
+            !crosses_oncoming_lane(world->map, spot, goal.at) &&
+            !is_near_parked(context, world, goal)) {
+            return goal.at;
+        }
+    }
+    return spot.pose.at;
+}
+
 // Puts the goal a random way ahead on the route. False if the lanes end too soon.
 static bool draw_goal(const Context *context, World *world, int slot) {
     const DriveConfig *config = context->config;
@@ -142,7 +174,8 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     Spot spot = route_spot(world->map, way, s);
     route->goal_s = s + shift;
     route->goal_known = true;
-    actor->goal = spot.pose.at;
+    bool scatters = config->goal_scatter > 0 && slot < world->rows;
+    actor->goal = scatters ? scatter_goal(context, world, actor, spot) : spot.pose.at;
     actor->goal_z = spot.z + actor->ground.lift;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
     return true;
