@@ -37,7 +37,7 @@ class Progress:
             self._bar.set_postfix_str(self._note, refresh=False)
             with unless_closed():
                 self._bar.update(count)
-        elif time.monotonic() - self._printed_at >= PLAIN_SECONDS:
+        elif self.total and time.monotonic() - self._printed_at >= PLAIN_SECONDS:
             self._print()
 
     def close(self) -> None:

@@ -342,9 +342,10 @@ static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
     RightOfWay *way = &actor->way;
     Zone zone = next_zone(map, route, route->s);
     float kept = -1;
-    while (zone.to < limit && zone.from < FAR) {
+    // Rounding could find the same zone again, from its very end or far along a route.
+    while (zone.to < limit && zone.from < FAR && zone.to > kept) {
         kept = zone.to;
-        zone = next_zone(map, route, zone.to);
+        zone = next_zone(map, route, zone.to + JUST_PAST);
     }
     if (zone.from - route->s > braking_distance(actor->body.speed, MAX_ACCELERATION)) {
         way->granted = min_f(way->granted, kept);

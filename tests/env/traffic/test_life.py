@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drive import ObjectType
-from tests.helpers.running import follow, hold, play, select, started
+from tests.helpers.running import follow, hold, play, python, select, started
 from tests.helpers.scenes import logged
 
 TIME = 0.1 * np.arange(600)
@@ -54,3 +54,24 @@ def test_the_shares_change_no_start():
     assert np.array_equal(usual.state()["x"], wild.state()["x"])
     hold(usual, steps=80), hold(wild, steps=80)
     assert not np.array_equal(usual.state()["x"], wild.state()["x"])
+
+
+def test_a_long_vehicle_that_hands_back_a_junction_does_not_hang_the_step():
+    """Here its overhang, added to a zone's end and taken off again, rounds to just inside."""
+    code = """
+import numpy as np
+from drive import Drive
+
+env = Drive(
+    town_style="lively", lane_changes=True, town_size=2, num_maps=1, map_seed=76, num_agents=384,
+    min_agents_per_world=96, max_agents_per_world=96, max_roads=0, max_partners=0, max_controls=0,
+    episode_length=200, resample_frequency=0, goal_behavior="new_goal",
+    collision_behavior="remove", offroad_behavior="remove",
+)
+env.reset()
+random = np.random.default_rng(0)
+for _ in range(400):
+    env.step(random.integers(91, size=384))
+print(env.tick)
+"""
+    assert python("-c", code).stdout == "400\n"
