@@ -122,7 +122,7 @@ class TrainConfig(Settings):
     gae_lambda: float = setting(0.9, "Decay of the advantage estimate, per action", 0.0, 1.0)
     clip_coef: float = setting(0.2, "PPO's clipping range", 0.0, 10.0)
     vf_coef: float = setting(2.0, "Weight of the value loss", 0.0, 1e6)
-    ent_coef: float = setting(0.004, "Weight of the entropy bonus", 0.0, 1e6)
+    ent_coef: float = setting(0.004, "Weight of the entropy bonus; below 0, a penalty", -1.0, 1e6)
     max_grad_norm: float = setting(1.0, "Gradients are scaled down to this norm", 1e-6, 1e9)
     mirror: bool = setting(False, "Half of the rows see and act in a mirrored world")
 
