@@ -1,0 +1,92 @@
+"""Trains the bundled policy, in three stages that each start from the weights of the one before.
+
+    python scripts/train_pretrained.py runs/pretrained
+    cp runs/pretrained/calm/policy.npz drive/policies/pretrained.npz
+
+A stage that was interrupted is resumed, and one that is complete is kept.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drive import Drive
+from drive.train import train
+
+
+class Deadline(Drive):
+    """Changes the reward with the time left, so that the driver hurries only when that runs out."""
+
+    goal_bonus = 4.0  # times the goal's own reward, in the last ten seconds
+    haste_surcharge = 0.0  # times the penalties for speeding and discomfort, before those
+
+    def step(self, actions: Any) -> Any:
+        short_of_time = self.observations[:, self.observation_layout["time"].slice.start] < 1
+        result = super().step(actions)
+        terms = dict(zip(self.reward_term_names, self.reward_terms.T, strict=True))
+        haste = terms["speed_limit"] + terms["comfort"]
+        self.rewards += np.where(
+            short_of_time, self.goal_bonus * terms["goal"], self.haste_surcharge * haste
+        )
+        return result
+
+
+class Calm(Deadline):
+    haste_surcharge = 9.0
+
+
+# With little pay for getting on, no risk is worth taking. A driver who starts so never moves.
+CROWDED = {
+    "min_agents_per_world": 64,
+    "max_agents_per_world": 320,
+    "episode_length": 200,
+    "resample_frequency": 200,
+    "reward_goal": 0.25,
+    "reward_progress": 0.001,
+    "reward_red_light": -6.0,
+    "reward_lane_center": -0.001,
+    "reward_speed_limit": -0.0004,
+    "reward_comfort": -0.0003,
+    "reward_reversing": -0.003,
+}
+CAUTIOUS = {
+    "episode_length": 280,
+    "resample_frequency": 280,
+    "reward_progress": 0.0005,
+    "reward_vehicle_collision": -8.0,
+    "reward_offroad_collision": -10.0,
+    "reward_red_light": -8.0,
+}
+# What each stage changes in the `pretrained` preset.
+STAGES: dict[str, dict[str, Any]] = {
+    "basics": {},
+    "crowds": {
+        "env_class": Deadline,
+        "env": CROWDED | {"map_seed": 2},
+        "train": {"steps": 170_000_000, "learning_rate": 0.002, "ent_coef": 0.0},
+    },
+    "calm": {
+        "env_class": Calm,
+        "env": CROWDED | CAUTIOUS | {"map_seed": 3},
+        "train": {"steps": 110_000_000, "learning_rate": 0.0015, "ent_coef": -0.002},
+    },
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("out", type=Path, help="gets a run's folder for each stage")
+    parser.add_argument("--steps", type=int, help="of each stage, for a short trial")
+    args = parser.parse_args()
+    previous = None
+    for name, changes in STAGES.items():
+        run = args.out / name
+        resume = (run / "checkpoint.npz").exists()
+        train(run, config="pretrained", init=previous, resume=resume, steps=args.steps, **changes)
+        previous = run
+
+
+if __name__ == "__main__":
+    main()
