@@ -51,14 +51,17 @@ CROWDED = {
     "reward_comfort": -0.0003,
     "reward_reversing": -0.003,
 }
-CAUTIOUS = {
-    "episode_length": 280,
-    "resample_frequency": 280,
-    "reward_progress": 0.0005,
-    "reward_vehicle_collision": -8.0,
-    "reward_offroad_collision": -10.0,
-    "reward_red_light": -8.0,
-}
+CAUTIOUS = {"episode_length": 280, "resample_frequency": 280, "reward_progress": 0.0005}
+
+
+def penalties(collision: float, offroad: float, red_light: float) -> dict[str, float]:
+    return {
+        "reward_vehicle_collision": collision,
+        "reward_offroad_collision": offroad,
+        "reward_red_light": red_light,
+    }
+
+
 # What each stage changes in the `pretrained` preset.
 STAGES: dict[str, dict[str, Any]] = {
     "basics": {},
@@ -69,8 +72,13 @@ STAGES: dict[str, dict[str, Any]] = {
     },
     "calm": {
         "env_class": Calm,
-        "env": CROWDED | CAUTIOUS | {"map_seed": 3},
+        "env": CROWDED | CAUTIOUS | penalties(-8.0, -10.0, -8.0) | {"map_seed": 3},
         "train": {"steps": 110_000_000, "learning_rate": 0.0015, "ent_coef": -0.002},
+    },
+    "careful": {
+        "env_class": Calm,
+        "env": CROWDED | CAUTIOUS | penalties(-14.0, -20.0, -12.0) | {"map_seed": 4},
+        "train": {"steps": 110_000_000, "learning_rate": 0.001, "ent_coef": -0.002},
     },
 }
 
