@@ -1,7 +1,7 @@
-"""Trains the bundled policy, in three stages that each start from the weights of the one before.
+"""Trains the bundled policy, in four stages that each start from the weights of the one before.
 
     python scripts/train_pretrained.py runs/pretrained
-    cp runs/pretrained/calm/policy.npz drive/policies/pretrained.npz
+    cp runs/pretrained/careful/policy.npz drive/policies/pretrained.npz
 
 A stage that was interrupted is resumed, and one that is complete is kept.
 """
@@ -34,10 +34,12 @@ class Deadline(Drive):
 
 
 class Calm(Deadline):
+    """Also makes haste dear while there is time."""
+
     haste_surcharge = 9.0
 
 
-# With little pay for getting on, no risk is worth taking. A driver who starts so never moves.
+# Each stage pays less for getting on, or charges more for an incident, than the one before.
 CROWDED = {
     "min_agents_per_world": 64,
     "max_agents_per_world": 320,
@@ -87,11 +89,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("out", type=Path, help="gets a run's folder for each stage")
     parser.add_argument("--steps", type=int, help="of each stage, for a short trial")
+    parser.add_argument("--towns", type=int, help="of each stage, for a short trial")
     args = parser.parse_args()
+    towns = {"num_maps": args.towns} if args.towns else {}
     previous = None
-    for name, changes in STAGES.items():
+    for name, stage in STAGES.items():
         run = args.out / name
         resume = (run / "checkpoint.npz").exists()
+        changes = stage | {"env": stage.get("env", {}) | towns}
         train(run, config="pretrained", init=previous, resume=resume, steps=args.steps, **changes)
         previous = run
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parents[1] / "policies"
 BUNDLED = {
-    "pretrained": _FOLDER / "pretrained.npz",  # from `drive train --config pretrained`
+    "pretrained": _FOLDER / "pretrained.npz",  # from scripts/train_pretrained.py
     "pretrained-v1": _FOLDER / "pretrained-v1.npz",  # that of release 0.1.0; it never changes
 }
 
