@@ -16,6 +16,9 @@ from drive.train.plan import Plan
 SMALL = {
     "env": {
         "observation": "rays",
+        "ray_partners": 0,
+        "observe_lanes": False,
+        "observe_time": False,
         "num_agents": 16,
         "episode_length": 30,
         "resample_frequency": 60,
@@ -33,6 +36,7 @@ SMALL = {
         "ranks": 1,
         "action_repeat": 1,
         "anchor_weight": 0.0,
+        "bfloat16": False,
     },
 }
 

@@ -31,7 +31,8 @@ def held_out(tmp_path):
 
 
 def test_a_gru_is_trained_and_scores_the_same_on_two_workers(train, held_out, tmp_path):
-    assert train(tmp_path / "run", "--policy.network", GRU)[0] == 0
+    flags = "--policy.network", GRU, "--env.reward_progress", 1, "--steps", 4000  # so that it moves
+    assert train(tmp_path / "run", *flags)[0] == 0
     policy = load_policy(tmp_path / "run", network=GRU)
     one, two = (evaluate(policy, map_dir=held_out, workers=count) for count in (1, 2))
     assert one == two and one.summary()["distance"] > 0
