@@ -50,7 +50,8 @@ RARE void steer_learned(Context *context, World *world) {
         view.scratch.strips.words = is_blind ? 0 : context->scratch.strips.words;
         road_choice(&view, 0)->count = -1;
         observe_actor(&view, world, slot, memory->observation);
-        context->scratch.commands[slot] = best_action(context->traffic_policy, memory);
+        context->scratch.commands[slot] =
+            best_action(context->tables, context->traffic_policy, memory);
     }
 }
 

@@ -10,12 +10,19 @@ _Static_assert(COUNT(THROTTLES) <= MOST_LEVELS && COUNT(STEERINGS) <= MOST_LEVEL
 _Static_assert(LAYER_STRIDE % VECTOR_WIDTH == 0, "a layer is made of whole vectors");
 
 // Most units of a hidden layer are off, and their weights need not even be fetched.
-INLINE int list_inputs(const PolicyScratch *memory, int size, bool rectify) {
+INLINE int list_inputs(const Tables *tables, const PolicyScratch *memory, int size, bool rectify) {
     const float *values = memory->values;
     float *inputs = memory->inputs;
     int32_t *rows = memory->input_rows;
-    int count = 0;
-    for (int i = 0; i < size; i++) {
+    int count = 0, i = 0;
+    for (; i + BROAD_WIDTH <= size; i += BROAD_WIDTH) {
+        Broad some = broad_load(values + i);
+        BroadMask on = broad_less(broad(0), rectify ? some : broad_abs(some));
+        broad_store(inputs + count, broad_pack(tables, on, some));
+        broad_store(rows + count, (Broad)(broad_positions(tables, on) + i));
+        count += (int)count_bits(broad_bits(on));
+    }
+    for (; i < size; i++) {
         float value = values[i];
         inputs[count] = value;
         rows[count] = i;
@@ -45,11 +52,12 @@ INLINE void sum_outputs(const Layer *layer, const PolicyScratch *memory, int inp
 }
 
 // Turns `memory->values` from an observation into the outputs of the head.
-static void run_network(const TrafficPolicy *policy, const PolicyScratch *memory) {
+static void run_network(const Tables *tables, const TrafficPolicy *policy,
+                        const PolicyScratch *memory) {
     for (int index = 0; index < policy->layer_count; index++) {
         const Layer *layer = &policy->layers[index];
-        int inputs = index ? list_inputs(memory, layer->inputs, true)
-                           : list_inputs(memory, layer->inputs, false);
+        int inputs = index ? list_inputs(tables, memory, layer->inputs, true)
+                           : list_inputs(tables, memory, layer->inputs, false);
         int first = 0;
         for (; first + 2 * LAYER_STRIDE <= layer->outputs; first += 2 * LAYER_STRIDE) {
             sum_outputs(layer, memory, inputs, first, 2 * LAYER_STRIDE);
@@ -98,7 +106,8 @@ INLINE float within_range(float action) {
 }
 
 // For `memory->observation`: the middle of the distribution, pooled with that of the mirror image.
-static Vec best_action(const TrafficPolicy *policy, const PolicyScratch *memory) {
+static Vec best_action(const Tables *tables, const TrafficPolicy *policy,
+                       const PolicyScratch *memory) {
     const DriveActionAxis *axes = action_axes(&policy->config);
     float chances[2][MOST_LEVELS] = {{0}}, means[2] = {0};
     int passes = policy->sources ? 2 : 1;
@@ -110,7 +119,7 @@ static Vec best_action(const TrafficPolicy *policy, const PolicyScratch *memory)
         } else {
             memcpy(memory->values, memory->observation, policy->layout.size * sizeof(float));
         }
-        run_network(policy, memory);
+        run_network(tables, policy, memory);
         for (int axis = 0; axis < 2; axis++) {
             bool flips = mirrored && axes[axis].mirror_sign < 0;
             if (policy->config.continuous) {
