@@ -1,5 +1,8 @@
 """Driving with a network that NumPy cannot run: a set encoder, an LSTM or the user's."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,6 +16,17 @@ from drive.storage.checkpoint import Arrays
 CHUNK = 64
 
 
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """A chunk is too small to share, and on a busy machine threads spend their time waiting."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class TorchForward:
     def __init__(
         self, weights: Arrays, env: EnvConfig, config: PolicyConfig, body_class: type | None
@@ -23,6 +37,7 @@ class TorchForward:
         self.memory_size = self._network.memory_size
 
     @torch.no_grad()
+    @_one_thread()
     def __call__(
         self, seen: NDArray[np.float32], memory: NDArray[np.float32]
     ) -> NDArray[np.floating]:

@@ -1,0 +1,24 @@
+"""Networks that run on torch."""
+
+from drive import Drive
+from drive.policies import load_policy
+from tests.stored.facts import SAMPLES
+
+
+def test_a_policy_uses_one_thread_and_leaves_the_users_setting(torch, monkeypatch):
+    policy = load_policy(SAMPLES / "checkpoint-1-lstm.npz")
+    env = Drive(num_agents=4, num_maps=1, **policy.env_settings)
+    env.reset()
+    act, used, forward = policy.start(env, 0), set(), torch.nn.Linear.forward
+
+    def counting(layer, inputs):
+        used.add(torch.get_num_threads())
+        return forward(layer, inputs)
+
+    monkeypatch.setattr(torch.nn.Linear, "forward", counting)
+    torch.set_num_threads(2)
+    try:
+        act()
+        assert used == {1} and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
