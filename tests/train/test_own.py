@@ -93,7 +93,7 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
         (["--vec.env_class", f"{OWN}:ThreeActions"], "has the actions Discrete(3)"),
         (["--vec.env_class", f"{OWN}:Flat"], "subclass of Drive"),
         (["--init", "idm"], "init needs weights"),
-        (["--init", "pretrained"], "pretrained was trained with hidden_size = 160"),
+        (["--init", "pretrained"], "pretrained was trained with ray_partners = 4"),
         (["--train.eval_map_dir", "no/such/folder"], "no/such/folder"),
     ],
 )
