@@ -94,6 +94,13 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
         (["--vec.env_class", f"{OWN}:Flat"], "subclass of Drive"),
         (["--init", "idm"], "init needs weights"),
         (["--init", "pretrained"], "pretrained was trained with ray_partners = 4"),
+        (
+            [
+                *("--init=pretrained", "--env.ray_partners=4"),
+                *("--env.observe_lanes=true", "--env.observe_time=true"),
+            ],
+            "pretrained was trained with hidden_size = 160",
+        ),
         (["--train.eval_map_dir", "no/such/folder"], "no/such/folder"),
     ],
 )
