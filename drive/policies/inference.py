@@ -1,8 +1,5 @@
 """Driving with a network that NumPy cannot run: a set encoder, an LSTM or the user's."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -11,20 +8,10 @@ from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.policies.network import Network
 from drive.storage.checkpoint import Arrays
+from drive.system.torch_threads import torch_threads
 
 # Matrix kernels round by the size of the batch, so every call has this many rows.
 CHUNK = 64
-
-
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """A chunk is too small to share, and on a busy machine threads spend their time waiting."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 class TorchForward:
@@ -37,7 +24,8 @@ class TorchForward:
         self.memory_size = self._network.memory_size
 
     @torch.no_grad()
-    @_one_thread()
+    # A chunk is too small to share, and on a busy machine threads spend their time waiting.
+    @torch_threads(1)
     def __call__(
         self, seen: NDArray[np.float32], memory: NDArray[np.float32]
     ) -> NDArray[np.floating]:

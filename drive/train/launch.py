@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from drive.puffer import import_pufferlib
+from drive.system.torch_threads import torch_threads
 from drive.train.plan import Plan
 from drive.train.update import Callback
 
@@ -16,14 +17,14 @@ _WAIT_POLICY = "OMP_WAIT_POLICY"
 
 
 def launch(plan: Plan, callback: Callback | None = None) -> "Outcome":
-    with _torch_threads(plan.config.train.threads):
+    with _torch_loaded(plan.config.train.threads):
         from drive.train.forks import run_on_cores
 
         return run_on_cores(plan, callback)
 
 
 @contextlib.contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
+def _torch_loaded(threads: int) -> Iterator[None]:
     with contextlib.ExitStack() as restore:
         # Threads that spin while they wait get many times slower once another program takes a
         # core. The variable is read as torch loads.
@@ -31,8 +32,5 @@ def _torch_threads(count: int) -> Iterator[None]:
             os.environ[_WAIT_POLICY] = "PASSIVE"
             restore.callback(os.environ.pop, _WAIT_POLICY, None)
         import_pufferlib("pufferlib.pytorch")  # says how to install both PufferLib and torch
-        import torch
-
-        restore.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(count)
-        yield
+        with torch_threads(threads):
+            yield

@@ -2,11 +2,11 @@
 
 from drive import Drive
 from drive.policies import load_policy
-from tests.stored.facts import SAMPLES
+from tests.helpers.running import ROOT
 
 
 def test_a_policy_uses_one_thread_and_leaves_the_users_setting(torch, monkeypatch):
-    policy = load_policy(SAMPLES / "checkpoint-1-lstm.npz")
+    policy = load_policy(ROOT / "tests/stored/samples/checkpoint-1-lstm.npz")
     env = Drive(num_agents=4, num_maps=1, **policy.env_settings)
     env.reset()
     act, used, forward = policy.start(env, 0), set(), torch.nn.Linear.forward
