@@ -178,19 +178,6 @@ INLINE BroadInt broad_positions(const Tables *tables, BroadMask mask) {
 #endif
 }
 
-INLINE void clear_slots(float *out, int from, int end) {
-    float *slot = out + (size_t)from * SLOT_SIZE, *last = out + (size_t)end * SLOT_SIZE - SLOT_SIZE;
-    for (; slot < last; slot += 2 * SLOT_SIZE) {
-        for (int i = 0; i < 2 * SLOT_SIZE; i += BROAD_WIDTH) {
-            broad_store(slot + i, broad(0));
-        }
-        __asm__ volatile(""); // or the compiler calls memset, which is slower for so little
-    }
-    if (from < end) {
-        wide_store(last, wide(0));
-    }
-}
-
 INLINE size_t observation_bytes(const Context *context) {
     return context->layout.size * (context->float16 ? sizeof(Float16) : sizeof(float));
 }

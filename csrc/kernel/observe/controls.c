@@ -66,7 +66,7 @@ INLINE void observe_controls(const Context *context, const World *world, const A
             count = see_lines(context, world, actor, block, near, seen, count);
         }
     }
-    clear_slots(out, 0, slots);
+    clear_slots((Slots){out, false}, 0, slots);
     for (int k = 0; k < count; k++) {
         Pose line = map->controls[seen[k].index].pose;
         Vec at = scale(seen_from(ego.facing, sub(line.at, ego.at)), PER_UNIT(CONTROL_x));

@@ -52,11 +52,10 @@ static void observe_conditioning(const Context *context, const Actor *actor, flo
     }
 }
 
-// For one without a row, the context must have a single road choice.
-static void observe_actor(Context *context, const World *world, int slot, float *out) {
+// All but the partners and roads, which are nearly all of a vector observation.
+static void observe_small_blocks(Context *context, const World *world, int slot, float *out) {
     const Layout *layout = &context->layout;
     const Actor *actor = &world->actors[slot];
-    int row = world->first_row + slot;
 
     observe_ego(actor, out + layout->ego.start);
     if (layout->edge_rays.repeats) {
@@ -68,14 +67,6 @@ static void observe_actor(Context *context, const World *world, int slot, float 
                             out + layout->closing_rays.start);
         if (layout->ray_partners.repeats) {
             observe_ray_partners(context, actor, near, out + layout->ray_partners.start);
-        }
-    } else {
-        fetch(context, road_choice(context, row), context->road_choice_size);
-        if (layout->partners.repeats) {
-            observe_partners(context, slot, out + layout->partners.start);
-        }
-        if (layout->roads.repeats) {
-            observe_roads(context, world->map, actor, row, out + layout->roads.start);
         }
     }
     if (layout->controls.repeats) {
@@ -93,12 +84,35 @@ static void observe_actor(Context *context, const World *world, int slot, float 
     }
 }
 
+// For one without a row, the context must have a single road choice.
+static void observe_actor(Context *context, const World *world, int slot, float *out) {
+    observe_small_blocks(context, world, slot, out);
+    if (!context->layout.edge_rays.repeats) {
+        observe_vector(context, world, slot, (Slots){out + context->layout.partners.start, false});
+    }
+}
+
+// Partners and roads are rounded as they are made. They come last, as the rounding of what follows
+// them may spill into them.
+static void observe_in_float16(Context *context, const World *world, int slot, Float16 *out) {
+    const Layout *layout = &context->layout;
+    float *unrounded = context->scratch.unrounded;
+    size_t after_roads = (size_t)(layout->roads.start + layout->roads.repeats * SLOT_SIZE);
+    observe_small_blocks(context, world, slot, unrounded);
+    _Static_assert(EGO_SIZE >= BROAD_WIDTH, "the ego fills a vector");
+    round_to_float16(out, unrounded, 0, EGO_SIZE);
+    round_to_float16(out, unrounded, after_roads, layout->size);
+    if (!layout->edge_rays.repeats) {
+        observe_vector(context, world, slot, (Slots){out + layout->partners.start, true});
+    }
+}
+
 static void observe_row(Context *context, const World *world, int slot, void *buffer) {
     void *out = observation_of(context, buffer, (size_t)(world->first_row + slot));
-    observe_actor(context, world, slot, context->float16 ? context->scratch.unrounded : out);
     if (context->float16) {
-        _Static_assert(EGO_SIZE >= BROAD_WIDTH, "every observation fills a vector");
-        store_float16(out, context->scratch.unrounded, context->layout.size);
+        observe_in_float16(context, world, slot, out);
+    } else {
+        observe_actor(context, world, slot, out);
     }
 }
 

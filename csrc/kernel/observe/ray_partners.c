@@ -45,7 +45,7 @@ static void observe_ray_partners(const Context *context, const Actor *actor, int
     SeenPartner seen[MAX_RAY_PARTNERS + 1];
     int count = choose_ray_partners(context, actor, near, seen);
     Pose ego = actor->body.pose;
-    clear_slots(out, count, context->layout.ray_partners.repeats);
+    clear_slots((Slots){out, false}, count, context->layout.ray_partners.repeats);
     for (int k = 0; k < count; k++) {
         const Body *body = &context->scratch.crowd.bodies[seen[k].slot];
         Vec at = seen_from(ego.facing, sub(body->pose.at, ego.at));

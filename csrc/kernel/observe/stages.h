@@ -1,4 +1,5 @@
 // The observations, in the order of use.
+#include "slots.c"
 #include "road_choice.c"
 #include "vector.c"
 #include "rays.c"

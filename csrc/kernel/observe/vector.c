@@ -95,51 +95,65 @@ RARE void break_ties(const Scratch *scratch, int count) {
     }
 }
 
-// Nearest first; of two equally near, the lower id.
-static void observe_partners(Context *context, int self, float *out) {
+// Lists them in `scratch.near`, each with its rank: nearest first; of two equally near, the lower id.
+static int rank_partners(Context *context, int self) {
     const Scratch *scratch = &context->scratch;
-    const Body *bodies = scratch->crowd.bodies;
-    const int32_t *near = scratch->near, *ranks = scratch->near_rank;
-    int slots = context->layout.partners.repeats;
-    int count = find_centres(context, self, bodies[self].pose.at, SENSE_RANGE);
+    int count = find_centres(context, self, scratch->crowd.bodies[self].pose.at, SENSE_RANGE);
     prefetch_observations(context);
     if (!rank_keys(scratch->near_key, (size_t)count, scratch->near_rank)) {
         break_ties(scratch, count);
     }
+    return count;
+}
+
+INLINE void observe_partners(Context *context, int self, Slots out) {
+    const Body *bodies = context->scratch.crowd.bodies;
+    const int32_t *near = context->scratch.near, *ranks = context->scratch.near_rank;
+    int slots = context->layout.partners.repeats, count = rank_partners(context, self);
     clear_slots(out, min_i(count, slots), slots);
     Frame frame =
         frame_of(bodies[self].pose, bodies[self].z, (Wide){PARTNER_FEATURES(INVERSE_SCALE)});
     for (size_t i = 0; i < (size_t)count; i++) {
         if (count <= slots || ranks[i] < slots) {
-            wide_store(out + (size_t)ranks[i] * SLOT_SIZE,
-                       wide_clamp(in_frame(&bodies[near[i]], &frame), -1, 1));
+            store_slot(out, (size_t)ranks[i], wide_clamp(in_frame(&bodies[near[i]], &frame), -1, 1));
         }
     }
 }
 
-static void observe_roads(const Context *context, const DriveMap *map, const Actor *actor, int row,
-                          float *out) {
-    RoadChoice *choice = road_choice(context, row);
+INLINE void observe_roads(const Context *context, const DriveMap *map, const Actor *actor,
+                          RoadChoice *choice, Slots out) {
     update_road_choice(context, map, actor->body.pose.at, choice);
     Frame frame =
         frame_of(actor->body.pose, actor_ground_z(actor), (Wide){ROAD_FEATURES(INVERSE_SCALE)});
     const char *pieces = (const char *)map->pieces;
     const uint32_t *offsets = choice->pieces;
     size_t count = (size_t)choice->count;
-    size_t whole = count - count % WIDES;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < whole; i += WIDES) {
-        const void *records[] = {pieces + offsets[i], pieces + offsets[i + WIDES - 1]};
-        broad_store(out + i * SLOT_SIZE, all_in_frame(records, &frame));
-    }
-    if (whole < count) {
-        wide_store(out + whole * SLOT_SIZE, in_frame(pieces + offsets[whole], &frame));
-    }
     // The disc keeps positions within bounds. Only heights can leave them, and only on a hill.
-    if (!(fabsf(actor_ground_z(actor)) + map->highest_piece < ROAD_z_SCALE - 0.01f)) {
-        for (size_t i = 0; i < count; i++) {
-            out[i * SLOT_SIZE + ROAD_z] = clamp_f(out[i * SLOT_SIZE + ROAD_z], -1, 1);
-        }
+    bool in_bounds = fabsf(actor_ground_z(actor)) + map->highest_piece < ROAD_z_SCALE - 0.01f;
+    size_t quick = in_bounds ? count - count % WIDES : 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < quick; i += WIDES) {
+        const void *records[] = {pieces + offsets[i], pieces + offsets[i + WIDES - 1]};
+        store_slots(out, i, all_in_frame(records, &frame));
+    }
+    Wide limit = wide(INFINITY);
+    limit[ROAD_z] = 1;
+    for (size_t i = quick; i < count; i++) {
+        store_slot(out, i, wide_between(in_frame(pieces + offsets[i], &frame), -limit, limit));
     }
     clear_slots(out, (int)count, context->layout.roads.repeats);
+}
+
+// `out` is where the partners begin. The roads follow them.
+INLINE void observe_vector(Context *context, const World *world, int slot, Slots out) {
+    const Layout *layout = &context->layout;
+    RoadChoice *choice = road_choice(context, world->first_row + slot);
+    fetch(context, choice, context->road_choice_size);
+    if (layout->partners.repeats) {
+        observe_partners(context, slot, out);
+    }
+    if (layout->roads.repeats) {
+        observe_roads(context, world->map, &world->actors[slot], choice,
+                      slots_from(out, (size_t)layout->partners.repeats));
+    }
 }
