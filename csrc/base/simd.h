@@ -287,6 +287,12 @@ INLINE Wide wide_clamp(Wide v, float low, float high) {
     return wide_between(v, wide(low), wide(high));
 }
 
+INLINE float wide_largest(Wide v) {
+    v = wide_max(v, (Wide){v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3]});
+    v = wide_max(v, (Wide){v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5]});
+    return wide_max(v, wide_swap_pairs(v))[0];
+}
+
 // Four floats that lie `offset` bytes into each of eight records, as a vector for each float.
 INLINE void load_fields(void *const records[VECTOR_WIDTH], size_t offset, Wide fields[4]) {
     for (int i = 0; i < 4; i++) {

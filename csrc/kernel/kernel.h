@@ -53,6 +53,7 @@ typedef struct Crowd {
 } Crowd;
 
 #define STRIPS 64
+#define WORDS_AT_ONCE 4 // of a set of slots, which fill a Wide
 
 // The index of a large crowd; broad_phase.c explains it.
 typedef struct Strips {
@@ -60,6 +61,10 @@ typedef struct Strips {
     int words;      // 0 while the crowd is small
     float corner[2], per_metre;
 } Strips;
+
+INLINE int strip_words(int slots) {
+    return (slots + 64 * WORDS_AT_ONCE - 1) / (64 * WORDS_AT_ONCE) * WORDS_AT_ONCE;
+}
 
 typedef enum ClaimKind {
     CLAIM_BODY,     // the actor is here
@@ -80,7 +85,6 @@ typedef struct Claim {
 typedef struct Scratch {
     Crowd crowd;
     Strips strips;
-    int32_t *nearby;                         // [blocks]
     int32_t *near, *near_key, *near_rank;    // [slots], what the last search found
     int32_t *moving;                         // [actors], the slots of those that a stage moves
     float *action_x, *action_y, *discomfort; // for each of those

@@ -150,6 +150,20 @@ INLINE const LanePoint *lane_segment(const DriveMap *map, const Lane *lane, floa
     return point;
 }
 
+// The same, but sooner if `guess` is that point's index. Afterwards it is.
+INLINE const LanePoint *guessed_segment(const DriveMap *map, const Lane *lane, float s,
+                                        int32_t *guess) {
+    int first = lane->first_point, last = first + lane->point_count - 2;
+    int index = min_i(max_i(*guess, first), last);
+    const LanePoint *point = &map->lane_points[index];
+    if (!(((index == first) | (point->s <= s)) & ((index == last) | (s < point[1].s)))) {
+        point = lane_segment(map, lane, s);
+        index = (int)(point - map->lane_points);
+    }
+    *guess = index;
+    return point;
+}
+
 INLINE Pose segment_pose(const LanePoint *point, float s) {
     return (Pose){add(point->pose.at, scale(point->pose.facing, s - point->s)), point->pose.facing};
 }

@@ -8,10 +8,11 @@
 
 #ifdef __clang__
 #pragma clang attribute push(                                                                      \
-    __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw,bmi,bmi2,popcnt"))),                 \
+    __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw,f16c,bmi,bmi2,popcnt"))),            \
     apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512vl,avx512dq,avx512bw,bmi,bmi2,popcnt,prefer-vector-width=256")
+#pragma GCC target(                                                                                \
+    "avx512f,avx512vl,avx512dq,avx512bw,f16c,bmi,bmi2,popcnt,prefer-vector-width=256")
 #endif
 
 #define DRIVE_AVX2

@@ -73,8 +73,8 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->near_rank = carve(block, &used, slots, sizeof(int32_t));
     scratch->near = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
-    scratch->strips.sets = carve(block, &used, 4 * STRIPS * (slots / 64 + 1), sizeof(uint64_t));
-    scratch->nearby = carve(block, &used, slots / VECTOR_WIDTH, sizeof(int32_t));
+    scratch->strips.sets =
+        carve(block, &used, 4 * STRIPS * (size_t)strip_words((int)slots), sizeof(uint64_t));
     scratch->moving = carve(block, &used, actors + VECTOR_WIDTH, sizeof(int32_t));
     scratch->action_x = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->action_y = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));

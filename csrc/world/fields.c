@@ -113,7 +113,7 @@ static const DriveField STATE_FIELDS[] = {
 
 #define ACTOR_BYTES(name, type, member, ...) + SIZE_OF(Actor, member)
 _Static_assert(SIZE_OF(Actor, stats) + SIZE_OF(Actor, earlier_stats) + SIZE_OF(Actor, drawn)
-                   ACTOR_FIELDS(ACTOR_BYTES) == offsetof(Actor, end),
+                   + SIZE_OF(Actor, guesses)                   ACTOR_FIELDS(ACTOR_BYTES) == offsetof(Actor, end),
                "every member of Actor needs a line in ACTOR_FIELDS");
 #define WORLD_BYTES(name, type, member, ...) + SIZE_OF(World, member)
 _Static_assert(SIZE_OF(WorldState, pending) WORLD_FIELDS(WORLD_BYTES) == sizeof(WorldState),

@@ -33,6 +33,12 @@ typedef struct Route {
     int32_t lanes[ROUTE_CAPACITY];
 } Route;
 
+// The lane points that began the segments at three places on an actor's route, when last looked up.
+// They only save time: any numbers give the same results, so snapshots leave them out.
+typedef struct SegmentGuesses {
+    int32_t here, near_waypoint, far_waypoint;
+} SegmentGuesses;
+
 // Where an actor stands in the negotiation of right_of_way.c. Distances count as on its route.
 typedef struct RightOfWay {
     float granted;            // it may drive this far
@@ -110,6 +116,7 @@ typedef struct Actor {
     float log_s; // metres past `log_frame`
     float pace;  // the share of the speed limit that the reactive driver aims for
     int32_t role;
+    SegmentGuesses guesses;
     Walker walker;
     Driver driver;
     RightOfWay way;

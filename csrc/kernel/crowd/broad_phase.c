@@ -6,8 +6,6 @@
 // begins, on both axes. So the candidates are the AND of four sets.
 
 #define LARGE_CROWD (24 * BROAD_WIDTH) // a smaller one is searched whole
-#define VECTORS_PER_WORD (64 / BROAD_WIDTH)
-#define WORDS_AT_ONCE BROAD_WIDTH // a bit for each of their vectors fills one word
 
 INLINE int strip_of(const Strips *strips, int axis, float at) {
     return (int)clamp_f((at - strips->corner[axis]) * strips->per_metre, 0, STRIPS - 1);
@@ -38,7 +36,7 @@ static void index_crowd(Scratch *scratch, const MapHeader *map) {
         return;
     }
     Strips strips = scratch->strips;
-    strips.words = (crowd.count + 63) / 64;
+    strips.words = strip_words(crowd.count);
     strips.corner[0] = map->grid_corner.x;
     strips.corner[1] = map->grid_corner.y;
     strips.per_metre = STRIPS / (ROAD_CELL * (float)(max_i(map->grid_columns, map->grid_rows) + 1));
@@ -58,39 +56,50 @@ static void index_crowd(Scratch *scratch, const MapHeader *map) {
     }
 }
 
-// A word of a set has a part for each vector of slots. Bit i says whether part i is not zero.
-//
-// Take parts of eight bits. Adding 0x7F to a part's low seven bits carries into its top bit unless
-// they are all zero, so `top_bits` has bit 8i + 7 set for each part i that is not zero. The factor
-// has every seventh bit set. It adds up copies shifted by 7 (7 - i), which moves bit 8i + 7 to bit
-// 56 + i, and no two copies meet in one bit.
-INLINE uint64_t nonzero_parts(uint64_t word) {
-    const uint64_t low = BROAD_WIDTH == 8 ? 0x7F7F7F7F7F7F7F7F : 0x7FFF7FFF7FFF7FFF;
-    const uint64_t factor = BROAD_WIDTH == 8 ? 0x0002040810204081 : 0x0000200040008001;
-    uint64_t top_bits = (((word & low) + low) | word) & ~low;
-    return top_bits * factor >> (64 - VECTORS_PER_WORD);
+// A set has a part for each vector of slots. Bit i says whether part i of this piece is not zero.
+INLINE uint32_t nonzero_parts(WideInt piece) {
+#if defined(DRIVE_AVX512)
+    return _mm256_test_epi16_mask((__m256i)piece, (__m256i)piece);
+#elif defined(DRIVE_AVX2)
+    return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8((__m256i)piece, (__m256i){0}));
+#else
+    // Adding 0x7F to a part's low seven bits carries into its top bit unless they are all zero, so
+    // `top_bits` has bit 8i + 7 set for each part i that is not zero. The factor has every seventh
+    // bit set. It adds up copies shifted by 7 (7 - i), which moves bit 8i + 7 to bit 56 + i, and no
+    // two copies meet in one bit.
+    const uint64_t low = 0x7F7F7F7F7F7F7F7F, factor = 0x0002040810204081;
+    uint64_t words[WORDS_AT_ONCE];
+    memcpy(words, &piece, sizeof words);
+    uint32_t parts = 0;
+    for (int i = 0; i < WORDS_AT_ONCE; i++) {
+        uint64_t top_bits = (((words[i] & low) + low) | words[i]) & ~low;
+        parts |= (uint32_t)(top_bits * factor >> 56) << 8 * i;
+    }
+    return parts;
+#endif
 }
 
-// Lists in `scratch.nearby`, in order, the vectors with anyone who reaches within `radius` of `at`,
-// and maybe others.
-static int nearby_blocks(const Scratch *scratch, Vec at, float radius) {
-    const Strips *strips = &scratch->strips;
+// The four sets whose AND holds all who reach into a square, and maybe others.
+typedef struct Square {
+    const uint64_t *sets[4];
+} Square;
 
-    const uint64_t *left = strip_set(strips, 0, false, strip_of(strips, 0, at.x + radius));
-    const uint64_t *right = strip_set(strips, 0, true, strip_of(strips, 0, at.x - radius));
-    const uint64_t *below = strip_set(strips, 1, false, strip_of(strips, 1, at.y + radius));
-    const uint64_t *above = strip_set(strips, 1, true, strip_of(strips, 1, at.y - radius));
-    int count = 0;
+INLINE Square square_around(const Strips *strips, Vec at, float radius) {
+    return (Square){{strip_set(strips, 0, false, strip_of(strips, 0, at.x + radius)),
+                     strip_set(strips, 0, true, strip_of(strips, 0, at.x - radius)),
+                     strip_set(strips, 1, false, strip_of(strips, 1, at.y + radius)),
+                     strip_set(strips, 1, true, strip_of(strips, 1, at.y - radius))}};
+}
 
-    for (int first = 0, words = strips->words; first < words; first += WORDS_AT_ONCE) {
-        uint64_t blocks = 0;
-        for (int word = first; word < min_i(first + WORDS_AT_ONCE, words); word++) {
-            blocks |= nonzero_parts(left[word] & right[word] & below[word] & above[word])
-                      << (word - first) * VECTORS_PER_WORD;
+// A bit for each of the 64 vectors of slots that begin at word `first`: whether it has a candidate.
+INLINE uint64_t vectors_in_square(const Strips *strips, Square square, int first) {
+    uint64_t vectors = 0;
+    for (int word = 0; word < BROAD_WIDTH && first + word < strips->words; word += WORDS_AT_ONCE) {
+        WideInt inside = wide_int(-1);
+        for (int side = 0; side < 4; side++) {
+            inside &= (WideInt)wide_load(square.sets[side] + first + word);
         }
-        for (; blocks; blocks &= blocks - 1) {
-            scratch->nearby[count++] = first * VECTORS_PER_WORD + __builtin_ctzll(blocks);
-        }
+        vectors |= (uint64_t)nonzero_parts(inside) << word * 64 / BROAD_WIDTH;
     }
-    return count;
+    return vectors;
 }

@@ -54,9 +54,13 @@ INLINE int search_crowd(const Context *context, int self, SearchKind kind, Hull 
                      crowd->x, crowd->y, crowd->reach, scratch->near,        scratch->near_key,
                      0};
     if (scratch->strips.words) {
-        for (int i = 0, count = nearby_blocks(scratch, hull.pose.at, radius); i < count; i++) {
-            int first = scratch->nearby[i] * BROAD_WIDTH;
-            search_block(&search, (size_t)first, broad_int(first));
+        const Strips strips = scratch->strips;
+        Square square = square_around(&strips, hull.pose.at, radius);
+        for (int word = 0; word < strips.words; word += BROAD_WIDTH) {
+            FOR_EACH_BIT (vector, vectors_in_square(&strips, square, word)) {
+                int first = 64 * word + (int)vector * BROAD_WIDTH;
+                search_block(&search, (size_t)first, broad_int(first));
+            }
         }
     } else {
         BroadInt base = {0};

@@ -14,12 +14,18 @@ typedef struct RouteCursor {
     float start;
 } RouteCursor;
 
-INLINE Spot route_seek(const DriveMap *map, const Route *route, RouteCursor *cursor, float s) {
+INLINE const Lane *seek_lane(const DriveMap *map, const Route *route, RouteCursor *cursor,
+                             float s) {
     const Lane *lane = &map->lanes[route->lanes[cursor->index]];
     while (s > cursor->start + lane->length && cursor->index + 1 < route->count) {
         cursor->start += lane->length;
         lane = &map->lanes[route->lanes[++cursor->index]];
     }
+    return lane;
+}
+
+INLINE Spot route_seek(const DriveMap *map, const Route *route, RouteCursor *cursor, float s) {
+    const Lane *lane = seek_lane(map, route, cursor, s);
     s -= cursor->start;
     const LanePoint *point = lane_segment(map, lane, s);
     return (Spot){segment_pose(point, s), segment_z(point, s), lane->speed_limit};
@@ -27,6 +33,14 @@ INLINE Spot route_seek(const DriveMap *map, const Route *route, RouteCursor *cur
 
 static Spot route_spot(const DriveMap *map, const Route *route, float s) {
     return route_seek(map, route, &(RouteCursor){0}, s);
+}
+
+// For a place that is looked up on every step. `guess` is one of the actor's SegmentGuesses.
+INLINE Pose route_pose(const DriveMap *map, const Route *route, float s, int32_t *guess) {
+    RouteCursor cursor = {0};
+    const Lane *lane = seek_lane(map, route, &cursor, s);
+    s -= cursor.start;
+    return segment_pose(guessed_segment(map, lane, s, guess), s);
 }
 
 static void route_append(const DriveMap *map, Route *route, int lane) {
@@ -93,9 +107,9 @@ INLINE float overhang(const Route *route) {
 // Forgets the lanes that begin beyond `s`, and returns where the last one that is left begins.
 static float route_cut(const DriveMap *map, Route *route, float s) {
     RouteCursor cursor = {0};
-    route_seek(map, route, &cursor, s);
+    const Lane *last = seek_lane(map, route, &cursor, s);
     route->count = cursor.index + 1;
-    route->length = cursor.start + map->lanes[route->lanes[cursor.index]].length;
+    route->length = cursor.start + last->length;
     route->change_side = route->change_from < route->length ? route->change_side : 0;
     return cursor.start;
 }
@@ -109,9 +123,9 @@ typedef struct Beside {
 
 static Beside route_beside(const DriveMap *map, const Route *route, float s, int side) {
     RouteCursor cursor = {0};
-    route_seek(map, route, &cursor, s);
+    const Lane *lane = seek_lane(map, route, &cursor, s);
     s -= cursor.start;
-    FOR_EACH_OF (Neighbor, neighbor, map, &map->lanes[route->lanes[cursor.index]]) {
+    FOR_EACH_OF (Neighbor, neighbor, map, lane) {
         if (neighbor->side == side && neighbor->from <= s && s <= neighbor->to) {
             return (Beside){neighbor, abreast_of(neighbor, s), cursor.start + neighbor->to};
         }

@@ -7,14 +7,16 @@
 
 // Moves `s` to the foot of the actor's position. False if that leaves it off its route, and off
 // the way that it may have taken beside that.
-static bool route_project(const DriveMap *map, Route *route, Pose pose, float swerve) {
+static bool route_project(const DriveMap *map, Actor *actor, float swerve) {
+    Route *route = &actor->route;
+    Pose pose = actor->body.pose;
     Vec seen = {0, 0};
     for (int pass = 0; pass < 2; pass++) {
-        Spot spot = route_spot(map, route, route->s);
-        seen = seen_from(spot.pose.facing, sub(pose.at, spot.pose.at));
+        Pose foot = route_pose(map, route, route->s, &actor->guesses.here);
+        seen = seen_from(foot.facing, sub(pose.at, foot.at));
         route->s = clamp_f(route->s + seen.x, -FAR, FAR);
         route->offset = seen.y;
-        route->facing = spot.pose.facing;
+        route->facing = foot.facing;
     }
     return min_f(fabsf(seen.y), fabsf(seen.y - swerve)) < ON_ROUTE && fabsf(seen.x) < 1 &&
            route->s > -1 && route->s < route->length + 1 && dot(route->facing, pose.facing) > 0;
@@ -30,8 +32,7 @@ INLINE float committed_until(const Actor *actor) {
 static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float range) {
     Route *route = &actor->route;
     Pose pose = actor->body.pose;
-    if (!route->count ||
-        !route_project(map, route, pose, swerve_offset(&actor->driver.swerve, 0))) {
+    if (!route->count || !route_project(map, actor, swerve_offset(&actor->driver.swerve, 0))) {
         const LanePoint *point =
             map_nearest_lane(map, pose, actor_ground_z(actor), range, HEADING_COST);
         if (!point) {
@@ -48,6 +49,7 @@ static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float 
         } else {
             route_begin(map, actor, point->lane, s);
         }
+        actor->guesses.here = (int32_t)(point - map->lane_points);
         route->facing = point->pose.facing;
         route->offset = cross(point->pose.facing, sub(pose.at, point->pose.at));
     }

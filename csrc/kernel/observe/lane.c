@@ -4,26 +4,27 @@
 #define FAR_WAYPOINT 30.0f
 
 // Where the way needs a lane change, it is shown on the other lane from there on.
-static Vec way_point(const DriveMap *map, const Route *route, float s) {
+INLINE Vec way_point(const DriveMap *map, const Route *route, float s, int32_t *guess) {
     float abreast = min_f(s, route->change_by - 0.01f);
     Beside beside = route->change_side && s > route->change_from
                         ? route_beside(map, route, abreast, route->change_side)
                         : (Beside){0};
     if (!beside.neighbor) {
-        return route_spot(map, route, s).pose.at;
+        return route_pose(map, route, s, guess).at;
     }
     s = beside.s + (s - abreast);
     return segment_pose(lane_segment(map, &map->lanes[beside.neighbor->other], s), s).at;
 }
 
 // The point so far along the route, or the goal if that comes first, as the actor sees it.
-INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal) {
+INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal,
+                    int32_t *guess) {
     const Route *route = &actor->route;
-    Vec at = ahead < to_goal ? way_point(map, route, route->s + ahead) : actor->goal;
+    Vec at = ahead < to_goal ? way_point(map, route, route->s + ahead, guess) : actor->goal;
     return seen_from(actor->body.pose.facing, sub(at, actor->body.pose.at));
 }
 
-static void observe_lane(const DriveMap *map, const Actor *actor, float *out) {
+static void observe_lane(const DriveMap *map, Actor *actor, float *out) {
     const Route *route = &actor->route;
     if (!route->count) {
         memset(out, 0, LANE_SIZE * sizeof *out);
@@ -31,8 +32,8 @@ static void observe_lane(const DriveMap *map, const Actor *actor, float *out) {
     }
     float to_goal = max_f(route->goal_s - route->s, 0);
     Vec lane = seen_from(actor->body.pose.facing, route->facing);
-    Vec near = waypoint(map, actor, NEAR_WAYPOINT, to_goal);
-    Vec far = waypoint(map, actor, FAR_WAYPOINT, to_goal);
+    Vec near = waypoint(map, actor, NEAR_WAYPOINT, to_goal, &actor->guesses.near_waypoint);
+    Vec far = waypoint(map, actor, FAR_WAYPOINT, to_goal, &actor->guesses.far_waypoint);
     const float values[LANE_SIZE] = {
         [LANE_on_lane] = 1,
         [LANE_offset] = route->offset / LANE_offset_SCALE,

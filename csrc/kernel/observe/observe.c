@@ -55,7 +55,7 @@ static void observe_conditioning(const Context *context, const Actor *actor, flo
 // All but the partners and roads, which are nearly all of a vector observation.
 static void observe_small_blocks(Context *context, const World *world, int slot, float *out) {
     const Layout *layout = &context->layout;
-    const Actor *actor = &world->actors[slot];
+    Actor *actor = &world->actors[slot];
 
     observe_ego(actor, out + layout->ego.start);
     if (layout->edge_rays.repeats) {

@@ -29,15 +29,21 @@ static float interaction_with_stop(float speed, float ahead) {
 
 // The fastest speed from which every bend and limit ahead can be met with gentle braking.
 static float allowed_speed(const Path *path, float bend_share) {
-    int window = 1 + path_index(path, BEND_LENGTH);
-    float allowed = square(path->speed_limit[0]);
-    for (int i = 0; i + window < PATH_STEPS; i++) {
-        Vec turn = sub(path_pose(path, i + window).facing, path_pose(path, i).facing);
-        float radius = (float)window * path->spacing / max_f(norm(turn), LEAST_TURN);
-        float there = min_f(bend_share * BEND_ACCELERATION * radius, square(path->speed_limit[i]));
-        allowed = min_f(allowed, there + 2 * GENTLE_BRAKING * (float)i * path->spacing);
+    int window = min_i(1 + path_index(path, BEND_LENGTH), VECTOR_WIDTH);
+    Wide allowed = wide(square(path->speed_limit[0]));
+    for (int i = 0; i < PATH_STEPS; i += VECTOR_WIDTH) {
+        Vecs turn = vecs_sub(vecs_load(path->cos + i + window, path->sin + i + window),
+                             vecs_load(path->cos + i, path->sin + i));
+        Wide radius = (float)window * path->spacing / wide_max(vecs_norm(turn), wide(LEAST_TURN));
+        Wide limit = wide_load(path->speed_limit + i);
+        Wide there = wide_min(bend_share * BEND_ACCELERATION * radius, limit * limit);
+        Wide steps = __builtin_convertvector(WIDE_INDICES + i, Wide);
+        WideInt on_path = wide_int_less(WIDE_INDICES + i + window, wide_int(PATH_STEPS));
+        allowed = wide_min(
+            allowed,
+            wide_select(on_path, there + 2 * GENTLE_BRAKING * steps * path->spacing, allowed));
     }
-    return max_f(sqrtf(allowed), CRAWL_SPEED);
+    return max_f(sqrtf(-wide_largest(-allowed)), CRAWL_SPEED);
 }
 
 static float free_term(float speed, const Path *path, float bend_share) {

@@ -93,7 +93,7 @@ static bool set_out(const DriveMap *map, Actor *trial, int side) {
     }
     route_begin(map, trial, here.neighbor->other, here.s);
     route_extend(map, route, route->s + ROUTE_AHEAD);
-    route_project(map, route, trial->body.pose, 0);
+    route_project(map, trial, 0);
     route_drop_passed(map, trial);
     length = max_f(length, swerve_length(route->offset, 0, 0));
     trial->driver.swerve = (Swerve){CHANGING, .from = route->offset, .length = length};

@@ -11,7 +11,7 @@
 typedef struct Path {
     float x[PATH_ROOM], y[PATH_ROOM], z[PATH_ROOM]; // z is the ground's
     float speed_limit[PATH_ROOM];
-    float cos[PATH_STEPS], sin[PATH_STEPS]; // from each sample to the next
+    float cos[PATH_ROOM], sin[PATH_ROOM]; // from each sample to the next
     float spacing;
     float length; // to the end of the route or log, which may lie beyond the samples
 } Path;
@@ -123,7 +123,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
                          Path *path) {
     const Route *route = &actor->route;
     const Lane *lane = &map->lanes[route->lanes[0]];
-    const LanePoint *point = lane_segment(map, lane, route->s);
+    const LanePoint *point = guessed_segment(map, lane, route->s, &(int32_t){actor->guesses.here});
     bool cycles = route->travel == CYCLING;
     float start = 0;
     path->length = route->length - route->s;
@@ -167,6 +167,8 @@ static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *s
         path->cos[i] = dx * inverse;
         path->sin[i] = dy * inverse;
     }
+    wide_store(path->cos + PATH_STEPS, wide(0));
+    wide_store(path->sin + PATH_STEPS, wide(0));
 }
 
 // For someone whose plans are unknown.
@@ -212,18 +214,16 @@ static Hull path_hull(const Path *path, Vec half) {
             most.y = wide_max(most.y, wide_abs(seen.y) + half.x * s + half.y * c);
         }
     }
-    Hull hull = {middle, {0, 0}};
-    for (int i = 0; i < VECTOR_WIDTH; i++) {
-        hull.half = (Vec){max_f(hull.half.x, most.x[i]), max_f(hull.half.y, most.y[i])};
-    }
-    return hull;
+    return (Hull){middle, {wide_largest(most.x), wide_largest(most.y)}};
 }
 
-// Whether a box may touch a hull. Its margin is for rounding.
-INLINE bool may_touch(Hull hull, Pose pose, Vec half) {
-    Vec seen = seen_from(hull.pose.facing, sub(pose.at, hull.pose.at));
-    Vec reach = add(hull.half, extents(half, seen_from(hull.pose.facing, pose.facing)));
-    return (fabsf(seen.y) < reach.y + 0.05f) & (fabsf(seen.x) < reach.x + 0.05f);
+// Which of some boxes may touch a hull. Its margin is for rounding.
+INLINE WideInt may_touch(Hull hull, Vecs at, Vecs facing, Vecs half) {
+    Vecs seen = vecs_seen_from(vecs(hull.pose.facing), vecs_sub(at, vecs(hull.pose.at)));
+    Vecs turn = vecs_seen_from(vecs(hull.pose.facing), facing);
+    Wide c = wide_abs(turn.x), s = wide_abs(turn.y);
+    return wide_less(wide_abs(seen.y), hull.half.y + (half.x * s + half.y * c) + 0.05f) &
+           wide_less(wide_abs(seen.x), hull.half.x + (half.x * c + half.y * s) + 0.05f);
 }
 
 // Narrows the times at which a gap that closes at `rate` is within `reach`.

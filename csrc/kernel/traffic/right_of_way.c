@@ -236,9 +236,7 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
 }
 
 INLINE bool enters_ring(const DriveMap *map, const Route *route, float until) {
-    RouteCursor cursor = {0};
-    route_seek(map, route, &cursor, until);
-    return map->lanes[route->lanes[cursor.index]].on_ring;
+    return seek_lane(map, route, &(RouteCursor){0}, until)->on_ring;
 }
 
 // How many are on the roundabout that a driver is at, or have been let on to it.

@@ -155,6 +155,30 @@ static void keep_room_to_pull_out(const Context *context, const World *world, co
     }
 }
 
+// Of the `count` in `scratch.near`, keeps those who may touch a hull within CROSSING_SECONDS.
+static int keep_those_crossing(const Context *context, int self, int count, Hull hull) {
+    int32_t *near = context->scratch.near;
+    int kept = 0;
+    wide_store(near + count, (Wide)wide_int(self));
+    for (int first = 0; first < count; first += VECTOR_WIDTH) {
+        void *bodies[VECTOR_WIDTH];
+        for (int i = 0; i < VECTOR_WIDTH; i++) {
+            bodies[i] = &context->scratch.crowd.bodies[near[first + i]];
+        }
+        Wide pose[4], rest[4];
+        load_fields(bodies, offsetof(Body, pose), pose);
+        load_fields(bodies, offsetof(Body, speed), rest);
+        Wide run = 0.5f * CROSSING_SECONDS * rest[0];
+        Vecs facing = {pose[2], pose[3]}, half = {0.5f * rest[1] + wide_abs(run), 0.5f * rest[2]};
+        Vecs midway = vecs_add((Vecs){pose[0], pose[1]}, vecs_scale(facing, run));
+        FOR_EACH_BIT (i, wide_bits(may_touch(hull, midway, facing, half)) &
+                             first_bits(count - first)) {
+            near[kept++] = near[first + (int)i];
+        }
+    }
+    return kept;
+}
+
 // `actor` may be a copy of the one in `slot`, on another path. `line` is how far its stop line is.
 static Sight look_along(Context *context, const World *world, int slot, const Actor *actor,
                         const Path *path, float line) {
@@ -164,14 +188,9 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
     Vec middle = path_point(path, range);
     Hull hull = path_hull(path, add(half, (Vec){0, WALKER_BERTH}));
     Sight sight = NOTHING_IN_SIGHT;
-    FOR_EACH_FOUND (near, context,
-                    find_near(context, slot, middle, range + half.x + SEARCH_MARGIN)) {
+    int around = find_near(context, slot, middle, range + half.x + SEARCH_MARGIN);
+    FOR_EACH_FOUND (near, context, keep_those_crossing(context, slot, around, hull)) {
         const Body *other = &context->scratch.crowd.bodies[near];
-        float run = 0.5f * CROSSING_SECONDS * other->speed;
-        Pose midway = {add(other->pose.at, scale(other->pose.facing, run)), other->pose.facing};
-        if (!may_touch(hull, midway, add(half_size(other), (Vec){fabsf(run), 0}))) {
-            continue;
-        }
         bool is_actor = near < world->actor_count;
         float ground = ground_of(context, world, near);
         float berth = is_actor && world->actors[near].role == ROLE_WALKER ? WALKER_BERTH : 0;
