@@ -275,6 +275,8 @@ cdef class Simulation:
     cdef DriveConfig config
     cdef object buffers
     cdef list groups  # the running worlds, for their maps
+    cdef public int64_t tick  # kept here, so that `step_all` need touch no Python object
+    cdef readonly int64_t changes  # grows whenever the worlds change
     cdef bint busy  # C is running without the interpreter lock
 
     def __cinit__(self, Rules rules not None, buffers, DriveSimd simd):
@@ -347,7 +349,8 @@ cdef class Simulation:
     def reset(self, groups, int64_t tick):
         self.stage_all(groups)
         check(drive_sim_reset(self.idle(), tick))
-        self.groups = list(groups)
+        self.groups, self.tick = list(groups), tick
+        self.changes += 1
 
     def step(self, actions, int64_t tick, int group=-1, worlds=(), other_model=None):
         cdef const int64_t[::1] discrete
@@ -381,6 +384,8 @@ cdef class Simulation:
         check(status)
         if group >= 0:
             self.groups[group] = worlds
+        self.tick = tick
+        self.changes += 1
         cdef double episodes = result.totals[<int>DRIVE_STAT_N]
         if episodes < 1:
             return []
@@ -415,6 +420,7 @@ cdef class Simulation:
         cdef DriveStatus status = drive_sim_set_state(self.idle(), first, len(changes), &bad)
         if status:
             raise ValueError(f"row {changes[bad]['row']}: {drive_status_text(status).decode()}")
+        self.changes += 1
 
     def agents(self):
         rows, empty = self.config.num_agents, np.empty
@@ -474,42 +480,58 @@ cdef class Simulation:
             raise ValueError(f"its {bad.name.decode()} has the wrong size or is out of range")
         check(status)
         self.groups = list(groups)
+        self.changes += 1
         self.configure(rules)
 
 
-def step_all(list simulations not None, const int64_t[::1] ticks not None, actions):
-    """Step simulations of one row each, with one kind of action. They report nothing."""
-    cdef Py_ssize_t i, count = len(simulations)
+def step_all(tuple simulations not None, actions, chosen):
+    """Step the `chosen` ones of simulations with one row each, and give the ticks of all.
+
+    They take one kind of action, never resample and report nothing.
+    """
+    cdef Py_ssize_t i, stepped = 0, count = len(simulations)
     cdef const int64_t[::1] discrete
     cdef const float[:, ::1] continuous
     cdef Simulation each
     cdef DriveStatus status
     cdef bint by_floats = actions.ndim == 2
-    if len(ticks) != count or len(actions) != count or actions.size != count * actions.ndim:
-        raise ValueError("there must be a tick and an action for each simulation")
+    if len(actions) != count or actions.size != count * actions.ndim:
+        raise ValueError("there must be an action for each simulation")
     if by_floats:
         continuous = actions
     else:
         discrete = actions
-    simulations = simulations.copy()  # another thread may change the caller's list
-    memory = bytearray(count * sizeof(DriveTurn))
+    flags = bytes(chosen)  # a copy, which no other thread can change
+    if len(flags) != count:
+        raise ValueError("there must be a flag for each simulation")
+    cdef const char *is_chosen = flags
+    memory, ticks = bytearray(count * sizeof(DriveTurn)), np.empty(count, np.int64)
     cdef DriveTurn *turns = <DriveTurn *>address(memory)
+    cdef int64_t *new_ticks = <int64_t *>address(ticks)
     for i in range(count):
         each = <Simulation?>simulations[i]
         if each.config.num_agents != 1 or each.config.continuous != by_floats:
             raise ValueError("each simulation must have one row, which takes such an action")
-        turns[i].sim, turns[i].tick = each.idle(), ticks[i]
+        turns[stepped].sim, turns[stepped].tick = each.idle(), each.tick + 1
         if by_floats:
-            turns[i].actions.continuous = <float *>&continuous[i, 0]
+            turns[stepped].actions.continuous = <float *>&continuous[i, 0]
         else:
-            turns[i].actions.discrete = <int64_t *>&discrete[i]
+            turns[stepped].actions.discrete = <int64_t *>&discrete[i]
+        if is_chosen[i]:
+            stepped += 1
     for each in simulations:
         each.busy = True
     with nogil:
-        status = drive_sim_step_all(turns, count)
-    for each in simulations:
+        status = drive_sim_step_all(turns, stepped)
+    for i in range(count):
+        each = <Simulation>simulations[i]
         each.busy = False
+        if is_chosen[i] and not status:
+            each.tick += 1
+            each.changes += 1
+        new_ticks[i] = each.tick
     check(status)
+    return ticks
 
 
 def last_episodes(list simulations not None):

@@ -7,6 +7,7 @@
 #include "motion/actions.h"
 #include "observe/features.h"
 
+#define CACHE_LINE 64
 #define SENSE_RANGE 50.0f
 #define SECTORS (DRIVE_RAY_COUNT / BROAD_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
@@ -135,8 +136,8 @@ typedef struct Context {
     const World *next; // that this thread will step, or NULL
     const char *unfetched,
         *unfetched_end; // the observations that prefetch_observations() has yet to fetch
-    Scratch scratch;
     const TrafficPolicy *traffic_policy; // or NULL
+    Scratch scratch;                     // comes last, so that the rest can be copied without it
 } Context;
 
 typedef void WorldTask(Context *context, World *world);

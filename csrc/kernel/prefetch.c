@@ -1,7 +1,6 @@
 // Fetching memory ahead of its use. Between two steps of a world, the observations of all the
 // others push its data out of the cache, and with a large data set each world has a map of its own.
 
-#define CACHE_LINE 64
 #define PREFETCHED_NODES 16        // of the edge tree
 #define PREFETCH_LIMIT (512 << 10) // more would be gone again before it is used
 #define PREFETCH_LINES 8           // more at once would stall the processor

@@ -15,10 +15,9 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     size_t choice_size = road_choice_size(&layout);
     sim->kernel = kernel_for(simd);
     sim->capacity.unrounded = config->float16 ? (int32_t)layout.size : 0;
-    fill_tables(&sim->tables);
     sim->shared = (Context){
         .config = &sim->config,
-        .tables = &sim->tables,
+        .tables = constant_tables(),
         .buffers = *buffers,
         .layout = layout,
         .float16 = config->float16,
@@ -29,6 +28,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .has_final = calloc(rows, 1),
         .fetch_once = gains_by_fetching_once(),
     };
+    sim_note_parameters(sim);
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
     if (!sim->shared.road_choices || !sim->shared.rows || !sim->shared.lane_notes ||
@@ -93,19 +93,8 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     return used;
 }
 
-Context sim_context_without_scratch(const DriveSim *sim) {
-    Context context = sim->shared;
-    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
-        context.conditioned |= sim->config.parameters[i].varies;
-    }
-    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
-        context.weights[term] = sim->config.parameters[term].value;
-    }
-    return context;
-}
-
 Context sim_context(const DriveSim *sim, int thread) {
-    Context context = sim_context_without_scratch(sim);
+    Context context = sim->shared;
     if (sim->scratch) {
         lay_out(&context.scratch, sim->scratch + (size_t)thread * sim->scratch_size, sim->capacity);
     }

@@ -20,7 +20,6 @@ typedef struct Capacity {
 struct DriveSim {
     DriveConfig config;
     const Kernel *kernel;
-    Tables tables;
     Context shared; // what every thread's context starts from
     Group *groups, *staged;
     Threads *threads;
@@ -36,7 +35,7 @@ static inline int group_first_row(const DriveSim *sim, int group) {
 const Kernel *kernel_for(DriveSimd simd);
 bool gains_by_fetching_once(void); // see prefetch.c
 
-void fill_tables(Tables *tables);
+const Tables *constant_tables(void);
 
 // It points into `config`.
 Layout layout_of(const DriveConfig *config);
@@ -54,7 +53,9 @@ static inline void *carve(unsigned char *block, size_t *used, size_t count, size
 }
 
 Context sim_context(const DriveSim *sim, int thread);
-Context sim_context_without_scratch(const DriveSim *sim);
+
+// Brings the shared context up to date with the config's parameters.
+void sim_note_parameters(DriveSim *sim);
 
 // Runs a task on every world of the groups from `first` up to `end`, on all threads.
 void sim_run(DriveSim *sim, WorldTask *task, int first, int end);

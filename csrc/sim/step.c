@@ -165,6 +165,15 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
     return DRIVE_OK;
 }
 
+void sim_note_parameters(DriveSim *sim) {
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        sim->shared.conditioned |= sim->config.parameters[i].varies;
+    }
+    for (int term = 0; term < DRIVE_TERM_COUNT; term++) {
+        sim->shared.weights[term] = sim->config.parameters[term].value;
+    }
+}
+
 void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
     sim->config.goal_radius = config->goal_radius;
     sim->config.random_spawn = config->random_spawn;
@@ -180,4 +189,5 @@ void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
         sim->config.parameters[i].value = config->parameters[i].value;
         sim->config.parameters[i].fixed = config->parameters[i].fixed;
     }
+    sim_note_parameters(sim);
 }

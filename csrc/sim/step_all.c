@@ -1,5 +1,5 @@
-// Stepping many small simulations. Each has tables and scratch memory of its own, which would push
-// those of the others out of the cache, so here they borrow from each other.
+// Stepping many small simulations. Each has scratch memory of its own, which would push the state
+// of the others out of the cache, so here they borrow from each other.
 #include "sim.h"
 
 static bool covers(Capacity room, Capacity needed) {
@@ -12,6 +12,21 @@ static const World *first_world(const DriveSim *sim) {
     return sim->groups->world_count ? sim->groups->worlds : NULL;
 }
 
+// Each of these is found through the one before, so they are fetched in turns of their own.
+static void fetch_ahead(const DriveTurn *turn, const DriveTurn *end) {
+    if (end - turn > 4) {
+        for (size_t byte = 0; byte < sizeof(DriveSim); byte += CACHE_LINE) {
+            __builtin_prefetch((const char *)turn[4].sim + byte);
+        }
+        __builtin_prefetch(turn[3].sim->groups);
+        __builtin_prefetch(turn[3].sim->shared.has_final);
+        for (size_t byte = 0; first_world(turn[2].sim) && byte < sizeof(World);
+             byte += CACHE_LINE) {
+            __builtin_prefetch((const char *)first_world(turn[2].sim) + byte);
+        }
+    }
+}
+
 DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count) {
     for (const DriveTurn *turn = turns; turn < turns + count; turn++) {
         if (first_bad_action(&turn->sim->config, turn->actions) >= 0) {
@@ -19,18 +34,17 @@ DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count) {
         }
     }
     const DriveSim *lender = NULL;
-    Scratch lent = {0};
+    Context context;
     double unreported[DRIVE_STAT_COUNT] = {0};
     for (const DriveTurn *turn = turns; turn < turns + count; turn++) {
         DriveSim *sim = turn->sim;
+        fetch_ahead(turn, turns + count);
         sim_begin_step(sim, turn->actions, turn->tick, -1);
         if (!lender || !covers(lender->capacity, sim->capacity)) {
             lender = sim;
-            lent = sim_context(sim, 0).scratch;
+            context = sim_context(sim, 0);
         }
-        Context context = sim_context_without_scratch(sim);
-        context.scratch = lent;
-        context.tables = &turns->sim->tables;
+        memcpy(&context, &sim->shared, offsetof(Context, scratch));
         const World *after = turn + 1 < turns + count ? first_world(turn[1].sim) : NULL;
         FOR_EACH_WORLD (world, sim, sim->groups) {
             bool is_last = world + 1 == world_group->worlds + world_group->world_count;

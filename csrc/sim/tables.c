@@ -1,4 +1,6 @@
 // The kernel's constants that take a loop to work out.
+#include <pthread.h>
+
 #include "sim.h"
 
 static void fill_bit_positions(Tables *tables) {
@@ -44,8 +46,17 @@ static void fill_rays(Tables *tables) {
     }
 }
 
-void fill_tables(Tables *tables) {
+static Tables constants;
+
+static void fill_tables(void) {
+    Tables *tables = &constants;
     fill_bit_positions(tables);
     fill_discs(tables);
     fill_rays(tables);
+}
+
+const Tables *constant_tables(void) {
+    static pthread_once_t filled = PTHREAD_ONCE_INIT;
+    pthread_once(&filled, fill_tables);
+    return &constants;
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from drive._core import STATS, last_episodes
+from drive._core import STATS, Simulation, last_episodes
 from drive.config.env import EnvConfig
 from drive.env import Drive, Flags, Floats
 from drive.errors import ConfigError
@@ -19,7 +19,7 @@ ONE_EPISODE = {
     "keep_final_observations": True,
 }
 ONE_CAR = ONE_EPISODE | {"num_agents": 1, "control_mode": "control_sdc_only"}
-_SHOWN = [index for index, key in enumerate(STATS) if key != "n"]
+_SHOWN = np.flatnonzero([key != "n" for key in STATS])
 _KEYS = [*(STATS[index] for index in _SHOWN), "is_success"]
 _KEYS_AND_MASKS = [name for key in _KEYS for name in (key, f"_{key}")]
 
@@ -66,13 +66,13 @@ def episode_infos(drive: Drive, rows: list[int]) -> list[dict[str, Any]]:
     ]
 
 
-def batched_episode_infos(drives: Sequence[Drive], ended: Flags) -> dict[str, Any]:
+def batched_episode_infos(cores: Sequence[Simulation], ended: Flags) -> dict[str, Any]:
     """The same for envs of one row, as a Gymnasium vector has them: an array and a mask by key."""
-    chosen = np.flatnonzero(ended)
-    stats = last_episodes([drives[index]._running().core for index in chosen.tolist()])
-    table = np.zeros((len(_SHOWN), len(drives)))
+    chosen = ended.nonzero()[0]
+    stats = last_episodes([cores[index] for index in chosen.tolist()])
+    table = np.zeros((len(_SHOWN), len(cores)))
     table[:, chosen] = stats.T[_SHOWN]
     values = [*table, table[_KEYS.index("score")] == 1]
-    masks = np.repeat(ended[None], len(_KEYS), axis=0)
+    masks = ended[None].repeat(len(_KEYS), axis=0)
     arrays = itertools.chain.from_iterable(zip(values, masks, strict=True))
     return dict(zip(_KEYS_AND_MASKS, arrays, strict=True))

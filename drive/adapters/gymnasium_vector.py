@@ -10,12 +10,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from drive._core import step_all
 from drive.adapters import episodes
 from drive.adapters.conversion import let_text_through
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
-from drive.env.engine import step_engines
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
 from drive.vector.recipe import Recipe
@@ -97,6 +97,8 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, Info]:
         waiting, buffers = self._ended, self._buffers
+        if not self._cores:
+            raise RuntimeError("this env is closed")
         if waiting is None:
             raise gymnasium.error.ResetNeeded("call reset first")
         if self.autoreset_mode == AutoresetMode.DISABLED and waiting.any():
@@ -107,19 +109,18 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         actions = checked_actions(actions, self.num_envs, self.single_action_space)
         buffers["actions"][:] = actions
         playing = ~waiting
-        engines = [drive._running() for drive in itertools.compress(self.drives, playing.tolist())]
-        ticks = step_engines(engines, actions[playing])
-        infos = self._restart(np.flatnonzero(waiting).tolist())
+        ticks = step_all(self._cores, actions, playing)
+        infos = self._restart(waiting.nonzero()[0].tolist())
         observations, final = buffers["observations"], buffers["final_observations"]
         # Copies always: a same-step reset clears the buffers' own.
         rewards = np.where(waiting, np.float32(0), buffers["rewards"])
         terminals, truncations = buffers["terminals"] & playing, buffers["truncations"] & playing
         finished, figures = terminals | truncations, {}
-        if finished.any():
+        if np.count_nonzero(finished):
             episodes.show_last_observations(observations, terminals, truncations, final)
-            figures = episodes.batched_episode_infos(self.drives, finished)
+            figures = episodes.batched_episode_infos(self._cores, finished)
         if self.max_episode_steps is not None:  # with no resampling, `tick` counts from the reset
-            truncations[playing] |= ticks >= self.max_episode_steps
+            truncations |= playing & (ticks >= self.max_episode_steps)
         ended = terminals | truncations
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             infos |= figures
@@ -135,10 +136,12 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._shard.close()
+        self._cores = ()
 
     def __getstate__(self) -> tuple[dict[str, Any], list[bytes]]:
         """Without the sub-envs, whose copies would write into arrays of their own."""
-        kept = {key: value for key, value in vars(self).items() if key not in ("_shard", "drives")}
+        built = "_shard", "drives", "_cores"
+        kept = {key: value for key, value in vars(self).items() if key not in built}
         return kept, [drive.snapshot() for drive in self.drives]
 
     def __setstate__(self, state: tuple[dict[str, Any], list[bytes]]) -> None:
@@ -152,6 +155,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         self._buffers = self._recipe.allocate(self.num_envs)
         self._shard = Shard(self._recipe, range(self.num_envs), self._buffers)
         self.drives = self._shard.envs
+        self._cores = tuple(drive._open().core for drive in self.drives)
 
     def _restart(
         self, chosen: list[int], seeds: Sequence[int | None] = (), options: Info | None = None

@@ -206,7 +206,7 @@ class Drive(EnvBase):
     @property
     def tick(self) -> int:
         """Steps since the last resample, the stagger included."""
-        return self._open().tick
+        return self._open().core.tick
 
     @property
     def resample_count(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation, step_all
+from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation
 from drive.config.env import EnvConfig
 from drive.config.traffic import LearnedTraffic
 from drive.env.identity import identify, same_scenes
@@ -50,9 +50,8 @@ class Engine:
             self.core.set_traffic(Rules(rules_of_traffic(traffic)), traffic.layers, traffic.mirror)
         self._sizes, self._due = group_rows(config), resample_ticks(config)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
-        self.tick = self.resample_count = self._staggers = 0
+        self.resample_count = self._staggers = 0
         self.started = False
-        self.changes = 0  # grows whenever the worlds change
 
     def _odds_for(self, config: EnvConfig) -> Odds:
         """The present odds, unless `config` changes what a draw gives."""
@@ -84,13 +83,12 @@ class Engine:
         self.core.reset(groups, tick)
         sampler.commit(draws)
         self.sampler, self._staggers, self.groups = sampler, staggers, groups
-        self.tick, self.resample_count, self.started = tick, 0, True
-        self.changes += 1
+        self.resample_count, self.started = 0, True
 
     def step(
         self, actions: NDArray[Any], other_model: NDArray[np.bool_] | None = None
     ) -> list[dict[str, float]]:
-        tick, frequency = self.tick + 1, self.config.resample_frequency
+        tick, frequency = self.core.tick + 1, self.config.resample_frequency
         group = self._due.get(tick)
         if group is None:
             if frequency and self.pool.opens_on_demand:
@@ -103,10 +101,8 @@ class Engine:
             self.sampler.commit(draws)
             self.groups[group] = worlds
             if tick == frequency:
-                tick = 0
+                self.core.tick = 0
                 self.resample_count += 1
-        self.tick = tick
-        self.changes += 1
         return infos
 
     def set_state(self, changes: NDArray[np.void]) -> None:
@@ -114,7 +110,6 @@ class Engine:
             self.core.set_state(changes)
         except ValueError as error:
             raise ConfigError(f"set_state: {error}") from None
-        self.changes += 1
 
     def snapshot(self) -> bytes:
         buffers = {name: self._buffers[name].tobytes() for name in _STORED_BUFFERS}
@@ -128,7 +123,7 @@ class Engine:
             stream=str(self.sampler.stream),
             draws=self.sampler.position,
             staggers=self._staggers,
-            tick=self.tick,
+            tick=self.core.tick,
             resample_count=self.resample_count,
             started=self.started,
             worlds=[[(w.scene, w.seed, w.rows, w.whole) for w in group] for group in self.groups],
@@ -166,9 +161,8 @@ class Engine:
             rows = buffers["truncations"] if name == "final_observations" else slice(None)
             self._buffers[name][rows] = values
         self.config, self.sampler, self.groups = config, sampler, groups
-        self.tick, self.resample_count = stored.tick, stored.resample_count
+        self.core.tick, self.resample_count = stored.tick, stored.resample_count
         self._staggers, self.started = stored.staggers, stored.started
-        self.changes += 1
 
     def _decode_buffers(self, stored: Snapshot) -> dict[str, NDArray[Any]]:
         def decode(name: str, rows: int, *shape: int) -> NDArray[Any]:
@@ -187,13 +181,3 @@ class Engine:
                 "final_observations", buffers["truncations"].sum()
             )
         return buffers
-
-
-def step_engines(engines: Sequence[Engine], actions: NDArray[Any]) -> NDArray[np.int64]:
-    """Step engines of one row that never resample, in one call into C. Gives their new ticks."""
-    ticks = np.array([engine.tick for engine in engines], np.int64) + 1
-    step_all([engine.core for engine in engines], ticks, actions)
-    for engine in engines:
-        engine.tick += 1
-        engine.changes += 1
-    return ticks

@@ -49,8 +49,8 @@ class Viewpoint:
     @property
     def observations(self) -> Floats:
         engine = self._env._running()
-        if self._seen is None or self._seen[0] != engine.changes:
-            self._seen = engine.changes, engine.core.observe(self._rules, self.rows)
+        if self._seen is None or self._seen[0] != engine.core.changes:
+            self._seen = engine.core.changes, engine.core.observe(self._rules, self.rows)
         return self._seen[1]
 
     @property
@@ -63,8 +63,8 @@ class Viewpoint:
     def idm_actions(self) -> NDArray[Any]:
         """Asking claims right of way, which changes the next answer. So a step's is kept."""
         engine, kind = self._env._running(), (self.dynamics_model, self.action_type)
-        if kind not in self._idm or self._idm[kind][0] != engine.changes:
-            self._idm[kind] = engine.changes, engine.core.act("idm", self._rules)
+        if kind not in self._idm or self._idm[kind][0] != engine.core.changes:
+            self._idm[kind] = engine.core.changes, engine.core.act("idm", self._rules)
         actions = self._idm[kind][1].copy()
         actions[~self.rows] = self._idle
         return actions

@@ -13,11 +13,10 @@ def checked_actions(actions: ArrayLike, rows: int, space: Space[Any]) -> NDArray
     """Actions that every env will accept, if `space` is that of one row."""
     choices = getattr(space, "n", None)
     array = as_actions(actions, rows, choices is not None)
-    if choices is None:
-        bad, rule = ~(np.abs(array) <= 1), "from -1 to 1"
-    else:
-        bad, rule = (array < 0) | (array >= choices), f"from 0 to {choices - 1}"
-    if bad.any():
-        row = np.argwhere(bad)[0, 0]
+    # Read without a sign, a negative choice is too large.
+    good = np.abs(array) <= 1 if choices is None else array.view(np.uint64) < int(choices)
+    if np.count_nonzero(good) < good.size:
+        row = np.argwhere(~good)[0, 0]
+        rule = "from -1 to 1" if choices is None else f"from 0 to {choices - 1}"
         raise ValueError(f"actions must be {rule}, but row {row} has {array[row]}")
     return array
