@@ -60,7 +60,8 @@ typedef struct Crowd {
 typedef struct Strips {
     uint64_t *sets; // [2 axes, 2 ends, STRIPS, words]
     int words;      // 0 while the crowd is small
-    float corner[2], per_metre;
+    Vec corner;
+    float per_metre;
 } Strips;
 
 INLINE int strip_words(int slots) {

@@ -6,25 +6,51 @@
 // begins, on both axes. So the candidates are the AND of four sets.
 
 #define LARGE_CROWD (24 * BROAD_WIDTH) // a smaller one is searched whole
+#define EXTENT_MARGIN 0.1f             // for rounding
 
-INLINE int strip_of(const Strips *strips, int axis, float at) {
-    return (int)clamp_f((at - strips->corner[axis]) * strips->per_metre, 0, STRIPS - 1);
+INLINE WideInt strips_of(const Strips *strips, Wide corner, Wide at) {
+    return __builtin_convertvector(wide_clamp((at - corner) * strips->per_metre, 0, STRIPS - 1),
+                                   WideInt);
 }
 
-INLINE uint64_t *strip_set(const Strips *strips, int axis, bool ends, int strip) {
-    return strips->sets + (size_t)((2 * axis + ends) * STRIPS + strip) * (size_t)strips->words;
+// Each strip has these sets. They go with an extent's left, right, lower and upper side.
+enum { BEGUN_X, UNENDED_X, BEGUN_Y, UNENDED_Y, SIDES };
+
+// The strips of a square's left, right, lower and upper side; with a negative radius, the reverse.
+INLINE WideInt strips_around(const Strips *strips, Vec at, float radius) {
+    Vec corner = strips->corner;
+    return strips_of(strips, (Wide){corner.x, corner.x, corner.y, corner.y},
+                     (Wide){at.x, at.x, at.y, at.y} + (Wide){-1, 1, -1, 1} * radius);
 }
 
-// Enters a slot in all the sets that it belongs to, or only in the tightest of each kind.
-INLINE void enter_strips(const Strips *strips, const Crowd *crowd, int slot, bool all) {
-    for (int axis = 0; axis < 2; axis++) {
-        float at = axis ? crowd->y[slot] : crowd->x[slot], reach = crowd->reach[slot] + 0.1f;
-        int first = strip_of(strips, axis, at - reach), last = strip_of(strips, axis, at + reach);
-        for (int strip = first; strip <= (all ? STRIPS - 1 : first); strip++) {
-            strip_set(strips, axis, false, strip)[slot / 64] |= (uint64_t)1 << slot % 64;
+INLINE uint64_t *strip_set(const Strips *strips, int side, int strip) {
+    return strips->sets + (size_t)(side * STRIPS + strip) * (size_t)strips->words;
+}
+
+// For one who appears after the crowd was indexed.
+static void enter_strips(const Strips *strips, const Crowd *crowd, int slot) {
+    WideInt own = strips_around(strips, (Vec){crowd->x[slot], crowd->y[slot]},
+                                crowd->reach[slot] + EXTENT_MARGIN);
+    for (int side = 0; side < SIDES; side++) {
+        bool ends = side == UNENDED_X || side == UNENDED_Y;
+        for (int strip = ends ? 0 : own[side]; strip <= (ends ? own[side] : STRIPS - 1); strip++) {
+            strip_set(strips, side, strip)[slot / 64] |= (uint64_t)1 << slot % 64;
         }
-        for (int strip = all ? 0 : last; strip <= last; strip++) {
-            strip_set(strips, axis, true, strip)[slot / 64] |= (uint64_t)1 << slot % 64;
+    }
+}
+
+// Enters a vector of slots in the tightest set of each side only.
+INLINE void enter_tightest(const Strips *strips, const Crowd *crowd, int first) {
+    Vecs at = vecs_load(crowd->x + first, crowd->y + first), corner = vecs(strips->corner);
+    Wide reach = wide_load(crowd->reach + first) + EXTENT_MARGIN;
+    WideInt own[SIDES] = {
+        strips_of(strips, corner.x, at.x - reach), strips_of(strips, corner.x, at.x + reach),
+        strips_of(strips, corner.y, at.y - reach), strips_of(strips, corner.y, at.y + reach)};
+    for (int side = 0; side < SIDES; side++) {
+        uint8_t *sets = (uint8_t *)strip_set(strips, side, 0) + first / VECTOR_WIDTH;
+        WideInt bytes = own[side] * (strips->words * (int)sizeof(uint64_t));
+        for (int i = 0; i < VECTOR_WIDTH; i++) {
+            sets[bytes[i]] |= 1 << i;
         }
     }
 }
@@ -37,21 +63,24 @@ static void index_crowd(Scratch *scratch, const MapHeader *map) {
     }
     Strips strips = scratch->strips;
     strips.words = strip_words(crowd.count);
-    strips.corner[0] = map->grid_corner.x;
-    strips.corner[1] = map->grid_corner.y;
+    strips.corner = map->grid_corner;
     strips.per_metre = STRIPS / (ROAD_CELL * (float)(max_i(map->grid_columns, map->grid_rows) + 1));
     scratch->strips = strips;
     size_t words = (size_t)strips.words, size = STRIPS * words;
-    memset(strips.sets, 0, 4 * size * sizeof *strips.sets);
-    for (int slot = 0; slot < crowd.count; slot++) {
-        enter_strips(&strips, &crowd, slot, false);
+    memset(strips.sets, 0, SIDES * size * sizeof *strips.sets);
+    for (int first = 0; first < crowd.count; first += VECTOR_WIDTH) {
+        enter_tightest(&strips, &crowd, first);
     }
     // Who has begun by one strip has begun by all later ones, and likewise backwards for the ends.
-    for (int axis = 0; axis < 2; axis++) {
-        uint64_t *begun = strip_set(&strips, axis, false, 0), *unended = begun + size;
-        for (size_t i = words; i < size; i++) {
-            begun[i] |= begun[i - words];
-            unended[size - 1 - i] |= unended[size - 1 - i + words];
+    for (int side = BEGUN_X; side < SIDES; side += 2) {
+        for (size_t word = 0; word < words; word += WORDS_AT_ONCE) {
+            WideInt begun = {0}, unended = {0};
+            for (int strip = 0; strip < STRIPS; strip++) {
+                uint64_t *up = strip_set(&strips, side, strip) + word,
+                         *down = strip_set(&strips, side + 1, STRIPS - 1 - strip) + word;
+                wide_store(up, (Wide)(begun |= (WideInt)wide_load(up)));
+                wide_store(down, (Wide)(unended |= (WideInt)wide_load(down)));
+            }
         }
     }
 }
@@ -81,14 +110,16 @@ INLINE uint32_t nonzero_parts(WideInt piece) {
 
 // The four sets whose AND holds all who reach into a square, and maybe others.
 typedef struct Square {
-    const uint64_t *sets[4];
+    const uint64_t *sets[SIDES];
 } Square;
 
 INLINE Square square_around(const Strips *strips, Vec at, float radius) {
-    return (Square){{strip_set(strips, 0, false, strip_of(strips, 0, at.x + radius)),
-                     strip_set(strips, 0, true, strip_of(strips, 0, at.x - radius)),
-                     strip_set(strips, 1, false, strip_of(strips, 1, at.y + radius)),
-                     strip_set(strips, 1, true, strip_of(strips, 1, at.y - radius))}};
+    WideInt opposite = strips_around(strips, at, -radius);
+    Square square;
+    for (int side = 0; side < SIDES; side++) {
+        square.sets[side] = strip_set(strips, side, opposite[side]);
+    }
+    return square;
 }
 
 // A bit for each of the 64 vectors of slots that begin at word `first`: whether it has a candidate.
@@ -96,7 +127,7 @@ INLINE uint64_t vectors_in_square(const Strips *strips, Square square, int first
     uint64_t vectors = 0;
     for (int word = 0; word < BROAD_WIDTH && first + word < strips->words; word += WORDS_AT_ONCE) {
         WideInt inside = wide_int(-1);
-        for (int side = 0; side < 4; side++) {
+        for (int side = 0; side < SIDES; side++) {
             inside &= (WideInt)wide_load(square.sets[side] + first + word);
         }
         vectors |= (uint64_t)nonzero_parts(inside) << word * 64 / BROAD_WIDTH;

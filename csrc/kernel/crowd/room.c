@@ -17,22 +17,20 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float range = norm(half) + (to_stop ? 100 : 0);
     FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
         const Body *other = &context->scratch.crowd.bodies[near];
-        // On a hill, those further along the same road are higher or lower.
-        float climb = max_f(slope_under(world, slot), slope_under(world, near)) *
-                      distance(body->pose.at, other->pose.at);
-        if (!heights_meet(body->z, height + 2 * climb, other->z, height_of(context, world, near))) {
-            continue;
-        }
-        if (boxes_overlap(ahead, half, other->pose, half_size(other))) {
-            return false;
-        }
         // Roads bend, so a moving car's way is taken as a widening cone.
         Vec seen = seen_from(other->pose.facing, sub(body->pose.at, other->pose.at));
         float needed = 0.5f * (other->length + body->length) + 1 + 0.5f * other->speed +
                        braking_distance(other->speed, SPAWN_BRAKING);
-        if (to_stop && other->speed > 0.1f && seen.x > 0 && norm(seen) < needed &&
-            fabsf(seen.y) < 2.5f + 0.5f * seen.x &&
-            dot(other->pose.facing, body->pose.facing) > -0.5f) {
+        bool is_coming = to_stop && other->speed > 0.1f && seen.x > 0 && norm(seen) < needed &&
+                         fabsf(seen.y) < 2.5f + 0.5f * seen.x &&
+                         dot(other->pose.facing, body->pose.facing) > -0.5f;
+        if (!is_coming && !boxes_overlap(ahead, half, other->pose, half_size(other))) {
+            continue;
+        }
+        // On a hill, those further along the same road are higher or lower.
+        float climb = max_f(slope_under(world, slot), slope_under(world, near)) *
+                      distance(body->pose.at, other->pose.at);
+        if (heights_meet(body->z, height + 2 * climb, other->z, height_of(context, world, near))) {
             return false;
         }
     }

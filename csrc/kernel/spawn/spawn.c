@@ -62,7 +62,7 @@ static bool try_spawn(Context *context, World *world, int slot) {
     settle(world->map, actor);
     place_actor(context, world, slot);
     if (context->scratch.strips.words) {
-        enter_strips(&context->scratch.strips, &context->scratch.crowd, slot, true);
+        enter_strips(&context->scratch.strips, &context->scratch.crowd, slot);
     }
 
     // A generator of their own, so that conditioning changes no spawn.

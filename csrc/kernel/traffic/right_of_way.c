@@ -76,8 +76,10 @@ static Zone zone_within(const DriveMap *map, const Route *route, float s, float 
         for (int k = 0; k < lane->conflict_count && start + lane->length + PAST_LANE_END > s; k++) {
             const Conflict *conflict = &map->conflicts[lane->first_conflict + k];
             float from = start + conflict->from, to = start + conflict->to;
-            if (to > s && concerns(conflict, route) &&
-                from < zone.to + 2 * extra + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
+            if (from >= zone.to + 2 * extra + (lane->on_ring ? RING_ZONE_GAP : ZONE_GAP)) {
+                break; // the lane's other conflicts begin later still
+            }
+            if (to > s && concerns(conflict, route)) {
                 zone = (Zone){min_f(zone.from, from), zone.from == FAR ? to : max_f(zone.to, to)};
             }
         }
