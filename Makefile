@@ -46,7 +46,7 @@ lint-python: .venv/.dev
 	$(BIN)/mypy
 
 lint-format: .venv/.dev
-	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/native/*.[ch]
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/native/*.[ch] tests/native/*/*.c
 
 # Optimised, because some warnings come only from the optimiser.
 $(C_CHECKS): lint-%:

@@ -17,6 +17,20 @@ UNITS = ("map", "world", "sim")
 EXACT = ["-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
 ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 THREAD = "-O1 -g1 -fsanitize=thread"
+EMULATED = "-O1 -w -mavx2 -mf16c -mbmi -mbmi2 -mpopcnt"
+KERNELS = {name: CSRC / f"sim/kernel_{name}.c" for name in ("baseline", "avx2", "avx512")}
+
+
+def has_flag(flag):
+    return platform.system() == "Linux" and flag in Path("/proc/cpuinfo").read_text()
+
+
+def kernels_for(*choices):
+    """The kernels that these choices of instruction set come to on this processor."""
+    if not has_flag("avx2"):
+        return KERNELS
+    widest = "avx512" if has_flag("avx512vl") else "avx2"
+    return {name: KERNELS[name] for name in (widest if c == "auto" else c for c in choices)}
 
 
 def need(program):
@@ -26,7 +40,9 @@ def need(program):
 
 
 class Driver:
-    def __init__(self, folder, compiler, flags):
+    """Kernels take most of a build's time. The first of `kernels` stands in for those left out."""
+
+    def __init__(self, folder, compiler, flags, kernels=KERNELS):
         program, flags = folder / "driver", flags.split()
         self.command = [program]
         if compiler == ARM:
@@ -35,10 +51,10 @@ class Driver:
         command = [need(compiler), "-std=c17", "-Wno-psabi", "-pthread", *EXACT, *flags]
         if any("sanitize" in flag for flag in flags):
             self._prepare_sanitizer(command)
-        sources = [
-            *HERE.glob("*.c"),
-            *(unit for part in UNITS for unit in CSRC.glob(f"{part}/*.c")),
-        ]
+        units = {unit for part in UNITS for unit in CSRC.glob(f"{part}/*.c")} - {*KERNELS.values()}
+        sources = [*HERE.glob("*.c"), *sorted(units), *kernels.values()]
+        first = next(iter(kernels))
+        command += [f"-Ddrive_{name}_kernel=drive_{first}_kernel" for name in KERNELS.keys() - kernels.keys()]
         subprocess.run([*command, f"-I{CSRC}", *sources, "-lm", "-o", program], check=True)
 
     def _prepare_sanitizer(self, command):

@@ -4,11 +4,11 @@ import functools
 import platform
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver, need
+from tests.native import builds
+from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver, has_flag, need
 from tests.native.scenes import write_maps
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,14 @@ def maps(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    return functools.cache(lambda name: Driver(tmp_path_factory.mktemp(name), *BUILDS[name][:2]))
+    @functools.cache
+    def build(name):
+        compiler, flags, ways = BUILDS[name]
+        whole = name in ("gcc-O3", "arm-neon")
+        kernels = builds.KERNELS if whole else builds.kernels_for(*(simd for _, simd in ways))
+        return Driver(tmp_path_factory.mktemp(name), compiler, flags, kernels)
+
+    return build
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -64,9 +71,17 @@ def test_everything_happens_in_the_long_run(driver, maps):
     ("flag", "choice", "kernel"), [("avx2", "avx2", "avx2"), ("avx512vl", "auto", "avx512")]
 )
 def test_the_wide_kernels_are_among_the_ways(driver, maps, flag, choice, kernel):
-    if platform.system() != "Linux" or flag not in Path("/proc/cpuinfo").read_text():
+    if not has_flag(flag):
         pytest.skip(f"this processor is not known to have {flag}")
     assert driver("gcc-O3").long_run(maps, simd=choice)["simd"] == kernel
+
+
+def test_the_sixteen_wide_kernel_gives_the_digest_without_avx512(tmp_path, maps):
+    if not has_flag("avx2"):
+        pytest.skip("this processor is not known to have avx2")
+    kernels = {"avx512": builds.HERE / "emulated/kernel_avx512.c"}
+    result = Driver(tmp_path, "clang", builds.EMULATED, kernels).long_run(maps)
+    assert (result["simd"], result["digest"]) == ("emulated", DIGEST_FILE.read_text().strip())
 
 
 def test_no_kernel_fuses_a_multiplication(driver):
