@@ -24,6 +24,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .jerk = variant & 1,
         .continuous = variant & 2,
         .rays = variant & 4,
+        .float16 = variant == 3 || variant == 7 || variant == 8,
         .observe_lanes = variant != 1,
         .idm = variant != 1 && variant != 4,
         .max_partners = variant & 1 ? 3 : 15,
@@ -92,12 +93,16 @@ void run_hash(Run *run, const void *data, size_t size) {
     }
 }
 
+static size_t observation_bytes(const DriveConfig *config) {
+    size_t values = (size_t)config->num_agents * (size_t)drive_observation_size(config);
+    return values * (config->float16 ? sizeof(uint16_t) : sizeof(float));
+}
+
 static void hash_buffers(Run *run) {
     const DriveBuffers *buffers = &run->buffers;
     size_t rows = (size_t)run->config.num_agents;
-    size_t floats = rows * (size_t)drive_observation_size(&run->config);
-    run_hash(run, buffers->observations, floats * sizeof(float));
-    run_hash(run, buffers->final_observations, floats * sizeof(float));
+    run_hash(run, buffers->observations, observation_bytes(&run->config));
+    run_hash(run, buffers->final_observations, observation_bytes(&run->config));
     run_hash(run, buffers->rewards, rows * sizeof(float));
     run_hash(run, buffers->reward_terms, rows * DRIVE_TERM_COUNT * sizeof(float));
     run_hash(run, buffers->terminals, rows);
@@ -151,11 +156,10 @@ static bool draw_worlds(Run *run, int group) {
 bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint64_t seed) {
     DriveConfig config = variant.config;
     size_t rows = (size_t)config.num_agents;
-    size_t floats = rows * (size_t)drive_observation_size(&config);
     *run = (Run){.config = config, .maps = maps, .random = seed};
     run->buffers = (DriveBuffers){
-        .observations = malloc(floats * sizeof(float)),
-        .final_observations = malloc(floats * sizeof(float)),
+        .observations = malloc(observation_bytes(&config)),
+        .final_observations = malloc(observation_bytes(&config)),
         .rewards = malloc(rows * sizeof(float)),
         .reward_terms = malloc(rows * DRIVE_TERM_COUNT * sizeof(float)),
         .terminals = malloc(rows),

@@ -65,6 +65,17 @@ def logged():
     return Scene("logged", roads, tracks, signals, ego_index=8, tracks_to_predict=(2, 3, 8, 11))
 
 
+def crowded():
+    """So many cars parked between the roads that every kernel indexes the crowd."""
+    town = generate_town(0, 2, 1)
+    places = np.mgrid[-90:120:8, -100:130:8].reshape(2, -1).T
+    lanes = [road.points[:, :2] for road in town.roads if road.kind == "lane"]
+    along = np.concatenate([np.linspace(lane[:-1], lane[1:], 30).reshape(-1, 2) for lane in lanes])
+    is_clear = np.array([np.abs(along - place).max(axis=1).min() > 5 for place in places])
+    tracks = Tracks.from_poses(*places[is_clear].T)
+    return dataclasses.replace(town, id="crowded", tracks=tracks)
+
+
 def dump(scene):
     arrays = _track_arrays(scene) | _road_arrays(scene)
     sizes = *arrays["valid"].shape, len(scene.roads), len(scene.signals)
@@ -79,7 +90,7 @@ def write_maps(folder):
     """Each scene as NAME.scene, with the map that the package builds of it as NAME.map."""
     paths = []
     towns = [(0, 1), (HIGHWAY_TOWN, 3), (1, 2, "lively")]
-    for scene in logged(), *(generate_town(0, *town) for town in towns):
+    for scene in logged(), crowded(), *(generate_town(0, *town) for town in towns):
         paths.append(folder / f"{scene.id}.map")
         paths[-1].write_bytes(build_map(scene))
         paths[-1].with_suffix(".scene").write_bytes(dump(scene))

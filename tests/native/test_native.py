@@ -80,7 +80,7 @@ def test_the_sixteen_wide_kernel_gives_the_digest_without_avx512(tmp_path, maps)
     if not has_flag("avx2"):
         pytest.skip("this processor is not known to have avx2")
     kernels = {"avx512": builds.HERE / "emulated/kernel_avx512.c"}
-    result = Driver(tmp_path, "clang", builds.EMULATED, kernels).long_run(maps)
+    result = Driver(tmp_path, "gcc", builds.EMULATED, kernels).long_run(maps)
     assert (result["simd"], result["digest"]) == ("emulated", DIGEST_FILE.read_text().strip())
 
 
