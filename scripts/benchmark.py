@@ -83,6 +83,20 @@ class LearnedTraffic(Drive):
         return (state["row"] < 0) & (state["speed"] != 0)  # which leaves out the parked ones
 
 
+class Clocked(Drive):
+    """Notes how long each of its steps takes, inside a worker."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.seconds: list[float] = []
+
+    def step(self, actions: Any) -> Any:
+        started = time.perf_counter()
+        result = super().step(actions)
+        self.seconds.append(time.perf_counter() - started)
+        return result
+
+
 def ours(folder: Path, case: str = "vector", **changes: Any) -> Any:
     return make(CASES[case], folder, **changes)
 
@@ -162,7 +176,7 @@ def python_share(env: Drive) -> float:
     core, inside = engine.core, []
 
     class Stopwatch:
-        reset = core.reset
+        reset, tick = core.reset, property(lambda _: core.tick)
 
         @staticmethod
         def step(*arguments: Any) -> Any:
@@ -171,7 +185,7 @@ def python_share(env: Drive) -> float:
             inside.append(time.perf_counter() - started)
             return infos
 
-    engine.core = Stopwatch  # type: ignore[assignment]
+    engine.core = Stopwatch()  # type: ignore[assignment]
     total = play(env, 0).seconds.sum()
     return float(1 - sum(inside) / total)
 
@@ -186,6 +200,15 @@ def agent_state_share(env: Drive) -> float:
         env.agent_state()
         spent += time.perf_counter() - started
     return float(spent / run.seconds.sum())
+
+
+def parts_of_a_step(folder: Path, case: str, seed: int) -> list[float]:
+    """In seconds: a worker's own step, the wait for a slower worker, and all that is left."""
+    with ours(folder, case, env_class=Clocked) as envs:
+        whole = play(envs, seed).seconds.mean()
+        own = np.array(envs.get_env_attr("seconds"))
+    slowest = own.max(axis=0).mean()
+    return [own.mean(), slowest - own.mean(), whole - slowest]
 
 
 def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> None:
@@ -236,6 +259,12 @@ def scaling(folder: Path, rounds: int) -> None:
         runs = take_turns({"first": first, "second": second}, rounds)
         speeds = " against ".join(f"{median(r.speed for r in side):,.0f}" for side in runs.values())
         print(f"| {name} | {speeds} | {ratio(runs['first'], runs['second'])} |", flush=True)
+    print("\n| Microseconds a step | Stepping | Waiting for the slower | Messages and waking |")
+    print("|---|---|---|---|")
+    cases = "one worker", "two workers"
+    parts = [[parts_of_a_step(folder, case, seed) for case in cases] for seed in range(rounds)]
+    for case, medians in zip(cases, 1e6 * np.median(parts, axis=0), strict=True):
+        print(f"| {case} | {' | '.join(f'{part:.0f}' for part in medians)} |")
     with one_core():
         print(f"\nPython's share of a step: {python_share(ours(folder)):.1%}")
         for name, env in {
