@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.epilog = (
         "Set anything else with --env.KEY, --vec.KEY, --policy.KEY or --train.KEY VALUE; "
-        "docs/settings.md and docs/training.md list them."
+        "docs/settings.md lists them."
     )
 
 

@@ -150,12 +150,16 @@ def _weight(default: float, measure: str) -> Any:
 class EnvConfig(Settings):
     """The keywords of `Drive`, and the `[env]` table."""
 
-    num_agents: int = setting(1024, "Rows; scenes are drawn until all are filled", 1, 2**20)
+    num_agents: int = setting(1024, "How many rows the env has", 1, 2**20)
     map_dir: MapDir = setting(
-        None, "Where the scenes are. Without it, towns are generated", convert=_scene_source
+        None, "Where the scenes are", unset="generated towns", convert=_scene_source
     )
     num_maps: int | None = setting(
-        None, "How many scenes to use, from the first. Default: all, or 64 towns", 1, 10**7
+        None,
+        "How many scenes to use, counted from the first",
+        1,
+        10**7,
+        unset="every scene, or 64 towns",
     )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
@@ -164,19 +168,25 @@ class EnvConfig(Settings):
     )
     scene_weights: Mapping[str, float] = setting(
         {},
-        "How often to draw each scene, by id. Others have weight 1",
+        "How often to draw each scene, by its id",
         live=True,
         convert=_scene_weights,
     )
 
-    episode_length: int = setting(91, "Steps before truncation", 1, 10**9)
-    resample_frequency: int = setting(910, "Steps between new draws of scenes; 0 never", 0, 10**9)
+    episode_length: int = setting(91, "Steps after which an episode is truncated", 1, 10**9)
+    resample_frequency: int = setting(
+        910, "Steps between new draws of scenes, or 0 to keep the first draw", 0, 10**9
+    )
     stagger: bool = setting(True, "Start `tick` at a random value on the first reset")
-    resample_groups: int = setting(1, "Ranges of rows that resample in turn", 1)
-    report_interval: int = setting(91, "Most steps that a world holds statistics back", 1, 10**9)
-    init_steps: int = setting(0, "Log frame to start from", 0, 10**6)
-    random_init_steps: int = setting(0, "Each draw starts up to so many frames later", 0, 10**6)
-    dt: float = setting(0.1, "Seconds a step", 0.001, 1.0)
+    resample_groups: int = setting(1, "How many ranges of rows resample in turn", 1)
+    report_interval: int = setting(
+        91, "The most steps between two reports of a world's statistics", 1, 10**9
+    )
+    init_steps: int = setting(0, "The frame of the logs that episodes start from", 0, 10**6)
+    random_init_steps: int = setting(
+        0, "The most frames by which a draw delays that start at random", 0, 10**6
+    )
+    dt: float = setting(0.1, "The length of a step, in seconds", 0.001, 1.0)
 
     dynamics_model: Literal["classic", "jerk"] = setting("classic", "What an action controls")
     action_type: Literal["discrete", "continuous"] = setting("discrete", "The kind of action")
@@ -186,14 +196,14 @@ class EnvConfig(Settings):
 
     observation: Literal["vector", "rays"] = setting("vector", "The kind of observation")
     observation_dtype: Literal["float32", "float16"] = setting(
-        "float32", "The type of its values. float16 is float32 rounded to nearest"
+        "float32", "The type of the observation's values"
     )
-    max_partners: int = setting(31, "Vector observation: slots for other objects", 0, 4096)
-    max_roads: int = setting(128, "Vector observation: slots for road segments", 0, 4096)
+    max_partners: int = setting(31, "Slots for other objects in the vector observation", 0, 4096)
+    max_roads: int = setting(128, "Slots for road segments in the vector observation", 0, 4096)
     max_controls: int = setting(2, "Slots for traffic lights and stop signs", 0, 16)
-    ray_partners: int = setting(0, "Ray observation: slots for the nearest objects", 0, 16)
-    observe_lanes: bool = setting(False, "Add the lane and the way to the goal")
-    observe_time: bool = setting(False, "Add the time left in the episode")
+    ray_partners: int = setting(0, "Slots for the nearest objects in the ray observation", 0, 16)
+    observe_lanes: bool = setting(False, "Also observe the lane and the way to the goal")
+    observe_time: bool = setting(False, "Also observe the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
 
     control_mode: Literal[
@@ -203,7 +213,7 @@ class EnvConfig(Settings):
         "remove", "What happens at the goal"
     )
     collision_behavior: Incident = setting("ignore", "What happens in a collision")
-    offroad_behavior: Incident = setting("ignore", "What happens at a road edge")
+    offroad_behavior: Incident = setting("ignore", "What happens on leaving the road")
     offroad_rule: Literal["edge", "area"] = setting("edge", "What counts as leaving the road")
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
     traffic: str = setting(
@@ -224,19 +234,24 @@ class EnvConfig(Settings):
     )
     min_agents_per_world: int | None = setting(
         None,
-        "Fewest drivers spawned in a world; 16, or the most if that is less",
+        "The fewest drivers to spawn in a world",
         1,
         512,
         live=True,
+        unset="16, capped by `max_agents_per_world`",
     )
-    max_agents_per_world: int = setting(48, "Most drivers spawned in a world", 1, 512, live=True)
+    max_agents_per_world: int = setting(
+        48, "The most drivers to spawn in a world", 1, 512, live=True
+    )
     traffic_per_world: int = setting(
-        24, "Cars spawned beside them, unless `traffic` is `replay`", 0, 512, live=True
+        24, "Cars to spawn beside the drivers, unless `traffic` is `replay`", 0, 512, live=True
     )
     min_goal_distance: float = setting(
-        20.0, "Nearest drawn goal, metres along lanes", 10.0, 500.0, live=True
+        20.0, "The fewest metres along the lanes to a drawn goal", 10.0, 500.0, live=True
     )
-    max_goal_distance: float = setting(70.0, "Farthest drawn goal", 10.0, 500.0, live=True)
+    max_goal_distance: float = setting(
+        70.0, "The most metres along the lanes to a drawn goal", 10.0, 500.0, live=True
+    )
     goal_scatter: float = setting(
         0.0, "Metres that a row's drawn goal may lie beside its lane", 0.0, 20.0, live=True
     )
@@ -244,7 +259,7 @@ class EnvConfig(Settings):
     reward_goal: float = _weight(1.0, "for a goal")
     reward_progress: float = _weight(0.0, "per metre gained towards the goal")
     reward_vehicle_collision: float = _weight(-0.5, "per step in contact with an object")
-    reward_offroad_collision: float = _weight(-0.5, "per step in contact with a road edge")
+    reward_offroad_collision: float = _weight(-0.5, "per step off the road")
     reward_red_light: float = _weight(0.0, "for running a red light")
     reward_stop_sign: float = _weight(0.0, "for running a stop sign")
     reward_lane_alignment: float = _weight(0.0, "per metre driven in the lane's direction")
@@ -254,7 +269,9 @@ class EnvConfig(Settings):
     reward_comfort: float = _weight(0.0, "per step and comfort limit exceeded")
     reward_wrong_way: float = _weight(0.0, "per step of driving against the lane")
     conditioning: dict[str, tuple[float, float]] = setting(
-        {}, "Weights and vehicle limits to draw per episode: `[low, high]`", convert=_ranges
+        {},
+        "Reward weights and vehicle limits to draw for each episode, as `[low, high]`",
+        convert=_ranges,
     )
     fixed_conditioning: dict[str, float] = setting(
         {}, "Values that replace those draws", live=True, convert=_values

@@ -27,13 +27,15 @@ def setting(
     high: float | None = None,
     *,
     live: bool = False,
+    unset: str = "",
     convert: Callable[[str, Any], Any] | None = None,
 ) -> Any:
-    """Declare a setting. A `live` one may change between steps.
+    """Declare a setting. A `live` one may change between steps. `unset` says what None means.
 
     Its annotation gives the type, unless `convert(name, value)` checks the value instead.
     """
-    metadata = {"doc": doc, "low": low, "high": high, "live": live, "convert": convert}
+    limits = {"low": low, "high": high, "live": live}
+    metadata = {"doc": doc, "unset": unset, "convert": convert, **limits}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)

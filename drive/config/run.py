@@ -61,12 +61,18 @@ def _teacher(name: str, value: Any) -> str:
 class VecConfig(Settings):
     """The keywords of `make_vec`."""
 
-    num_envs: int = setting(4, "Envs of `num_agents` rows each, per rank", 1, 4096)
-    backend: Literal["serial", "multiprocessing", "ray"] = setting("serial", "Who steps them")
-    num_workers: int | None = setting(None, "Worker processes", 1)
-    batch_size: int | None = setting(None, "Envs that one inference serves; all", 1)
+    num_envs: int = setting(4, "How many envs each rank plays", 1, 4096)
+    backend: Literal["serial", "multiprocessing", "ray"] = setting(
+        "serial", "Where the envs are stepped"
+    )
+    num_workers: int | None = setting(
+        None, "How many processes or actors step them", 1, unset="one for each core"
+    )
+    batch_size: int | None = setting(
+        None, "How many envs the network acts for at a time", 1, unset="all"
+    )
     env_class: str | None = setting(
-        None, "A subclass of `Drive`, as `module:Class`", convert=_class_reference
+        None, "A subclass of `Drive`, as `module:Class`", unset="`Drive`", convert=_class_reference
     )
 
 
@@ -74,12 +80,12 @@ class VecConfig(Settings):
 class PolicyConfig(Settings):
     network: str = setting(
         "auto",
-        "`mlp`, `set` or `module:Class`; `auto` is an MLP for rays and a set encoder otherwise",
+        "The network: `auto`, `mlp`, `set` or `module:Class`",
         convert=_network,
     )
     hidden_size: int = setting(128, "Width of each layer, and of the LSTM", 1, 8192)
     layers: int = setting(3, "Hidden layers", 1, 32)
-    encoder_size: int = setting(32, "Set encoder: features per slot", 1, 2048)
+    encoder_size: int = setting(32, "Features that the set encoder makes of each slot", 1, 2048)
     lstm: bool = setting(False, "Put an LSTM before the head")
 
     @property
@@ -90,45 +96,43 @@ class PolicyConfig(Settings):
 @dataclass(frozen=True)
 class TrainConfig(Settings):
     seed: int = setting(0, "Seeds the envs, the weights and the sampling", 0)
-    steps: int | None = setting(None, "Stop after so many unmasked agent-steps, over all ranks", 1)
-    minutes: float | None = setting(None, "Stop after so much training time", 0.001, 1e7)
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` is CUDA if there is a GPU")
-    ranks: int = setting(1, "Processes that train together; 0 is one per core, up to 8", 0, 256)
-    threads: int = setting(1, "Torch's CPU threads; more pay only for large networks", 1, 1024)
-    bfloat16: bool = setting(False, "Use it in a built-in network, on a CPU that is fast at it")
+    steps: int | None = setting(None, "The budget in unmasked agent-steps, over all ranks", 1)
+    minutes: float | None = setting(None, "The budget in minutes of training", 0.001, 1e7)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the network runs")
+    ranks: int = setting(1, "Processes that train together, or 0 for one a core", 0, 256)
+    threads: int = setting(1, "Torch's CPU threads in each rank", 1, 1024)
+    bfloat16: bool = setting(
+        False, "Let a built-in network multiply in bfloat16, on a CPU that is fast at it"
+    )
     init: str | None = setting(
         None, "Start from the weights of this policy", convert=_trained_policy
     )
 
-    anchor: str = setting(
-        "replay", "The policy to stay close to; `replay` is the logged drivers", convert=_teacher
-    )
-    anchor_weight: float = setting(
-        0.0, "Weight of the divergence from the anchor; 0 for none", 0.0, 1e6
-    )
+    anchor: str = setting("replay", "The policy to stay close to", convert=_teacher)
+    anchor_weight: float = setting(0.0, "Weight of the divergence from the anchor", 0.0, 1e6)
 
     action_repeat: int = setting(1, "Steps for which training holds each action", 1, 100)
-    horizon: int = setting(32, "Actions of every row between updates", 1, 4096)
+    horizon: int = setting(32, "Actions that each row takes between two updates", 1, 4096)
     minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)
     update_epochs: int = setting(1, "Passes over each batch", 1, 1000)
     sample_share: float = setting(
-        0.5, "About this share of a batch is trained on; all with an LSTM", 0.01, 1.0
+        0.5, "The share of a batch that a network without memory trains on", 0.01, 1.0
     )
-    optimizer: Literal["muon", "adam"] = setting("muon", "For the hidden layers; others use Adam")
-    learning_rate: float = setting(0.005, "At the start", 0.0, 10.0)
-    anneal_lr: bool = setting(True, "Lower it linearly to 0 over the budget")
-    weight_decay: float = setting(0.0, "Decoupled, on the hidden layers", 0.0, 10.0)
+    optimizer: Literal["muon", "adam"] = setting("muon", "The optimiser of the hidden layers")
+    learning_rate: float = setting(0.005, "The learning rate at the start", 0.0, 10.0)
+    anneal_lr: bool = setting(True, "Lower the learning rate linearly to 0 over the budget")
+    weight_decay: float = setting(0.0, "Decoupled weight decay on the hidden layers", 0.0, 10.0)
     gamma: float = setting(0.995, "Discount per step", 0.0, 1.0)
     gae_lambda: float = setting(0.9, "Decay of the advantage estimate, per action", 0.0, 1.0)
     clip_coef: float = setting(0.2, "PPO's clipping range", 0.0, 10.0)
     vf_coef: float = setting(2.0, "Weight of the value loss", 0.0, 1e6)
-    ent_coef: float = setting(0.004, "Weight of the entropy bonus; below 0, a penalty", -1.0, 1e6)
+    ent_coef: float = setting(0.004, "Weight of the entropy bonus", -1.0, 1e6)
     max_grad_norm: float = setting(1.0, "Gradients are scaled down to this norm", 1e-6, 1e9)
     mirror: bool = setting(False, "Half of the rows see and act in a mirrored world")
 
     eval_map_dir: str | None = setting(None, "Scenes to validate on, for `best.npz`", convert=_path)
-    eval_count: int = setting(10, "Validations, evenly spread over the budget", 1)
-    checkpoint_seconds: float = setting(30.0, "Time between checkpoints", 0.0, 1e9)
+    eval_count: int = setting(10, "How many validations to spread over the budget", 1)
+    checkpoint_seconds: float = setting(30.0, "Seconds between checkpoints", 0.0, 1e9)
     keep_policies: bool = setting(False, "Also keep each checkpoint's policy in `policies/`")
     tensorboard: bool = setting(False, "Log to `tensorboard/` in the run's folder")
     wandb: Literal["off", "offline", "online"] = setting("off", "Log to Weights & Biases")

@@ -22,6 +22,11 @@ class DriveKeywords(EnvConfig):
     buf: Mapping[str, NDArray[Any]] | None = None
 
 
+def _describe(name: str, setting: Mapping[str, Any]) -> str:
+    unset = f". None is {setting['unset']}" if setting["unset"] else ""
+    return f"{name}: {setting['doc']}{' (live)' * setting['live']}{unset}"
+
+
 def takes_keywords_of(
     source: Callable[Keywords, Any],
 ) -> Callable[[Constructor], Callable[Concatenate[Any, Keywords], None]]:
@@ -33,10 +38,7 @@ def takes_keywords_of(
         kind = inspect.Parameter.KEYWORD_ONLY
         settings = [inspect.Parameter(name, kind, default=v) for name, v in defaults.items()]
         init.__signature__ = signature.replace(parameters=[*own, *settings, rest])  # type: ignore[attr-defined]
-        lines = (
-            f"{name}: {field.metadata['doc']}{' (live)' * field.metadata['live']}"
-            for name, field in EnvConfig.fields().items()
-        )
+        lines = (_describe(name, field.metadata) for name, field in EnvConfig.fields().items())
         init.__doc__ = "\n".join([inspect.getdoc(init) or "", *lines])
         return init
 

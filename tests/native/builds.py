@@ -54,7 +54,10 @@ class Driver:
         units = {unit for part in UNITS for unit in CSRC.glob(f"{part}/*.c")} - {*KERNELS.values()}
         sources = [*HERE.glob("*.c"), *sorted(units), *kernels.values()]
         first = next(iter(kernels))
-        command += [f"-Ddrive_{name}_kernel=drive_{first}_kernel" for name in KERNELS.keys() - kernels.keys()]
+        command += [
+            f"-Ddrive_{name}_kernel=drive_{first}_kernel"
+            for name in KERNELS.keys() - kernels.keys()
+        ]
         subprocess.run([*command, f"-I{CSRC}", *sources, "-lm", "-o", program], check=True)
 
     def _prepare_sanitizer(self, command):

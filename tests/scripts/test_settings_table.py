@@ -1,8 +1,9 @@
-from scripts.settings_table import rows
+import pytest
+
+from scripts.settings_table import env_table, training_table
 from tests.helpers.running import ROOT
 
 
-def test_the_settings_page_is_up_to_date():
-    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8").splitlines()
-    start = page.index(rows()[0])
-    assert page[start : start + len(rows()) + 1] == [*rows(), ""]
+@pytest.mark.parametrize("table", [env_table, training_table])
+def test_the_settings_page_is_up_to_date(table):
+    assert f"\n{table()}\n\n" in (ROOT / "docs/settings.md").read_text(encoding="utf-8")

@@ -6,13 +6,12 @@ import shutil
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from drive.cli import main
-from drive.config.run import GROUPS, RunConfig
+from drive.config.run import RunConfig
 from drive.config.toml import presets, read_config
 from drive.storage.checkpoint import Checkpoint
 from drive.train.folder import claim_numbered
@@ -204,14 +203,6 @@ def test_each_preset_trains(train, tmp_path, name):
     assert status == 0 and result["updates"] == 1
     resolved = read_config(tmp_path / "config.toml")["env"]
     assert resolved["observation"] == read_config(name)["env"].get("observation", "vector")
-
-
-def test_the_docs_list_every_setting():
-    page = (Path(__file__).parents[2] / "docs/training.md").read_text()
-    for table in ("vec", "policy", "train"):
-        for name, field in GROUPS[table].fields().items():
-            default = "" if field.default is None else str(field.default).lower()
-            assert f"| `{table}.{name}` | {default} | {field.metadata['doc']} |" in page
 
 
 def test_runs_that_start_together_get_a_folder_each(tmp_path, monkeypatch):
