@@ -16,7 +16,9 @@ from drive.evaluation.intervals import (
 
 Totals = Mapping[str, float]  # each episode statistic, summed over one scene
 
-_SHARES = (
+# These open a row of figures. Later shares keep their place among the totals, so that no column
+# of the CSV moves.
+_LEADING_SHARES = (
     "score",
     "completion_rate",
     "collision_rate",
@@ -25,6 +27,7 @@ _SHARES = (
     "red_light_rate",
     "stop_sign_rate",
 )
+_SHARES = (*_LEADING_SHARES, "wrong_way_rate")
 _PER_KM = {
     "incidents_per_km": ("collisions", "offroad_events"),
     "collisions_per_km": ("collisions",),
@@ -43,7 +46,7 @@ _HEADLINES = (
 
 def _fractions(totals: Totals) -> dict[str, tuple[float, float]]:
     """Each measure of a scene as a numerator and a denominator, so that scenes can be pooled."""
-    fractions = {key: (totals[key], totals["n"]) for key in _SHARES}
+    fractions = {key: (totals[key], totals["n"]) for key in _LEADING_SHARES}
     for key, events in _PER_KM.items():
         fractions[key] = sum(totals[event] for event in events), totals["distance"] / 1000
     others = (key for key in totals if key not in (*fractions, "n"))
@@ -56,7 +59,7 @@ def _divide(top: float, bottom: float) -> float | None:
 
 def headlines(summary: Mapping[str, Any]) -> list[str]:
     """The figures worth showing to a reader. Without logs there is no displacement from them."""
-    keys = (key for key in _HEADLINES if summary[key] is not None)
+    keys = (key for key in _HEADLINES if summary.get(key) is not None)
     return [key for key in keys if summary[key] or key != "log_displacement"]
 
 

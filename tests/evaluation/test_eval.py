@@ -51,6 +51,16 @@ def test_the_figures_are_those_worked_out_on_paper(pack, capsys):
         assert low < result[key] < high
 
 
+def test_every_share_is_printed_and_has_an_interval_even_if_it_never_happened(pack, capsys):
+    result = run_json(capsys, "eval", "--policy", "coast", "--map-dir", pack)
+    assert main(["eval", "--policy", "coast", "--map-dir", str(pack)]) == 0
+    text = capsys.readouterr().out
+    assert result["wrong_way_rate"] == 0
+    for key in (key for key in STATS if key.endswith("_rate")):
+        low, high = result["intervals"][key]
+        assert 0 <= low < high <= 1 and key in text, key
+
+
 def test_the_csv_is_worst_first_and_names_stay_text(pack, tmp_path, capsys):
     out = tmp_path / "new" / "scenes.csv"
     assert main(["eval", "--policy", "coast", "--map-dir", str(pack), "--out", str(out)]) == 0

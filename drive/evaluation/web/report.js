@@ -12,6 +12,7 @@ const LABELS = {
   offroad_rate: "Off-road",
   red_light_rate: "Red light",
   stop_sign_rate: "Stop sign",
+  wrong_way_rate: "Wrong way",
   incidents_per_km: "Incidents per km",
   collisions_per_km: "Collisions per km",
   offroad_per_km: "Off\u2011road per km",
