@@ -115,6 +115,19 @@ typedef struct LaneNote {
     float own, others; // how far from there that lane is, and how far the others are at least
 } LaneNote;
 
+// How this processor is best asked for memory ahead of its use; see prefetch.c.
+typedef struct Fetching {
+    bool once;  // say that a line is used only once
+    int bursts; // of observations at a time
+} Fetching;
+
+// How far the observations have been fetched, in bytes from their start.
+typedef struct Unfetched {
+    size_t next;
+    size_t end;   // for now, which moves on with the writing
+    size_t limit; // while this world is stepped
+} Unfetched;
+
 typedef struct Context {
     const DriveConfig *config;
     const Tables *tables;
@@ -132,11 +145,10 @@ typedef struct Context {
     float weights[DRIVE_TERM_COUNT];
     bool conditioned; // some parameter varies
     int64_t tick;
-    int resampled;     // the group that this step replaces, or -1
-    bool fetch_once;   // see prefetch.c
+    int resampled; // the group that this step replaces, or -1
+    Fetching fetching;
     const World *next; // that this thread will step, or NULL
-    const char *unfetched,
-        *unfetched_end; // the observations that prefetch_observations() has yet to fetch
+    Unfetched unfetched;
     const TrafficPolicy *traffic_policy; // or NULL
     Scratch scratch;                     // comes last, so that the rest can be copied without it
 } Context;

@@ -1,14 +1,18 @@
 // Fetching memory ahead of its use. Between two steps of a world, the observations of all the
 // others push its data out of the cache, and with a large data set each world has a map of its own.
 
-#define PREFETCHED_NODES 16        // of the edge tree
-#define PREFETCH_LIMIT (512 << 10) // more would be gone again before it is used
-#define PREFETCH_LINES 8           // more at once would stall the processor
+#define PREFETCHED_NODES 16     // of the edge tree
+#define FETCH_AHEAD (128 << 10) // bytes of observations; more would be gone before they are written
+#define BURST_LINES 8           // that any processor fetches at once without stalling
+
+INLINE size_t min_size(size_t a, size_t b) {
+    return a < b ? a : b;
+}
 
 // What is fetched here is used once in a step. Saying so keeps it from displacing the maps on AMD's
 // processors up to Zen 3. Others lose more by dropping such a line early, so they are not told.
 INLINE void fetch_line(const Context *context, const void *line) {
-    if (context->fetch_once) {
+    if (context->fetching.once) {
         __builtin_prefetch(line, 0, 0);
     } else {
         __builtin_prefetch(line, 0, 2);
@@ -51,18 +55,31 @@ INLINE void fetch_map(const Context *context, const World *world) {
 
 // Stages that leave the memory bus idle each fetch a few lines of the observations to come.
 INLINE void prefetch_observations(Context *context) {
-    const char *unfetched = context->unfetched;
-    if (context->unfetched_end - unfetched >= PREFETCH_LINES * CACHE_LINE) {
-        for (int line = 0; line < PREFETCH_LINES; line++) {
-            fetch_line(context, unfetched + line * CACHE_LINE);
+    Unfetched *unfetched = &context->unfetched;
+    size_t size = (size_t)context->fetching.bursts * BURST_LINES * CACHE_LINE;
+    if (unfetched->next + size <= unfetched->end) {
+        const char *from = (const char *)context->buffers.observations + unfetched->next;
+        for (size_t done = 0; done < size; done += BURST_LINES * CACHE_LINE) {
+            for (size_t line = 0; line < BURST_LINES; line++) {
+                fetch_line(context, from + done + line * CACHE_LINE);
+            }
         }
-        context->unfetched = unfetched + PREFETCH_LINES * CACHE_LINE;
+        unfetched->next += size;
     }
 }
 
+// `row` is the first whose writing has not begun.
+INLINE void prefetch_from_row(Context *context, int row) {
+    Unfetched *unfetched = &context->unfetched;
+    size_t start = (size_t)row * observation_bytes(context);
+    unfetched->next = unfetched->next > start ? unfetched->next : start;
+    unfetched->end = min_size(start + FETCH_AHEAD, unfetched->limit);
+}
+
+// It goes no further than the next world of this thread: lines taken from another would slow it.
 static void plan_observation_prefetch(Context *context, const World *world) {
-    context->unfetched =
-        observation_of(context, context->buffers.observations, (size_t)world->first_row);
-    size_t size = (size_t)world->rows * observation_bytes(context);
-    context->unfetched_end = context->unfetched + (size <= PREFETCH_LIMIT ? size : 0);
+    int end = world->first_row + world->rows + (context->next ? context->next->rows : 0);
+    context->unfetched.limit =
+        (size_t)min_i(end, context->config->num_agents) * observation_bytes(context);
+    prefetch_from_row(context, world->first_row);
 }

@@ -26,7 +26,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .rows = calloc(rows, sizeof(Row)),
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
-        .fetch_once = gains_by_fetching_once(),
+        .fetching = best_fetching(),
     };
     sim_note_parameters(sim);
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));

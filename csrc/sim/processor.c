@@ -23,8 +23,10 @@ const Kernel *kernel_for(DriveSimd simd) {
     return simd == DRIVE_SIMD_AUTO && has_avx512() ? &drive_avx512_kernel : &drive_avx2_kernel;
 }
 
-bool gains_by_fetching_once(void) {
-    return __builtin_cpu_is("amd") && !has_avx512(); // which came with Zen 4
+// AVX-512 tells Zen 4 and later from AMD's earlier processors. They can wait for 24 lines at once.
+Fetching best_fetching(void) {
+    bool amd = __builtin_cpu_is("amd");
+    return (Fetching){.once = amd && !has_avx512(), .bursts = amd && has_avx512() ? 3 : 1};
 }
 
 #else
@@ -34,8 +36,8 @@ const Kernel *kernel_for(DriveSimd simd) {
     return &drive_baseline_kernel;
 }
 
-bool gains_by_fetching_once(void) {
-    return false;
+Fetching best_fetching(void) {
+    return (Fetching){.once = false, .bursts = 1};
 }
 
 #endif

@@ -33,7 +33,7 @@ static inline int group_first_row(const DriveSim *sim, int group) {
 }
 
 const Kernel *kernel_for(DriveSimd simd);
-bool gains_by_fetching_once(void); // see prefetch.c
+Fetching best_fetching(void); // see prefetch.c
 
 const Tables *constant_tables(void);
 

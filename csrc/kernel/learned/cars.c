@@ -24,7 +24,7 @@ static Context view_of_policy(const Context *context) {
     view.layout = context->traffic_policy->layout;
     view.road_choices = context->scratch.policy.road_choice;
     view.road_choice_size = 0;
-    view.unfetched = view.unfetched_end;
+    view.unfetched.end = 0;
     return view;
 }
 

@@ -126,6 +126,7 @@ static void observe_world(Context *context, World *world) {
         bool driving = world->actors[slot].status == ACTOR_DRIVING;
         context->buffers.masks[world->first_row + slot] = driving;
         if (driving) {
+            prefetch_from_row(context, world->first_row + slot + 1);
             observe_row(context, world, slot, context->buffers.observations);
         } else {
             clear_row(context, context->buffers.observations, world->first_row + slot);
