@@ -176,7 +176,8 @@ def python_share(env: Drive) -> float:
     core, inside = engine.core, []
 
     class Stopwatch:
-        reset, tick = core.reset, property(lambda _: core.tick)
+        reset = core.reset
+        tick = property(lambda _: core.tick, lambda _, tick: setattr(core, "tick", tick))
 
         @staticmethod
         def step(*arguments: Any) -> Any:
