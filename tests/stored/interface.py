@@ -21,6 +21,7 @@ MODULES = {
     "drive.evaluation": None,
     "drive.policies": None,
     "drive.scenes.towns": None,
+    "drive.train": None,
     "drive.vector": None,
     "drive.view": None,
     "drive.adapters.gymnasium_env": ["DriveEnv"],
@@ -35,9 +36,16 @@ MODULES = {
     "drive.scenes.pack_format": ["Header"],
     "drive.scenes.scene": ["Light", "ObjectType", "Road", "Scene", "Signal", "Tracks"],
     "drive.stats": ["EpisodeMeans"],
+    "drive.storage.rollout": ["read_rollout"],
 }
 ONLY_THE_NAME = ("Pack", "Header")  # pickles hold these, and the manual shows no member
 EVERY_BLOCK = {"observe_lanes": True, "conditioning": {"max_speed": (5, 9), "reward_goal": (0, 1)}}
+OBSERVATIONS = {
+    "vector": {"observation": "vector"},
+    "rays": {"observation": "rays"},
+    "vector with time": {"observation": "vector", "observe_time": True},
+    "rays with partners and time": {"observation": "rays", "ray_partners": 2, "observe_time": True},
+}
 
 
 def resolve(name):
@@ -100,6 +108,7 @@ def lists():
             "reward_term_names": env.reward_term_names,
             "info keys": list(EpisodeMeans().report()),
             "state": list(env.state()),
+            "agent_state": list(env.agent_state()),
             "control_state": list(env.control_state()),
             "episode_stats": list(env.episode_stats()),
         }
@@ -109,9 +118,9 @@ def layouts():
     return {
         kind: {
             name: [block.slice.start, block.slice.stop, block.shape, block.features, block.scales]
-            for name, block in Drive(observation=kind, **EVERY_BLOCK).observation_layout.items()
+            for name, block in Drive(**settings, **EVERY_BLOCK).observation_layout.items()
         }
-        for kind in ("vector", "rays")
+        for kind, settings in OBSERVATIONS.items()
     }
 
 

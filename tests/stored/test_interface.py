@@ -98,4 +98,5 @@ def test_lists_grow_at_their_end_and_observations_keep_their_layout(released):
     now = interface.lists()
     for name, old in released["lists"].items():
         assert list(now[name][: len(old)]) == old, name
-    assert json.loads(json.dumps(interface.layouts())) == released["layouts"]
+    layouts = json.loads(json.dumps(interface.layouts()))
+    assert {kind: layouts[kind] for kind in released["layouts"]} == released["layouts"]
