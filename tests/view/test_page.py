@@ -51,7 +51,7 @@ def test_a_click_follows_a_car_and_plots_it(show):
     assert readouts(page) == {
         "speed": "10 m/s",
         "acceleration": "0 m/s²",
-        "steering": "0 of lock",
+        "steering": "0 rad",
         "reward: goal": "0 (sum 1)",
     }
     page.keyboard.press("End")

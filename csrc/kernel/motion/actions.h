@@ -4,6 +4,7 @@
 #include "../../world/world.h"
 
 #define MAX_ACCELERATION 4.0f
+#define MAX_STEERING 0.6f
 #define JERK_BRAKE 15.0f
 #define JERK_STEP 4.0f
 
@@ -18,7 +19,7 @@ static const float LATERAL_JERKS[] = {-1, 0, 1};
 
 static const DriveActionAxis CLASSIC_AXES[2] = {
     {"acceleration", "m/s²", -MAX_ACCELERATION, MAX_ACCELERATION, +1, COUNT(THROTTLES), THROTTLES},
-    {"steering", "of lock", -1, 1, -1, COUNT(STEERINGS), STEERINGS},
+    {"steering", "rad", -MAX_STEERING, MAX_STEERING, -1, COUNT(STEERINGS), STEERINGS},
 };
 static const DriveActionAxis JERK_AXES[2] = {
     {"forward jerk", "m/s³", -JERK_BRAKE, JERK_STEP, +1, COUNT(JERKS), JERKS},

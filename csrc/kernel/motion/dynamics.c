@@ -1,6 +1,5 @@
 // A kinematic bicycle about the box's centre, integrated exactly along an arc.
 
-#define MAX_STEERING 0.6f
 #define MAX_REVERSE_SPEED 10.0f
 #define GRIP 9.0f // lateral acceleration that the tyres can give
 #define JERK_MIN_ACCELERATION (-5.0f)
