@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from drive._core import step_all
+from drive._core import Simulation, step_all
 from drive.adapters import episodes
 from drive.adapters.conversion import let_text_through
 from drive.config.env import EnvConfig
@@ -35,6 +35,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
     """
 
     metadata = episodes.metadata() | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _cores: tuple[Simulation, ...]
 
     def __init__(
         self,

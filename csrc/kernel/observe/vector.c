@@ -95,7 +95,7 @@ RARE void break_ties(const Scratch *scratch, int count) {
     }
 }
 
-// Lists them in `scratch.near`, each with its rank: nearest first; of two equally near, the lower id.
+// Lists them in `scratch.near`, each with its rank. The nearest comes first, and ties go by id.
 static int rank_partners(Context *context, int self) {
     const Scratch *scratch = &context->scratch;
     int count = find_centres(context, self, scratch->crowd.bodies[self].pose.at, SENSE_RANGE);
@@ -116,7 +116,8 @@ INLINE void observe_partners(Context *context, int self, Slots out) {
         frame_of(bodies[self].pose, bodies[self].z, (Wide){PARTNER_FEATURES(INVERSE_SCALE)});
     for (size_t i = 0; i < (size_t)count; i++) {
         if (count <= slots || ranks[i] < slots) {
-            store_slot(out, (size_t)ranks[i], wide_clamp(in_frame(&bodies[near[i]], &frame), -1, 1));
+            store_slot(out, (size_t)ranks[i],
+                       wide_clamp(in_frame(&bodies[near[i]], &frame), -1, 1));
         }
     }
 }
