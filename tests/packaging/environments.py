@@ -13,6 +13,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
+# These spend their time inside the C core, where the versions of Python packages play no part.
+LEFT_OUT = ["tests/env/traffic", "tests/env/test_surface.py", "tests/env/test_real_scenes.py"]
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "defusedxml", "pettingzoo"]
 
 
@@ -98,7 +100,8 @@ class Environment:
         """Against the installed package: the copy has no sources to import by mistake."""
         tree = copy_sources(self.folder / "tree")
         shutil.rmtree(tree / "drive")
-        result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, cwd=tree)
+        ignored = (f"--ignore={path}" for path in LEFT_OUT)
+        result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, *ignored, cwd=tree)
         print(self.versions(), result.stdout)
         return int(re.search(r"(\d+) passed", result.stdout)[1])
 
