@@ -20,6 +20,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The builds of the core keep one worker busy for minutes. Begun late, they would end alone."""
+    items.sort(key=lambda item: item.path.parent.name != "native")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real, licensed sample scenes."""
