@@ -176,8 +176,11 @@ def python_share(env: Drive) -> float:
     core, inside = engine.core, []
 
     class Stopwatch:
-        reset = core.reset
-        tick = property(lambda _: core.tick, lambda _, tick: setattr(core, "tick", tick))
+        def __getattr__(self, name: str) -> Any:
+            return getattr(core, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            setattr(core, name, value)
 
         @staticmethod
         def step(*arguments: Any) -> Any:
