@@ -13,8 +13,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
-# These spend their time inside the C core, where the versions of Python packages play no part.
-LEFT_OUT = ["tests/env/traffic", "tests/env/test_surface.py", "tests/env/test_real_scenes.py"]
+# These spend nearly all their time inside the C core, and `make test` runs them.
+LEFT_OUT = ["tests/env/traffic", "tests/env/test_surface.py"]
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "defusedxml", "pettingzoo"]
 
 
