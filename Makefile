@@ -62,7 +62,7 @@ $(BIN)/pip:
 
 # PufferLib's installer comes first: it pins torch, which Stable-Baselines3 would not.
 # It also leaves out PufferLib's own pins, which pip would report as conflicts.
-.venv/.dev: $(BUILD_INPUTS) drive/system/installer.py | $(BIN)/pip
+.venv/.dev: $(BUILD_INPUTS) drive/puffer/installer.py | $(BIN)/pip
 	$(BIN)/python scripts/install_pufferlib.py
 	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable '.[dev]'
 	@touch $@ .venv/.core

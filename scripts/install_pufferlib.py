@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 # By its path, because importing it would import drive, and so NumPy and the compiled core.
-_installer = runpy.run_path(str(Path(__file__).resolve().parents[1] / "drive/system/installer.py"))
+_installer = runpy.run_path(str(Path(__file__).resolve().parents[1] / "drive/puffer/installer.py"))
 
 if __name__ == "__main__":
     try:

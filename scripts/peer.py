@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from drive.puffer import import_pufferlib
-from drive.system.installer import PUFFERLIB_VERSION, build_environment
+from drive.puffer.installer import PUFFERLIB_VERSION, build_environment
 
 PACKAGE = "pufferlib.ocean.gpudrive"
 SOURCE = Path(f"pufferlib-{PUFFERLIB_VERSION}")

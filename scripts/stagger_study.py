@@ -16,7 +16,7 @@ from drive.cli.options import positive
 from drive.config.run import RunConfig
 from drive.config.toml import Tables
 from drive.env.sampler import group_rows, resample_ticks
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.train.plan import Plan
 from drive.train.ppo import Trainer
 from drive.train.ranks import Ranks

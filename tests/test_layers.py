@@ -9,9 +9,10 @@ from tests.helpers.running import ROOT
 
 # Each may use only those before it.
 PYTHON_LAYERS = [
-    *("version", "errors", "_core", "stats", "puffer", "system", "workers", "scenes", "config"),
-    *("storage", "drawing", "env", "policies", "vector", "adapters", "view", "evaluation"),
-    *("train", "cli", "", "__main__"),
+    *("version", "errors", "_core", "stats", "puffer", "terminal", "files", "user_code"),
+    *("workers", "scenes", "config"),
+    *("storage", "drawing", "env", "inventory", "policies", "vector", "adapters", "view"),
+    *("rollout", "evaluation", "train", "cli", "", "__main__"),
 ]
 C_LAYERS = ["drive.h", "base", "map", "world", "kernel", "sim"]
 

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from drive.cli.commands import COMMANDS
 from drive.errors import ConfigError, DriveError
-from drive.system.console import standard_streams, tell
-from drive.system.signals import Stopped, stopping_on_signals
-from drive.system.user_code import UserCodeError
+from drive.terminal.console import standard_streams, tell
+from drive.terminal.signals import Stopped, stopping_on_signals
+from drive.user_code import UserCodeError
 from drive.version import __version__
 
 

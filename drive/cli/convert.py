@@ -10,7 +10,7 @@ from drive.config.env import EnvConfig
 from drive.errors import ConfigError
 from drive.scenes.convert import HELD_OUT_SHARE, convert
 from drive.scenes.survey import Failure
-from drive.system.console import tell
+from drive.terminal.console import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

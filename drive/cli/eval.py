@@ -13,8 +13,8 @@ from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_f
 from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
+from drive.files import real_path
 from drive.policies.playback import Player
-from drive.system.files import real_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import json
 
 from drive.cli.options import print_result
 from drive.errors import ConfigError
+from drive.files import atomic_write, check_outputs
 from drive.policies.load import checkpoint_path, is_trained, run_files
-from drive.system.files import atomic_write, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config.env import EnvConfig
-from drive.env.inventory import take_inventory
 from drive.errors import ConfigError
+from drive.inventory import take_inventory
 
 LISTED = 20  # lines of each list in the text; the JSON has them all
 

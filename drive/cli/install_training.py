@@ -3,8 +3,8 @@
 import argparse
 
 from drive.errors import ConfigError
-from drive.system.console import show
-from drive.system.installer import install_training
+from drive.puffer.installer import install_training
+from drive.terminal.console import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

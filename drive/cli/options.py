@@ -11,8 +11,8 @@ from drive.config.env import EnvConfig
 from drive.config.fields import Settings, check_number
 from drive.config.toml import SECTIONS, Tables, presets, read_config
 from drive.errors import ConfigError
-from drive.system.console import show, tell, warn
-from drive.system.files import descriptor_at
+from drive.files import descriptor_at
+from drive.terminal.console import show, tell, warn
 
 Override = tuple[str, str, str]  # table, setting, text
 

@@ -8,12 +8,12 @@ from typing import Any
 from drive.cli.options import add_common_arguments, config_files, given_settings
 from drive.config.bundled import BUNDLED
 from drive.config.env import EnvConfig
+from drive.files import PathLike, check_outputs
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, load_policies
 from drive.policies.playback import BATCHING
 from drive.policies.policy import Policy
-from drive.system.console import tell
-from drive.system.files import PathLike, check_outputs
+from drive.terminal.console import tell
 
 _NETWORK = ("policy", "network")
 

@@ -8,9 +8,9 @@ from drive.cli.options import count, counted, positive, print_result
 from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
 from drive.errors import ConfigError
 from drive.evaluation.figures import measures
+from drive.files import is_replaceable
 from drive.policies.playback import Player
-from drive.system.files import is_replaceable
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.view.options import PAGE, SIZE, PictureOptions
 from drive.view.recording import FOLLOW_CHOICES, FOLLOW_WORDS, record_run
 from drive.view.replay import Replay

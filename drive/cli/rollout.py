@@ -4,7 +4,7 @@ import argparse
 
 from drive.cli.options import counted, given_settings, positive, print_result
 from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
-from drive.evaluation.rollout import roll_out
+from drive.rollout import roll_out
 
 RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
 

@@ -19,8 +19,8 @@ from drive.config import pufferdrive
 from drive.config.fields import Settings, check_number, setting, unknown
 from drive.config.traffic import check_traffic
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.scenes.scene import Scene
-from drive.system.files import user_path
 
 Incident = Literal["ignore", "stop", "remove"]
 MapDir = (

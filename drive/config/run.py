@@ -11,8 +11,8 @@ from drive.config.env import EnvConfig
 from drive.config.fields import Settings, setting
 from drive.config.toml import Tables
 from drive.errors import ConfigError
-from drive.system.files import user_path
-from drive.system.user_code import from_anywhere, is_reference
+from drive.files import user_path
+from drive.user_code import from_anywhere, is_reference
 
 BUDGET = ("steps", "minutes")
 NETWORKS = ("auto", "mlp", "set")

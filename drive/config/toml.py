@@ -12,8 +12,8 @@ import tomli_w
 from drive.config.fields import unknown
 from drive.config.traffic import TRAFFIC_NAMES
 from drive.errors import ConfigError
-from drive.system.files import atomic_write, user_path
-from drive.system.migration import Migrations, latest_version, migrate
+from drive.files import atomic_write, user_path
+from drive.files.migration import Migrations, latest_version, migrate
 
 # Each takes the file's tables, and returns them as the next version has them.
 MIGRATIONS: Migrations = {}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from drive.config.bundled import BUNDLED
 from drive.errors import ConfigError
-from drive.system.files import user_path
+from drive.files import user_path
 
 BUILT_IN_TRAFFIC = ("replay", "idm")
 TRAFFIC_NAMES = (*BUILT_IN_TRAFFIC, *BUNDLED)

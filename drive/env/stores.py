@@ -18,7 +18,7 @@ from drive.scenes.pack import Pack, is_pack
 from drive.scenes.pack.codec import FrozenScene, content_digest
 from drive.scenes.scene import Scene
 from drive.scenes.towns import generate_town, town_id
-from drive.system.console import warn
+from drive.terminal.console import warn
 
 KEPT_PATHS = 4  # envs of one process, and workers forked from it, share their maps
 KEPT_REBUILT_MAPS = 512  # of a pack with an older layout

@@ -12,12 +12,12 @@ import numpy as np
 from drive.evaluation.figures import headlines
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
+from drive.files import PathLike, atomic_write, user_path
 from drive.policies.load import LoadedPolicy
 from drive.policies.playback import Player
 from drive.policies.run import Table
-from drive.system.console import warn
-from drive.system.files import PathLike, atomic_write, user_path
-from drive.system.progress import Progress
+from drive.terminal.console import warn
+from drive.terminal.progress import Progress
 from drive.view.pages import build_page
 from drive.view.recording import record_run
 from drive.view.replay import Replay

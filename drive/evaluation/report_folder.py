@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from drive.errors import ConfigError
-from drive.system.files import PathLike, check_writable, user_path
+from drive.files import PathLike, check_writable, user_path
 
 INDEX, SCENES = "index.html", "scenes.csv"
 _REPLAY_NAME = re.compile(r"worst-([1-9]\d*)\.html")

@@ -15,9 +15,9 @@ from drive.errors import ConfigError
 from drive.evaluation.figures import Totals, differences, measures, pooled
 from drive.evaluation.report_folder import check_report, report_files
 from drive.evaluation.scene_csv import write_scenes
+from drive.files import check_outputs, user_path
 from drive.policies.playback import Player
 from drive.policies.run import Table, concatenate
-from drive.system.files import check_outputs, user_path
 
 
 class Details(NamedTuple):

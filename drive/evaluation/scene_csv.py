@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from drive.system.files import PathLike, atomic_write
+from drive.files import PathLike, atomic_write
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -15,12 +15,12 @@ from drive.evaluation.motion import Motion, MotionMeter, start_meter
 from drive.evaluation.realism import ENDS, Tally, describe_realism, realism_difference
 from drive.evaluation.results import Details, Evaluation
 from drive.evaluation.trajectories import Tracer, write_trajectories
+from drive.files import check_outputs
 from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player
 from drive.policies.run import NO_ROOM, Run, Table, concatenate
-from drive.system.files import check_outputs
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
 
 Result = TypeVar("Result")

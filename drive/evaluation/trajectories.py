@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drive.files import PathLike, atomic_write
 from drive.policies.run import POSE, Run, Table, concatenate
-from drive.system.files import PathLike, atomic_write
 
 VERSION = 1
 _COLUMNS = ("id", *POSE, "collided", "offroad")

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.policies.network import Network
+from drive.policies.torch_threads import torch_threads
 from drive.storage.checkpoint import Arrays
-from drive.system.torch_threads import torch_threads
 
 # Matrix kernels round by the size of the batch, so every call has this many rows.
 CHUNK = 64

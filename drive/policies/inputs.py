@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from drive.config.traffic import BUILT_IN_TRAFFIC
+from drive.files import user_path
 from drive.policies.load import LoadedPolicy, is_trained, run_files
 from drive.policies.policy import Policy
 from drive.scenes.survey import survey
-from drive.system.files import user_path
 
 
 def input_files(policies: Iterable[Policy | None], settings: Mapping[str, Any]) -> Iterator[Path]:

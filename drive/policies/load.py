@@ -14,6 +14,7 @@ from drive.config.run import NETWORKS, PolicyConfig
 from drive.env import Drive
 from drive.env.actions import idle_action
 from drive.errors import ConfigError, DriveError, FormatError
+from drive.files import user_path
 from drive.policies.policy import Act, Function, Policy
 from drive.policies.trained import TrainedPolicy
 from drive.policies.user import UserPolicy
@@ -23,8 +24,7 @@ from drive.storage.checkpoint import (
     Checkpoint,
     checkpoint_file,
 )
-from drive.system.files import user_path
-from drive.system.user_code import from_anywhere, is_reference
+from drive.user_code import from_anywhere, is_reference
 
 # What `load_policy` takes, a `Policy`, or a function from observations to actions.
 PolicyLike = str | os.PathLike[str] | Policy | Function

@@ -15,7 +15,7 @@ from drive.policies.action_head import action_choices, output_size
 from drive.policies.bodies import BuiltInBody, NetworkSpec, linear
 from drive.policies.distributions import Distribution, Gaussian, TwoChoices
 from drive.storage.checkpoint import Arrays
-from drive.system.user_code import load_attribute, running
+from drive.user_code import load_attribute, running
 
 _PROBE_ROWS = 3
 _BFLOAT16_ROWS = 64  # torch compiles a product for each shape, so batches are padded to few sizes

@@ -18,7 +18,7 @@ from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, PolicyLike, as_policy, trained_view
 from drive.policies.policy import Policy
 from drive.policies.run import Controller, Run
-from drive.system.console import warn
+from drive.terminal.console import warn
 
 # How training fills and refills its rows has no bearing on a scene that is played alone.
 BATCHING = {

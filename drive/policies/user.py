@@ -10,7 +10,7 @@ from drive.env import Drive
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
 from drive.policies.policy import Act, Function, Policy
-from drive.system.user_code import from_anywhere, load_attribute, noting, running
+from drive.user_code import from_anywhere, load_attribute, noting, running
 
 
 class UserPolicy:

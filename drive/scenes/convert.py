@@ -12,14 +12,14 @@ from pathlib import Path
 
 from drive._core import MAP_VERSION
 from drive.errors import ConfigError, DriveError, SceneError
+from drive.files import check_outputs, descriptor_at, real_path, user_path, why_unwritable
 from drive.scenes.load import PathLike, Source, open_pack
 from drive.scenes.pack import is_pack, pack_scene
 from drive.scenes.pack.layout import Packed
 from drive.scenes.pack.partial import PartialPack, partial_folder, partial_pack
 from drive.scenes.readers.formats import Format
 from drive.scenes.survey import Failure, Survey, or_failure, survey
-from drive.system.files import check_outputs, descriptor_at, real_path, user_path, why_unwritable
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.version import __version__
 from drive.workers.parallel import ordered_map
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drive.errors import MissingExtraError, SceneError
+from drive.files import user_path
 from drive.scenes.check import check_scene
 from drive.scenes.pack import is_pack
 from drive.scenes.pack.edits import EditablePack
 from drive.scenes.readers.formats import Format, format_by_name, identify
 from drive.scenes.readers.packs import open_pack as open_pack
 from drive.scenes.scene import Scene
-from drive.system.files import user_path
 
 PathLike = str | os.PathLike[str]
 

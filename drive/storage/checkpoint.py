@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.config.run import NETWORKS, PolicyConfig
 from drive.errors import ConfigError, FormatError
-from drive.system.files import atomic_write
-from drive.system.migration import Migrations, latest_version, migrate
+from drive.files import atomic_write
+from drive.files.migration import Migrations, latest_version, migrate
 
 # Each takes `(meta, arrays)`, the JSON object and the other arrays by their names in the archive,
 # and returns that pair as the next version has it.

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.errors import FormatError
-from drive.system.files import reserve, user_path
-from drive.system.migration import Migrations, latest_version, migrate
+from drive.files import reserve, user_path
+from drive.files.migration import Migrations, latest_version, migrate
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -15,8 +15,8 @@ from drive._core import STATE_COLUMNS
 from drive.config.env import LIVE_SETTINGS, MAP_SETTINGS, EnvConfig
 from drive.config.traffic import LearnedTraffic
 from drive.errors import ConfigError, FormatError
+from drive.files.migration import Migrations, latest_version, migrate
 from drive.storage import snapshot_v1
-from drive.system.migration import Migrations, latest_version, migrate
 
 # Each takes the decoded MessagePack map, and returns it as the next version has it.
 MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2}

@@ -14,7 +14,7 @@ from drive.env.layout import observation_layout
 from drive.env.pool import open_pool
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.train.demonstrations import Demonstrations, Teacher
 from drive.train.optimizers import Optimizers
 from drive.train.ranks import Ranks

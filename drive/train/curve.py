@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from drive.errors import require
-from drive.system.files import atomic_write
+from drive.files import atomic_write
 
 PANELS = (
     ("completion_rate", "collision_rate", "offroad_rate", "score"),

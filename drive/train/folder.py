@@ -11,6 +11,7 @@ from typing import Any, Self
 from drive.config.run import RunConfig
 from drive.config.toml import write_config
 from drive.errors import ConfigError, DriveError, FormatError
+from drive.files import atomic_write
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -21,8 +22,7 @@ from drive.storage.checkpoint import (
     RUN_FILES,
     Checkpoint,
 )
-from drive.system.console import warn
-from drive.system.files import atomic_write
+from drive.terminal.console import warn
 from drive.train.curve import draw_curve
 
 LOCK_FILE = ".lock"

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from drive.policies.torch_threads import torch_threads
 from drive.puffer import import_pufferlib
-from drive.system.torch_threads import torch_threads
 from drive.train.plan import Plan
 from drive.train.update import Callback
 

@@ -6,7 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 from drive.storage.checkpoint import BEST_FILE, Position
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.train.budget import Budget
 from drive.train.folder import RunFolder, claim_numbered
 from drive.train.loggers import open_loggers

@@ -12,6 +12,7 @@ from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
 from drive.config.toml import Tables, presets, read_config
 from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError
+from drive.files import user_path
 from drive.policies.load import BUILT_IN, checkpoint_path
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
@@ -20,10 +21,9 @@ from drive.storage.checkpoint import (
     check_view,
     name_again,
 )
-from drive.system.console import warn
-from drive.system.files import user_path
-from drive.system.user_code import is_reference
+from drive.terminal.console import warn
 from drive.train.folder import check_unused, read_resumable
+from drive.user_code import is_reference
 
 PathLike = str | os.PathLike[str]
 _IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints

@@ -9,7 +9,7 @@ from drive.policies.playback import Player
 from drive.policies.policy import Policy
 from drive.policies.trained import TrainedPolicy
 from drive.storage.checkpoint import Checkpoint
-from drive.system.console import warn
+from drive.terminal.console import warn
 
 FIGURES = ("score", "scene_score", "completion_rate", "collision_rate", "offroad_rate")
 

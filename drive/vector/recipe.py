@@ -14,7 +14,7 @@ from drive.config.env import EnvConfig
 from drive.env import Drive
 from drive.env.buffers import aligned_zeros
 from drive.errors import ConfigError
-from drive.system.user_code import from_anywhere, load_attribute
+from drive.user_code import from_anywhere, load_attribute
 
 Buffers = dict[str, NDArray[Any]]
 EnvClass = type[Drive] | str

@@ -17,8 +17,8 @@ from drive.drawing.picture import Camera, Painter
 from drive.drawing.scenery import Scenery
 from drive.drawing.style import COLORS
 from drive.errors import require
-from drive.system.files import PathLike, atomic_write
-from drive.system.progress import Progress
+from drive.files import PathLike, atomic_write
+from drive.terminal.progress import Progress
 from drive.view.incidents import CRASHES
 from drive.view.options import PictureOptions
 from drive.view.recording import Recording

@@ -9,7 +9,7 @@ from typing import Any
 
 from drive.config.fields import check_number
 from drive.errors import ConfigError, require
-from drive.system.files import PathLike
+from drive.files import PathLike
 
 PAGE = ".html"
 SIZE = (960, 720)

@@ -12,8 +12,8 @@ from drive.drawing.picture import Table, subset
 from drive.errors import ConfigError, SceneError
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
-from drive.system.console import warn
-from drive.system.progress import Progress
+from drive.terminal.console import warn
+from drive.terminal.progress import Progress
 from drive.view.incidents import FAILURES, Ending, Incident, IncidentLog
 from drive.view.last_states import with_ended, with_vanished, without_restart
 from drive.view.observations import ObservationLog

@@ -8,10 +8,10 @@ from typing import Any
 
 from drive.config.fields import check_number
 from drive.errors import ConfigError
+from drive.files import atomic_write
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
-from drive.system.files import atomic_write
 from drive.view.film import write_film
 from drive.view.options import PAGE, PictureOptions
 from drive.view.page_data import page_data

@@ -93,7 +93,7 @@ def test_the_advice_for_a_missing_extra_works_without_a_clone_or_pip(with_wheel)
 @pytest.mark.parametrize("uv_on_path", [True, False])
 def test_the_installer_needs_no_pip(with_wheel, uv_on_path):
     environment = with_wheel(UvEnvironment)
-    code = "from drive.system.installer import install; install('psutil')"
+    code = "from drive.puffer.installer import install; install('psutil')"
     path = os.environ["PATH"] if uv_on_path else str(environment.python.parent)
     run(environment.python, "-c", code, cwd=environment.folder, PATH=path)
     assert "psutil" in environment.versions()

@@ -11,7 +11,7 @@ from drive.errors import ConfigError
 from drive.evaluation import evaluate
 from drive.policies import Policy, load_policy
 from drive.policies.load import BUILT_IN, PRETRAINED, as_policy
-from drive.system.user_code import UserCodeError
+from drive.user_code import UserCodeError
 from drive.view import record
 from tests.helpers.training import yard
 

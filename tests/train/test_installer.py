@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from drive.errors import MissingExtraError, require
-from drive.system.installer import REQUIREMENTS, build_environment, unmet_requirements
+from drive.puffer.installer import REQUIREMENTS, build_environment, unmet_requirements
 from tests.helpers.running import ROOT, python
 
 

@@ -14,7 +14,7 @@ from drive.evaluation.sim_agents.submission import encode_scenario, write_submis
 from drive.policies.load import BUILT_IN
 from drive.policies.playback import Player
 from drive.scenes.scene import PRESENT_STEP
-from drive.system.console import warn
+from drive.terminal.console import warn
 
 __all__ = ["DETAILS", "GOALS", "export_sim_agents"]
 

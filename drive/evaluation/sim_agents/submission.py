@@ -11,9 +11,9 @@ from typing import IO
 
 from drive.errors import ConfigError
 from drive.evaluation.sim_agents.header import SUBMISSION
+from drive.files import PathLike, atomic_write
 from drive.scenes.readers.waymo_proto import message_class
 from drive.scenes.scene import Floats
-from drive.system.files import PathLike, atomic_write
 
 SCENES_PER_SHARD = 300  # about as in Waymo's own shards
 _MOST_BYTES = 2**31 - 1  # of a protobuf message

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from drive._core import MAP_VERSION
 from drive.errors import SceneError
+from drive.files import atomic_write, user_path
 from drive.scenes.check import check_scene
 from drive.scenes.maps import build_map
 from drive.scenes.pack import layout
 from drive.scenes.pack.codec import content_digest, decode_scene, encode_scene
 from drive.scenes.pack.layout import Packed
 from drive.scenes.scene import Scene
-from drive.system.files import atomic_write, user_path
 
 
 def pack_scene(scene: Scene, source: str | None = None) -> Packed:

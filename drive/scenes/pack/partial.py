@@ -19,9 +19,9 @@ import msgspec
 
 from drive._core import MAP_VERSION
 from drive.errors import DriveError
+from drive.files import PathLike, atomic_write, is_replaceable, put_in_place, real_path
 from drive.scenes.pack import layout
 from drive.scenes.pack.layout import Entry, Packed
-from drive.system.files import PathLike, atomic_write, is_replaceable, put_in_place, real_path
 
 _LINE = msgspec.json.Decoder(tuple[str, Entry])
 

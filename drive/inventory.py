@@ -17,7 +17,7 @@ from drive.scenes.maps import build_map
 from drive.scenes.readers.formats import Format
 from drive.scenes.scene import ObjectType
 from drive.scenes.survey import Failure, or_failure, survey
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from drive.errors import ConfigError
-from drive.system.drafts import draft_for
+from drive.files.drafts import draft_for
 
 PathLike = str | os.PathLike[str]
 

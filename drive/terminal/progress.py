@@ -6,7 +6,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from drive.system.console import tell, unless_closed
+from drive.terminal.console import tell, unless_closed
 
 PLAIN_SECONDS = 10.0
 _FORMAT = "{desc} {percentage:3.0f}%{bar} {n_fmt}/{total_fmt} {unit}, {remaining} left{postfix}"

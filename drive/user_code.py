@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from drive.errors import ConfigError, DriveError
-from drive.system.files import user_path
+from drive.files import user_path
 
 
 class UserCodeError(DriveError):

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
+from drive.files import PathLike, atomic_write
 from drive.policies.policy import Policy
 from drive.policies.run import POSE
 from drive.stats import EpisodeMeans
 from drive.storage.rollout import Arrays, RolloutWriter
 from drive.storage.snapshot import stored_settings
-from drive.system.files import PathLike, atomic_write
-from drive.system.progress import Progress
+from drive.terminal.progress import Progress
 
 _OUTCOMES = ("rewards", "reward_terms", "terminals", "truncations")
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from drive.errors import ConfigError
+from drive.files import atomic_write, check_outputs
 from drive.scenes.convert import convert
 from drive.scenes.pack import write_pack
-from drive.system.files import atomic_write, check_outputs
 from tests.helpers import view_scenes as scenes
 
 

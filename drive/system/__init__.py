@@ -1,1 +1,0 @@
-"""Files, the terminal and format versions, as every other folder uses them."""

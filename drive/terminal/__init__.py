@@ -1,0 +1,1 @@
+"""What a command shows and how it stops: its two streams, its progress and signals."""
