@@ -1,70 +1,54 @@
-"""Where the samples lie, what they were made with, and what is noted beside them."""
+"""Where the samples lie, and what is noted beside them."""
 
-import hashlib
 import json
 from pathlib import Path
 
 import numpy as np
 
-from drive import __version__, _core
-from drive.config import toml
-from drive.scenes.pack import layout
-from drive.storage import checkpoint, rollout, snapshot
-from tests.stored.scenes import logged_scenes
+from drive.config.env import EnvConfig
+from tests.stored import scenes
 
 SAMPLES = Path(__file__).parent / "samples"
-# Everything below made samples, so it stays as it is.
-SETTINGS = {
-    "num_agents": 8,
-    "num_maps": 1,
-    "town_size": 1,
-    "observation": "rays",
-    "max_controls": 2,
-    "action_type": "continuous",
-    "goal_behavior": "new_goal",
-    "traffic": "idm",
-    "traffic_per_world": 3,
-    "keep_final_observations": True,
-    "conditioning": {"reward_vehicle_collision": (-2.0, 0.0)},
-}
-_LOGGED = {"num_agents": 12, "max_roads": 16, "max_partners": 4, "resample_frequency": 120}
-_CONDITIONING = {"reward_goal": (0.5, 2.0), "max_speed": (6.0, 20.0), "steering_scale": (0.8, 1.2)}
-SNAPSHOT_SETTINGS = {
-    "": SETTINGS,
-    "logged": _LOGGED | {"map_dir": logged_scenes(), "random_init_steps": 9},
-    "pack": _LOGGED
-    | {"map_dir": SAMPLES / "pack-1-1-logged.pack", "resample_groups": 2, "observe_lanes": True},
-    "idm": _LOGGED
-    | {"map_dir": logged_scenes(), "traffic": "idm", "control_mode": "control_sdc_only"}
-    | {"random_spawn": 0.5, "traffic_per_world": 4, "num_agents": 6},
-    "conditioning": _LOGGED
-    | {"map_dir": logged_scenes(), "dynamics_model": "jerk", "goal_behavior": "respawn"}
-    | {"conditioning": _CONDITIONING, "fixed_conditioning": {"max_speed": 15.0}},
-}
-# Each kind of sample: its current version, its extension, and its variants.
-KINDS = {
-    "pack": (f"{layout.VERSION}-{_core.MAP_VERSION}", "pack", ["", "logged"]),
-    "snapshot": (snapshot.VERSION, "bin", list(SNAPSHOT_SETTINGS)),
-    "env": (snapshot.VERSION, "pickle", ["", "logged", "pack"]),
-    "config": (toml.VERSION, "toml", [""]),
-    "checkpoint": (checkpoint.VERSION, "npz", ["", "lstm"]),
-    "rollout": (rollout.VERSION, "npz", [""]),
-    "interface": (__version__, "json", [""]),
+STATE = ("world", "id", "row", "type", "x", "y", "heading", "speed", "goal_x", "goal_y")
+STEPS_AHEAD = 10
+# The defaults of releases 0.1.0 and 0.2.0 that later ones do not have.
+OLD_RULES = {
+    "offroad_rule": "edge",
+    "lane_changes": False,
+    "episode_length": 91,
+    "resample_frequency": 910,
 }
 
 
-def current(kind, variant=""):
-    version, extension, _ = KINDS[kind]
-    return SAMPLES / f"{kind}-{version}{variant and '-'}{variant}.{extension}"
+def samples(kind, extension=""):
+    """Those that are named by their release."""
+    found = SAMPLES.glob(f"{kind}-*.*.*{extension}.json")
+    return sorted(path.with_suffix("") for path in found)
 
 
-def variant_of(path):
-    last = path.stem.rpartition("-")[2]
-    return last if last.isalpha() else ""
+def notes_of(path):
+    return path.with_name(f"{path.name}.json")
 
 
 def noted(path):
-    return json.loads(path.with_suffix(".json").read_text())
+    return json.loads(notes_of(path).read_text())
+
+
+def as_json(value):
+    return json.loads(json.dumps(value, default=np.ndarray.tolist))
+
+
+def with_scenes(keywords):
+    """`keywords` with the scenes that their `map_dir` stands for."""
+    if "map_dir" not in keywords:
+        return keywords
+    name = keywords["map_dir"]
+    found = SAMPLES / name if name.endswith(".pack") else getattr(scenes, name)()
+    return keywords | {"map_dir": found}
+
+
+def read_back(env, names):
+    return {name: getattr(env, name) for name in names}
 
 
 def scene_facts(scene):
@@ -77,17 +61,39 @@ def scene_facts(scene):
     }
 
 
-def state_facts(env):
+def env_facts(env):
     state = env.state()
-    columns = {name: state[name].tolist() for name in ("row", "x", "y", "speed", "goal_x")}
-    return columns | {"tick": env.tick, "seed": env.seed, "reward_goal": env.reward_goal}
+    counters = ("tick", "resample_count", "seed", "stream", "scene_ids")
+    buffers = ("rewards", "terminals", "truncations", "masks")
+    found = {
+        "settings": read_back(env, (name for name in EnvConfig.fields() if name != "map_dir")),
+        "attributes": read_back(env, (*counters, *buffers)),
+        "state": {name: state[name] for name in STATE},
+        "episode_stats": env.episode_stats(),
+        "sums": {
+            name: getattr(env, name).sum(axis=1, dtype=float)
+            for name in ("observations", "final_observations")
+            if getattr(env, name) is not None
+        },
+    }
+    return as_json(found)
 
 
-def future_facts(env):
-    """A hash of how the run goes on, past an episode's end, and the maps that it holds for."""
-    hashed = hashlib.sha1(env.observations.tobytes() + env.rewards.tobytes())
-    for _ in range(130):
-        *arrays, infos = env.step(env.idm_actions())
-        figures = [info[key] for info in infos for key in ("n", "episode_return", "return_goal")]
-        hashed.update(b"".join(np.array(each).tobytes() for each in (*arrays, figures)))
-    return {"map_version": _core.MAP_VERSION, "future": hashed.hexdigest()}
+def positions_ahead(env):
+    """Steps `env`, and gives the world, id, x and y of each object that then moves."""
+    for _ in range(STEPS_AHEAD):
+        env.step(env.idm_actions())
+    state = env.state()
+    table = np.stack([state[name] for name in ("world", "id", "x", "y")], axis=-1)
+    return table[state["speed"] > 0.5].round(3).tolist()
+
+
+def array_facts(arrays):
+    """The type, the shape and the last few values of each array."""
+    return as_json(
+        {
+            name: [array.dtype.str, array.shape, array.ravel()[-4:]]
+            for name, array in arrays.items()
+            if name not in ("metadata", "version")
+        }
+    )

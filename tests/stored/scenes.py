@@ -74,3 +74,15 @@ def crossroads(id="crossroads", pace=1.0):
 
 def logged_scenes():
     return [crossroads(), crossroads("slow crossroads", pace=0.75)]
+
+
+def without_heights():
+    """Cars that are given no height, on a road that lies 30 m up."""
+    along = np.linspace(0, 400, 21)
+    lane, right, left = (
+        np.stack([along, np.full(21, y), np.full(21, 30.0)], axis=-1) for y in (0.0, -3.0, 3.0)
+    )
+    roads = [Road("lane", lane, 0), Road("road_edge", right), Road("road_edge", left[::-1])]
+    start = np.array([20.0, 60, 100, 140])
+    goals = np.stack([start + 45, np.zeros(4)], axis=-1)
+    return [Scene("without heights", roads, Tracks.from_poses(start, speed=6.0, goal=goals))]
