@@ -114,6 +114,10 @@ typedef struct DriveNeighbor {
 } DriveNeighbor;
 
 void drive_map_origin(const DriveMap *map, double origin[3]);
+
+// The frames of a map's log, or 0 if the log does not set the length of its episodes. It reads only
+// the header, which has been the same in every version, and gives -1 if that is damaged.
+int drive_map_log_frames(const void *bytes, size_t size);
 int drive_map_lane_count(const DriveMap *map);
 DriveLane drive_map_lane(const DriveMap *map, int lane);
 DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index);
@@ -215,7 +219,10 @@ typedef struct DriveParameterRule {
 // drive/config/env.py explains each setting and checks its range.
 typedef struct DriveConfig {
     int32_t num_agents, num_threads;
-    int32_t episode_length, resample_frequency, resample_groups, report_interval;
+    int32_t episode_length;  // in steps; with 0 an episode lasts as long as its log
+    int32_t longest_episode; // in steps, over all maps that may be staged
+    int32_t resample_frequency, resample_groups;
+    int32_t report_interval; // in steps; with 0 only whole rounds are reported
     int32_t init_steps, random_init_steps;
     double dt;
     bool jerk, continuous, rays, observe_lanes, observe_time;
@@ -276,6 +283,9 @@ typedef struct DrivePlan {
 
 // The rows that a world can fill. Whether that is 0 does not depend on the seed.
 int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole);
+
+// The steps of an episode on a log of so many frames, if no draw delays its start.
+int drive_episode_length(const DriveConfig *config, int log_frames);
 
 // An object that is on its way somewhere, but has neither a driver nor a log beyond its start; or
 // -1.
@@ -485,6 +495,9 @@ void drive_sim_agents(DriveSim *sim, void *const *columns);
 
 // Each row's world, and the scene and the [DRIVE_STAT_COUNT] figures of its last ended episode.
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats);
+
+// The steps that an episode lasts in each world.
+void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths);
 
 // ---- Snapshots
 

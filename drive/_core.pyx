@@ -161,6 +161,11 @@ def build_map(arrays):
         free(data)
 
 
+def log_frames(const uint8_t[::1] data not None):
+    """Of a map in any layout, from its first bytes. It is -1 if they are damaged."""
+    return drive_map_log_frames(&data[0], data.shape[0]) if data.shape[0] else -1
+
+
 @cython.final
 cdef class Map:
     """A checked view of a map's bytes."""
@@ -187,6 +192,10 @@ cdef class Map:
         drive_map_origin(self.map, <double *>address(origin))
         return origin
 
+    @property
+    def log_frames(self):
+        return drive_map_log_frames(&self.data[0], self.data.shape[0])
+
     def lanes(self, bint lane_changes=False):
         cdef DriveLane lane
         cdef DriveNeighbor beside
@@ -207,11 +216,11 @@ cdef class Map:
 
 @cython.final
 cdef class Rules:
-    """An `EnvConfig` as C reads it."""
+    """An `EnvConfig` as C reads it. Only a new `Simulation` needs the `timing`."""
 
     cdef DriveConfig config
 
-    def __cinit__(self, config):
+    def __cinit__(self, config, timing=(0, 0)):
         parameters = []
         for name in PARAMETERS:
             low, high = config.conditioning.get(name, (0, 0))
@@ -223,6 +232,10 @@ cdef class Rules:
                 "fixed": name in config.fixed_conditioning,
             })
         self.config = vars(config) | {
+            "episode_length": config.episode_length or 0,
+            "longest_episode": timing[0],
+            "resample_frequency": timing[1],
+            "report_interval": config.report_interval or 0,
             "jerk": config.dynamics_model == "jerk",
             "continuous": config.action_type == "continuous",
             "rays": config.observation == "rays",
@@ -240,6 +253,9 @@ cdef class Rules:
 
     def count_drivers(self, Map map not None, uint64_t seed, bint whole):
         return drive_count_drivers(&self.config, map.map, seed, whole)
+
+    def episode_length(self, int log_frames):
+        return drive_episode_length(&self.config, log_frames)
 
     def why_no_drivers(self, Map map not None):
         return drive_why_no_drivers(&self.config, map.map).decode()
@@ -451,6 +467,11 @@ cdef class Simulation:
             self.idle(), <int32_t *>address(worlds), <int32_t *>address(scenes), <float *>address(stats)
         )
         return {"world": worlds} | dict(zip(STATS, stats.T)) | {"scene": scenes}
+
+    def episode_lengths(self):
+        lengths = np.empty(sum(map(len, self.groups)), np.int32)
+        drive_sim_episode_lengths(self.idle(), <int32_t *>address(lengths))
+        return lengths.tolist()
 
     def actor_counts(self):
         counts = np.empty(sum(map(len, self.groups)), np.int32)

@@ -81,7 +81,8 @@ cdef extern from "drive.h" nogil:
 
     ctypedef struct DriveConfig:
         int32_t num_agents, num_threads
-        int32_t episode_length, resample_frequency, resample_groups, report_interval
+        int32_t episode_length, longest_episode
+        int32_t resample_frequency, resample_groups, report_interval
         int32_t init_steps, random_init_steps
         double dt
         bint jerk, continuous, rays, observe_lanes, observe_time
@@ -202,6 +203,9 @@ cdef extern from "drive.h" nogil:
     DriveStatus drive_map_open(const void *data, size_t size, DriveMap **map)
     void drive_map_close(DriveMap *map)
     void drive_map_origin(const DriveMap *map, double *origin)
+    int drive_map_log_frames(const void *data, size_t size)
+    int drive_episode_length(const DriveConfig *config, int log_frames)
+    void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths)
     int drive_map_lane_count(const DriveMap *map)
     DriveLane drive_map_lane(const DriveMap *map, int lane)
     DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index)

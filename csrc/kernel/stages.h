@@ -46,6 +46,7 @@
 
 #include "query.c"
 #include "edit.c"
+#include "rounds.c"
 #include "step.c"
 
 const Kernel KERNEL = {

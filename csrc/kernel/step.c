@@ -1,29 +1,18 @@
 // A world's step, and how episodes begin and end.
 
-// Whether an episode that begins now can run its full length before its group resamples.
-// Counting only those keeps a resample from favouring quick successes.
-static bool has_time(const Context *context, const World *world) {
-    int64_t frequency = context->config->resample_frequency;
-    int64_t due = (world->group + 1) * frequency / context->config->resample_groups;
-    int64_t room = due > context->tick ? due - context->tick : due + frequency - context->tick;
-    return !frequency || room >= context->config->episode_length;
-}
-
 static void admit_waiting(Context *context, World *world) {
     for (int slot = 0; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
         if (actor->status == ACTOR_WAITING && try_spawn(context, world, slot) &&
-            slot < world->rows) {
-            actor->counted = has_time(context, world);
-            if (uses_lanes(context, world)) {
-                track_route(world->map, actor, true, LANE_RANGE);
-            }
+            slot < world->rows && uses_lanes(context, world)) {
+            track_route(world->map, actor, true, LANE_RANGE);
         }
     }
 }
 
 static void start_world(Context *context, World *world) {
     world->state.clock = 0;
+    enter_round(context, world);
     world->state.light_offset = rng_below(&world->state.rng, 1 << 16);
     for (int slot = 0; slot < world->actor_count; slot++) {
         world->actors[slot].status = ACTOR_WAITING;
@@ -55,9 +44,7 @@ static void end_episode(Context *context, World *world, int slot, bool lanes) {
     stats[DRIVE_STAT_SCORE] = stats[DRIVE_STAT_COMPLETED] * (1 - stats[DRIVE_STAT_COLLIDED]) *
                               (1 - stats[DRIVE_STAT_LEFT_ROAD]);
     stats[DRIVE_STAT_LOG_DISPLACEMENT] /= (float)max_i(actor->logged_steps, 1);
-    for (int stat = 0; stat < DRIVE_STAT_COUNT && actor->counted; stat++) {
-        world->state.pending[stat] += stats[stat];
-    }
+    count_episode(world, stats);
 }
 
 // In one step, a crash that removes counts before one that stops, and both before a goal.
@@ -196,24 +183,25 @@ static void step_world(Context *context, World *world) {
         judge_learned(context, world);
     }
     bool over =
-        !judge_rows(context, world, moved, lanes) || world->state.clock >= config->episode_length;
+        !judge_rows(context, world, moved, lanes) || world->state.clock >= world->time_limit;
 
     if (context->next) {
         fetch_map(context, context->next);
     }
-    world->reports = over || replaced || world->state.clock % config->report_interval == 0;
-    if (!over && !replaced) {
-        admit_waiting(context, world);
-        observe_world(context, world);
-        return;
-    }
-    for (int slot = 0; slot < world->rows; slot++) {
+    for (int slot = 0; slot < world->rows && (over || replaced); slot++) {
         if (world->actors[slot].status == ACTOR_DRIVING) {
             truncate_row(context, world, slot);
             end_episode(context, world, slot, lanes);
         }
     }
-    if (!replaced) {
+    advance_round(config, world);
+    if (replaced) {
+        return;
+    }
+    if (over) {
         start_world(context, world);
+    } else {
+        admit_waiting(context, world);
+        observe_world(context, world);
     }
 }

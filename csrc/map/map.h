@@ -22,6 +22,7 @@
 #define ROAD_CELL 4.0f
 #define ROAD_MAX_LENGTH 10.0f
 #define CAR_HEIGHT 1.6f
+#define FRAMES_WITHOUT_LOG 91 // An episode without a log lasts as long as one of Waymo's scenes.
 
 // An object at one moment, laid out as its slot in an observation: one load, one store.
 typedef struct Body {
@@ -93,6 +94,11 @@ struct DriveMap {
 
 static inline size_t map_align(size_t size) {
     return (size + MAP_ALIGNMENT - 1) / MAP_ALIGNMENT * MAP_ALIGNMENT;
+}
+
+// See drive_map_log_frames(). Where drivers are spawned, only a long script prolongs an episode.
+static inline int log_frames(const MapHeader *header) {
+    return header->spawn_drivers && header->frames <= FRAMES_WITHOUT_LOG ? 0 : header->frames;
 }
 
 static inline void map_link_trees(DriveMap *map) {

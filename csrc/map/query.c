@@ -5,6 +5,13 @@ void drive_map_origin(const DriveMap *map, double origin[3]) {
     memcpy(origin, map->header.origin, sizeof map->header.origin);
 }
 
+int drive_map_log_frames(const void *bytes, size_t size) {
+    MapHeader header = {0};
+    size_t needed = offsetof(MapHeader, count);
+    memcpy(&header, bytes, size < needed ? 0 : needed);
+    return header.magic == MAP_MAGIC && header.frames >= 0 ? log_frames(&header) : -1;
+}
+
 int drive_map_lane_count(const DriveMap *map) {
     return map->header.count.lanes;
 }

@@ -56,6 +56,12 @@ void drive_sim_agents(DriveSim *sim, void *const *columns) {
     sim_run_here(sim, &context, sim->kernel->list_agents);
 }
 
+void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths) {
+    FOR_EACH_WORLD (world, sim, sim->groups) {
+        lengths[world->index] = world->time_limit;
+    }
+}
+
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats) {
     for (int row = 0; row < sim->config.num_agents; row++, stats += DRIVE_STAT_COUNT) {
         memcpy(stats, sim->shared.rows[row].stats, DRIVE_STAT_COUNT * sizeof *stats);

@@ -142,8 +142,7 @@ void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resam
 void sim_collect_reports(DriveSim *sim, double totals[DRIVE_STAT_COUNT]) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
         for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
-            totals[stat] += world->state.pending[stat];
-            world->state.pending[stat] = 0;
+            totals[stat] += world->report[stat];
         }
     }
 }

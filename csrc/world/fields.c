@@ -35,7 +35,6 @@
     X("collided",             INT32,   collided,             FLAG, 0) \
     X("offroad",              INT32,   offroad,              FLAG, 0) \
     X("violations",           INT32,   violations,           0, RAN_RED_LIGHT | RAN_STOP_SIGN, 0) \
-    X("counted",              INT32,   counted,              FLAG, 0) \
     X("steps",                INT32,   steps,                0, MOST_STEPS, 0) \
     X("logged_steps",         INT32,   logged_steps,         0, MOST_STEPS, 0) \
     X("log_frame",            INT32,   log_frame,            -1, INT32_MAX, -1) \
@@ -77,7 +76,10 @@
     X("rng",          UINT64, state.rng,          ANY, 0) \
     X("start_frame",  INT32,  state.start_frame,  0, MOST_STEPS, 0) \
     X("clock",        INT32,  state.clock,        0, MOST_STEPS, 0) \
-    X("light_offset", INT32,  state.light_offset, 0, INT32_MAX, 0)
+    X("light_offset", INT32,  state.light_offset, 0, INT32_MAX, 0) \
+    X("round.clock",      INT32, state.rounds.clock,      0, MOST_STEPS, 0) \
+    X("round.taken",      INT32, state.rounds.taken,      0, 2, 1) \
+    X("round.scored_for", INT32, state.rounds.scored_for, 0, 2, 1)
 
 #define SIZE_OF(Record, member) sizeof(((Record *)0)->member)
 #define FIELD(name, table, Record, type, member, ...) \
@@ -90,7 +92,8 @@
 #define STAT_COLUMNS(name, index) \
     ACTOR("stats." name, FLOAT32, stats[index], WITHIN(1e30), 0) \
     ACTOR("earlier_stats." name, FLOAT64, earlier_stats[index], WITHIN(1e30), 0) \
-    WORLD("pending." name, FLOAT64, state.pending[index], WITHIN(1e100), 0) \
+    WORLD("pending." name, FLOAT64, state.rounds.sums[0][index], WITHIN(1e100), 0) \
+    WORLD("upcoming." name, FLOAT64, state.rounds.sums[1][index], WITHIN(1e100), 0) \
     ROW("stats." name, DRIVE_FLOAT32, stats[index], WITHIN(FLT_MAX), 0)
 #define STAT(constant, name) STAT_COLUMNS(#name, DRIVE_STAT_##constant)
 #define TERM(constant, name) \
@@ -116,7 +119,7 @@ _Static_assert(SIZE_OF(Actor, stats) + SIZE_OF(Actor, earlier_stats) + SIZE_OF(A
                    + SIZE_OF(Actor, guesses)                   ACTOR_FIELDS(ACTOR_BYTES) == offsetof(Actor, end),
                "every member of Actor needs a line in ACTOR_FIELDS");
 #define WORLD_BYTES(name, type, member, ...) + SIZE_OF(World, member)
-_Static_assert(SIZE_OF(WorldState, pending) WORLD_FIELDS(WORLD_BYTES) == sizeof(WorldState),
+_Static_assert(SIZE_OF(Rounds, sums) WORLD_FIELDS(WORLD_BYTES) == sizeof(WorldState),
                "every member of WorldState needs a line in WORLD_FIELDS");
 
 #define OBJECT(type, name) FIELD(#name, DRIVE_OBJECTS, DriveObjectState, TYPE_OF(type), name, ANY, 0)

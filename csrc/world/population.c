@@ -84,6 +84,20 @@ int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t
     return population_for(config, map, seed, whole).drivers;
 }
 
+static int time_limit(const DriveConfig *config, int log_frames, int start_frame) {
+    if (config->episode_length) {
+        return config->episode_length;
+    }
+    bool has_log = log_frames > config->init_steps + 1;
+    int frames = has_log ? max_i(log_frames - start_frame, 1) : FRAMES_WITHOUT_LOG;
+    double steps = frames * 0.1 / config->dt + 1 - 1e-6; // A part of a step counts as a whole one.
+    return steps < 1e9 ? (int)steps : 1000000000;
+}
+
+int drive_episode_length(const DriveConfig *config, int log_frames) {
+    return time_limit(config, log_frames, config->init_steps);
+}
+
 int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed) {
     return population_for(config, map, seed, false).start_frame;
 }
@@ -219,6 +233,7 @@ bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *wor
     world->spawned = population.spawned;
     world->state.start_frame = population.start_frame;
     world->state.rng = population.rng;
+    world->time_limit = time_limit(config, log_frames(&map->header), population.start_frame);
     world->scene = plan->scene;
     if (plan->actors) {
         world->actor_count = plan->actors;
@@ -244,7 +259,9 @@ static bool actor_fits(const World *world, const Actor *actor) {
 bool adopt_actors(const DriveConfig *config, World *world) {
     const MapCounts *count = &world->map->header.count;
     world->spawned = world->actors[0].object < 0;
-    if (world->state.clock >= config->episode_length || (world->spawned && !count->lanes)) {
+    world->time_limit =
+        time_limit(config, log_frames(&world->map->header), world->state.start_frame);
+    if (world->state.clock >= world->time_limit || (world->spawned && !count->lanes)) {
         return false;
     }
     for (int slot = 0; slot < world->actor_count; slot++) {

@@ -105,9 +105,8 @@ typedef struct Actor {
     int32_t object; // its track, or -1 if it was spawned
     int32_t type;
     int32_t collided, offroad, violations; // during the last step
-    int32_t counted;      // its episode had room to finish, and goes into the statistics
-    int32_t steps;        // of this episode
-    int32_t logged_steps; // those of them at which its log was valid
+    int32_t steps;                         // of this episode
+    int32_t logged_steps;                  // those of them at which its log was valid
     int32_t log_frame;    // where it is on its logged path, or -1 if it follows lanes
     int32_t ground_point; // starts the lane segment that gave its ground, or -1
     Conduct conduct;
@@ -132,12 +131,20 @@ typedef struct Row {
     DriveAgentState last;
 } Row;
 
+// The statistics that a world has not yet reported. kernel/rounds.c explains the rounds.
+typedef struct Rounds {
+    int32_t clock;      // steps since this round began
+    int32_t taken;      // how many rounds, from this one on, have been given their run
+    int32_t scored_for; // 1 if the run in progress counts for this round, 2 for the next, else 0
+    LooseDouble sums[2][DRIVE_STAT_COUNT]; // over the ended episodes of this round and the next
+} Rounds;
+
 typedef struct WorldState {
     Rng rng;
-    int32_t start_frame;                   // of the log
-    int32_t clock;                         // steps since the world started
-    int32_t light_offset;                  // frames that cyclic lights are ahead
-    LooseDouble pending[DRIVE_STAT_COUNT]; // sums over ended episodes that are not yet reported
+    int32_t start_frame;  // of the log
+    int32_t clock;        // steps since the run started
+    int32_t light_offset; // frames that cyclic lights are ahead
+    Rounds rounds;
 } WorldState;
 
 typedef struct World {
@@ -147,13 +154,15 @@ typedef struct World {
     int32_t rows, actor_count, first_row;
     int32_t group, index; // the second among the worlds of all groups
     int32_t scene;        // as its plan has it
+    int32_t time_limit;   // steps after which a run is cut
     bool spawned;         // drivers are placed on lanes; of the log, the parked and scripted remain
     bool only_parked;     // nothing of the log moves here
     bool learned_traffic; // a trained policy drives the cars that have no row
-    bool reports;         // `pending` is due
+    bool reports;         // the last step filled `report`
     bool rows_ended;      // one of its rows may be marked `just_ended`
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
     WorldState state;
+    double report[DRIVE_STAT_COUNT];
 } World;
 
 // Who takes part in a world that is drawn with some seed.

@@ -173,14 +173,31 @@ class EnvConfig(Settings):
         convert=_scene_weights,
     )
 
-    episode_length: int = setting(91, "Steps after which an episode is truncated", 1, 10**9)
-    resample_frequency: int = setting(
-        910, "Steps between new draws of scenes, or 0 to keep the first draw", 0, 10**9
+    episode_length: int | None = setting(
+        None,
+        "Steps after which an episode is truncated",
+        1,
+        10**9,
+        unset="as long as the scene's log, or 9.1 s without one",
+    )
+    resample_frequency: int | None = setting(
+        None,
+        "Steps between new draws of scenes, or 0 to keep the first draw",
+        0,
+        10**9,
+        unset="`resample_episodes` times the longest episode",
+    )
+    resample_episodes: int = setting(
+        10, "Episodes between new draws, unless `resample_frequency` is given", 1, 10**6
     )
     stagger: bool = setting(True, "Start `tick` at a random value on the first reset")
     resample_groups: int = setting(1, "How many ranges of rows resample in turn", 1)
-    report_interval: int = setting(
-        91, "The most steps between two reports of a world's statistics", 1, 10**9
+    report_interval: int | None = setting(
+        None,
+        "Steps between early reports of the episodes that have ended",
+        1,
+        10**9,
+        unset="once in an episode's length, when all have ended",
     )
     init_steps: int = setting(0, "The frame of the logs that episodes start from", 0, 10**6)
     random_init_steps: int = setting(
@@ -214,14 +231,14 @@ class EnvConfig(Settings):
     )
     collision_behavior: Incident = setting("ignore", "What happens in a collision")
     offroad_behavior: Incident = setting("ignore", "What happens on leaving the road")
-    offroad_rule: Literal["edge", "area"] = setting("edge", "What counts as leaving the road")
+    offroad_rule: Literal["edge", "area"] = setting("area", "What counts as leaving the road")
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
     traffic: str = setting(
         "replay",
         "Who drives the other vehicles: `replay`, `idm`, `pretrained`, or a trained MLP's path",
         convert=check_traffic,
     )
-    lane_changes: bool = setting(False, "Routes and the reactive driver may change lanes")
+    lane_changes: bool = setting(True, "Routes and the reactive driver may change lanes")
     blind_traffic: float = setting(
         0.0, "Share of the reactive traffic that ignores other road users", 0.0, 1.0, live=True
     )

@@ -1,6 +1,7 @@
 """`Drive`: the env."""
 
 import difflib
+import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from drive._core import REWARD_TERMS
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number, unknown
+from drive.config.tables import ReadOnlyTable
 from drive.env.actions import action_space
 from drive.env.arguments import reset_arguments, state_changes
 from drive.env.buffers import as_actions, make_buffers
@@ -18,14 +20,24 @@ from drive.env.engine import Engine
 from drive.env.keywords import DriveKeywords, takes_keywords_of
 from drive.env.lane_graph import lane_graph
 from drive.env.layout import observation_layout, observation_space
+from drive.env.pool import open_pool
+from drive.env.timing import Timing
 from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
+from drive.storage.pickled_env import read_pickled_env
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Infos = list[dict[str, float]]
+
+# The public attributes that `Drive.__init__` makes.
+_BUILT = (
+    *("observation_layout", "single_observation_space", "single_action_space", "observations"),
+    *("rewards", "terminals", "truncations", "masks", "actions", "reward_terms"),
+    *("final_observations", "agent_ids", "infos"),
+)
 
 
 class Drive(EnvBase):
@@ -63,17 +75,16 @@ class Drive(EnvBase):
             seed, stream = (seed, 0) if buf is None else (0, seed)
         stream = check_number("stream", stream, int, 0)
 
-        earlier = dict(vars(self))
-        self.observation_layout = observation_layout(config)
-        self.single_observation_space = observation_space(
-            self.observation_layout, config.observation_dtype
-        )
-        self.single_action_space = action_space(config)
-
-        [size] = self.single_observation_space.shape or ()
+        layout = observation_layout(config)
+        space = observation_space(layout, config.observation_dtype)
+        [size] = space.shape or ()
         buffers = make_buffers(config, size, buf)
-        self._engine: Engine | None = Engine(config, buffers, seed, stream)
+        self._engine: Engine | None = Engine(config, open_pool(config), buffers, seed, stream)
         self._config = config
+        self._chosen = frozenset(settings)
+        self.observation_layout = layout
+        self.single_observation_space = space
+        self.single_action_space = action_space(config)
         self.observations: Floats = buffers["observations"]
         self.rewards: Floats = buffers["rewards"]
         self.terminals: Flags = buffers["terminals"]
@@ -84,9 +95,13 @@ class Drive(EnvBase):
         self.final_observations: Floats | None = buffers.get("final_observations")
         self.agent_ids = np.arange(config.num_agents)
         self.infos: Infos = []
-        self._built = {
-            k: v for k, v in vars(self).items() if k not in earlier or v is not earlier[k]
-        }
+        self._built = {name: vars(self)[name] for name in _BUILT}
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for name, value in vars(cls).items():
+            if not hasattr(value, "__get__"):  # Methods and properties are the subclass's business.
+                _refuse_setting(name, cls)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -195,13 +210,12 @@ class Drive(EnvBase):
 
     def snapshot(self) -> bytes:
         """Everything that changes, for `restore` on an env with the same maps and structure."""
-        return self._open().snapshot()
+        return self._open().snapshot(self._chosen)
 
     def restore(self, data: bytes) -> None:
         """Go back to a `snapshot`, buffers included. One that does not fit changes nothing."""
-        engine = self._open()
-        engine.restore(data)
-        self._config = engine.config
+        self._engine = self._open().restored(data, self._chosen)
+        self._config = self._engine.config
 
     @property
     def tick(self) -> int:
@@ -218,6 +232,11 @@ class Drive(EnvBase):
         """The scene of each world."""
         engine = self._open()
         return [engine.pool.ids[world.scene] for group in engine.groups for world in group]
+
+    @property
+    def episode_lengths(self) -> list[int]:
+        """The time limit of each world, in steps. `episode_length` reads as the longest of all."""
+        return self._open().core.episode_lengths()
 
     @property
     def all_scene_ids(self) -> list[str]:
@@ -285,38 +304,33 @@ class Drive(EnvBase):
             # Raises the usual error, or the one from inside a subclass's property.
             return object.__getattribute__(self, name)
         value = getattr(self._config, name)
+        if value is None and name in Timing._fields:
+            return getattr(self._open().timing, name)
         if isinstance(value, str):
             return str(value)  # without the weights that `traffic` may hold
-        return dict(value) if isinstance(value, Mapping) else value
+        return ReadOnlyTable(name, value) if isinstance(value, Mapping) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in EnvConfig.fields():
-            if "_config" not in vars(self):
-                raise ConfigError(f"{name} is a setting: pass it to Drive.__init__ as a keyword")
+        if name in EnvConfig.fields() and "_config" in vars(self):
             config = self._config.assign(name, value)
             self._open().configure(config)
             name, value = "_config", config
-        elif (
-            type(self) is Drive
-            and "_built" in vars(self)
-            and not hasattr(self, name)
-            and _looks_like_setting(name)
-        ):
-            raise unknown("setting", name, EnvConfig.fields())
+        elif name not in vars(self) and not hasattr(getattr(type(self), name, None), "__set__"):
+            _refuse_setting(name, type(self))
         super().__setattr__(name, value)
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Settings, a snapshot, and the attributes that `__init__` would not make again."""
         settings = self._config.to_dict() | self._open().pool.settings()
-        built = self._built | {"_built": self._built, "_config": self._config}
+        built = self._built | {name: vars(self)[name] for name in ("_built", "_config", "_engine")}
         added = {k: v for k, v in vars(self).items() if k not in built or v is not built[k]}
         return settings, Drive.snapshot(self), added
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        settings, snapshot, *added = state  # release 0.1.0 stored no attributes
+        settings, snapshot, added = read_pickled_env(state)
         Drive.__init__(self, **settings)
         Drive.restore(self, snapshot)
-        vars(self).update(*added)
+        vars(self).update(added)
 
     def __enter__(self) -> Self:
         return self
@@ -336,7 +350,13 @@ class Drive(EnvBase):
         return engine
 
 
-def _looks_like_setting(name: str) -> bool:
-    """A misspelt weight must not pass as a new attribute that nothing reads."""
+@functools.cache
+def _refuse_setting(name: str, owner: type) -> None:
+    """A setting, or a misspelt one, must not pass as a new attribute that nothing reads."""
+    if name in EnvConfig.fields():
+        raise ConfigError(f"{name} is a setting: pass it to Drive.__init__ as a keyword")
+    if name.startswith("_") or name in _BUILT or hasattr(Drive, name):
+        return
     near = difflib.get_close_matches(name, EnvConfig.fields(), n=1, cutoff=0.85)
-    return not name.startswith("_") and (name.startswith("reward_") or bool(near))
+    if near or (owner is Drive and name.startswith("reward_")):
+        raise unknown("setting", name, EnvConfig.fields())

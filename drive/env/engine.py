@@ -1,7 +1,7 @@
 """All that changes while an env runs: the core's worlds, the draws and the resample tick."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation
 from drive.config.env import EnvConfig
 from drive.config.traffic import LearnedTraffic
 from drive.env.identity import identify, same_scenes
-from drive.env.pool import open_pool
+from drive.env.pool import Pool
 from drive.env.sampler import (
     Odds,
     Sampler,
@@ -21,8 +21,11 @@ from drive.env.sampler import (
     resample_ticks,
     stagger_tick,
 )
+from drive.env.timing import timing_of
 from drive.env.traffic import rules_of_traffic
 from drive.errors import ConfigError, FormatError, SceneError
+from drive.storage import snapshot_v1
+from drive.storage.released_settings import RELEASED_DEFAULTS
 from drive.storage.snapshot import Snapshot, stored_settings, traffic_digest
 
 _DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_per_world")
@@ -40,15 +43,21 @@ class Engine:
     """Each method either succeeds or leaves everything as it was."""
 
     def __init__(
-        self, config: EnvConfig, buffers: Mapping[str, NDArray[Any]], seed: int, stream: int
+        self,
+        config: EnvConfig,
+        pool: Pool,
+        buffers: Mapping[str, NDArray[Any]],
+        seed: int,
+        stream: int,
     ) -> None:
-        self.config, self._buffers = config, buffers
-        self.pool = open_pool(config)
+        self.config, self.pool, self._buffers = config, pool, buffers
+        self.timing = timing_of(config, pool)
         self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
-        self.core = Simulation(Rules(config), buffers, _simd_choice())
+        self.core = Simulation(Rules(config, self.timing), buffers, _simd_choice())
         if isinstance(traffic := config.traffic, LearnedTraffic):
             self.core.set_traffic(Rules(rules_of_traffic(traffic)), traffic.layers, traffic.mirror)
-        self._sizes, self._due = group_rows(config), resample_ticks(config)
+        self._sizes = group_rows(config)
+        self._due = resample_ticks(self.timing.resample_frequency, config.resample_groups)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
         self.resample_count = self._staggers = 0
         self.started = False
@@ -74,7 +83,7 @@ class Engine:
         sampler, staggers, tick = self.sampler, self._staggers, 0
         if seed is not None:
             sampler, staggers = Sampler(sampler.odds, seed, sampler.stream), 0
-        frequency = self.config.resample_frequency
+        frequency = self.timing.resample_frequency
         if self.config.stagger and frequency and (not self.started if stagger is None else stagger):
             tick = stagger_tick(sampler.seed, sampler.stream, staggers, frequency)
             staggers += 1
@@ -88,7 +97,7 @@ class Engine:
     def step(
         self, actions: NDArray[Any], other_model: NDArray[np.bool_] | None = None
     ) -> list[dict[str, float]]:
-        tick, frequency = self.core.tick + 1, self.config.resample_frequency
+        tick, frequency = self.core.tick + 1, self.timing.resample_frequency
         group = self._due.get(tick)
         if group is None:
             if frequency and self.pool.opens_on_demand:
@@ -111,7 +120,7 @@ class Engine:
         except ValueError as error:
             raise ConfigError(f"set_state: {error}") from None
 
-    def snapshot(self) -> bytes:
+    def snapshot(self, chosen: Set[str]) -> bytes:
         buffers = {name: self._buffers[name].tobytes() for name in _STORED_BUFFERS}
         if "final_observations" in self._buffers:
             final = self._buffers["final_observations"][self._buffers["truncations"]]
@@ -132,13 +141,21 @@ class Engine:
             buffers=buffers,
             reward_terms=list(REWARD_TERMS),
             traffic_digest=traffic_digest(self.config),
+            defaulted=[name for name in RELEASED_DEFAULTS if name not in chosen],
         ).encode()
 
-    def restore(self, data: bytes) -> None:
+    def restored(self, data: bytes, chosen: Set[str]) -> "Engine":
+        """This engine in a snapshot's state, or a new one if the snapshot has other defaults."""
         stored = Snapshot.decode(data)
-        config = stored.config_for(self.config)
+        config, engine = stored.config_for(self.config, chosen), self
+        if any(getattr(config, name) != getattr(self.config, name) for name in RELEASED_DEFAULTS):
+            engine = Engine(config, self.pool, self._buffers, 0, 0)
+        engine._load(stored, config)
+        return engine
+
+    def _load(self, stored: Snapshot, config: EnvConfig) -> None:
         try:
-            if stored.tick >= (config.resample_frequency or 2**62):
+            if stored.tick >= (self.timing.resample_frequency or 2**62):
                 raise ValueError("its tick is out of range")
             if not same_scenes(stored, self.pool):
                 raise FormatError("the snapshot was taken on other maps")
@@ -149,9 +166,8 @@ class Engine:
                 [World(index, self.pool.map(index), *rest) for index, *rest in group]  # type: ignore[arg-type]
                 for group in stored.worlds
             ]
-            if "world.start_frame" not in stored.columns:  # version 1
-                frames = [odds.rules.start_frame(w.map, w.seed) for group in groups for w in group]
-                stored.columns["world.start_frame"] = np.array(frames, "<i4").tobytes()
+            frames = (odds.rules.start_frame(w.map, w.seed) for group in groups for w in group)
+            snapshot_v1.add_start_frames(stored.columns, frames)
             self.core.load(groups, stored.actor_counts, stored.columns, Rules(config))
         except (FormatError, SceneError):
             raise

@@ -88,6 +88,10 @@ class Pool(Sequence[Scene]):
         store, index = self.locate(index)
         return store.digest(index)
 
+    @functools.cached_property
+    def log_frames(self) -> set[int]:
+        return {frames for store in self.stores for frames in store.log_frames()}
+
     def copy_of(self, index: int) -> str | None:
         """The earlier scene that this one repeats, as one in a pack beside its source does."""
         store, place = self.locate(index)

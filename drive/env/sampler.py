@@ -50,9 +50,8 @@ def group_rows(config: EnvConfig) -> list[int]:
     return [(g + 1) * rows // groups - g * rows // groups for g in range(groups)]
 
 
-def resample_ticks(config: EnvConfig) -> dict[int, int]:
+def resample_ticks(frequency: int, groups: int) -> dict[int, int]:
     """The group that resamples at each tick where one does."""
-    frequency, groups = config.resample_frequency, config.resample_groups
     return {(g + 1) * frequency // groups: g for g in range(groups)} if frequency else {}
 
 

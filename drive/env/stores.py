@@ -45,6 +45,10 @@ class Store(ABC):
     def digest(self, index: int) -> int:
         """The scene's `content_digest`."""
 
+    @abstractmethod
+    def log_frames(self) -> set[int]:
+        """The lengths that its logs have, in frames. A scene without a log has 0 or 1."""
+
     def digests(self) -> Sequence[int] | None:
         """Those of all scenes, or None if that would mean reading or generating them."""
         return None
@@ -74,6 +78,9 @@ class BuiltStore(Store):
 
     def digest(self, index: int) -> int:
         return self._digests[index]
+
+    def log_frames(self) -> set[int]:
+        return {map.log_frames for map in self._maps}
 
     def digests(self) -> Sequence[int]:
         return self._digests
@@ -134,6 +141,11 @@ class PackStore(Store):
             return None
         return [self.digest(index) for index in range(len(self.ids))]
 
+    def log_frames(self) -> set[int]:
+        unedited = (index for index in range(len(self.ids)) if index not in self._edited)
+        edited = (store.map(0).log_frames for store in self._edited.values())
+        return {*map(self.pack.log_frames, unedited), *edited}
+
     def revision(self) -> object:
         return self.pack.header, {index: store.digest(0) for index, store in self._edited.items()}
 
@@ -179,6 +191,9 @@ class TownStore(Store):
         if index not in self._digests:
             self.map(index)
         return self._digests[index]
+
+    def log_frames(self) -> set[int]:
+        return {0}
 
 
 @functools.lru_cache(RECENT_TOWNS)

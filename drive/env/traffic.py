@@ -15,6 +15,7 @@ from drive.env.layout import observation_layout
 from drive.errors import ConfigError, FormatError
 from drive.storage.checkpoint import Checkpoint, checkpoint_file
 from drive.storage.layers import mlp_layers
+from drive.storage.released_settings import RELEASED_DEFAULTS
 
 
 def with_traffic_read(config: EnvConfig) -> EnvConfig:
@@ -75,7 +76,7 @@ def _check_is_mlp(policy: PolicyConfig, path: Path) -> None:
 
 def _digest(traffic: LearnedTraffic) -> str:
     """Settings at their default are left out, so that a later release may add more."""
-    usual = EnvConfig().to_dict()
+    usual = {**EnvConfig().to_dict(), **RELEASED_DEFAULTS}
     settings = {key: value for key, value in traffic.settings.items() if value != usual[key]}
     shapes = [matrix.shape for matrix, _ in traffic.layers]
     digest = hashlib.sha256(json.dumps([settings, traffic.mirror, shapes], sort_keys=True).encode())

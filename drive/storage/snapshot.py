@@ -1,10 +1,12 @@
 """The snapshot format: a checked envelope around the env's counters and the core's columns.
 
-A new state field or setting needs no new version, since what a snapshot lacks takes its default.
+A new state field needs no new version, since what a snapshot lacks takes its default. Nor does a
+new setting whose default keeps things as they were.
 """
 
 import struct
 import zlib
+from collections.abc import Set
 from typing import Annotated, Any
 
 import msgspec
@@ -12,14 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive._core import STATE_COLUMNS
+from drive.config.bundled import is_bundled
 from drive.config.env import LIVE_SETTINGS, MAP_SETTINGS, EnvConfig
 from drive.config.traffic import LearnedTraffic
 from drive.errors import ConfigError, FormatError
 from drive.files.migration import Migrations, latest_version, migrate
-from drive.storage import snapshot_v1
+from drive.storage import snapshot_v1, snapshot_v2
+from drive.storage.released_settings import RELEASED_DEFAULTS
 
 # Each takes the decoded MessagePack map, and returns it as the next version has it.
-MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2}
+MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2, 2: snapshot_v2.to_version_3}
 VERSION = latest_version(MIGRATIONS)
 MAGIC = b"DRIVESNP"
 _PREFIX = struct.Struct("<8sII")  # magic, version, CRC-32 of the rest
@@ -55,6 +59,7 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     buffers: dict[str, bytes]
     reward_terms: list[str]  # the columns of that buffer
     traffic_digest: str | None = None  # learned traffic is known by its weights, not by its path
+    defaulted: list[str] = []  # those of RELEASED_DEFAULTS that the env left to their default
 
     def encode(self) -> bytes:
         body = msgspec.msgpack.encode(self)
@@ -87,24 +92,32 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     def column(self, name: str, dtype: str) -> NDArray[Any]:
         return np.frombuffer(self.columns.get(name, b""), dtype)
 
-    def config_for(self, config: EnvConfig) -> EnvConfig:
-        """`config` with the stored live settings, if the snapshot fits an env of it."""
+    def config_for(self, config: EnvConfig, chosen: Set[str]) -> EnvConfig:
+        """`config` as the snapshot needs it, if that fits an env whose keywords were `chosen`.
+
+        It takes the snapshot's live settings, and its defaults where neither env chose a value.
+        """
+        ours = str(config.traffic)
+        theirs = self.settings.get("traffic", "replay")
+        learned = self.traffic_digest and traffic_digest(config)
+        # The name of a bundled policy stands for the weights of the release at hand.
+        same_name = ours == theirs and is_bundled(ours)
+        if learned and learned != self.traffic_digest and not same_name:
+            raise FormatError(
+                f"the snapshot was taken with other weights for the traffic: those that "
+                f"{theirs} had then, and not those of {ours} in this env"
+            )
         try:
-            stored = EnvConfig.from_mapping(self.settings)
+            traffic = {"traffic": config.traffic} if learned else {}
+            stored = EnvConfig.from_mapping(self.settings | traffic)
         except ConfigError as error:
             raise FormatError(f"the snapshot is damaged, or of a later release: {error}") from None
-        if self.traffic_digest and (digest := traffic_digest(config)):
-            if digest != self.traffic_digest:
-                raise FormatError(
-                    f"the snapshot was taken with other weights for the traffic: those that "
-                    f"{stored.traffic} had then, and not those of {config.traffic} in this env"
-                )
-            stored = stored.replace(traffic=config.traffic)
+        taken = {*LIVE_SETTINGS, *(RELEASED_DEFAULTS.keys() & self.defaulted) - chosen}
         for name in stored_settings(config):
             ours, theirs = getattr(config, name), getattr(stored, name)
-            if name not in LIVE_SETTINGS and ours != theirs:
+            if name not in taken and ours != theirs:
                 raise FormatError(f"the snapshot was taken with {name}={theirs!r}, not {ours!r}")
-        return config.replace(**{name: getattr(stored, name) for name in LIVE_SETTINGS})
+        return config.replace(**{name: getattr(stored, name) for name in taken})
 
 
 def _unwrap(data: bytes) -> tuple[int, bytes]:

@@ -3,6 +3,7 @@
 Everything here describes that release, and so stays as it is.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,12 @@ def to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
         "columns": {name: values.tobytes() for name, values in columns.items()},
         "reward_terms": _TERMS,
     }
+
+
+def add_start_frames(columns: dict[str, bytes], frames: Iterable[int]) -> None:
+    """Complete the columns of a snapshot that was of version 1. Others stay as they are."""
+    if "world.start_frame" not in columns:
+        columns["world.start_frame"] = np.fromiter(frames, "<i4").tobytes()
 
 
 def _is_actor(core: bytes, at: int) -> bool:

@@ -80,7 +80,7 @@ def make_plan(
             _check_weights_fit(init, resolved, _merged(from_file, tables), str(source))
     env = resolved.env
     with_traffic_read(env)  # raises before the run's folder is made
-    if 0 < env.resample_frequency < env.episode_length:
+    if 0 < (env.resample_frequency or 0) < (env.episode_length or 0):
         warn(
             f"no episode will be scored, as resample_frequency ({env.resample_frequency}) "
             f"cuts all short of episode_length ({env.episode_length})"

@@ -47,7 +47,7 @@ def without_restart(
     The step is taken again from its `snapshot`, under rules by which nothing ends the run.
     """
     rules = {
-        "episode_length": env.episode_length + 1,
+        "episode_length": env.episode_lengths[0] + 1,
         "goal_behavior": "new_goal" if env.goal_behavior == "new_goal" else "respawn",
         "collision_behavior": "ignore",
         "offroad_behavior": "ignore",

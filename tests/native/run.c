@@ -14,10 +14,13 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
     DriveConfig config = {
         .num_agents = modes[variant] == DRIVE_CONTROL_EGO ? rows / 6 : rows,
         .num_threads = threads,
-        .episode_length = 70,
+        .episode_length = variant == 2 || variant == 6 ? 0 : 70,
+        .longest_episode = variant == 2   ? 130
+                           : variant == 6 ? 91
+                                          : 70,
         .resample_frequency = 120,
         .resample_groups = GROUPS,
-        .report_interval = 10,
+        .report_interval = variant % 2 ? 10 : 0,
         .init_steps = variant % 3,
         .random_init_steps = 5,
         .dt = steps[variant % COUNT(steps)],

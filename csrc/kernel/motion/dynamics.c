@@ -128,20 +128,24 @@ INLINE SpeedAndSlip respond(const Context *context, const ActorBatch *batch, Vec
     Wide before = batch->body[SPEED], acceleration;
     Wide throttle = batch_parameter(context, batch, DRIVE_THROTTLE_SCALE);
     Wide lock = MAX_STEERING * batch_parameter(context, batch, DRIVE_STEERING_SCALE);
+    Wide top = batch_parameter(context, batch, DRIVE_MAX_SPEED);
+    Wide bottom = -wide_min(wide(MAX_REVERSE_SPEED), top);
     if (by_jerk) {
+        // The braking that a speed limit forced on the car does not go on below that limit.
+        Wide so_far = wide_keep(wide_less(bottom, before) & wide_less(before, top),
+                                batch->motion[ACCELERATION]);
         Wide jerk =
             action.x * wide_select(wide_less(action.x, wide(0)), wide(JERK_BRAKE), wide(JERK_STEP));
-        acceleration = wide_between(batch->motion[ACCELERATION] + jerk * dt,
-                                    wide(JERK_MIN_ACCELERATION), JERK_MAX_ACCELERATION * throttle);
+        acceleration = wide_between(so_far + jerk * dt, wide(JERK_MIN_ACCELERATION),
+                                    JERK_MAX_ACCELERATION * throttle);
     } else {
         acceleration =
             MAX_ACCELERATION * (0.5f * (action.x + wide_abs(action.x)) * (throttle - 1) + action.x);
     }
-    // One that starts faster than its limit keeps that speed, rather than losing it in a step.
-    Wide top = batch_parameter(context, batch, DRIVE_MAX_SPEED);
-    Wide speed = wide_between(before + acceleration * dt,
-                              wide_min(-wide_min(wide(MAX_REVERSE_SPEED), top), before),
-                              wide_max(top, before));
+    // A car that is faster than its limit brakes down to it.
+    Wide speed =
+        wide_between(before + acceleration * dt, wide_min(bottom, before + MAX_ACCELERATION * dt),
+                     wide_max(top, before - MAX_ACCELERATION * dt));
     Wide slip = slip_of_steering(by_jerk ? lock : action.y * lock);
     if (by_jerk) {
         Wide lateral = wide_clamp(batch->motion[LATERAL_ACCELERATION] + action.y * JERK_STEP * dt,

@@ -37,7 +37,7 @@ INLINE void observe_ego(const Actor *actor, float *out) {
 
 // It is 0 only in the final observation at the time limit, and so tells that from any other cut.
 INLINE void observe_time(const DriveConfig *config, const World *world, float *out) {
-    double seconds = (config->episode_length - world->state.clock) * config->dt;
+    double seconds = (world->time_limit - world->state.clock) * config->dt;
     out[TIME_seconds_left] = min_f((float)(seconds / TIME_seconds_left_SCALE), 1);
 }
 

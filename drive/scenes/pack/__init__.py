@@ -11,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import MAP_VERSION
+from drive._core import MAP_VERSION, log_frames
 from drive.errors import SceneError
 from drive.files import atomic_write, user_path
 from drive.scenes.check import check_scene
@@ -86,6 +86,11 @@ class Pack(Sequence[Scene]):
             self._verify(view, crc, f"the map of {self._name(index)}")
             self._verified[index] = True
         return view
+
+    def log_frames(self, index: int) -> int:
+        """The length of a scene's log, as `Store.log_frames` has it. It reads only a few bytes."""
+        offset, map_size, *_ = self._table[index].item()
+        return log_frames(self._bytes[offset : offset + map_size])
 
     def packed(self, index: int) -> Packed:
         """A scene for another pack. A current map is copied, so its rollouts stay the same."""
