@@ -21,9 +21,11 @@ from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
 
 
-def take_inventory(path: str, config: EnvConfig, workers: int | None = None) -> dict[str, Any]:
+def take_inventory(
+    paths: list[str], config: EnvConfig, workers: int | None = None
+) -> dict[str, Any]:
     """Read every scene, and return the report that `drive info --json` prints."""
-    found = survey([path])
+    found = survey(paths)
     del found.sources[config.num_maps or len(found.sources) :]
     scenes, failures = [], found.failures
     describe = partial(or_failure, partial(_describe, config))
@@ -42,7 +44,7 @@ def take_inventory(path: str, config: EnvConfig, workers: int | None = None) -> 
     if not scenes and len(failures) == 1:
         raise SceneError(failures[0].error)
     return {
-        "path": path,
+        "path": ", ".join(paths),
         "scenes": len(scenes),
         "formats": Counter(scene["format"] for scene in scenes),
         "objects": sum((scene["objects"] for scene in scenes), Counter()),

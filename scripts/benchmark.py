@@ -22,23 +22,17 @@ from typing import Any
 import earlier
 import numpy as np
 import peer
-from benchmark_cases import CASES, PEER_SIZE, make
+from benchmark_cases import CASES, PEER_SIZE, RULES, make
 from timing import STEPS, Maker, one_core, play, random_actions, ratio, start, take_turns
 
 from drive import Drive
 from drive.env.buffers import aligned_zeros
 
 AGENTS = 1024
-# A case of this tree, and the one of the earlier commit that it is held against.
-AGAINST_EARLIER = {
-    "vector": "vector",
-    "vector, float16": "vector",
-    "rays": "rays",
-    "every feature": "every feature",
-    "all on": "every feature",
-    "every feature, towns": "every feature, towns",
-    "all on, lively towns": "every feature, towns",
-}
+AGAINST_PEER = (
+    *("vector", "vector, float16", "vector, area rule and lane changes"),
+    *("rays", "every feature", "all on"),
+)
 # Two cases that each tree plays.
 WITHIN_A_TREE = [
     ("pack", "vector"),
@@ -74,7 +68,7 @@ class LearnedTraffic(Drive):
 
     def __init__(self) -> None:
         cars: dict[str, Any] = {"min_agents_per_world": 1, "max_agents_per_world": 1}
-        cars |= {"traffic": "pretrained", "traffic_per_world": 47}
+        cars |= {"traffic": "pretrained", "traffic_per_world": 47} | RULES
         super().__init__(num_agents=20, num_maps=8, observation="rays", stagger=False, **cars)
 
     @property
@@ -143,10 +137,7 @@ def added_megabytes(maker: Maker) -> float:
 def against_peer(folder: Path, build: Path, maps: int, rounds: int) -> None:
     makers: dict[str, Maker] = {
         "peer": functools.partial(theirs, build, maps),
-        **{
-            case: functools.partial(ours, folder, case)
-            for case in ("vector", "vector, float16", "rays", "every feature", "all on")
-        },
+        **{case: functools.partial(ours, folder, case) for case in AGAINST_PEER},
         "cars of learned traffic": LearnedTraffic,
         "vector, AVX2 at most": functools.partial(on_kernel, folder, "avx2"),
         "vector, baseline kernel": functools.partial(on_kernel, folder, "baseline"),
@@ -227,15 +218,10 @@ def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> No
     def speed(runs: earlier.Runs, case: str) -> str:
         return f"{median(run.speed for run in runs[case]):,.0f}"
 
-    print(f"| Case | Agent-steps/s | Case of {commit} | Agent-steps/s | Ratio |")
-    print("|---|---|---|---|---|")
-    for case in now:
-        other = AGAINST_EARLIER.get(case, case)
-        if other in then:
-            print(
-                f"| {case} | {speed(now, case)} | {other} | {speed(then, other)} "
-                f"| {ratio(now[case], then[other])} |"
-            )
+    print(f"| Case | Agent-steps/s | Those of {commit} | Ratio |\n|---|---|---|---|")
+    for case in filter(then.__contains__, now):
+        speeds = " | ".join(speed(runs, case) for runs in (now, then))
+        print(f"| {case} | {speeds} | {ratio(now[case], then[case])} |")
     print(f"\n| Ratio of speeds | This tree | {commit} |\n|---|---|---|")
     for first, second in WITHIN_A_TREE:
         cells = [ratio(runs[first], runs[second]) if first in runs else "" for runs in (now, then)]
@@ -272,9 +258,9 @@ def scaling(folder: Path, rounds: int) -> None:
     with one_core():
         print(f"\nPython's share of a step: {python_share(ours(folder)):.1%}")
         for name, env in {
-            "default settings": Drive(map_dir=folder),
-            "rays": Drive(map_dir=folder, observation="rays"),
-            "towns": Drive(),
+            "vector": Drive(map_dir=folder, **RULES),
+            "rays": Drive(map_dir=folder, observation="rays", **RULES),
+            "towns": Drive(**RULES),
         }.items():
             print(f"agent_state() against a step, {name}: {agent_state_share(env):.1%}")
 

@@ -1,4 +1,4 @@
-"""The envs that the benchmark times. They use only what release 0.1.0 has, settings apart."""
+"""The envs that the benchmark times."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,14 @@ import numpy as np
 
 from drive import Drive, make_vec
 
+# Given to every env, so that two trees with other defaults still play the same.
+RULES: dict[str, Any] = {
+    "offroad_rule": "edge",
+    "lane_changes": False,
+    "episode_length": 91,
+    "resample_frequency": 910,
+}
+AREA_AND_LANES = {"offroad_rule": "area", "lane_changes": True}
 PEER_SIZE: dict[str, Any] = {"max_partners": 63, "max_roads": 200}
 EGO_CARS = 256
 FLOAT16 = {"observation_dtype": "float16"}
@@ -19,12 +27,7 @@ EVERY_FEATURE: dict[str, Any] = {
     "reward_lane_center": -0.01,
     "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
 }
-ALL_ON = EVERY_FEATURE | {
-    "lane_changes": True,
-    "offroad_rule": "area",
-    "reward_wrong_way": -0.1,
-    "town_style": "lively",
-}
+ALL_ON = EVERY_FEATURE | AREA_AND_LANES | {"reward_wrong_way": -0.1, "town_style": "lively"}
 
 
 class Case(NamedTuple):
@@ -43,6 +46,7 @@ def _crowded(agents: int, size: int) -> Case:
 CASES = {
     "vector": Case({}),
     "vector, float16": Case(FLOAT16),
+    "vector, area rule and lane changes": Case(AREA_AND_LANES),
     "rays": Case(RAYS),
     "every feature": Case(EVERY_FEATURE),
     "all on": Case(ALL_ON),
@@ -65,7 +69,7 @@ def make(case: Case, scenes: Any, **changes: Any) -> Any:
     """`scenes` is the folder or the pack, whichever the case is about."""
     source = None if case.source == "towns" else scenes
     settings: dict[str, Any] = {"map_dir": source, "stagger": False}
-    settings |= PEER_SIZE | case.settings | changes
+    settings |= RULES | PEER_SIZE | case.settings | changes
     if case.gymnasium:
         envs: Any = gymnasium.make_vec("drive:Drive-v0", EGO_CARS, **settings)
         envs.masks = np.ones(EGO_CARS, bool)  # for counting its steps

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from benchmark_cases import RULES
 from timing import Maker, one_core, ratio, take_turns
 
 from drive import Drive
@@ -74,7 +75,7 @@ def measure_start_up(map_dir: Path, agents: int) -> dict[str, float]:
 def unused_env(path: Path, agents: int, observation: Any) -> Drive:
     """A pack is opened anew, so that none of its maps has been checked yet."""
     source = path if path.is_dir() else Pack(path)
-    return Drive(map_dir=source, num_agents=agents, observation=observation, stagger=False)
+    return Drive(map_dir=source, num_agents=agents, observation=observation, stagger=False, **RULES)
 
 
 def compare_speeds(sources: dict[str, Path], agents: int, rounds: int) -> None:

@@ -14,7 +14,8 @@ from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
 from drive.files import real_path
-from drive.policies.playback import Player
+from drive.policies.playback import Player, describe_rules
+from drive.terminal.console import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,19 +71,25 @@ def run(args: argparse.Namespace) -> None:
     if args.sim_agents is not None:
         _export(args, Player(policy, args.seed, settings), outputs)
         return
-    evaluation = evaluate(
-        policy,
-        seed=args.seed,
-        workers=args.workers,
-        ray_address=args.ray,
-        others=others,
-        baseline=baseline,
-        trajectories=args.trajectories,
-        realism=args.realism,
-        progress=True,
-        **settings,
-    )
-    _present(args, evaluation, outputs)
+    failures: list[OSError] = []
+    try:
+        evaluation = evaluate(
+            policy,
+            seed=args.seed,
+            workers=args.workers,
+            ray_address=args.ray,
+            others=others,
+            baseline=baseline,
+            trajectories=args.trajectories,
+            realism=args.realism,
+            progress=True,
+            **settings,
+        )
+    except OSError as error:
+        if not hasattr(error, "result"):
+            raise
+        evaluation, failures = error.result, [error]
+    _present(args, evaluation, outputs, failures)
 
 
 def _export(args: argparse.Namespace, player: Player, outputs: list[str]) -> None:
@@ -94,21 +101,31 @@ def _export(args: argparse.Namespace, player: Player, outputs: list[str]) -> Non
     print_result(args, result, text, outputs)
 
 
-def _present(args: argparse.Namespace, evaluation: Evaluation, outputs: list[str]) -> None:
+def _present(
+    args: argparse.Namespace, evaluation: Evaluation, outputs: list[str], failures: list[OSError]
+) -> None:
+    """An output that fails costs neither the figures nor another output."""
     summary = evaluation.summary()
     lines = _table(evaluation, summary)
-    if args.trajectories:
+    if args.trajectories and not failures:
         lines.append(f"trajectories: {args.trajectories}")
     if not (args.out or args.report):
         lines.append("--out FILE.csv lists every scene, and --report DIR shows the worst")
     try:
         if args.out:
-            evaluation.write_csv(args.out)
-            lines.append(f"every scene: {args.out}")
+            try:
+                evaluation.write_csv(args.out)
+                lines.append(f"every scene: {args.out}")
+            except OSError as error:
+                failures.append(error)
         if args.report:
             evaluation.write_report(args.report, args.replays)
             lines.append(f"report: {Path(args.report, INDEX)}")
-    finally:  # a failed write must not lose the figures, nor a failed print the files
+        if failures:
+            raise failures.pop()
+    finally:
+        for failure in failures:
+            tell(f"drive: error: {failure}")
         print_result(args, summary, "\n".join(lines), outputs)
 
 
@@ -131,6 +148,7 @@ def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
     lines = [
         f"policy {summary['policy']}{among}: {counted(summary['n'], 'episode')} "
         f"in {counted(summary['scenes'], 'scene')}",
+        f"rules: {describe_rules(summary['rules'])}",
         heading.rstrip(),
     ]
     for key in headlines(summary):

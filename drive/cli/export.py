@@ -2,8 +2,10 @@
 
 import argparse
 import json
+from pathlib import Path
 
 from drive.cli.options import print_result
+from drive.config.bundled import refuse_withdrawn
 from drive.errors import ConfigError
 from drive.files import atomic_write, check_outputs
 from drive.policies.load import checkpoint_path, is_trained, run_files
@@ -20,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     if args.overrides:
         raise ConfigError("drive export takes no settings: the policy brings its own")
     if not is_trained(args.policy):
+        refuse_withdrawn(Path(args.policy))
         raise ConfigError(
             f"policy {args.policy!r} is no trained network: only pretrained, a run's folder or one "
             "of its .npz files can be exported"

@@ -24,8 +24,10 @@ def run(args: argparse.Namespace) -> int:
     config = EnvConfig.from_mapping(given_settings(args)["env"])
     if args.path is None and config.map_dir is None:
         raise ConfigError("name a scene file, a folder or a pack: drive info PATH")
-    path = str(config.map_dir) if args.path is None else args.path
-    report = take_inventory(path, config, args.workers)
+    paths: Any = config.map_dir if args.path is None else args.path
+    report = take_inventory(
+        [paths] if isinstance(paths, str) else list(paths), config, args.workers
+    )
     print_result(args, report, _summary(report))
     return 1 if report["failed"] else 0
 

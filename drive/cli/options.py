@@ -2,7 +2,6 @@
 
 import argparse
 import difflib
-import functools
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,27 +11,32 @@ from drive.config.fields import Settings, check_number
 from drive.config.toml import SECTIONS, Tables, presets, read_config
 from drive.errors import ConfigError
 from drive.files import descriptor_at
-from drive.terminal.console import show, tell, warn
+from drive.terminal.console import show, tell
 
 Override = tuple[str, str, str]  # table, setting, text
 
 
-class _LastCounts(argparse.Action):
+class _Once(argparse.Action):
     """For a flag that users may repeat in the belief that its values add up."""
 
     def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
         if (earlier := getattr(args, self.dest)) not in (None, value):
-            warn(f"{flag} is repeated, and only the last counts: {earlier} is not used")
+            raise ConfigError(f"{flag} takes one file, and was given {earlier} and {value}")
         setattr(args, self.dest, value)
 
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(presets())
-    add = functools.partial(parser.add_argument, action=_LastCounts)
-    add("--config", metavar="FILE", help=f"a TOML file, or a preset: {names}")
-    add("--map-dir", metavar="PATH", help="a scene file, a folder or a pack")
-    parser.add_argument("--seed", type=count, default=0, help="default 0")
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    add = parser.add_argument
+    add("--config", action=_Once, metavar="FILE", help=f"a TOML file, or a preset: {names}")
+    add(
+        "--map-dir",
+        action="append",
+        metavar="PATH",
+        help="a scene file, folder or pack; may repeat",
+    )
+    add("--seed", type=count, default=0, help="default 0")
+    add("--json", action="store_true", help="print the result as one JSON object")
     parser.epilog = "Set any env setting with --env.KEY VALUE; docs/settings.md lists them."
 
 
@@ -91,17 +95,23 @@ def given_settings(
             group.check_each(tables[name])
         except ConfigError as error:
             raise ConfigError(f"{args.config}: [{name}] {error}") from None
-    if (given := args.map_dir) is not None:
-        tables["env"]["map_dir"] = given
+    sources = list(args.map_dir or ())
     for name, key, text in args.overrides:
         if name not in groups:
             raise ConfigError(f"--{name}.{key} has no effect on drive {args.command}")
-        if (name, key) == ("env", "map_dir"):
-            if given not in (None, text):
-                warn(f"--map-dir is repeated, and only one counts: {given} is not used")
-            given = text
         tables[name][key] = groups[name].parse(key, text)
+        if (name, key) == ("env", "map_dir"):
+            sources.append(tables[name][key])
+    if sources:
+        tables["env"]["map_dir"] = sources[0] if len(sources) == 1 else _joined(sources)
     return tables
+
+
+def _joined(sources: list[Any]) -> list[Any]:
+    """The paths of several flags, each of which gave one or a list of them."""
+    if not all(isinstance(each, str | list) for each in sources):
+        raise ConfigError("--env.map_dir with weights, or none, cannot go with another --map-dir")
+    return [path for each in sources for path in ([each] if isinstance(each, str) else each)]
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ from drive.cli.playing import add_player_arguments, given_policies, player_setti
 from drive.errors import ConfigError
 from drive.evaluation.figures import measures
 from drive.files import is_replaceable
-from drive.policies.playback import Player
+from drive.policies.playback import Player, rules_of
 from drive.terminal.progress import Progress
 from drive.view.options import PAGE, SIZE, PictureOptions
 from drive.view.recording import FOLLOW_CHOICES, FOLLOW_WORDS, record_run
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     page = options.kind_of(args.out) == PAGE
 
     player = Player(policy, args.seed, settings, others=others)
-    rival = None if baseline is None else Player(baseline, args.seed, settings, player.pool, others)
+    rival = None if baseline is None else player.stand_in(baseline)
     scene = player.first_scene() if args.scene is None else args.scene
     with Progress("play", player.config.episode_length, "steps") as progress:
         recording = record_run(
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
 
     result = measures(recording.totals) | {"policy": policy.name, "scene": scene}
     result |= {"others": others.name} if others else {}
-    result |= {"steps": steps, "follow": follow, "out": args.out}
+    result |= {"steps": steps, "follow": follow, "out": args.out, "rules": rules_of(player.config)}
     played = f"{counted(steps, 'step')}, {counted(int(recording.totals['n']), 'episode')}"
     text = f"scene {scene!r}: {played}, score {result['score']:.3f}"
     advice = ": open it in a browser" if page else ""

@@ -22,7 +22,12 @@ def run(args: argparse.Namespace) -> None:
     settings = given_settings(args)["env"]
     outputs = [] if args.out is None else [args.out]
     spare_inputs(args, outputs, settings, policy)
-    result = roll_out(policy, args.steps, args.seed, settings, args.out)
+    try:
+        result = roll_out(policy, args.steps, args.seed, settings, args.out)
+    except OSError as error:
+        if hasattr(error, "result"):
+            print_result(args, error.result, _summary(error.result), outputs)
+        raise
     print_result(args, result, _summary(result), outputs)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drive.config.bundled import BUNDLED
+from drive.config.bundled import BUNDLED, refuse_withdrawn
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.config.traffic import BUILT_IN_TRAFFIC, TRAFFIC_CHOICES, LearnedTraffic
@@ -40,6 +40,7 @@ def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
 def _read(name: str) -> LearnedTraffic:
     path = BUNDLED.get(name, Path(name))
     if not path.exists():
+        refuse_withdrawn(path)
         raise ConfigError(f"traffic must be {TRAFFIC_CHOICES}, and there is no {path}")
     path = checkpoint_file(path)
     checkpoint = Checkpoint.read(path)

@@ -14,7 +14,7 @@ from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, 
 from drive.evaluation.scene_csv import write_scenes
 from drive.files import PathLike, atomic_write, user_path
 from drive.policies.load import LoadedPolicy
-from drive.policies.playback import Player
+from drive.policies.playback import Player, describe_rules
 from drive.policies.run import Table
 from drive.terminal.console import warn
 from drive.terminal.progress import Progress
@@ -43,6 +43,7 @@ def write_report(
     data = {
         "summary": summary | {"seed": str(summary["seed"])},
         "headlines": headlines(summary),
+        "rules": describe_rules(summary["rules"]) if "rules" in summary else None,
         "columns": columns,
         "command": player and _command(player, baseline),
         "replays": replays,

@@ -15,6 +15,7 @@ from drive.errors import ConfigError
 from drive.evaluation.figures import Totals, differences, measures, pooled
 from drive.evaluation.report_folder import check_report, report_files
 from drive.evaluation.scene_csv import write_scenes
+from drive.evaluation.trajectories import write_trajectories
 from drive.files import check_outputs, user_path
 from drive.policies.playback import Player
 from drive.policies.run import Table, concatenate
@@ -29,6 +30,8 @@ class Details(NamedTuple):
     others: str | None = None  # the policy of the drivers that were not scored
     realism: dict[str, Any] | None = None
     realism_difference: dict[str, Any] | None = None  # from the baseline's
+    rules: dict[str, Any] | None = None
+    trajectories: dict[str, Table] | None = None  # by scene, if `evaluate` could not write them
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """The figures over all agents, with their 95% intervals under "intervals".
 
-        With a baseline, "baseline" is its summary and "difference" has the paired differences.
+        "rules" has the settings that it was played under. With a baseline, "baseline" is its
+        summary and "difference" has the paired differences.
         """
         summary: dict[str, Any] = pooled(self.totals.values()) | {
             "policy": self.policy,
@@ -78,6 +82,8 @@ class Evaluation:
             "skipped_scenes": len(self.skipped),
             "skipped": self.skipped,
         }
+        if rules := self._known().rules:
+            summary["rules"] = copy.deepcopy(rules)
         if (others := self._known().others) is not None:
             summary["others"] = others
         if realism := self.realism:
@@ -94,6 +100,14 @@ class Evaluation:
         if user_path(path).is_file():
             check_outputs([path], self._input_files())
         write_scenes(path, self.scenes())
+
+    def write_trajectories(self, path: str | os.PathLike[str]) -> None:
+        """Write those that `evaluate` could not, if this is the `result` of its error."""
+        if (trajectories := self._known().trajectories) is None:
+            raise ConfigError("this Evaluation holds no trajectories: give evaluate their file")
+        if user_path(path).is_file():
+            check_outputs([path], self._input_files())
+        write_trajectories(path, trajectories)
 
     def write_report(self, dir: str | os.PathLike[str], replays: int = 10) -> None:
         """Write index.html, scenes.csv, and replays of up to so many scenes with a failure."""

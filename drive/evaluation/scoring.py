@@ -8,17 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from drive.env.viewpoint import VIEW_SETTINGS
 from drive.errors import SceneError
 from drive.evaluation.figures import Totals
 from drive.evaluation.motion import Motion, MotionMeter, start_meter
 from drive.evaluation.realism import ENDS, Tally, describe_realism, realism_difference
 from drive.evaluation.results import Details, Evaluation
-from drive.evaluation.trajectories import Tracer, write_trajectories
+from drive.evaluation.trajectories import Tracer
 from drive.files import check_outputs
+from drive.files.unsaved import keeping
 from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
-from drive.policies.playback import Player
+from drive.policies.playback import Player, rules_of
 from drive.policies.run import NO_ROOM, Run, Table, concatenate
 from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
@@ -62,15 +62,16 @@ def evaluate(
 
     With `others`, `policy` drives the ego car (if that is no driver, the first one) and alone is
     scored, while `others` drives the other drivers. A `baseline` takes the place of `policy` in
-    the same scenes with the same draws, for paired differences in the summary. `network` is your
-    class, or a list of them, for runs that were trained with one.
-    `trajectories` names an `.npz` file for the state of every object at every step.
+    the same scenes, with the same rules and draws, for paired differences in the summary.
+    `network` is your class, or a list of them, for runs that were trained with one.
+    `trajectories` names an `.npz` file for the state of every object at every step. If it cannot
+    be written, the OSError has the evaluation as its `result`, for `write_trajectories`.
     `realism` also compares the scored drivers with their logs, for `Evaluation.realism`.
     `progress` is shown on standard error: by default, once two seconds have passed.
     """
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
     player = Player(policy, seed, settings, others=others)
-    rival = None if baseline is None else Player(baseline, seed, settings, player.pool, others)
+    rival = None if baseline is None else player.stand_in(baseline)
     if trajectories is not None:
         inputs = input_files([policy, others, baseline], vars(player.config))
         check_outputs([trajectories], inputs)
@@ -93,14 +94,17 @@ def evaluate(
 
     ends = _tally_ends(player, workers, ray_address, progress) if realism else None
     ours = score(player, "eval", trajectories is not None)
+    compared = difference = None
+    if rival:
+        theirs = score(rival, "baseline", False)
+        compared = _evaluation(rival, theirs, ends)
+        difference = realism_difference(ours.tally, theirs.tally) if realism else None
     if trajectories is not None:
         paths = {scene: it.trajectories or {} for scene, it in ours.played.items()}
-        write_trajectories(trajectories, paths)
-    if not rival:
-        return _evaluation(player, ours, ends)
-    theirs = score(rival, "baseline", False)
-    difference = realism_difference(ours.tally, theirs.tally) if realism else None
-    return _evaluation(player, ours, ends, _evaluation(rival, theirs, ends), difference)
+        unsaved = _evaluation(player, ours, ends, compared, difference, paths)
+        with keeping(unsaved):
+            unsaved.write_trajectories(trajectories)
+    return _evaluation(player, ours, ends, compared, difference)
 
 
 def _evaluation(
@@ -109,12 +113,14 @@ def _evaluation(
     ends: dict[str, Tally] | None,
     baseline: Evaluation | None = None,
     difference: dict[str, Any] | None = None,
+    trajectories: dict[str, Table] | None = None,
 ) -> Evaluation:
     totals = {scene: it.totals for scene, it in scores.played.items()}
     episodes = {scene: it.episodes for scene, it in scores.played.items()}
     others = player.others.name if player.others else None
     realism = describe_realism(scores.tally, ends) if ends else None
-    details = Details(player, episodes, baseline, others, realism, difference)
+    rules = rules_of(player.config)
+    details = Details(player, episodes, baseline, others, realism, difference, rules, trajectories)
     return Evaluation(player.policy.name, player.seed, totals, scores.skipped, details)
 
 
@@ -122,9 +128,7 @@ def _tally_ends(
     player: Player, workers: int, ray_address: str | None, progress: bool | None
 ) -> dict[str, Tally]:
     """Play `ENDS` in the policy's place and under its rules. They are quick, so they go first."""
-    rules = {k: v for k, v in player.policy.env_settings.items() if k not in VIEW_SETTINGS}
-    settings = rules | player.settings
-    ends = [Player(name, player.seed, settings, player.pool, player.others) for name in ENDS]
+    ends = [player.stand_in(name) for name in ENDS]
     tallies = {name: Tally() for name in ENDS}
     play = functools.partial(_motions, ends)
     for scene, motions in each_scene(

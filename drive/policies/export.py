@@ -17,6 +17,7 @@ from drive.env.layout import Block, observation_layout
 from drive.errors import ConfigError, FormatError, require
 from drive.policies.action_head import action_choices, output_size
 from drive.policies.mirror import Mirror
+from drive.policies.trained import env_settings
 from drive.storage.checkpoint import Arrays, Checkpoint
 from drive.version import __version__
 
@@ -124,7 +125,7 @@ def _model(checkpoint: Checkpoint) -> Any:
         producer_name="drive",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {"env_settings": json.dumps(meta.env)})
+    helper.set_model_props(model, {"env_settings": json.dumps(env_settings(meta.env))})
     return model
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from drive.config.bundled import BUNDLED, is_bundled
+from drive.config.bundled import BUNDLED, is_bundled, refuse_withdrawn
 from drive.config.run import NETWORKS, PolicyConfig
 from drive.env import Drive
 from drive.env.actions import idle_action
@@ -179,6 +179,7 @@ def checkpoint_path(name: str | os.PathLike[str]) -> Path:
     """The file behind a bundled policy, a run's folder or one of its `.npz` files."""
     path = BUNDLED[os.fspath(name)] if is_bundled(name) else user_path(name)
     if not (os.fspath(name) and path.exists()):
+        refuse_withdrawn(path)
         names = ", ".join([*BUNDLED, *BUILT_IN])
         raise ConfigError(
             f"policy {os.fspath(name)!r} is neither a run's folder nor one of {names}; "

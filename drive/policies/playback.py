@@ -1,5 +1,6 @@
 """Playing one scene once and whole. `eval` and `render` share this, so they show the same run."""
 
+import copy
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from drive.env.viewpoint import VIEW_SETTINGS, Viewpoint
 from drive.errors import SceneError
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, PolicyLike, as_policy, trained_view
-from drive.policies.policy import Policy
+from drive.policies.policy import Policy, settings_with
 from drive.policies.run import Controller, Run
 from drive.terminal.console import warn
 
@@ -28,6 +29,13 @@ BATCHING = {
     "stagger": False,
     "scene_weights": {},
 }
+# Each policy has these to itself. All other settings are rules, `conditioning` among them: it draws
+# the world's rewards and vehicle limits, though a policy observes those in ranges of its own.
+_OWN = (
+    *(name for name in VIEW_SETTINGS if name != "conditioning"),
+    *("observation_dtype", "keep_final_observations", "num_threads", "render_mode"),
+)
+_NO_RULES = (*_OWN, *BATCHING, "report_interval", "map_dir")
 # An env that two policies share takes any action, and spends nothing on an observation of its own.
 _SHARED: dict[str, Any] = {
     "action_type": "continuous",
@@ -56,16 +64,33 @@ class Player:
         self.seed = check_number("seed", seed, int, 0)
         self.policy = as_policy(policy)
         self.others = None if others is None else as_policy(others)
-        self.config = EnvConfig.from_mapping({**self.policy.env_settings, **settings, **BATCHING})
+        self.config = EnvConfig.from_mapping(settings_with(self.policy, settings) | BATCHING)
         self.settings = {key: getattr(self.config, key) for key in settings if key not in BATCHING}
         self.config = with_traffic_read(self.config)
         if self.others:
             _warn_of_unmet_wishes(self.others, self.config, settings)
+        self._conditioning = self.config.conditioning  # the ranges that the policy observes in
         self.pool = open_pool(self.config) if pool is None else pool
         self._envs: dict[int, Drive] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_envs": {}}
+
+    def stand_in(self, policy: PolicyLike) -> "Player":
+        """Another policy in this one's place and under its rules. It sees and acts its own way."""
+        player = copy.copy(self)
+        player.policy = as_policy(policy)
+        own = EnvConfig.from_mapping(
+            {
+                key: value
+                for key, value in {**player.policy.env_settings, **self.settings}.items()
+                if key in (*_OWN, "conditioning")
+            }
+        )
+        player.config = self.config.replace(**{key: getattr(own, key) for key in _OWN})
+        player._conditioning = own.conditioning
+        _warn_of_unmet_wishes(player.policy, self.config, self.settings)
+        return player
 
     def input_files(self) -> Iterator[Path]:
         return input_files([self.policy, self.others], vars(self.config))
@@ -100,9 +125,11 @@ class Player:
         env.reset(seed=seed, options={"scenes": [scene]})
         drivers = int((env.episode_stats()["world"] == 0).sum())
         if not self.others:
-            view = Viewpoint(env, trained_view(self.policy))
-            alone = Controller(self.policy.name, view, self.policy.start(env, seed))
-            return Run(env, [alone], drivers)
+            seen = env
+            if self._conditioning != self.config.conditioning:
+                seen = cast(Drive, Viewpoint(env, {"conditioning": self._conditioning}))
+            view, act = Viewpoint(seen, trained_view(self.policy)), self.policy.start(seen, seed)
+            return Run(env, [Controller(self.policy.name, view, act)], drivers)
         is_ego = env.agent_state()["id"] == self.pool.scene(index).ego_index
         ego = np.arange(rows) == is_ego.argmax()  # the first row, if no driver is the ego car
         view = Viewpoint(env, _view_settings(self.policy, self.settings), ego)
@@ -118,6 +145,18 @@ class Player:
         return int(np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1)[0])
 
 
+def rules_of(config: EnvConfig) -> dict[str, Any]:
+    """The settings that a score depends on, besides the policy's own and the path of the scenes."""
+    rules = {key: value for key, value in vars(config).items() if key not in _NO_RULES}
+    return copy.deepcopy(rules | {"traffic": str(config.traffic)})
+
+
+def describe_rules(rules: Mapping[str, Any]) -> str:
+    usual = rules_of(EnvConfig())
+    changed = [f"{key} = {value!r}" for key, value in rules.items() if value != usual.get(key)]
+    return "the default settings" + (f" except {', '.join(changed)}" if changed else "")
+
+
 def _view_settings(policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
     """How a policy sees and acts beside another. The user's settings fill in what it leaves open.
 
@@ -127,10 +166,10 @@ def _view_settings(policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any
     return EnvConfig().to_dict() | {**policy.env_settings, **settings, **needed}
 
 
-def _warn_of_unmet_wishes(others: Policy, world: EnvConfig, settings: Mapping[str, Any]) -> None:
-    """A world has one set of rules and vehicle limits, and `others` has no say in them."""
-    wished = EnvConfig.from_mapping(others.env_settings)
-    for key in others.env_settings:
-        theirs, ours = getattr(wished, key), getattr(world, key)
-        if key not in (*VIEW_SETTINGS, *BATCHING, *settings) and theirs != ours:
-            warn(f"policy {others.name} asks for {key} = {theirs!r}, but the world has {ours!r}")
+def _warn_of_unmet_wishes(guest: Policy, world: EnvConfig, settings: Mapping[str, Any]) -> None:
+    """A world has one set of rules, in which the others and a baseline have no say."""
+    for key, wish in guest.env_settings.items():
+        if key in (*_OWN, *BATCHING, "conditioning", *settings):
+            continue
+        if (theirs := EnvConfig.check_value(key, wish)) != (ours := getattr(world, key)):
+            warn(f"policy {guest.name} asks for {key} = {theirs!r}, but the world has {ours!r}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drive.config.env import EnvConfig
 from drive.env import Drive
 from drive.errors import ConfigError
 
@@ -35,3 +36,19 @@ class Policy:
                 "observations: use act = policy.start(env, seed), then env.step(act())"
             )
         return self.function(observations)
+
+
+def settings_with(policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's `settings` on top of the policy's.
+
+    What the policy's `conditioning` would draw is held at the value that the user gives for it.
+    """
+    own = policy.env_settings
+    if "conditioning" in settings:
+        return {**own, **settings}
+    held = {
+        **own.get("fixed_conditioning", {}),
+        **{key: settings[key] for key in own.get("conditioning", ()) if key in settings},
+        **EnvConfig.check_value("fixed_conditioning", settings.get("fixed_conditioning", {})),
+    }
+    return {**own, **settings, "fixed_conditioning": held}

@@ -21,6 +21,20 @@ if TYPE_CHECKING:
     from drive.policies.inference import TorchForward
 
 
+def env_settings(view: dict[str, Any]) -> dict[str, Any]:
+    """What a checkpoint asks of an env: how it sees and acts, and none of its run's rules.
+
+    A conditioned vehicle limit is held nearest to its default, as scores depend on it.
+    """
+    config = EnvConfig.from_mapping(view)
+    held = {
+        key: min(max(getattr(config, key), low), high)
+        for key, (low, high) in config.conditioning.items()
+        if not key.startswith("reward_")
+    }
+    return view | ({"fixed_conditioning": held} if held else {})
+
+
 class TrainedPolicy:
     """Draws nothing at random. An MLP needs only NumPy; other networks need torch.
 
@@ -55,16 +69,7 @@ class TrainedPolicy:
 
     def policy(self) -> Policy:
         function = None if self._forward.memory_size else self.call
-        return Policy(self._name, self.start, self.env_settings(), function)
-
-    def env_settings(self) -> dict[str, Any]:
-        """A conditioned vehicle limit is held at its default, as scores depend on it."""
-        held = {
-            key: min(max(getattr(self._config, key), low), high)
-            for key, (low, high) in self._config.conditioning.items()
-            if not key.startswith("reward_")
-        }
-        return self.view | ({"fixed_conditioning": held} if held else {})
+        return Policy(self._name, self.start, env_settings(self.view), function)
 
     def start(self, env: Drive, seed: int) -> Act:
         """If the env has other settings, the policy observes for itself."""

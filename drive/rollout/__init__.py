@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
 from drive.files import PathLike, atomic_write
-from drive.policies.policy import Policy
+from drive.files.unsaved import keeping
+from drive.policies.policy import Policy, settings_with
 from drive.policies.run import POSE
 from drive.stats import EpisodeMeans
 from drive.storage.rollout import Arrays, RolloutWriter
@@ -28,7 +29,7 @@ def roll_out(
 ) -> dict[str, Any]:
     """The info keys over `steps` steps, with the simulator's speed and a digest of its outputs."""
     with contextlib.ExitStack() as stack:
-        env = stack.enter_context(Drive(seed=seed, **{**policy.env_settings, **settings}))
+        env = stack.enter_context(Drive(seed=seed, **settings_with(policy, settings)))
         env.reset()
         act = policy.start(env, seed)
         saver = None if out is None else stack.enter_context(_saving(env, steps, out))
@@ -50,7 +51,7 @@ def roll_out(
                 digest = zlib.crc32(array.data, digest)  # type: ignore[attr-defined]
             episodes.add(infos)
             progress.advance()
-        return episodes.report() | {
+        result = episodes.report() | {
             "policy": policy.name,
             "steps": steps,
             "agent_steps": agent_steps,
@@ -59,6 +60,9 @@ def roll_out(
             "skipped_scenes": len(env.skipped_scenes),
             "digest": f"{digest:08x}",
         }
+        with keeping(result):
+            stack.close()
+        return result
 
 
 class _Saver:

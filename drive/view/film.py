@@ -90,9 +90,8 @@ def pictures(
     for step in steps:
         frame = recording.frames[step]
         ghosts = None
-        if baseline := recording.baseline:
-            same_time = round(step * recording.config.dt / baseline.config.dt)
-            ghosts = baseline.scored_objects(same_time) if same_time <= baseline.steps else None
+        if recording.baseline and step <= recording.baseline.steps:
+            ghosts = recording.baseline.scored_objects(step)
         yield painter.paint(views[step], frame.objects, frame.controls, follow, ghosts)
         progress.advance()
 

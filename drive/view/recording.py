@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.drawing.picture import Table, subset
-from drive.errors import ConfigError, SceneError
+from drive.errors import ConfigError
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
-from drive.terminal.console import warn
 from drive.terminal.progress import Progress
 from drive.view.incidents import FAILURES, Ending, Incident, IncidentLog
 from drive.view.last_states import with_ended, with_vanished, without_restart
@@ -155,10 +154,7 @@ def record_run(
     if follow == "failure" and recording.failed and recording.thinned:
         recording = _play(player, scene, observations, recording.trouble().id, None)
     if baseline:
-        try:
-            recording.baseline = _play(baseline, scene, False, None, None)
-        except SceneError as error:  # under its own settings, the scene may have no driver
-            warn(f"the baseline is not shown: {error}")
+        recording.baseline = _play(baseline, scene, False, None, None)
     return recording
 
 

@@ -101,6 +101,6 @@ def record(
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
     player = Player(policy, seed, settings, others=others)
     scene = player.first_scene() if scene is None else scene
-    rival = None if baseline is None else Player(baseline, seed, settings, player.pool, others)
+    rival = None if baseline is None else player.stand_in(baseline)
     recording = record_run(player, scene, observations=True, follow=follow, baseline=rival)
     return Replay(recording, follow)

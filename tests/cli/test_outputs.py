@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
+from drive.evaluation import evaluate
 from drive.policies.load import PRETRAINED
 from drive.scenes.pack import write_pack
 from tests.helpers import view_scenes as scenes
@@ -135,3 +137,35 @@ def test_without_room_the_command_fails_and_the_old_file_stays(folder, words, ca
     printed, log = process.communicate()
     assert (process.returncode, printed, contents(folder)) == (1, b"", before)
     assert cause in log
+
+
+full_disk = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+
+
+@full_disk
+@pytest.mark.parametrize(
+    ("words", "failures", "written"),
+    [
+        (f"{EVAL} --baseline idm --trajectories /dev/full --out a.csv", 1, "a.csv"),
+        (f"{EVAL} --trajectories /dev/full --out /dev/full --report r", 2, "r/index.html"),
+        ("rollout --policy coast --map-dir a.pack --env.num_agents 4 --out /dev/full", 1, "a.pack"),
+    ],
+)
+def test_a_full_disk_costs_neither_the_figures_nor_another_output(
+    folder, capsys, words, failures, written
+):
+    status, result, log = drive(capsys, *words.split())
+    assert (status, log.count("No space left on device: '/dev/full'")) == (1, failures)
+    assert 0 < result["score"] < 1
+    assert (folder / written).exists()
+
+
+@full_disk
+def test_trajectories_that_found_no_room_can_be_written_elsewhere():
+    with pytest.raises(OSError, match="No space left") as raised:
+        evaluate("coast", map_dir="a.pack", baseline="idm", trajectories="/dev/full")
+    raised.value.result.write_trajectories("later.npz")
+    expected = evaluate("coast", map_dir="a.pack", baseline="idm", trajectories="first.npz")
+    assert raised.value.result.summary() == expected.summary()
+    with np.load("later.npz") as later, np.load("first.npz") as first:
+        np.testing.assert_equal(dict(later), dict(first))

@@ -95,12 +95,6 @@ def test_every_version_is_read_as_the_current_one(rollout, tmp_path):
         read_rollout(tmp_path / "later.npz")
 
 
-def test_a_repeated_map_dir_warns(tmp_path, capsys):
-    write_pack(tmp_path / "b.pack", [racers(3)] * 3)
-    assert main(["rollout", *SMALL, "--map-dir", "a", "--map-dir", str(tmp_path / "b.pack")]) == 0
-    assert "--map-dir is repeated, and only the last counts: a is not" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     "data",
     [
@@ -159,6 +153,8 @@ def test_flags_before_the_command_are_explained(capsys):
         (["--policy", "nobody"], None, "nobody"),
         (["--map-dir", "nowhere"], None, "nowhere"),
         (["--config", "nothing"], None, "no such file or preset"),
+        (["--config", "a", "--config", "b"], None, "--config takes one file"),
+        (["--map-dir", "a", "--env.map_dir", "{b = 1}"], None, "cannot go with another"),
         (["--out", "."], None, "folder"),
         (["--out", ""], None, "output path is empty"),
         (["--out", "my.toml/run.npz"], b"", "my.toml is not a folder"),

@@ -1,6 +1,7 @@
 """`drive export`, with onnxruntime beside our own way of driving."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -63,7 +64,7 @@ def agreement(session, policy, **scenes):
         seen.extend(ours[live])
         _, _, terminals, truncations, _ = env.step(ours)
         if memory:
-            memory["memory"] = after[0] * ~(terminals | truncations)[:, None]
+            memory["memory"] = after[0] * (live & ~terminals & ~truncations)[:, None]
     assert len(np.unique(seen, axis=0)) > 3, "so few actions would prove little"
     print(f"{sum(same)} of {len(same)} agree")
     return np.mean(same)
@@ -153,3 +154,35 @@ def test_a_model_on_standard_output_is_all_that_is_there(capfdbinary, tmp_path):
         capfdbinary.readouterr()
         assert main(["export", "--policy", "pretrained", "--out", str(out)]) == 0
     assert capfdbinary.readouterr().out == (tmp_path / "a.onnx").read_bytes()
+
+
+def test_the_manuals_loop_begins_every_episode_without_memory(tmp_path, monkeypatch):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)
+    code = code.replace('"pretrained"', repr(str(SAMPLES / "checkpoint-1-lstm.npz")))
+    code = code.replace("num_maps=2", "num_maps=2, episode_length=30, goal_radius=15")
+    names, run, waited, remembered = {}, onnxruntime.InferenceSession.run, np.zeros(64, bool), []
+
+    def watched(session, outputs, inputs):
+        env = names["env"]
+        begins = env.masks & (waited | env.terminals | env.truncations)
+        remembered.extend(inputs["memory"][begins & waited].any(axis=1))
+        assert not inputs["memory"][begins].any()
+        waited[:] = ~env.masks
+        return run(session, outputs, inputs)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
+    exec(code, names)
+    assert len(remembered) > 5 and names["next_memory"][0].any()
+
+
+def test_the_metadata_has_all_that_the_policy_asks_of_an_env(exported, tmp_path):
+    checkpoint = Checkpoint.read(PRETRAINED)
+    checkpoint.meta.env["conditioning"] = {"max_speed": (5, 20)}
+    for name in ("gains", "layers.0.weight"):  # one more input
+        array = checkpoint.weights[name]
+        checkpoint.weights[name] = np.concatenate([array, array[..., :1]], axis=-1)
+    checkpoint.write(tmp_path / "policy.npz")
+    stored = json.loads(exported(tmp_path).get_modelmeta().custom_metadata_map["env_settings"])
+    assert stored["fixed_conditioning"] == {"max_speed": 20}
+    assert EnvConfig(**stored) == EnvConfig(**load_policy(tmp_path).env_settings)

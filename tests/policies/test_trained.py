@@ -1,7 +1,7 @@
 """Checkpoints as drivers, and the bundled one."""
 
-import hashlib
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -11,14 +11,17 @@ import pytest
 
 from drive import Drive
 from drive.config.env import EnvConfig
+from drive.config.traffic import LearnedTraffic
+from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError, FormatError
 from drive.evaluation import evaluate
 from drive.policies.action_head import best_actions
-from drive.policies.load import PRETRAINED, checkpoint_path, load_policy
+from drive.policies.load import PRETRAINED, load_policy
 from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
 from drive.storage.checkpoint import Checkpoint
 from tests.helpers.training import score, yard
+from tests.helpers.view_scenes import refusal
 
 
 def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
@@ -38,10 +41,35 @@ def test_the_bundled_policy_keeps_to_the_rules_for_a_minute(style):
     assert max(result[f"{kind}_rate"] for kind in ("collision", "offroad", "red_light")) < 0.05
 
 
-def test_pretrained_v1_keeps_the_weights_of_the_first_release():
-    digest = hashlib.sha256(checkpoint_path("pretrained-v1").read_bytes()).hexdigest()
-    assert digest == "28069858381eeb464b6b31699aaafda9d1c9ce0d0559f81379eb3f54e69d3014"
-    assert score("pretrained-v1", map_seed=1, num_maps=2) >= 0.9
+@pytest.mark.parametrize(
+    ("words", "config"),
+    [
+        ("eval --policy pretrained-v1", ""),
+        ("eval --baseline pretrained-v1", ""),
+        ("export --out a.onnx --policy pretrained-v1", ""),
+        ("rollout --env.traffic pretrained-v1", ""),
+        ("rollout --config my.toml", '[env]\ntraffic = "pretrained-v1"'),
+        ("train --steps 1 --config my.toml", '[train]\ninit = "pretrained-v1"'),
+        ("train --steps 1 --train.anchor_weight 1 --train.anchor pretrained-v1", ""),
+    ],
+)
+def test_the_withdrawn_policy_says_where_its_weights_are(
+    tmp_path, monkeypatch, capsys, words, config
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.toml").write_text(config)
+    assert "git show c915d4f:drive/policies/pretrained-v1.npz" in refusal(capsys, *words.split())
+
+
+def test_a_pickled_env_needs_no_file_for_traffic_that_was_withdrawn():
+    traffic = with_traffic_read(EnvConfig(traffic="pretrained")).traffic
+    withdrawn = LearnedTraffic("pretrained-v1")
+    vars(withdrawn).update(vars(traffic))
+    env = Drive(num_agents=4, num_maps=1, town_size=1, traffic=withdrawn)
+    env.reset()
+    opened = pickle.loads(pickle.dumps(env))
+    assert opened.traffic == "pretrained-v1"
+    np.testing.assert_array_equal(opened.step([45] * 4)[0], env.step([45] * 4)[0])
 
 
 def test_an_mlp_runs_without_torch():

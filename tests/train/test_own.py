@@ -140,10 +140,10 @@ def test_a_warm_start_brings_its_weights_and_what_they_need(yards, tmp_path, cap
 
 def test_a_config_file_may_name_a_bundled_policy(tmp_path):
     file = tmp_path / "run.toml"
-    file.write_text('[train]\ninit = "pretrained-v1"\nanchor = "pretrained-v1"\nanchor_weight = 1')
+    file.write_text('[train]\ninit = "pretrained"\nanchor = "pretrained"\nanchor_weight = 1')
     plan = make_plan(None, False, file, {}, {"train": {"steps": 1}})
-    assert plan.config.train.init == plan.config.train.anchor == "pretrained-v1"
-    assert plan.init.meta.env["max_controls"] == 0
+    assert plan.config.train.init == plan.config.train.anchor == "pretrained"
+    assert plan.init.meta.env["ray_partners"] == 4
 
 
 def test_validation_is_spread_over_the_run_and_changes_no_weight(train, held_out, tmp_path):

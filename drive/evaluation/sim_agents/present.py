@@ -18,7 +18,7 @@ _MOST_VEER = 0.05  # rad/s
 
 def uniform(generator: np.random.PCG64, low: float, high: float, *shape: int) -> Floats:
     """From raw words, which are the same in every NumPy."""
-    return np.asarray(low + (high - low) * (generator.random_raw(shape) / 2**64))
+    return np.asarray(low + (high - low) * (generator.random_raw(shape) / 2.0**64))
 
 
 def has_future(tracks: Tracks) -> bool:

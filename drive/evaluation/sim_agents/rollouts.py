@@ -105,7 +105,7 @@ def _noise(config: EnvConfig, seed: int) -> Callable[[NDArray[Any]], NDArray[Any
     shape = grid_shape(config)
 
     def disturb(actions: NDArray[Any]) -> NDArray[Any]:
-        draws = generator.random_raw((len(actions), 2)) / 2**63 - 1
+        draws = generator.random_raw((len(actions), 2)) / 2.0**63 - 1
         if config.action_type == "continuous":
             return np.clip(actions + draws * _NOISE, -1, 1)
         nudges = np.sign(draws).astype(int) * (np.abs(draws) < _NUDGED_SHARE)

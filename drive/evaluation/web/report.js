@@ -62,14 +62,18 @@ function againstBaseline({ baseline, difference }, key) {
   return [`${signed(difference[key])} against ${baseline.policy}`, range];
 }
 
-function showSummary({ summary, headlines }) {
+function showSummary({ summary, headlines, rules }) {
   const counts = `${counted(summary.n, "episode")} in ${counted(summary.scenes, "scene")}`;
-  byId("about").textContent = `${counts}, seed ${summary.seed}. Ranges are 95% intervals over scenes.`;
+  byId("about").textContent = `${counts}, seed ${summary.seed}${rules ? `, under ${rules}` : ""}. Ranges are 95% intervals over scenes.`;
   for (const key of headlines) {
     const range = summary.intervals[key]?.map((end) => format(key, end)).join(" to ") ?? "";
     const parts = [element("dt", {}, LABELS[key]), element("dd", {}, format(key, summary[key]))];
     const notes = [range, ...againstBaseline(summary, key)].map((text) => element("dd", { className: "faint" }, text));
     byId("headlines").append(element("div", { title: key }, ...parts, ...notes));
+  }
+  byId("rules").hidden = !rules;
+  for (const [key, value] of Object.entries(summary.rules ?? {})) {
+    byId("rules").lastChild.append(element("li", {}, `${key} = ${JSON.stringify(value)}`));
   }
   const skipped = Object.entries(summary.skipped);
   byId("skipped").hidden = !skipped.length;

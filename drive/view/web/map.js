@@ -127,10 +127,9 @@ class MapView {
   }
 
   /** The baseline's cars at the same moment, and the path of the selected one. */
-  drawGhosts(ourTime, selected) {
+  drawGhosts(time, selected) {
     const { recording, pixel } = this;
     const { baseline } = recording;
-    const time = ourTime * (recording.dt / baseline.dt);
     const ghost = recording.ghostOf(selected);
     if (ghost !== undefined) {
       const latest = Math.min(time, baseline.frames - 1);

@@ -298,9 +298,9 @@ class Viewer {
 
   /** How the selected car's episode at this time ends under the baseline. */
   baselineText(frame) {
-    const { baseline, dt } = this.recording;
+    const { baseline } = this.recording;
     const endings = baseline?.endingsOf[this.recording.ghostOf(this.selected)];
-    const ending = endings?.find((each) => each.frame * baseline.dt >= frame * dt) ?? endings?.at(-1);
+    const ending = endings?.find((each) => each.frame >= frame) ?? endings?.at(-1);
     return ending ? `Under ${baseline.name} it ${ending.text} (step ${ending.frame}).` : "";
   }
 
