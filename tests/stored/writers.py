@@ -21,6 +21,7 @@ from drive.storage.snapshot import Snapshot
 from drive.train import train
 from tests.stored import facts
 from tests.stored.cases import ANCHOR, CONFIG, ENVS
+from tests.stored.interface import shown_names
 from tests.stored.scenes import crossroads, logged_scenes
 
 RUN_FILES = ("checkpoint.npz", "policy.npz", "config.toml", "metrics.jsonl")
@@ -124,6 +125,11 @@ def trajectories(path):
         return {"arrays": facts.array_facts(arrays)}
 
 
+def manual(path):
+    path.write_text("".join(f"{name}\n" for name in shown_names()))
+    return {}
+
+
 def samples_of(release):
     """The path of each sample of a release, and the function that writes it."""
     writers = {
@@ -131,6 +137,7 @@ def samples_of(release):
         "pack-{}-lively.pack": partial(pack, lambda: [generate_town(0, 0, 1, "lively")]),
         "config-{}.toml": config,
         "config-{}-unversioned.toml": config_without_version,
+        "manual-{}.txt": manual,
         "run-{}": run,
         "rollout-{}.npz": rollout,
         "trajectories-{}.npz": trajectories,
