@@ -18,6 +18,8 @@ from tests.stored.scenes import crossroads
 SNAPSHOTS, EARLY_SNAPSHOTS = facts.samples("snapshot", ".bin"), early.samples("snapshot", "bin")
 RELEASED = SNAPSHOTS + facts.samples("env", ".pickle")
 EARLY = EARLY_SNAPSHOTS + early.samples("env", "pickle")
+# A pickle holds its traffic's weights, but a snapshot goes on with those that are bundled today.
+WITH_THEIR_OWN_DRIVERS = [path for path in RELEASED if not path.match("*-pretrained.bin")]
 WITH_OLD_DEFAULTS = [SAMPLES / "snapshot-1.bin", SAMPLES / "snapshot-0.2.0-defaults.bin"]
 
 
@@ -56,7 +58,7 @@ def test_an_early_one_shows_what_it_showed_then(path):
     assert read_back(env, rules) == rules
 
 
-@pytest.mark.parametrize("path", RELEASED)
+@pytest.mark.parametrize("path", WITH_THEIR_OWN_DRIVERS)
 def test_all_go_on_where_they_were_going(path):
     """Drivers may improve, but one that has lost its route or its manoeuvre is metres off."""
     env = opened(path)
