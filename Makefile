@@ -13,12 +13,16 @@ COMPILERS ?= gcc clang
 C_CHECKS := $(COMPILERS:%=lint-%)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-psabi -Werror
 
+# A minute of goal after goal among reactive traffic, in towns that the driver was not trained in.
+DEMO := --policy pretrained --env.town_style lively --env.map_seed 1 --env.traffic idm \
+	--env.goal_behavior new_goal --env.episode_length 600
+
 .PHONY: demo test test-quick test-notebook test-packaging test-install lint lint-python lint-format $(C_CHECKS)
 
 demo: export OPENBLAS_NUM_THREADS = 1
 demo: .venv/.core
-	$(BIN)/drive rollout --policy pretrained
-	$(BIN)/drive render --policy pretrained --out demo.html
+	$(BIN)/drive eval $(DEMO) --env.num_maps 8
+	$(BIN)/drive render $(DEMO) --out demo.html
 
 test: .venv/.dev
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
@@ -60,9 +64,10 @@ $(BIN)/pip:
 	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable .
 	@touch $@
 
-# PufferLib's installer comes first: it pins torch, which Stable-Baselines3 would not.
-# It also leaves out PufferLib's own pins, which pip would report as conflicts.
+# Without a torch, the extras would take the newest, and not the one that the tests are run with.
+# PufferLib's own pins are left unmet, which pip would report as conflicts.
 .venv/.dev: $(BUILD_INPUTS) drive/puffer/installer.py | $(BIN)/pip
-	$(BIN)/python scripts/install_pufferlib.py
+	$(BIN)/python -m pip show --quiet torch 2>/dev/null || $(BIN)/python -m pip install --quiet torch==2.13.0
 	$(BIN)/python -m pip install --quiet --no-warn-conflicts --editable '.[dev]'
+	$(BIN)/drive install-training
 	@touch $@ .venv/.core

@@ -45,8 +45,6 @@ def _install_command(extra: str) -> str:
     """Names the extra's packages, as drive is on no index and the user may have no clone."""
     from importlib import metadata  # slow to import
 
-    if extra == "train":
-        return "drive install-training"
     packages = [
         line.partition(";")[0].strip()
         for installed in metadata.distributions(name="drive-sim")

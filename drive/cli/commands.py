@@ -8,5 +8,5 @@ COMMANDS = {
     "eval": "score a policy on every scene",
     "render": "draw a picture, a video or a replay for the browser",
     "export": "write a trained policy as an ONNX model",
-    "install-training": "install torch and PufferLib, which training needs",
+    "install-training": "install PufferLib, for its own trainer and vectors",
 }

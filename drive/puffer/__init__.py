@@ -41,8 +41,7 @@ def import_pufferlib(module: str = "pufferlib") -> ModuleType:
             imported = importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"this needs PufferLib 3.0.0 ({error}): run drive install-training "
-            "(in a clone, scripts/install_pufferlib.py does the same)"
+            f"this needs PufferLib 3.0.0 ({error}): run drive install-training"
         ) from error
     if module == "pufferlib.pufferl":
         # It takes nvcc on PATH as proof of a GPU kernel, which a build without a GPU lacks.

@@ -1,10 +1,7 @@
-"""Installs what training needs, with the unmodified PufferLib 3.0.0, beside the running Python.
+"""Installs the unmodified PufferLib 3.0.0 beside the running Python, for its trainer and vectors.
 
 A plain `pip install pufferlib` downgrades NumPy and Gymnasium, brings two logging services, and
 downloads raylib and Box2D for games that drive does not use. This leaves all of that out.
-
-`scripts/install_pufferlib.py` runs this file before drive or NumPy is installed, so it may import
-only the standard library.
 """
 
 import contextlib
@@ -20,11 +17,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUFFERLIB_VERSION = "3.0.0"
-# What PufferLib builds with and imports, and matplotlib for the learning curve. The `train` extra
-# holds the same. A package that is installed stays as it is, unless it is older than this.
+# The `train` extra, and what else PufferLib builds with and imports. A package that is installed
+# stays as it is, unless it is older than this.
 REQUIREMENTS = [
-    *("torch>=2.4", "numpy>=1.26", "gymnasium>=0.29.1", "gym>=0.23", "matplotlib>=3.8"),
-    *("psutil", "pyro-ppl", "rich", "rich-argparse", "setuptools", "wheel"),
+    *("torch>=2.4", "matplotlib>=3.8"),
+    *("gym>=0.23", "psutil", "pyro-ppl", "rich", "rich-argparse", "setuptools", "wheel"),
 ]
 # Where one of these has to be installed, it is the release that the tests run with.
 TESTED = {"torch": "torch==2.13.0", "gym": "gym==0.23"}

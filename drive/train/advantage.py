@@ -1,27 +1,22 @@
-"""Generalised advantage estimation, by PufferLib's kernel."""
+"""Generalised advantage estimation."""
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
-from drive.puffer import import_pufferlib
-
-Floats = NDArray[np.float32]
-
-# This registers the kernel with torch. `pufferlib.pufferl` has a wrapper for it, but importing
-# that module takes over Ctrl-C, tracebacks and warnings.
-import_pufferlib("pufferlib._C")
+from drive.env import Floats
 
 
 def estimate_advantages(
     values: Floats, rewards: Floats, ended: Floats, gamma: float, gae_lambda: float
 ) -> Floats:
-    """From contiguous [row, step] tables, in which a reward and an end follow the step before.
+    """From [row, step] tables, in which a reward and an end follow the step before.
 
-    It runs on the CPU, where the tables are, so PufferLib needs no CUDA build.
+    The last step only supplies values, so its advantage is 0.
     """
+    # With the step as the first axis, each pass of the loop works on contiguous memory.
+    values, rewards, ended = (np.ascontiguousarray(table.T) for table in (values, rewards, ended))
+    discounts = gamma * (1 - ended[1:])
     advantages = np.zeros_like(values)
-    ratios = np.ones_like(values)  # the batch is on-policy, which turns V-trace's correction off
-    tables = map(torch.from_numpy, (values, rewards, ended, ratios, advantages))
-    torch.ops.pufferlib.compute_puff_advantage(*tables, gamma, gae_lambda, 1.0, 1.0)
-    return advantages
+    advantages[:-1] = rewards[1:] + discounts * values[1:] - values[:-1]
+    for step in reversed(range(len(discounts))):
+        advantages[step] += gae_lambda * discounts[step] * advantages[step + 1]
+    return advantages.T

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from drive.errors import require
 from drive.policies.torch_threads import torch_threads
-from drive.puffer import import_pufferlib
 from drive.train.plan import Plan
 from drive.train.update import Callback
 
@@ -31,6 +31,6 @@ def _torch_loaded(threads: int) -> Iterator[None]:
         if _WAIT_POLICY not in os.environ:
             os.environ[_WAIT_POLICY] = "PASSIVE"
             restore.callback(os.environ.pop, _WAIT_POLICY, None)
-        import_pufferlib("pufferlib.pytorch")  # says how to install both PufferLib and torch
+        require("torch", "train", "drive train")
         with torch_threads(threads):
             yield

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from drive.config.run import PolicyConfig
-from drive.env import Drive
+from drive.env import Drive, Floats
 from drive.errors import ConfigError, DriveError, SceneError
 from drive.policies.network import Network
 from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
-from drive.train.advantage import Floats, estimate_advantages
+from drive.train.advantage import estimate_advantages
 from drive.train.anchor import Anchor
 from drive.train.cloning import clone
 from drive.train.experience import Experience, Rows

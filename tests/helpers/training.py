@@ -1,5 +1,7 @@
 import contextlib
+import importlib
 import json
+import os
 
 import numpy as np
 import pytest
@@ -67,9 +69,10 @@ def small_config(yards, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def torch(pufferlib):
-    import torch
-
+def torch():
+    torch = (
+        importlib.import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
+    )
     torch.set_num_threads(1)
     return torch
 

@@ -72,8 +72,8 @@ class Environment:
     def install(self, *requirements):
         run(self.python, "-m", "pip", "install", "--no-compile", *requirements, cwd=self.folder)
 
-    def drive(self, *words, status=0):
-        return run(self.python.with_name("drive"), *words, cwd=self.folder, status=status)
+    def drive(self, *words, **options):
+        return run(self.python.with_name("drive"), *words, cwd=self.folder, **options)
 
     def versions(self):
         folders = list(map(str, self.folder.glob("venv/lib/*/site-packages")))
@@ -96,12 +96,12 @@ class Environment:
         assert viewer.strip() in (self.folder / "replay.html").read_text(encoding="utf-8")
         assert here.stat().st_mtime_ns == before  # root could write in spite of the mode
 
-    def run_core_tests(self):
+    def run_core_tests(self, *others):
         """Against the installed package: the copy has no sources to import by mistake."""
         tree = copy_sources(self.folder / "tree")
         shutil.rmtree(tree / "drive")
         ignored = (f"--ignore={path}" for path in LEFT_OUT)
-        result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, *ignored, cwd=tree)
+        result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, *others, *ignored, cwd=tree)
         print(self.versions(), result.stdout)
         return int(re.search(r"(\d+) passed", result.stdout)[1])
 

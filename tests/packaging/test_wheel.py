@@ -6,15 +6,32 @@ import shlex
 import shutil
 import sys
 import tarfile
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.packaging.environments import TEST_TOOLS, Environment, UvEnvironment, copy_sources, run
+from tests.packaging.environments import (
+    ROOT,
+    TEST_TOOLS,
+    Environment,
+    UvEnvironment,
+    copy_sources,
+    run,
+)
 
 pytestmark = pytest.mark.packaging
-OLDEST = ["numpy==1.26.*", "gymnasium==0.29.1"]
+# These lean on what old releases lack: NumPy's large integers, and functions sent to workers.
+OLDEST_ONLY = ["tests/evaluation/test_sim_agents.py", "tests/vector/test_subclasses.py"]
+TRAIN = "train", "--steps", 2000, "--env.num-maps", 2, "--env.num-agents", 32, "--out", "run"
+
+
+def oldest(*extras):
+    """The first release that pyproject.toml allows of each dependency, and of these extras'."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    lists = [project["dependencies"], *(project["optional-dependencies"][name] for name in extras)]
+    return [requirement.replace(">=", "==") for each in lists for requirement in each]
 
 
 @pytest.fixture(scope="module")
@@ -76,10 +93,19 @@ def test_the_wheel_holds_everything(dist, names):
 
 
 def test_the_wheel_works_with_the_oldest_dependencies(dist, environment):
-    environment.install(*dist.glob("*.whl"), *OLDEST)
+    environment.install(*dist.glob("*.whl"), *oldest())
     environment.check_first_use()
-    environment.install(*TEST_TOOLS, *OLDEST)
-    assert environment.run_core_tests() > 200
+    environment.install(*TEST_TOOLS, *oldest("waymo", "opendrive", "pettingzoo"))
+    assert environment.run_core_tests(*OLDEST_ONLY) > 200
+
+
+def test_the_train_extra_trains_without_pufferlib_or_a_compiler(with_wheel):
+    environment = with_wheel(Environment, "torch==2.13.0", extra="[train]")
+    assert "pufferlib" not in environment.versions()
+    words = *TRAIN, "--train.ranks", 2, "--json"
+    trained = environment.drive(*words, PATH=str(environment.python.parent))
+    assert json.loads(trained.stdout)["steps"] >= 2000
+    assert (environment.folder / "run/learning_curve.png").exists()
 
 
 def test_the_advice_for_a_missing_extra_works_without_a_clone_or_pip(with_wheel):
@@ -107,15 +133,16 @@ def test_the_installer_needs_no_pip(with_wheel, uv_on_path):
         pytest.param(Environment, "", [], "2.13.0", id="pip"),
         pytest.param(UvEnvironment, "", [], "2.13.0", id="uv"),
         pytest.param(Environment, "[train]", ["torch==2.14.1"], "2.14.1", id="extra-cuda"),
-        pytest.param(UvEnvironment, "", ["torch==2.4.0", *OLDEST], "2.4.0", id="oldest"),
+        pytest.param(UvEnvironment, "", ["torch==2.4.0", *oldest()], "2.4.0", id="oldest"),
         pytest.param(UvEnvironment, "", ["torch==2.3.1"], "2.13.0", id="too-old"),
     ],
 )
 def test_from_the_wheel_to_a_trained_policy(with_wheel, kind, extra, before, torch_after):
     """On Linux the index's torch is a CUDA build, so this also covers nvcc without a GPU."""
     environment = with_wheel(kind, *before, extra=extra)
-    train = "train", "--steps", 2000, "--env.num-maps", 2, "--env.num-agents", 32, "--out", "run"
-    assert "run drive install-training" in environment.drive(*train, status=1).stderr
+    trainer = "import drive.puffer as p; p.import_pufferlib('pufferlib.pufferl')"
+    missing = run(environment.python, "-c", trainer, cwd=environment.folder, status=1)
+    assert "run drive install-training" in missing.stderr
 
     kept = environment.versions()
     environment.drive("install-training")
@@ -125,5 +152,6 @@ def test_from_the_wheel_to_a_trained_policy(with_wheel, kind, extra, before, tor
     assert ("pip" in after) == ("pip" in kept)
     assert environment.drive("install-training").stderr == ""  # nothing left to do
 
-    assert json.loads(environment.drive(*train, "--json").stdout)["steps"] >= 2000
+    run(environment.python, "-c", trainer, cwd=environment.folder)
+    assert json.loads(environment.drive(*TRAIN, "--json").stdout)["steps"] >= 2000
     environment.drive("rollout", "--policy", "run", "--env.num-maps", 2, "--steps", 10)

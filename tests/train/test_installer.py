@@ -11,10 +11,9 @@ from drive.puffer.installer import REQUIREMENTS, build_environment, unmet_requir
 from tests.helpers.running import ROOT, python
 
 
-def test_the_installer_and_the_train_extra_agree():
+def test_the_installer_brings_the_train_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    extra = set(project["optional-dependencies"]["train"])
-    assert extra <= set(REQUIREMENTS) <= extra | set(project["dependencies"])
+    assert set(project["optional-dependencies"]["train"]) <= set(REQUIREMENTS)
 
 
 @pytest.mark.parametrize(
@@ -40,16 +39,10 @@ def test_without_a_gpu_the_build_sees_every_program_but_nvcc(tmp_path, monkeypat
         assert not shutil.which("nvcc", path=env["PATH"])
 
 
-def test_the_script_loads_with_the_standard_library_alone(tmp_path):
-    code = "import install_pufferlib"
-    result = python("-S", "-c", code, cwd=tmp_path, PYTHONPATH=str(ROOT / "scripts"))
-    assert result.returncode == 0, result.stderr
-
-
 @pytest.mark.parametrize(
     ("module", "extra", "advice"),
     [
-        ("torch", "train", "run drive install-training"),
+        ("torch", "train", "pip install 'torch>=2.4' .*"),
         ("shapely", "opendrive", "pip install 'defusedxml>=0.7' 'shapely>=2'"),
     ],
 )

@@ -6,6 +6,8 @@ import pytest
 from drive import Drive
 from drive.config.env import EnvConfig
 from drive.policies.mirror import Mirror
+from drive.puffer import import_pufferlib
+from drive.train.advantage import estimate_advantages
 from tests.helpers.training import yard
 
 NETWORKS = {
@@ -71,6 +73,20 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     assert trainer.steps == seen["masks"][:40].sum()
     stored = trainer.experience.observations[: trainer.steps].numpy()
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (300, 33)])
+def test_advantages_equal_those_of_pufferlibs_kernel(pufferlib, torch, shape):
+    import_pufferlib("pufferlib._C")
+    random = np.random.default_rng(0)
+    values, rewards = random.standard_normal((2, *shape), np.float32)
+    ended = (random.random(shape) < 0.1).astype(np.float32)
+    theirs, ratios = np.zeros_like(values), np.ones_like(values)  # on-policy, so without V-trace
+    tables = map(torch.from_numpy, (values, rewards, ended, ratios, theirs))
+    torch.ops.pufferlib.compute_puff_advantage(*tables, 0.99, 0.9, 1.0, 1.0)
+    ours = estimate_advantages(values, rewards, ended, 0.99, 0.9)
+    assert ours.dtype == np.float32 and theirs.any()
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 @pytest.mark.parametrize("batch_size", [1, 2])

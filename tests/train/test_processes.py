@@ -18,7 +18,7 @@ from tests.helpers.training import metrics
 
 ROOT = Path(__file__).parents[2]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pufferlib")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("torch")]
 
 
 def position(folder):
