@@ -26,7 +26,7 @@ pufferl = import_pufferlib("pufferlib.pufferl")
 
 OBSERVATION = {"observation": "rays", "max_controls": 0}
 TRAINING = {
-    **{"num_agents": 256, "resample_frequency": 182, "resample_groups": 4},
+    **{"num_agents": 256, "resample_episodes": 2, "resample_groups": 4},
     **{"random_init_steps": 50, "random_spawn": 0.3},  # or a few logs are learnt by heart
     "reward_progress": 0.02,
     "goal_behavior": "respawn",  # PuffeRL would train on the masked rows that "remove" leaves

@@ -26,11 +26,13 @@ CASES = {
     "stagger on": {"stagger": True, "resample_groups": 1},
     "on, 4 groups": {"stagger": True, "resample_groups": 4},
 }
+RESAMPLE_FREQUENCY = 910
 # The study's own task, so that its figures do not move with the presets.
 TASK: Tables = {
     "env": {
         "observation": "rays",
         "max_controls": 0,
+        "resample_frequency": RESAMPLE_FREQUENCY,
         "min_goal_distance": 10.0,
         "max_goal_distance": 80.0,
         "random_init_steps": 50,
@@ -70,18 +72,18 @@ class Trace:
 
 def changed_share(config: RunConfig, before: list[int], after: list[int]) -> float:
     """The share of rows whose group's turn lay between each env's two ticks."""
-    period, sizes = config.env.resample_frequency, group_rows(config.env)
+    period, sizes = RESAMPLE_FREQUENCY, group_rows(config.env)
     rows = sum(
         sizes[group]
         for old, new in zip(before, after, strict=True)
-        for tick, group in resample_ticks(config.env).items()
+        for tick, group in resample_ticks(period, len(sizes)).items()
         if 0 < (tick - old) % period <= (new - old) % period
     )
     return rows / (len(before) * config.env.num_agents)
 
 
 def trace(case: dict[str, object], seed: int, args: argparse.Namespace) -> Trace:
-    env = {"num_agents": args.agents, "num_maps": args.towns, "resample_frequency": 910, **case}
+    env = {"num_agents": args.agents, "num_maps": args.towns, **case}
     study = {
         "env": env,
         "vec": {"num_envs": 16},

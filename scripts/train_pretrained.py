@@ -44,7 +44,7 @@ CROWDED = {
     "min_agents_per_world": 64,
     "max_agents_per_world": 320,
     "episode_length": 200,
-    "resample_frequency": 200,
+    "resample_episodes": 1,
     "reward_goal": 0.25,
     "reward_progress": 0.001,
     "reward_red_light": -6.0,
@@ -53,7 +53,7 @@ CROWDED = {
     "reward_comfort": -0.0003,
     "reward_reversing": -0.003,
 }
-CAUTIOUS = {"episode_length": 280, "resample_frequency": 280, "reward_progress": 0.0005}
+CAUTIOUS = {"episode_length": 280, "reward_progress": 0.0005}
 
 
 def penalties(collision: float, offroad: float, red_light: float) -> dict[str, float]:
@@ -97,7 +97,8 @@ def main() -> None:
         run = args.out / name
         resume = (run / "checkpoint.npz").exists()
         changes = stage | {"env": stage.get("env", {}) | towns}
-        train(run, config="pretrained", init=previous, resume=resume, steps=args.steps, **changes)
+        init = None if resume else previous
+        train(run, config="pretrained", init=init, resume=resume, steps=args.steps, **changes)
         previous = run
 
 

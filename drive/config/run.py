@@ -157,11 +157,16 @@ class RunConfig:
 
     @classmethod
     def resolve(cls, *layers: Mapping[str, Mapping[str, Any]]) -> Self:
-        """Later layers win. One that gives steps or minutes replaces both."""
+        """Later layers win.
+
+        One that gives steps or minutes replaces both, and resample_episodes replaces a frequency.
+        """
         tables: Tables = {name: {} for name in GROUPS}
         for layer in layers:
             if any(key in layer.get("train", {}) for key in BUDGET):
                 tables["train"] |= dict.fromkeys(BUDGET)
+            if "resample_episodes" in layer.get("env", {}):
+                tables["env"]["resample_frequency"] = None
             for name, table in tables.items():
                 table |= layer.get(name, {})
             _fit_groups(tables["env"], layer.get("env", {}))

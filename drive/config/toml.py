@@ -1,6 +1,6 @@
 """TOML configs: `[env]`, `[vec]`, `[policy]` and `[train]` tables, from a file or a preset."""
 
-import codecs
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -29,6 +29,11 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
+def default_preset() -> Tables:
+    """What every config of a new run lies on."""
+    return read_config(presets()["default"])  # by its path, as a file of that name may lie here
+
+
 def read_config(source: str | os.PathLike[str]) -> Tables:
     """The tables of a file or a named preset, each present, with their values unchecked."""
     path = user_path(source)
@@ -36,27 +41,42 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
         if str(source) not in presets():
             raise ConfigError(f"{source}: no such file or preset ({', '.join(presets())})")
         path = presets()[str(source)]
+    tables = _as_written(path)
+    env = tables["env"]
+    if "map_dir" in env:
+        env["map_dir"] = _beside(path, env["map_dir"])
+    if env.get("traffic", "replay") not in TRAFFIC_NAMES:
+        env["traffic"] = _beside(path, env["traffic"])
+    return tables
+
+
+def differences(path: Path, tables: Tables) -> list[tuple[str, str]]:
+    """The table and the name of each setting that the file does not hold as `tables` do."""
+    written, kept = _as_written(path), tomllib.loads(_as_text(tables))
+    return [
+        (name, key)
+        for name in SECTIONS
+        for key in written[name] | kept.get(name, {})
+        if written[name].get(key) != kept.get(name, {}).get(key)
+    ]
+
+
+def _as_written(path: Path) -> Tables:
     data = path.read_bytes()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Windows PowerShell's
     try:
-        tables = tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+        tables = tomllib.loads(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: not UTF-8 text (byte {error.start})") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
 
-    version = tables.pop("version", VERSION)
+    version = tables.pop("version", 1)
     tables = migrate(tables, version, MIGRATIONS, str(path), ConfigError)
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise ConfigError(f"{path}: {name} must stand under a table such as [env]")
         if name not in SECTIONS:
             raise ConfigError(f"{path}: {unknown('table', name, SECTIONS)}")
-    env = tables.get("env", {})
-    if "map_dir" in env:
-        env["map_dir"] = _beside(path, env["map_dir"])
-    if env.get("traffic", "replay") not in TRAFFIC_NAMES:
-        env["traffic"] = _beside(path, env["traffic"])
     return {name: tables.get(name, {}) for name in SECTIONS}
 
 
@@ -72,7 +92,11 @@ def _beside(config: Path, value: Any) -> Any:
 
 
 def write_config(path: str | os.PathLike[str], tables: Mapping[str, Mapping[str, Any]]) -> None:
+    with atomic_write(path) as file:
+        file.write(_as_text(tables).encode())
+
+
+def _as_text(tables: Mapping[str, Mapping[str, Any]]) -> str:
     """TOML has no None, so such values are left out."""
     kept = {n: {k: v for k, v in table.items() if v is not None} for n, table in tables.items()}
-    with atomic_write(path) as file:
-        tomli_w.dump({"version": VERSION, **kept}, file)
+    return tomli_w.dumps({"version": VERSION, **kept})

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from drive.config.run import RunConfig
-from drive.config.toml import write_config
+from drive.config.toml import Tables, differences, write_config
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.files import atomic_write
 from drive.storage.checkpoint import (
@@ -60,6 +60,16 @@ def read_resumable(path: Path) -> Checkpoint:
     return checkpoint
 
 
+def _keep_config(file: Path, tables: Tables) -> None:
+    """A file that already says so stays as it is, with the user's comments."""
+    try:
+        if not file.exists() or differences(file, tables):
+            write_config(file, tables)
+    except UnicodeEncodeError:
+        file.unlink(missing_ok=True)  # the next resume would take an outdated one for an edit
+        warn(f"{CONFIG_FILE} is not written: TOML cannot hold a path that is not UTF-8")
+
+
 class RunFolder:
     """Held by one process at a time."""
 
@@ -78,10 +88,7 @@ class RunFolder:
                 draft.unlink()  # left by a kill
             # The checkpoint is first: whatever else a killed run leaves, it can be resumed.
             start.write(path / CHECKPOINT_FILE)
-            try:
-                write_config(path / CONFIG_FILE, start.meta.config or {})
-            except UnicodeEncodeError:  # a resume reads the checkpoint's copy
-                warn(f"{CONFIG_FILE} is not written: TOML cannot hold a path that is not UTF-8")
+            _keep_config(path / CONFIG_FILE, start.meta.config or {})
             self.rows = self._rows_up_to(start.meta.position.updates)
             self._rewrite_metrics()
         except BaseException:

@@ -8,8 +8,8 @@ import dataclasses
 import math
 import multiprocessing
 import sys
-from pathlib import Path
 
+import joblib
 import torch
 
 from drive.config.run import RunConfig
@@ -19,13 +19,11 @@ from drive.train.links import ForkLink, RankLostError, under_launcher
 from drive.train.plan import Plan
 from drive.train.run import Outcome, run
 from drive.train.update import Callback
-from drive.workers.parallel import available_cores
 from drive.workers.processes import Team
 
 # Every rank adds its minibatch to one gradient step, and larger steps teach little more.
 MOST_RANKS = 8
 STEPS_PER_RANK = 5_000_000  # beyond two ranks; a shorter run would be over in a few updates
-_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 def run_on_cores(plan: Plan, callback: Callback | None) -> Outcome:
@@ -61,18 +59,8 @@ def rank_count(config: RunConfig) -> int:
         raise ConfigError(f"train.ranks is {wanted}, but {obstacle}: set it to 0 or 1")
     if obstacle or wanted:
         return max(wanted, 1)
-    cores = min(available_cores(), cores_in_quota(_QUOTA_FILE))
     useful = max((config.train.steps or math.inf) / STEPS_PER_RANK, 2)
-    return max(int(min(cores / config.env.num_threads, useful, MOST_RANKS)), 1)
-
-
-def cores_in_quota(file: Path) -> float:
-    """A container may see all of its host's cores, and be allowed the time of only a few."""
-    try:
-        allowed, period = map(int, file.read_text().split())
-    except (OSError, ValueError):  # without a quota, the first word is "max"
-        return math.inf
-    return allowed / period
+    return max(int(min(joblib.cpu_count() / config.env.num_threads, useful, MOST_RANKS)), 1)
 
 
 def _why_no_forks(config: RunConfig) -> str | None:

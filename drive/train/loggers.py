@@ -27,22 +27,26 @@ def check_loggers(config: TrainConfig) -> None:
 def open_loggers(config: RunConfig, folder: Path, steps: int) -> Iterator[Log]:
     """A function that logs a row of metrics, for a run that goes on from `steps`."""
     with contextlib.ExitStack() as stack:
-        board = wandb_run = None
+        board = own_run = callers_run = None
         if config.train.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
             board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)
             stack.callback(board.close)
         if config.train.wandb != "off":
-            wandb_run = stack.enter_context(_start_wandb(config, folder))
+            callers_run = importlib.import_module("wandb").run
+            if callers_run is None:
+                own_run = stack.enter_context(_start_wandb(config, folder))
 
         def log(row: Mapping[str, Any]) -> None:
             known = {key: value for key, value in row.items() if value is not None}
             if board:
                 for key, value in known.items():
                     board.add_scalar(key, value, row["steps"])
-            if wandb_run:
-                wandb_run.log(known, step=row["steps"])
+            if own_run:
+                own_run.log(known, step=row["steps"])
+            if callers_run:  # it counts steps in its own way, and would drop rows below its count
+                callers_run.log(known)
 
         yield log
 

@@ -24,7 +24,7 @@ class Outputs:
         self._validation = None
         if config.train.eval_map_dir:  # before the folder, which bad scenes must not leave behind
             network = None if config.policy.built_in else plan.network or config.policy.network
-            self._validation = Validation(config.train.eval_map_dir, first, network)
+            self._validation = Validation(config, first, network)
         self._out = out = plan.out or claim_numbered()
         self._folder = stack.enter_context(RunFolder(out, config, first, plan.start is not None))
         if self._validation:

@@ -8,25 +8,31 @@ from pathlib import Path
 from typing import Any
 
 from drive.config.bundled import is_bundled
+from drive.config.env import EnvConfig
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
-from drive.config.toml import Tables, presets, read_config
+from drive.config.toml import Tables, default_preset, differences, presets, read_config
+from drive.env.pool import open_pool
+from drive.env.timing import timing_of
 from drive.env.traffic import with_traffic_read
 from drive.errors import ConfigError
 from drive.files import user_path
 from drive.policies.load import BUILT_IN, checkpoint_path
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
+    CONFIG_FILE,
     Checkpoint,
     check_network,
     check_view,
     name_again,
 )
+from drive.storage.released_settings import with_released_defaults
 from drive.terminal.console import warn
 from drive.train.folder import check_unused, read_resumable
 from drive.user_code import is_reference
 
 PathLike = str | os.PathLike[str]
 _IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints
+_TIMING = ("episode_length", "resample_frequency", "dt", "init_steps", "map_dir")
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,9 @@ def make_plan(
     shortcuts: Tables,
     clone_only: bool = False,
 ) -> Plan:
-    """`tables` go on top of the preset or file `config`, and `shortcuts` such as --steps last."""
+    """The layers are the default preset or the resumed run, the preset or file `config`, `tables`,
+    and last `shortcuts` such as --steps.
+    """
     if out == "" or (resume and out is None):
         raise ConfigError("--out must name the run's folder")
     if resume and clone_only:
@@ -57,38 +65,39 @@ def make_plan(
     folder = None if out is None else user_path(out)
     from_file = _read_checked(config) if config else {}
     given = _merged(from_file, tables)
-    source = _merged(given, shortcuts)["train"].get("init")
     start = init = None
+    edits: Tables = {}
     if folder and resume:
         start = read_resumable(folder)
-        resolved = _resumed_config(start, given, shortcuts, str(folder / CHECKPOINT_FILE))
-        if source is not None:
-            warn("init is not used: a resumed run goes on from its own checkpoint")
+        edits = _edits(folder / CONFIG_FILE, start)
+        name = str(folder / CHECKPOINT_FILE)
+        resolved = _resumed_config(start, edits, (from_file, tables, shortcuts), name)
+        _check_edits_hold(edits, resolved, folder / CONFIG_FILE)
     else:
         if folder:
             check_unused(folder)
-        preset = _is_preset(config)
-        if source is not None:
-            init = _read_init(source)
-            if preset:
-                given = _merged(from_file, _giving_way(from_file, init), tables)
-            given = _merged(_brought_by(init), given)
-        # By its path, as a file named "default" may lie here.
-        base = {} if preset else read_config(presets()["default"])
-        resolved = RunConfig.resolve(base, given, shortcuts)
-        if init:
-            _check_weights_fit(init, resolved, _merged(from_file, tables), str(source))
-    env = resolved.env
-    with_traffic_read(env)  # raises before the run's folder is made
-    if 0 < (env.resample_frequency or 0) < (env.episode_length or 0):
-        warn(
-            f"no episode will be scored, as resample_frequency ({env.resample_frequency}) "
-            f"cuts all short of episode_length ({env.episode_length})"
-        )
+        resolved, init = _new_config(from_file, tables, shortcuts)
+        _check_reports(resolved.env)
+    with_traffic_read(resolved.env)  # raises before the run's folder is made
     classes = given["policy"].get("network"), given["vec"].get("env_class")
     network, env_class = (each if isinstance(each, type) else None for each in classes)
+    if not clone_only:
+        _check_anchor_acts(resolved.train, edits, from_file, tables)
     new_anchor = _check_anchor(resolved.train, given, start, clone_only)
     return Plan(resolved, folder, start, init, network, env_class, new_anchor, clone_only)
+
+
+def _check_reports(env: EnvConfig) -> None:
+    if env.resample_frequency:  # one that is left unset follows the episodes
+        timing_of(env, open_pool(env)).check_reports()
+
+
+def _check_anchor_acts(config: TrainConfig, *layers: Tables) -> None:
+    """An anchor without weight is refused, unless that weight was chosen with it or after it."""
+    keys = "anchor", "anchor_weight"
+    chosen = [key for layer in layers for key in keys if key in layer.get("train", {})]
+    if chosen[-1:] == ["anchor"] and config.anchor != "replay" and not config.anchor_weight:
+        raise ConfigError("anchor has no effect while anchor_weight is 0: set train.anchor_weight")
 
 
 def _check_anchor(
@@ -98,10 +107,7 @@ def _check_anchor(
     anchor, named = config.anchor, "anchor" in given["train"]
     before = (start.meta.config or {}).get("train", {}).get("anchor", "replay") if start else None
     replaced = start is not None and anchor != before
-    if not (config.anchor_weight or clone_only):
-        if named and anchor != "replay":
-            warn("anchor is not used, as anchor_weight is 0")
-    elif not (start and start.meta.anchor) or replaced:
+    if (config.anchor_weight or clone_only) and (replaced or not (start and start.meta.anchor)):
         if is_reference(anchor) and not user_path(anchor).exists():
             if not named:
                 raise ConfigError(
@@ -149,23 +155,68 @@ def _merged(*layers: Tables) -> Tables:
     }
 
 
-def _is_preset(config: PathLike | None) -> bool:
-    if not config:
-        return False
-    path = user_path(config)
-    return not path.is_file() or any(map(path.samefile, presets().values()))
+def _new_config(
+    from_file: Tables, tables: Tables, shortcuts: Tables
+) -> tuple[RunConfig, Checkpoint | None]:
+    """A new run's settings, and the policy that it starts from.
+
+    What the user chose holds or is refused. A preset, or an exact copy of one, gives way.
+    """
+    is_preset = any(from_file == read_config(path) for path in presets().values())
+    preset, own = (from_file, {}) if is_preset else ({}, from_file)
+    chosen = _merged(own, tables, shortcuts)
+    source = chosen["train"].get("init")
+    init = None if source is None else _read_init(source)
+    brought = _giving_way(_merged(preset), init) if init else {}
+    # A reward of the user's may tell left from right, which a mirrored row cannot learn.
+    unmirrored = {"train": {"mirror": False}} if chosen["vec"].get("env_class") else {}
+    layers = default_preset(), preset, brought, unmirrored, own, tables, shortcuts
+    config = RunConfig.resolve(*layers)
+    if init:
+        _check_weights_fit(init, config, chosen, str(source))
+    return config, init
 
 
-def _resumed_config(start: Checkpoint, given: Tables, shortcuts: Tables, name: str) -> RunConfig:
-    stored = _merged(start.meta.config or {})
-    if stored["env"].get("map_dir") == _IN_MEMORY and "map_dir" not in given["env"]:
+def _edits(file: Path, start: Checkpoint) -> Tables:
+    """What was changed in a run's config.toml since the run wrote it. A deleted line is None."""
+    edits = _merged()
+    if file.exists():
+        tables = _read_checked(file)
+        for name, key in differences(file, start.meta.config or {}):
+            value = tables[name].get(key)
+            if value is None and GROUPS[name].field(key).default is not None:
+                raise ConfigError(f"{file}: [{name}] lacks {key}, which cannot be unset")
+            edits[name][key] = GROUPS[name].check_value(key, value)
+    return edits
+
+
+def _check_edits_hold(edits: Tables, config: RunConfig, file: Path) -> None:
+    if "resample_episodes" in edits["env"] and config.env.resample_frequency is not None:
+        raise ConfigError(f"{file}: resample_episodes has no effect beside resample_frequency")
+    for name, table in edits.items():
+        for key, value in table.items():
+            if (used := getattr(getattr(config, name), key)) != value:
+                raise ConfigError(
+                    f"{file}: {name}.{key} was changed to {value!r}, but this resume would use "
+                    f"{used!r}: undo the edit, or leave out what overrules it"
+                )
+
+
+def _resumed_config(
+    start: Checkpoint, edits: Tables, layers: Sequence[Tables], name: str
+) -> RunConfig:
+    stored, given = _merged(start.meta.config or {}), _merged(*layers)
+    stored["env"] = with_released_defaults(stored["env"])
+    edited = _merged(stored, edits)
+    if edited["env"].get("map_dir") == _IN_MEMORY and "map_dir" not in given["env"]:
         raise ConfigError(f"{name} was trained on scenes given in Python: give map_dir again")
-    if stored["vec"].get("env_class") and "env_class" not in given["vec"]:
-        raise name_again(name, "--vec.env_class", stored["vec"]["env_class"])
-    as_begun = {"train": {"init": stored["train"].get("init")}}
-    config = RunConfig.resolve(stored, given, shortcuts, as_begun)
+    if edited["vec"].get("env_class") and "env_class" not in given["vec"]:
+        raise name_again(name, "--vec.env_class", edited["vec"]["env_class"])
+    config, before = RunConfig.resolve(edited, *layers), RunConfig.resolve(stored)
     _check_weights_fit(start, config, given, name)
-    check_view({"optimizer": RunConfig.resolve(stored).train.optimizer}, config.train, name)
+    check_view({"optimizer": before.train.optimizer, "init": before.train.init}, config.train, name)
+    if any(getattr(config.env, key) != getattr(before.env, key) for key in _TIMING):
+        _check_reports(config.env)  # under its own rules, a run always resumes
     return config
 
 

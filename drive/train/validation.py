@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from drive.config.env import MAP_SETTINGS, EnvConfig
+from drive.config.run import RunConfig
+from drive.config.toml import default_preset
 from drive.errors import FormatError, SceneError
 from drive.evaluation import evaluate
 from drive.policies.playback import Player
@@ -14,13 +17,21 @@ from drive.terminal.console import warn
 FIGURES = ("score", "scene_score", "completion_rate", "collision_rate", "offroad_rate")
 
 
+def _rules(env: EnvConfig) -> dict[str, Any]:
+    """The run's own settings. The default preset's, like random starts, only aid learning."""
+    usual, own = RunConfig.resolve(default_preset()).env.to_dict(), env.to_dict()
+    return {key: own[key] for key in own if key not in MAP_SETTINGS and own[key] != usual[key]}
+
+
 class Validation:
     """Keeps the policy with the best score in a file. Bad scenes are refused on construction."""
 
-    def __init__(self, map_dir: str, first: Checkpoint, network: type | str | None) -> None:
-        self._network = network
-        player = Player(self._policy(first), 0, {"map_dir": map_dir})
-        self._scenes = player.pool  # kept open, so that scores compare whatever becomes of the path
+    def __init__(self, config: RunConfig, first: Checkpoint, network: type | str | None) -> None:
+        self._network, map_dir, rules = network, config.train.eval_map_dir, _rules(config.env)
+        player = Player(self._policy(first), 0, rules | {"map_dir": map_dir})
+        # Both are kept as they were read, so that scores compare whatever becomes of their paths.
+        self._settings = rules
+        self._settings.update(map_dir=player.pool, traffic=player.config.traffic)
         if why := player.why_skipped(player.first_scene()):
             raise SceneError(f"eval_map_dir: no scene in {map_dir} has a driver: {why}")
         self.best_score: float | None = None
@@ -45,7 +56,7 @@ class Validation:
         return {f"eval_{key}": figures[key] for key in FIGURES}
 
     def _figures(self, checkpoint: Checkpoint) -> dict[str, Any]:
-        return evaluate(self._policy(checkpoint), map_dir=self._scenes).summary()
+        return evaluate(self._policy(checkpoint), **self._settings).summary()
 
     def _policy(self, checkpoint: Checkpoint) -> Policy:
         return TrainedPolicy("validation", checkpoint, self._network).policy()

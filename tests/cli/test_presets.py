@@ -2,7 +2,6 @@
 
 import pytest
 
-from drive.config.env import EnvConfig
 from drive.config.toml import presets, read_config
 from drive.evaluation import evaluate
 from drive.scenes.pack import write_pack
@@ -29,8 +28,7 @@ def latecomers(id):
 @pytest.mark.parametrize("name", presets())
 @pytest.mark.slow
 def test_every_command_runs(name, source, tmp_path, monkeypatch, capsys):
-    config = EnvConfig.from_mapping(read_config(name)["env"])
-    assert config.resample_frequency == 0 or config.resample_frequency >= config.episode_length
+    assert "resample_frequency" not in read_config(name)["env"]  # logs may be of any length
     monkeypatch.chdir(tmp_path)
     write_pack("logs.pack", [latecomers("a"), scenes.logged()])
     flags = ["--config", name, source, "--env.num_maps=2", "--env.episode_length=3"]

@@ -101,7 +101,8 @@ def train(torch, small_config, capsys, monkeypatch):
         with monkeypatch.context() as patch:
             if not draw:  # the picture takes longer than a small run
                 patch.setattr("drive.train.folder.draw_curve", lambda rows, path: None)
-            words = ["train", "--config", small_config, "--out", out, "--json", *flags]
+            config = [] if "--config" in flags else ["--config", small_config]
+            words = ["train", *config, "--out", out, "--json", *flags]
             status = main([str(word) for word in words])
         printed = capsys.readouterr()
         return status, json.loads(printed.out) if printed.out else None, printed.err

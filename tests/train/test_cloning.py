@@ -119,8 +119,8 @@ def test_a_function_is_an_anchor_and_a_resume_needs_it_no_more(train, tmp_path):
 
 @pytest.mark.slow
 def test_a_resume_imports_no_anchor_by_itself(train, tmp_path):
-    _, _, shown = train(tmp_path, "--train.anchor", f"{__name__}:brake", "--steps", 1)
-    assert "anchor is not used" in shown
+    unused = "--train.anchor", f"{__name__}:brake", "--train.anchor_weight", 0
+    assert train(tmp_path, *unused, "--steps", 1)[0] == 0
     status, _, shown = train(tmp_path, "--resume", "--train.anchor_weight", 1)
     assert status == 2 and "name it again with --train.anchor" in shown
 

@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
+import drive.train
 from drive.cli import main
-from drive.config.run import RunConfig
 from drive.config.toml import presets, read_config
 from drive.storage.checkpoint import Checkpoint
 from drive.train.folder import claim_numbered
+from drive.train.plan import make_plan
+from tests.helpers.running import python
 from tests.helpers.training import metrics, score, weights
 
 
@@ -86,6 +88,8 @@ def test_a_resume_goes_on_with_the_runs_own_settings(train, tmp_path, capsys):
         ([], "add --resume"),
         (["--resume", "--policy.hidden_size", 8], "hidden_size = 16"),
         (["--resume", "--env.observation", "vector"], "observation = 'rays'"),
+        (["--resume", "--env.episode_length", 61], "no episode could ever be reported"),
+        (["--resume", "--init", "pretrained"], "init = None"),
         (["--resume", "--env.episode_length", 0], "episode_length must be at least 1"),
     ],
 )
@@ -103,6 +107,9 @@ def test_a_run_is_not_overwritten(train, tmp_path, flags, message):
     [
         (["--resume"], "holds no checkpoint.npz"),
         (["--train.gama", 1], "did you mean 'gamma'"),
+        (["--train.anchor", "idm"], "set train.anchor_weight"),
+        (["--env.episode_length", 61], "no episode could ever be reported"),
+        (["--env.episode_length", "none"], "no episode could ever be reported"),
         (["--minutes", "nan"], "minutes must be finite"),
         (["--minutes", 0], "minutes must be at least"),
         (["--vec.batch_size", 3], "must divide num_envs"),
@@ -134,9 +141,13 @@ def test_scenes_at_a_latin_1_path_are_trained_on_and_resumed(train, yards, tmp_p
     assert main(["train", "--out", str(run), "--resume"]) == 0
 
 
-def test_episodes_that_can_never_be_scored_get_a_warning(train, tmp_path):
-    status, result, shown = train(tmp_path, "--env.episode_length", 61)
-    assert status == 0 and result["score"] is None and "no episode will be scored" in shown
+@pytest.mark.parametrize(
+    "flags", [{"env": {"episode_length": 200}}, {"env": {"dt": 0.04}}, {"config": "log_replay"}]
+)
+def test_the_presets_report_episodes_of_any_length(torch, tmp_path, flags):
+    env = {"num_agents": 8, "num_maps": 1} | flags.get("env", {})
+    small = {"env": env, "vec": {"num_envs": 1}, "train": {"ranks": 1, "horizon": 400}}
+    assert drive.train.train(tmp_path, steps=1, **flags | small)["n"] > 0
 
 
 def test_divergence_keeps_the_last_sound_checkpoint(train, tmp_path, monkeypatch):
@@ -189,11 +200,20 @@ def test_tensorboard_gets_the_metrics(train, tmp_path):
     assert [(event.step, event.value) for event in logged] == expected
 
 
-@pytest.mark.parametrize("name", sorted(set(presets()) - {"log_replay"}))
-def test_a_copy_of_a_preset_means_the_same_as_the_preset(name):
-    """A user's file lies on top of the default preset, and a named preset does not."""
-    preset = read_config(name)
-    assert RunConfig.resolve(read_config("default"), preset) == RunConfig.resolve(preset)
+@pytest.mark.parametrize("init", [{}, {"init": "pretrained"}])
+@pytest.mark.parametrize("name", presets())
+def test_a_copy_of_a_preset_gives_the_same_run(tmp_path, name, init):
+    copy = shutil.copy(presets()[name], tmp_path / "mine.toml")
+    named, copied = (make_plan(None, False, each, {}, {"train": init}) for each in (name, copy))
+    assert named.config == copied.config
+
+
+def test_a_config_without_a_version_is_of_version_1(tmp_path, monkeypatch):
+    doubled = {1: lambda tables: {"env": {"num_agents": 2 * tables["env"]["num_agents"]}}}
+    monkeypatch.setattr("drive.config.toml.MIGRATIONS", doubled)
+    monkeypatch.setattr("drive.config.toml.VERSION", 2)
+    (tmp_path / "old.toml").write_text("[env]\nnum_agents = 3")
+    assert read_config(tmp_path / "old.toml")["env"] == {"num_agents": 6}
 
 
 @pytest.mark.parametrize("name", presets())
@@ -202,7 +222,33 @@ def test_each_preset_trains(train, tmp_path, name):
     status, result, _ = train(tmp_path, "--config", name, *flags)
     assert status == 0 and result["updates"] == 1
     resolved = read_config(tmp_path / "config.toml")["env"]
-    assert resolved["observation"] == read_config(name)["env"].get("observation", "vector")
+    assert resolved["observation"] == read_config(name)["env"].get("observation", "rays")
+
+
+WANDB_CALLER = """
+import sys, wandb
+from drive.train import train
+
+def run(name):
+    return train(name, config=sys.argv[1], steps=1, train={"wandb": "offline"})["steps"]
+
+run("alone")
+assert wandb.run is None
+with wandb.init(mode="offline") as own:
+    own.log({"mine": 1}, step=10**6)
+    steps = run("inside")
+    assert wandb.run is own
+    own.log({"mine": 2})
+    assert (own.summary["steps"], own.summary["mine"]) == (steps, 2)
+"""
+
+
+@pytest.mark.slow
+def test_the_callers_wandb_run_gets_the_metrics_and_stays_open(torch, small_config, tmp_path):
+    quiet = {"HOME": str(tmp_path), "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    result = python("-c", WANDB_CALLER, small_config, cwd=tmp_path, **quiet)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "alone/wandb").exists() and not (tmp_path / "inside/wandb").exists()
 
 
 def test_runs_that_start_together_get_a_folder_each(tmp_path, monkeypatch):

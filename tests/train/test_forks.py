@@ -1,6 +1,5 @@
 """Ranks that a run starts by itself."""
 
-import math
 import os
 import signal
 
@@ -41,21 +40,12 @@ def run(small_config, tmp_path, monkeypatch):
         (6, {"vec": {"backend": "multiprocessing"}}, 1),
     ],
 )
-def test_the_default_is_a_rank_for_each_core(monkeypatch, tmp_path, cores, tables, count):
+def test_the_default_is_a_rank_for_each_core(monkeypatch, cores, tables, count):
     from drive.train import forks
 
-    monkeypatch.setattr(forks, "available_cores", lambda: cores)
-    monkeypatch.setattr(forks, "_QUOTA_FILE", tmp_path / "none")
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
     config = RunConfig.resolve(read_config("default"), {"train": {"device": "cpu"}}, tables)
     assert forks.rank_count(config) == count
-
-
-@pytest.mark.parametrize(("text", "cores"), [("250000 100000\n", 2.5), ("max 100000\n", math.inf)])
-def test_a_containers_quota_is_read(tmp_path, text, cores):
-    from drive.train.forks import cores_in_quota
-
-    (tmp_path / "cpu.max").write_text(text)
-    assert cores_in_quota(tmp_path / "cpu.max") == cores
 
 
 def test_ranks_that_cannot_be_started_are_refused(run):

@@ -62,6 +62,7 @@ def test_a_class_in_the_stored_settings_alone_is_not_imported_either(train, tmp_
     checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
     checkpoint.meta.config["policy"]["network"] = f"{OWN}:Broken"
     checkpoint.write(tmp_path / "checkpoint.npz")
+    (tmp_path / "config.toml").unlink()
     status, _, shown = train(tmp_path, "--resume")
     assert status == 2 and "never imports code" in shown
 
@@ -153,6 +154,36 @@ def test_validation_is_spread_over_the_run_and_changes_no_weight(train, held_out
     assert weights(run / "policy.npz") == weights(tmp_path / "plain/policy.npz")
     scored = [row for row in metrics(run) if "eval_score" in row]
     assert len(scored) == 3 and scored[-1] == metrics(run)[-1]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {},
+        {"episode_length": 200},
+        {"dt": 0.05, "episode_length": 60},
+        {"max_speed": 3.0, "goal_radius": 9.0},
+    ],
+)
+def test_validation_gives_what_eval_does_with_the_same_settings(tmp_path, rules):
+    env = drive.Drive(num_agents=1, num_maps=1)
+    env.reset()
+    write_pack(tmp_path / "town.pack", [env.scene(env.scene_ids[0])])
+    settings = {"eval_map_dir": tmp_path / "town.pack", "learning_rate": 0.0, "ranks": 1}
+    small, run = {"num_agents": 8, "num_maps": 1, "map_seed": 1} | rules, tmp_path / "run"
+    result = drive.train.train(run, init="pretrained", steps=1, env=small, train=settings)
+    score = functools.partial(evaluate, run / "best.npz", map_dir=tmp_path / "town.pack")
+    assert result["best_eval_score"] == score(**rules).summary()["score"]
+    assert (result["best_eval_score"] != score().summary()["score"]) == bool(rules)
+
+
+def test_the_users_env_is_mirrored_only_on_request():
+    def mirrored(config, **tables):
+        return make_plan(None, False, config, tables, {}).config.train.mirror
+
+    own = {"env_class": f"{OWN}:Unrewarded"}
+    assert mirrored(None) and mirrored(None, vec=own, train={"mirror": True})
+    assert not mirrored(None, vec=own) and not mirrored("vector", vec=own)
 
 
 def test_a_worse_policy_does_not_replace_the_best(tmp_path):
