@@ -8,16 +8,19 @@ import dataclasses
 import difflib
 import functools
 import math
-import numbers
 import tomllib
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from drive.errors import ConfigError
+
+_NUMBER = int | float
+_NOUNS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
 def setting(
@@ -62,11 +65,7 @@ def check_number(
     name: str, value: Any, kind: type, low: float | None = None, high: float | None = None
 ) -> Any:
     """`value` as a plain int or float (`kind`), if it is one and lies in the range."""
-    wanted = numbers.Integral if kind is int else numbers.Real
-    if isinstance(value, bool) or not isinstance(value, wanted):
-        noun = "a whole number" if kind is int else "a number"
-        raise ConfigError(f"{name} must be {noun}, not {value!r}")
-    number: Any = value
+    number = _check_type(name, value, kind)
     if not -math.inf < number < math.inf:
         raise ConfigError(f"{name} must be finite, not {value}")
     if low is not None and number < low:
@@ -152,15 +151,15 @@ def _check(field: dataclasses.Field[Any], value: Any) -> Any:
     kind = kinds[0]
     if kind in (int, float):
         return check_number(name, value, kind, field.metadata["low"], field.metadata["high"])
-    if typing.get_origin(kind) is typing.Literal:
-        choices = typing.get_args(kind)
-        if not isinstance(value, str) or value not in choices:
-            raise ConfigError(
-                f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}"
-            )
-        return str(value)
-    if not isinstance(value, (bool, np.bool_) if kind is bool else kind):
-        raise ConfigError(
-            f"{name} must be {'true or false' if kind is bool else 'text'}, not {value!r}"
-        )
-    return kind(value)
+    checked = _check_type(name, value, kind)
+    return checked if kind is bool else str(checked)
+
+
+def _check_type(name: str, value: Any, kind: Any) -> Any:
+    plain = value.item() if isinstance(value, np.generic) else value
+    try:
+        # A whole number may be too large for a float, which the check of its range reports.
+        return msgspec.convert(plain, _NUMBER if kind is float else kind)
+    except msgspec.ValidationError:
+        wanted = _NOUNS.get(kind) or f"one of {', '.join(map(repr, typing.get_args(kind)))}"
+        raise ConfigError(f"{name} must be {wanted}, not {value!r}") from None

@@ -5,12 +5,13 @@ by a kill, and the next writer of the same output removes it.
 """
 
 import contextlib
-import fcntl
 import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from drive.files.lock import locked
 
 _SWEPT = 8  # drafts are numbered, so that finding them needs no listing of a large folder
 _NAME_CHARACTERS = 50  # of up to 4 bytes each, where a name may have 255
@@ -28,32 +29,32 @@ def draft_for(target: Path, private: bool) -> Iterator[BinaryIO]:
 
     for number in itertools.count():
         path = target.with_name(f".{stem}.{number}.partial")
-        try:
-            file = open(path, "x+b", opener=create)  # noqa: SIM115
-        except FileExistsError:
-            continue
-        with file:
+        with contextlib.ExitStack() as stack:
             try:
-                with contextlib.suppress(OSError):  # some network file systems have no locks
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                if _is_at(file.fileno(), path):  # or it was swept before it was locked
-                    yield file
-                    return
-            finally:
-                if _is_at(file.fileno(), path):
-                    with contextlib.suppress(OSError):
-                        path.unlink()
+                file = stack.enter_context(open(path, "x+b", opener=create))
+                stack.enter_context(locked(file))
+            except (FileExistsError, BlockingIOError):
+                continue
+            stack.callback(_remove, file, path)
+            if _is_at(file, path):  # Otherwise it was swept before it was locked.
+                yield file
+                return
 
 
 def _remove_if_abandoned(path: Path) -> None:
-    with contextlib.suppress(OSError), path.open("r+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if _is_at(file.fileno(), path):
+    with contextlib.suppress(OSError), path.open("r+b") as file, locked(file) as held:
+        if held:
+            _remove(file, path)
+
+
+def _remove(file: BinaryIO, path: Path) -> None:
+    if _is_at(file, path):
+        with contextlib.suppress(OSError):
             path.unlink()
 
 
-def _is_at(descriptor: int, path: Path) -> bool:
+def _is_at(file: BinaryIO, path: Path) -> bool:
     try:
-        return os.path.samestat(os.fstat(descriptor), path.lstat())
+        return os.path.samestat(os.fstat(file.fileno()), path.lstat())
     except OSError:
         return False

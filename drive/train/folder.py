@@ -1,8 +1,6 @@
 """A run's folder. A failed write never stops training, nor harms what is already there."""
 
 import contextlib
-import errno
-import fcntl
 import json
 import tempfile
 from pathlib import Path
@@ -12,6 +10,7 @@ from drive.config.run import RunConfig
 from drive.config.toml import Tables, differences, write_config
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.files import atomic_write
+from drive.files.lock import locked
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -76,9 +75,11 @@ class RunFolder:
     def __init__(self, path: Path, config: RunConfig, start: Checkpoint, resumed: bool) -> None:
         self.path, self._config = path, config
         path.mkdir(parents=True, exist_ok=True)
-        self._lock = (path / LOCK_FILE).open("a")
+        self._lock = contextlib.ExitStack()
         try:
-            self._take_lock()
+            taken = ConfigError(f"{path} is in use by another drive train")
+            file = self._lock.enter_context((path / LOCK_FILE).open("a"))
+            self._lock.enter_context(locked(file, taken))
             # Another run may have come and gone while this one was loading its scenes.
             if not resumed:
                 check_unused(path)
@@ -94,13 +95,6 @@ class RunFolder:
         except BaseException:
             self._lock.close()
             raise
-
-    def _take_lock(self) -> None:
-        try:
-            fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # other errors are file systems without locks
-            if error.errno in (errno.EACCES, errno.EAGAIN):
-                raise ConfigError(f"{self.path} is in use by another drive train") from None
 
     def _rows_up_to(self, update: int) -> list[Row]:
         """Later rows describe work that was lost, and the last line may be cut short."""

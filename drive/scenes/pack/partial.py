@@ -7,7 +7,6 @@ a line for each scene in it, under a key that stands for the scene's source.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import tempfile
@@ -20,6 +19,7 @@ import msgspec
 from drive._core import MAP_VERSION
 from drive.errors import DriveError
 from drive.files import PathLike, atomic_write, is_replaceable, put_in_place, real_path
+from drive.files.lock import locked
 from drive.scenes.pack import layout
 from drive.scenes.pack.layout import Entry, Packed
 
@@ -40,13 +40,8 @@ def partial_pack(out: PathLike) -> Iterator[PartialPack]:
     folder = partial_folder(out)
     folder.mkdir(parents=True, exist_ok=True)
     journal_path, scenes_path = folder / "journal", folder / "scenes"
-    with journal_path.open("a+b") as journal:
-        try:
-            fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DriveError(f"{out}: another drive convert is writing this pack") from None
-        except OSError:
-            pass  # some network file systems have no locks
+    taken = DriveError(f"{out}: another drive convert is writing this pack")
+    with journal_path.open("a+b") as journal, locked(journal, taken):
         scenes_path.touch()
         with scenes_path.open("r+b") as scenes:
             partial = PartialPack(scenes, journal)
