@@ -55,7 +55,9 @@ def _yield_to_caller() -> None:
 def _exit_with_parent(direct_child: bool) -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
-    # The parent's later forks hold its pipes open after its death, so look at the process too.
-    while parent.is_alive() and (not direct_child or os.getppid() == parent.pid):
-        parent.join(PARENT_CHECK_SECONDS)
+    if direct_child:  # The parent's later forks would hold its pipes open after its death.
+        while os.getppid() == parent.pid:
+            time.sleep(PARENT_CHECK_SECONDS)
+    else:
+        parent.join()
     os._exit(1)

@@ -8,7 +8,10 @@ from drive.errors import ConfigError
 from drive.workers.outcome import Dumps
 
 CLOSE_SECONDS = 1.0  # for a worker to close its object, before it is killed
-_ADVICE = "define classes and functions at the top level of a module that workers can import"
+_ADVICE = (
+    "define classes and functions at the top level of a module that workers can import, "
+    "or name them as file.py:attribute"
+)
 
 
 def pack(work: Any, dumps: Dumps) -> bytes:

@@ -1,9 +1,6 @@
 """A parallel `map` that keeps the order, on local processes or on a Ray cluster."""
 
-from __future__ import annotations
-
 import functools
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -26,9 +23,9 @@ _RAY_RETRIES = 3
 
 def available_cores() -> int:
     """The cores that this process may use, which in a container can be fewer than exist."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    import loky  # It is slow to import.
+
+    return loky.cpu_count()
 
 
 def ordered_map(
@@ -56,7 +53,7 @@ def ordered_map(
 def _on_processes(
     function: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Generator[Result, None, None]:
-    team = processes.Team("spawn")  # a fork is unsafe once threads run
+    team = processes.Team("loky")  # A fork is unsafe once threads run.
     build = functools.partial(functools.partial, function)  # gives something to call
     todo = iter(items)
     idle: list[processes.Worker] = []

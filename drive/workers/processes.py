@@ -1,7 +1,7 @@
 """Workers that are processes on this machine, as the caller sees them.
 
-Each has a pipe of its own. The standard pools share one for results, and hang if a worker is
-killed while it writes.
+Each has a pipe of its own. The pools of loky and of the standard library share one for results, so
+they hang if a worker is killed while it writes, and cannot say what a dead worker was doing.
 """
 
 import contextlib
@@ -29,30 +29,40 @@ MAX_UNANSWERED = 8  # small requests: few enough that a pipe is never full in bo
 class Team:
     """Processes that fail together: whoever waits for one learns of the death of any.
 
-    They start by `method`, or else by `multiprocessing`'s current start method.
+    They start by `method`, or else by `multiprocessing`'s current start method. "loky" starts a new
+    interpreter that does not run the user's script again.
     """
 
     def __init__(self, method: str | None = None) -> None:
         # Asking for the default context would fix the program's start method for good.
         method = method or multiprocessing.get_start_method(allow_none=True)
         self._method = method or multiprocessing.get_all_start_methods()[0]
-        # A new process cannot import a notebook, so what that defines must travel by value.
-        by_name = self._method == "fork" or hasattr(sys.modules["__main__"], "__file__")
-        self.dumps = pickle.dumps if by_name else cloudpickle.dumps
+        # What a script or a notebook defines travels by value, unless the workers have it too.
+        has_script = self._method != "loky" and hasattr(sys.modules["__main__"], "__file__")
+        self.dumps = pickle.dumps if has_script or self._method == "fork" else cloudpickle.dumps
         self._owner = os.getpid()
         self._workers: dict[int, Worker] = {}  # by sentinel, which is readable after a death
 
     def start(self, job: str, build: Callable[..., Any], *arguments: Any) -> "Worker":
         """Add a worker that holds `build(*arguments)`. The arguments may hold shared memory."""
         host = Host(build if self._method == "fork" else pack(build, self.dumps), *arguments)
-        context: Any = multiprocessing.get_context(self._method)
-        ours, theirs = context.Pipe()
+        ours, theirs = multiprocessing.Pipe()
         with theirs:
             args = theirs, host, self.dumps, self._method != "forkserver"
-            process = context.Process(target=serve, args=args, daemon=True)
+            process = self._process(target=serve, args=args, daemon=True)
             process.start()
         worker = self._workers[process.sentinel] = Worker(self, job, process, ours)
         return worker
+
+    def _process(self, **keywords: Any) -> Any:
+        if self._method != "loky":
+            context: Any = multiprocessing.get_context(self._method)
+            return context.Process(**keywords)
+        from loky.backend.process import LokyProcess  # It is slow to import.
+
+        # With more BLAS threads each worker spins on every core, and two are slower than one.
+        threads = os.environ.get("OPENBLAS_NUM_THREADS", "1")
+        return LokyProcess(env={"OPENBLAS_NUM_THREADS": threads}, **keywords)
 
     def receive(self, workers: Iterable["Worker"]) -> list["Worker"]:
         """Wait until some of these workers have answered a request, and give those."""
@@ -82,7 +92,8 @@ class Team:
                 worker.process.join(max(0, deadline - time.monotonic()))
         finally:
             for worker in workers:
-                worker.process.kill()
+                if worker.process.is_alive():  # loky's processes have no `kill`.
+                    os.kill(worker.process.pid, signal.SIGKILL)
             for worker in workers:
                 worker.process.join()
                 worker.connection.close()
