@@ -24,7 +24,7 @@ from drive.storage.checkpoint import (
     Checkpoint,
     checkpoint_file,
 )
-from drive.user_code import from_anywhere, is_reference
+from drive.user_code import UserCode, from_anywhere, is_reference
 
 # What `load_policy` takes, a `Policy`, or a function from observations to actions.
 PolicyLike = str | os.PathLike[str] | Policy | Function
@@ -87,8 +87,9 @@ def load_policy(name: str | os.PathLike[str], *, network: type | str | None = No
             raise ConfigError(f"policy {text} is no training run, so it takes no network")
         if _is_built_in(name):
             return BUILT_IN[text]
-        policy = UserPolicy(text, text).policy()
-        reference, folders, files = _locate(text)
+        code = UserCode(text, "policy")
+        policy = UserPolicy(text, code).policy()
+        reference, folders, files = _locate(text, code.file)
         return LoadedPolicy(
             **vars(policy), reference=reference, import_folders=folders, files=files
         )
@@ -198,10 +199,13 @@ def _is_own(name: str | os.PathLike[str]) -> bool:
     return is_reference(os.fspath(name)) and not user_path(name).exists()
 
 
-def _locate(reference: str) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
+def _locate(
+    reference: str, file: str | None = None
+) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
     """Of imported code: a reference for any folder, what that needs on the path, and the file."""
     module, _, attribute = from_anywhere(reference).rpartition(":")
-    file = module if module.endswith(".py") else getattr(sys.modules.get(module), "__file__", None)
+    file = file or getattr(sys.modules.get(module), "__file__", None)
+    file = module if module.endswith(".py") else file
     if not file:
         return reference, (), ()
     path, here = Path(file).absolute(), Path.cwd()

@@ -4,17 +4,16 @@ import contextlib
 import functools
 import hashlib
 import importlib
-import importlib.util
 import os
 import sys
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from drive.errors import ConfigError, DriveError
 from drive.files import user_path
+from drive.user_code.modules import OwnModules, imported_by_program
 
 
 class UserCodeError(DriveError):
@@ -74,56 +73,78 @@ def from_anywhere(reference: str) -> str:
     return f"{user_path(module).absolute()}:{attribute}" if module.endswith(".py") else reference
 
 
+class UserCode:
+    """What a reference names, run from its files as they are now, with modules of its own.
+
+    Only a module that the program has imported itself is taken as it is. A pickle holds the
+    source, so a worker runs the same code whatever happens to the files. `setting` is where the
+    user gave the reference, for messages.
+    """
+
+    def __init__(self, reference: str, setting: str, modules: OwnModules | None = None) -> None:
+        if not is_reference(reference):
+            raise ConfigError(
+                f"{setting} must be package.module:attribute or file.py:attribute, "
+                f"not {reference!r}"
+            )
+        name, _, attribute = reference.rpartition(":")
+        self._reference, self._setting = from_anywhere(reference), setting
+        self._script = user_path(name).resolve() if name.endswith(".py") else None
+        self.modules = modules or OwnModules(self._script.parent if self._script else None)
+        self.is_programs = not (modules or self._script) and imported_by_program(name)
+        self.in_main = name == "__main__"
+        with running(f"{setting} {reference}: importing {name}"), self.in_use():
+            module = self._import(name)
+        self.file: str | None = getattr(module, "__file__", None)
+        try:
+            self.value: Any = functools.reduce(getattr, attribute.split("."), module)
+        except AttributeError:
+            raise ConfigError(
+                f"{setting} {reference}: {name} has no attribute {attribute!r}"
+            ) from None
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        """Surrounds a call of the code, so that it finds its own modules by any means."""
+        return contextlib.nullcontext() if self.is_programs else self.modules.in_use()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._reference, self._setting, self.modules)
+
+    def _import(self, name: str) -> ModuleType:
+        importlib.invalidate_caches()
+        if self._script:
+            if not (str(self._script) in self.modules.sources or self._script.is_file()):
+                raise _NotFoundError(f"{self._setting}: there is no file {name}")
+            digest = hashlib.sha256(os.fsencode(self._script)).hexdigest()
+            return self.modules.run_file(f"_user_{digest[:12]}", self._script)
+        try:
+            return importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):  # The user's module imports this one.
+                raise
+            raise _NotFoundError(f"{self._setting}: there is no module {error.name!r}") from None
+
+
+@functools.lru_cache(maxsize=8)
+def _reopen(reference: str, setting: str, modules: OwnModules) -> UserCode:
+    """A worker on Ray unpickles the code for every task, and should import it once."""
+    return UserCode(reference, setting, modules)
+
+
+_classes: dict[tuple[str, tuple[str, ...]], OwnModules] = {}
+
+
 def load_attribute(reference: str, setting: str) -> Any:
-    """Import what `reference` names. `setting` is where the user gave it, for messages."""
-    if not is_reference(reference):
-        raise ConfigError(
-            f"{setting} must be package.module:attribute or file.py:attribute, not {reference!r}"
-        )
-    name, _, attribute = reference.rpartition(":")
-    with running(f"{setting} {reference}: importing {name}"):
-        module = _run_file(name, setting) if name.endswith(".py") else _import(name, setting)
-    try:
-        return functools.reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        raise ConfigError(f"{setting} {reference}: {name} has no attribute {attribute!r}") from None
+    """For classes, of which many objects are made: imported again only after an edit."""
+    name = from_anywhere(reference).rpartition(":")[0]
+    key = name, () if name.endswith(".py") else tuple(map(os.path.abspath, ["", *sys.path]))
+    known = _classes.get(key)
+    code = UserCode(reference, setting, known if known and not known.edited() else None)
+    if not code.is_programs:
+        _classes[key] = code.modules
+        code.modules.publish()
+    return code.value
 
 
 def _is_dotted(text: str) -> bool:
     return all(part.isidentifier() for part in text.split("."))
-
-
-def _search_too(folder: Path) -> None:
-    """Last on the path, so that a file of the user's hides no installed package."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
-def _import(name: str, setting: str) -> ModuleType:
-    _search_too(Path.cwd())  # as `python -m` does, and an installed command does not
-    importlib.invalidate_caches()
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):  # one that the user's module imports
-            raise
-        raise _NotFoundError(f"{setting}: there is no module {error.name!r}") from None
-
-
-def _run_file(file: str, setting: str) -> ModuleType:
-    """Once for each process. The file may import its neighbours, as a script may."""
-    path = user_path(file).resolve()
-    if not path.is_file():
-        raise _NotFoundError(f"{setting}: there is no file {file}")
-    name = f"_user_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        _search_too(path.parent)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -1,7 +1,9 @@
 """The user's own policies, and what all policies share: pickling and calling."""
 
+import importlib
 import pickle
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from drive.policies import Policy, load_policy
 from drive.policies.load import BUILT_IN, PRETRAINED, as_policy
 from drive.user_code import UserCodeError
 from drive.view import record
+from tests.helpers.running import COAST, THROTTLE, python
 from tests.helpers.training import yard
 
 SOURCE = """
@@ -136,3 +139,140 @@ def test_bad_actions_are_refused_by_name_and_change_nothing(action_type, actions
     with pytest.raises(ConfigError, match=f"policy mine .*{message}"):
         act()
     np.testing.assert_array_equal(env.observations, before)
+
+
+ACT = """
+import numpy as np
+
+def act(observations):
+    {}
+    return np.full(len(observations), {})
+"""
+# Each gives the files of a planner that always takes the action ACTION.
+LAYOUTS = {
+    "at the top": {"planner.py": "import params" + ACT.format("", "params.A")},
+    "lazily": {"planner.py": ACT.format("from params import A", "A")},
+    "by name": {
+        "planner.py": "import importlib" + ACT.format("", "importlib.import_module('params').A")
+    },
+    "a package": {
+        "planner.py": ACT.format("import parts.inner", "parts.inner.A"),
+        "parts/__init__.py": "",
+        "parts/inner.py": "from .values import A",
+        "parts/values.py": "A = ACTION",
+    },
+    "a path of its own": {
+        "planner.py": "import sys, os\nsys.path.insert(0, os.path.dirname(__file__) + '/lib')"
+        + ACT.format("import deep.values", "deep.values.A"),
+        "lib/deep/values.py": "A = ACTION",
+    },
+    "on a thread": {
+        "planner.py": "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "def look():\n    import params\n    return params.A"
+        + ACT.format("", "Pool().submit(look).result()")
+    },
+}
+
+
+def write_planner(folder, action, layout="at the top"):
+    for name, text in ({"params.py": "A = ACTION"} | LAYOUTS[layout]).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text.replace("ACTION", str(action)))
+    return f"{folder}/planner.py:act"
+
+
+def action_of(policy):
+    return policy(np.zeros((1, 1), np.float32)).item()
+
+
+def distances(policy, **keywords):
+    """With one worker and with two."""
+    results = (evaluate(policy, map_dir=[yard(1)], workers=n, **keywords) for n in (1, 2))
+    return [result.summary()["distance"] for result in results]
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    """A folder from which the test imports, as a script does from its own."""
+    write_planner(tmp_path / "program", 10)
+    monkeypatch.syspath_prepend(tmp_path / "program")
+    yield tmp_path / "program"
+    for name in ("params", "planner"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_policy_has_its_own_modules_and_so_has_the_program(tmp_path, program, layout):
+    ours, path = importlib.import_module("params"), sys.path[:]
+    policies = [load_policy(write_planner(tmp_path / f"v{n}", n, layout)) for n in (1, 2)]
+    policies += pickle.loads(pickle.dumps(policies))
+    assert [action_of(policy) for policy in policies * 2] == [1, 2] * 4
+    assert (importlib.import_module("params"), ours.A, sys.path) == (ours, 10, path)
+
+
+def test_modules_of_one_name_are_found_where_they_were_named(tmp_path, monkeypatch):
+    policies = []
+    for number in (1, 2):
+        write_planner(tmp_path / f"v{number}", number, "lazily")
+        monkeypatch.chdir(tmp_path / f"v{number}")
+        policies.append(load_policy("planner:act"))
+    assert [action_of(policy) for policy in policies] == [1, 2]
+
+
+def test_a_neighbour_hides_no_library(tmp_path):
+    (tmp_path / "colorsys.py").write_text("raise SystemExit")
+    (tmp_path / "mine.py").write_text(ACT.format("import colorsys", "colorsys.ONE_THIRD * 3"))
+    assert action_of(load_policy(f"{tmp_path}/mine.py:act")) == 1
+
+
+@pytest.mark.parametrize("reference", ["planner.py:act", "planner:act"])
+def test_an_edit_acts_on_the_next_load_and_not_on_a_loaded_policy(tmp_path, monkeypatch, reference):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    write_planner(tmp_path, 1)
+    old = load_policy(reference)
+    write_planner(tmp_path, 2)
+    policies = old, pickle.loads(pickle.dumps(old)), load_policy(reference)
+    assert [action_of(policy) for policy in policies] == [1, 1, 2]
+
+
+@pytest.mark.slow
+def test_a_baseline_keeps_its_own_modules_on_workers(tmp_path):
+    slow, fast = (write_planner(tmp_path / str(n), n, "lazily") for n in (COAST, THROTTLE))
+    alone = [evaluate(each, map_dir=[yard(1)]).summary()["distance"] for each in (slow, fast)]
+    assert alone[0] < alone[1]
+    both = evaluate(fast, baseline=slow, map_dir=[yard(1)], workers=2)
+    assert [each.summary()["distance"] for each in (both.baseline, both)] == alone
+
+
+@pytest.mark.slow
+def test_one_worker_and_two_run_the_same_code_after_an_edit(program):
+    reference = write_planner(program, COAST)
+    imported = importlib.import_module("planner")
+    before = evaluate(reference, map_dir=[yard(1)]).summary()["distance"]
+    write_planner(program, THROTTLE)
+    one, two = distances(reference)
+    assert one == two > before
+    assert distances(imported.act) == distances("planner:act") == [before] * 2
+
+
+UNGUARDED = """
+import numpy as np
+from drive.evaluation import evaluate
+
+print("began")
+ACTION = 84
+def act(observations):
+    return np.full(len(observations), ACTION)
+
+one, two = (evaluate(act, num_maps=2, town_size=1, episode_length=5, workers=n) for n in (1, 2))
+print(one == two)
+"""
+
+
+@pytest.mark.slow
+def test_a_script_without_a_main_guard_runs_once(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    result = python(tmp_path / "script.py")
+    assert result.stdout.split() == ["began", "True"], result.stderr
+    assert "Warning" not in result.stderr
