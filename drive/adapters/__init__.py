@@ -21,6 +21,9 @@ def register() -> None:
             vector_entry_point="drive.adapters.gymnasium_vector:DriveVectorEnv"
             if batched
             else None,
+            # `DriveEnv` checks its own calls, and a wrapper would swallow `env.reward_goal = 5`.
+            order_enforce=False,
+            disable_env_checker=True,
         )
 
 

@@ -34,10 +34,10 @@ def with_fixed(settings: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[st
     return {**settings, **fixed, "seed": seed}
 
 
-def ego_car(settings: Mapping[str, Any]) -> Drive:
-    """A `Drive` with one row. Towns have no logs to replay, so there the traffic is reactive."""
+def ego_car(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords for a `Drive` with one row. Towns have no logs, so there the traffic is reactive."""
     traffic = {"traffic": "idm"} if settings.get("map_dir") is None else {}
-    return Drive(**with_fixed(traffic | dict(settings), ONE_CAR))
+    return with_fixed(traffic | dict(settings), ONE_CAR)
 
 
 def metadata(dt: float = EnvConfig.dt) -> dict[str, Any]:

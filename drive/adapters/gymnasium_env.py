@@ -6,11 +6,12 @@ import gymnasium
 import numpy as np
 
 from drive.adapters import episodes
-from drive.adapters.conversion import let_text_through
-from drive.env import Floats
+from drive.adapters.info_types import SceneId
+from drive.env import Drive, Floats
+from drive.vector.settings import ForwardsSettings
 
 
-class DriveEnv(gymnasium.Env[Floats, Any]):
+class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
     """Every reset draws a scene. `drive` is the `Drive` inside, and takes the other keywords.
 
     With `copy=False`, the observation is a buffer that the next step overwrites.
@@ -19,12 +20,11 @@ class DriveEnv(gymnasium.Env[Floats, Any]):
     metadata = episodes.metadata()
 
     def __init__(self, *, copy: bool = True, **env_kwargs: Any) -> None:
-        let_text_through()
-        self.drive = episodes.ego_car(env_kwargs)
+        self.drive = Drive(**episodes.ego_car(env_kwargs))
         self.observation_space = self.drive.single_observation_space
         self.action_space = self.drive.single_action_space
         self.observation_layout = self.drive.observation_layout
-        self.render_mode = self.drive.render_mode
+        vars(self)["render_mode"] = self.drive.render_mode
         self.metadata = episodes.metadata(self.drive.dt)
         self.copy = copy
         self._running = False
@@ -35,7 +35,7 @@ class DriveEnv(gymnasium.Env[Floats, Any]):
         self.drive.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         self._running = True
-        return self._observation(), {"scene_id": self.drive.scene_ids[0]}
+        return self._observation(), {"scene_id": SceneId(self.drive.scene_ids[0])}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         if not self._running:
@@ -55,6 +55,18 @@ class DriveEnv(gymnasium.Env[Floats, Any]):
 
     def close(self) -> None:
         self.drive.close()
+
+    def set_wrapper_attr(self, name: str, value: Any, **keywords: Any) -> bool:
+        """A misspelt setting raises here, or the outermost wrapper would take it."""
+        if name not in self._forwarded:
+            self._check_new(name)
+        return super().set_wrapper_attr(name, value, **keywords)
+
+    def _read_each(self, name: str) -> list[Any]:
+        return [getattr(self.drive, name)]
+
+    def _assign_all(self, name: str, value: Any) -> None:
+        setattr(self.drive, name, value)
 
     def _observation(self) -> Floats:
         row = self.drive.observations[0]

@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 
 from drive._core import Simulation, step_all
 from drive.adapters import episodes
-from drive.adapters.conversion import let_text_through
-from drive.config.env import EnvConfig
+from drive.adapters.info_types import Objects, SceneId
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
 from drive.vector.recipe import Recipe
+from drive.vector.settings import ForwardsSettings
 from drive.vector.shard import Shard
 
 Info = dict[str, Any]
 
 
-class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
+class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
     """Sub-env `i` plays as `DriveEnv(stream=stream + i)` does under the same seed.
 
     Each has a `Drive` of its own, listed in `drives`: the worlds of one `Drive` cannot change
@@ -60,9 +60,9 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
             if max_episode_steps in (None, -1)  # as `gymnasium.make` spells "no limit"
             else check_number("max_episode_steps", max_episode_steps, int, 1)
         )
-        let_text_through()
-        with episodes.ego_car(env_kwargs) as first:
-            settings = {name: getattr(first, name) for name in EnvConfig.fields()}
+        settings = episodes.ego_car(env_kwargs)
+        seeds = {"seed": settings.pop("seed"), "stream": settings.pop("stream", None)}
+        with Drive(**seeds, **settings) as first:
             self._recipe = Recipe.like(first, Drive, settings)
         self._build()
         self.single_observation_space = first.single_observation_space
@@ -70,7 +70,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_layout = first.observation_layout
-        self.render_mode = first.render_mode
+        vars(self)["render_mode"] = first.render_mode
         self.metadata = episodes.metadata(first.dt) | {"autoreset_mode": self.autoreset_mode}
         self.copy = copy
         self._ended: Flags | None = None  # sub-envs that await a reset; None before the first
@@ -152,6 +152,15 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
             drive.restore(snapshot)
         self._buffers["observations"][:] = state[0]["_buffers"]["observations"]
 
+    def _read_each(self, name: str) -> list[Any]:
+        return [getattr(drive, name) for drive in self.drives]
+
+    def _assign_all(self, name: str, value: Any) -> None:
+        for drive in self.drives:  # Their other settings may differ, so each has its say first.
+            drive._config.assign(name, value)
+        for drive in self.drives:
+            setattr(drive, name, value)
+
     def _build(self) -> None:
         self._buffers = self._recipe.allocate(self.num_envs)
         self._shard = Shard(self._recipe, range(self.num_envs), self._buffers)
@@ -163,7 +172,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
     ) -> Info:
         for index, seed in itertools.zip_longest(chosen, seeds):
             self.drives[index].reset(seed, options)
-        scenes = [self.drives[index].scene_ids[0] for index in chosen]
+        scenes = [SceneId(self.drives[index].scene_ids[0]) for index in chosen]
         return self._batched("scene_id", chosen, scenes) if chosen else {}
 
     def _batched(self, key: str, chosen: list[int], values: Sequence[object]) -> Info:
@@ -171,7 +180,7 @@ class DriveVectorEnv(VectorEnv[Floats, Any, Any]):
         objects, mask = np.empty(self.num_envs, object), np.zeros(self.num_envs, bool)
         for index, value in zip(chosen, values, strict=True):
             objects[index], mask[index] = value, True
-        return {key: objects, f"_{key}": mask}
+        return {key: objects.view(Objects), f"_{key}": mask}
 
     def _result(self, array: NDArray[Any]) -> NDArray[Any]:
         return array.copy() if self.copy else array

@@ -8,20 +8,23 @@ import numpy as np
 from gymnasium import Space
 
 from drive.adapters import episodes
-from drive.config.env import EnvConfig
+from drive.config.env import EnvConfig, StructuralSettingError
 from drive.env import Drive, Floats
 from drive.env.pool import count_drivers, open_pool
 from drive.errors import ConfigError, require
+from drive.vector.settings import ForwardsSettings
 
 pettingzoo = require("pettingzoo", "pettingzoo", "The PettingZoo env")
 
 # These two would change who drives from one reset to the next.
 _SAME_AGENTS = episodes.ONE_EPISODE | {"random_init_steps": 0, "random_spawn": 0.0}
+# `Drive` lets these change, but here the scene and its agents are chosen once.
+_CHOOSING = ("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world")
 
 ByAgent = dict[str, Any]
 
 
-class DriveParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[name-defined]
+class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignore[name-defined]
     """Every driver of the scene is an agent, "agent_ID" after its `id` in `drive.state()`.
 
     `possible_agents` is in the order of the rows of `drive`, the `Drive` inside.
@@ -54,7 +57,7 @@ class DriveParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[name-defined]
         # One each, since a space carries the generator that samples from it.
         self.action_spaces = {name: deepcopy(drive.single_action_space) for name in self._rows}
         self.observation_layout = drive.observation_layout
-        self.render_mode = drive.render_mode
+        vars(self)["render_mode"] = drive.render_mode
         self.metadata = self.metadata | episodes.metadata(drive.dt)
 
     def observation_space(self, agent: str) -> Space[Any]:
@@ -97,6 +100,14 @@ class DriveParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[name-defined]
 
     def close(self) -> None:
         self.drive.close()
+
+    def _read_each(self, name: str) -> list[Any]:
+        return [getattr(self.drive, name)]
+
+    def _assign_all(self, name: str, value: Any) -> None:
+        if name in _CHOOSING:
+            raise StructuralSettingError(f"{name} is structural here: make a new env to change it")
+        setattr(self.drive, name, value)
 
     def _observations(self, observations: Floats) -> ByAgent:
         return {name: observations[self._rows[name]].copy() for name in self.agents}

@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from drive.config.env import LIVE_SETTINGS
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
 from drive.env.arguments import RESET_OPTIONS
@@ -22,6 +23,7 @@ from drive.policies.action_range import checked_actions
 from drive.vector import arguments
 from drive.vector.puffer_classes import APIUsageError
 from drive.vector.recipe import Buffers, EnvClass, Recipe, make_env
+from drive.vector.settings import ForwardsSettings
 from drive.workers.outcome import Reply
 from drive.workers.parallel import available_cores
 
@@ -32,11 +34,12 @@ def describe(ids: range) -> str:
     return f"envs {ids[0]} to {ids[-1]}"
 
 
-class Vector(ABC):
+class Vector(ForwardsSettings, ABC):
     """Envs in fixed ranges of rows. A batch is a range of envs, and batches take turns.
 
     `observations`, `rewards`, `terminals`, `truncations`, `masks`, `reward_terms`,
     `final_observations` and `agent_ids` describe the batch last returned, until the next `send`.
+    Assigning a setting, or a subclass's own attribute, is `set_env_attr` for all envs.
     """
 
     observations: Floats
@@ -48,6 +51,7 @@ class Vector(ABC):
     reward_terms: Floats
     final_observations: Floats | None = None
     agent_ids: NDArray[Any]
+    num_agents: int
     emulated = False
 
     def __init__(
@@ -75,7 +79,8 @@ class Vector(ABC):
         self.single_observation_space = driver.single_observation_space
         self.single_action_space = driver.single_action_space
         self.observation_layout = driver.observation_layout
-        self.num_agents = count * driver.num_agents
+        vars(self)["num_agents"] = count * driver.num_agents
+        self._twin_config = driver._config
         self.agents_per_batch = size * driver.num_agents
         self._staggers = driver.stagger and driver.resample_frequency
         self._tickets = itertools.count()
@@ -101,6 +106,8 @@ class Vector(ABC):
         self._queue: deque[tuple[int, list[Reply]]] = deque()  # the batches that `recv` will give
         self._held: int | None = None  # the batch that awaits its actions
         self._was_reset = False
+        added = {name for name in dir(driver) if not name.startswith("_")} - self._recipe.reserved
+        self._forwarded |= added - set(dir(self))
 
     def _worker_count(self, wanted: int | None, resources: contextlib.ExitStack) -> int:
         return int(wanted or min(self.num_environments, available_cores()))
@@ -178,24 +185,16 @@ class Vector(ABC):
         if 0 in ids and self.driver_env is self._twin:
             with contextlib.suppress(Exception):  # never reset, it may refuse what env 0 took
                 setattr(self._twin, key, value)
+            self._twin_config = self._twin._config
 
     def call(self, name: str, /, *args: Any, id: Any = None, **kwargs: Any) -> list[Any]:
         """Call a method of the envs `id`, and return copies of its results, in that order.
 
         Every env is called, even if one raises. What the method writes shows in the arrays.
         """
-        results = self._each(self._addressed(name, id), "call", name, args, kwargs)
-        recipe = self._recipe
-        widened = recipe.shown["observations"] != recipe.written["observations"]
-        if widened and name in ("restore", "set_state") and not self._overrides(name):
-            warnings.warn(
-                f"{type(self._twin).__name__} makes its own observations, which {name} cannot "
-                f"rewrite before the next step: override {name} to update them in place",
-                stacklevel=2,
-            )
-        return results
+        return self._each(self._addressed(name, id), "call", name, args, kwargs)
 
-    def notify(self) -> None:  # noqa: B027
+    def notify(self) -> None:
         """PufferLib's hook for messages to workers; `set_env_attr` takes its place."""
 
     def close(self) -> None:
@@ -223,7 +222,8 @@ class Vector(ABC):
     def _reset(self, seed: int | None, options: Options) -> None:
         self._check_open()
         known = options
-        if isinstance(options, Mapping) and self._overrides("reset"):  # it may take its own
+        if isinstance(options, Mapping) and type(self._twin).reset is not Drive.reset:
+            # A subclass may take options of its own.
             known = {key: options[key] for key in RESET_OPTIONS if key in options}
         seed, stagger, _ = reset_arguments(seed, known)
         if self._was_reset and stagger is None and self._staggers:
@@ -244,8 +244,11 @@ class Vector(ABC):
             # Replies that need no waiting: each gives the infos of one env.
             self._queue.append((batch, [each.copy for each in infos[batch * size :][:size]]))
 
-    def _overrides(self, method: str) -> bool:
-        return getattr(type(self._twin), method) is not getattr(Drive, method)
+    def _read_each(self, name: str) -> list[Any]:
+        return self.get_env_attr(name)
+
+    def _assign_all(self, name: str, value: Any) -> None:
+        self.set_env_attr(name, value)
 
     def _addressed(self, name: str, id: Any) -> list[int]:
         self._check_open()
@@ -293,6 +296,16 @@ class Vector(ABC):
     def _check_open(self) -> None:
         if not self._release.alive:
             raise APIUsageError("this vector is closed")
+        if self._twin._config is not self._twin_config:
+            self._follow_twin()
+
+    def _follow_twin(self) -> None:
+        """A setting assigned on `driver_env` reaches env 0, as where the two are one."""
+        old, new = self._twin_config, self._twin._config
+        self._twin_config = new
+        for name in LIVE_SETTINGS:
+            if getattr(new, name) != getattr(old, name):
+                self.set_env_attr(name, getattr(new, name), id=0)
 
 
 def _gather(replies: Iterable[Reply]) -> list[Any]:

@@ -31,6 +31,7 @@ class Member:
         self._rows, self._reserved = rows, recipe.reserved
         self._plain = type(self.env) is Drive
         self._own_arrays: dict[str, Any] = {}  # last returned, in place of any that `Drive` has
+        self._returned_observations: Any = None
         self._replaced: tuple[int, str, Any] | None = None
 
     def reset(self, seed: int | None, options: Any) -> Infos:
@@ -68,12 +69,23 @@ class Member:
         method = self._attribute(name)
         if not callable(method):
             raise EnvAttributeError(f"{name} is not a method: use get_env_attr")
+        if name in ("restore", "set_state") and self._cannot_rewrite_observations(name):
+            raise ConfigError(
+                f"{type(self.env).__name__} makes its own observations, which {name} would leave "
+                f"stale: override {name} to update them in place"
+            )
         result = method(*copy.deepcopy(args), **copy.deepcopy(kwargs))
         if name in _RETURNED:
             self._show(name, result)
         else:
             self._copy_to_rows(name, self._own_arrays)
         return result
+
+    def _cannot_rewrite_observations(self, method: str) -> bool:
+        inherited = getattr(type(self.env), method) is getattr(Drive, method)
+        written = self.env._built["observations"]
+        shown = self._returned_observations
+        return inherited and shown is not None and not np.may_share_memory(shown, written)
 
     def _attribute(self, name: str) -> Any:
         if not name.startswith("_") and name != "driver_env":
@@ -96,6 +108,7 @@ class Member:
         *arrays, infos = result
         returned = dict(zip(names, arrays, strict=True))
         self._copy_to_rows(method, returned)
+        self._returned_observations = returned["observations"]
         self._own_arrays = {
             name: array
             for name, array in returned.items()

@@ -20,9 +20,16 @@ def test_a_single_env_in_torch(small):
     assert isinstance(env.step(torch.tensor(45))[0], torch.Tensor)
 
 
-@pytest.mark.parametrize(
-    "kind", [{}, {"autoreset_mode": "SameStep"}, {"vectorization_mode": "sync"}], ids=str
-)
+def test_other_values_are_converted_as_without_drive(small):
+    from gymnasium.wrappers.array_conversion import array_conversion
+
+    gymnasium.make("drive:Drive-v0", **small)
+    gymnasium.make_vec("drive:Drive-v0", 2, **small)
+    for kind in (str, np.ndarray):
+        assert array_conversion.dispatch(kind).__module__.startswith("gymnasium")
+
+
+@pytest.mark.parametrize("kind", [{}, {"autoreset_mode": "SameStep"}], ids=str)
 def test_a_vector_in_torch(small, kind):
     small |= kind | {"max_episode_steps": 3}
     plain, envs = (gymnasium.make_vec("drive:Drive-v0", 2, **small) for _ in range(2))

@@ -94,3 +94,47 @@ def test_every_readable_attribute_crosses_processes(vec):
     assert {"tick", "scene_ids", "observation_layout", "dt"} < keys
     for key in keys:
         assert len(vector.get_env_attr(key)) == 2
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_edit_of_the_vector_acts_or_raises(vec, backend):
+    vector, expected = vec(2, backend, num_workers=2), vec(2, reward_progress=50)
+    vector.reward_progress = 50
+    for each in (vector, expected):
+        each.reset()
+        each.step(np.full(2 * ROWS, ACCELERATE))
+    assert vector.rewards.any() and np.array_equal(vector.rewards, expected.rewards)
+    assert (vector.reward_progress, vector.dt, vector.num_agents) == (50, 0.1, 2 * ROWS)
+
+    for name, message in [
+        ("reward_gaol", "did you mean 'reward_goal'"),
+        ("dt", "structural"),
+        ("num_agents", "structural"),
+        ("seed", "read-only"),
+    ]:
+        with pytest.raises(ConfigError, match=message):
+            setattr(vector, name, 1)
+    scene = vector.get_env_attr("all_scene_ids", 0)[0][0]
+    with pytest.raises(ConfigError, match="assign a whole table"):
+        vector.scene_weights[scene] = 0
+    vector.scene_weights |= {scene: 0}
+    assert vector.get_env_attr("scene_weights") == [{scene: 0}] * 2
+
+    vector.driver_env.reward_goal = 7
+    assert vector.get_env_attr("reward_goal") == [7, 1]
+    with pytest.raises(ConfigError, match="differs from env to env"):
+        _ = vector.reward_goal
+
+
+def test_a_named_class_has_its_own_modules_and_follows_an_edit(vec, tmp_path):
+    source = (
+        "import drive\nclass Mine(drive.Drive):\n def look(self):\n  import own\n  return own.N"
+    )
+    vectors = []
+    for folder, number in [("a", 1), ("b", 2), ("a", 3)]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "env.py").write_text(source)
+        (tmp_path / folder / "own.py").write_text(f"N = {number}")
+        vectors.append(vec(1, env_class=f"{tmp_path / folder}/env.py:Mine"))
+        assert vectors[-1].call("look") == [number]
+    assert [vector.call("look") for vector in vectors] == [[1], [2], [3]]

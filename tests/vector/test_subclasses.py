@@ -59,7 +59,8 @@ def test_a_subclass_with_rewards_attributes_and_methods(vec, backend, tmp_path):
     assert "in env 1" in told
     assert vector.get_env_attr("log") == [["divided"]] * 3
 
-    vector.set_env_attr("limit", 8)
+    vector.limit = 8
+    assert vector.limit == 8
     for refused, message in [
         (lambda: vector.set_env_attr("limit", 9), "too high"),
         (lambda: vector.set_env_attr("bonsu", 9), "did you mean 'bonus'"),
@@ -91,7 +92,7 @@ def test_a_subclass_with_spaces_of_its_own(vec, backend):
     assert vector.observations in vector.observation_space
     with pytest.raises(ValueError, match="from 0 to 2"):
         vector.step(coast(vector))
-    with pytest.warns(UserWarning, match="override restore"):
+    with pytest.raises(ConfigError, match="override restore"):
         vector.call("restore", vector.call("snapshot", id=0)[0], id=1)
     [(observations, _)] = vector.call("reset", seed=4, id=1)
     assert np.array_equal(vector.observations[ROWS:], observations)
