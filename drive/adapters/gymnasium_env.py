@@ -24,7 +24,7 @@ class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
         self.observation_space = self.drive.single_observation_space
         self.action_space = self.drive.single_action_space
         self.observation_layout = self.drive.observation_layout
-        vars(self)["render_mode"] = self.drive.render_mode
+        object.__setattr__(self, "render_mode", self.drive.render_mode)
         self.metadata = episodes.metadata(self.drive.dt)
         self.copy = copy
         self._running = False

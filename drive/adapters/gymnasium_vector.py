@@ -70,7 +70,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_layout = first.observation_layout
-        vars(self)["render_mode"] = first.render_mode
+        object.__setattr__(self, "render_mode", first.render_mode)
         self.metadata = episodes.metadata(first.dt) | {"autoreset_mode": self.autoreset_mode}
         self.copy = copy
         self._ended: Flags | None = None  # sub-envs that await a reset; None before the first

@@ -57,7 +57,7 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         # One each, since a space carries the generator that samples from it.
         self.action_spaces = {name: deepcopy(drive.single_action_space) for name in self._rows}
         self.observation_layout = drive.observation_layout
-        vars(self)["render_mode"] = drive.render_mode
+        object.__setattr__(self, "render_mode", drive.render_mode)
         self.metadata = self.metadata | episodes.metadata(drive.dt)
 
     def observation_space(self, agent: str) -> Space[Any]:

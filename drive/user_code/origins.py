@@ -12,7 +12,7 @@ from types import ModuleType
 
 import cloudpickle
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+_LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
 _STARTED = time.time() - time.process_time()  # The process is at least as old as this.
 
 
@@ -34,7 +34,7 @@ def folder_of(spec: ModuleSpec | None) -> str | None:
     """The folder in which a top-level module or package was found, if that is the user's."""
     if spec is None or spec.name == "drive":
         return None
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
+    places = [*(spec.submodule_search_locations or [spec.origin if spec.has_location else ""])]
     folders = [os.path.dirname(place) for place in places if place]  # noqa: PTH120
     return folders[0] if folders and not any(map(is_installed, folders)) else None
 

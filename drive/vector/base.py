@@ -79,7 +79,7 @@ class Vector(ForwardsSettings, ABC):
         self.single_observation_space = driver.single_observation_space
         self.single_action_space = driver.single_action_space
         self.observation_layout = driver.observation_layout
-        vars(self)["num_agents"] = count * driver.num_agents
+        object.__setattr__(self, "num_agents", count * driver.num_agents)
         self._twin_config = driver._config
         self.agents_per_batch = size * driver.num_agents
         self._staggers = driver.stagger and driver.resample_frequency

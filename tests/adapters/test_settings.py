@@ -4,10 +4,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from drive import Scene, Tracks
 from drive.adapters import parallel_env
 from drive.errors import ConfigError
 from tests.helpers.running import COAST, THROTTLE
+from tests.helpers.scenes import logged
 
 pytest.importorskip("gymnasium", minversion="1.1")
 pytest.importorskip("pettingzoo")
@@ -69,10 +69,9 @@ def test_pettingzoo_keeps_its_agents(small):
 def test_scenes_of_different_lengths():
     lengths = {"short": 10, "long": 25}
     scenes = [
-        Scene(id, tracks=Tracks.from_paths(np.r_[np.zeros(frames - 1), 50], 0))
-        for id, frames in lengths.items()
+        logged([np.linspace(0, 20, frames)], 0, np.pi / 2, id=id) for id, frames in lengths.items()
     ]
-    settings = {"map_dir": scenes, "max_speed": 0.1}
+    settings = {"map_dir": scenes, "max_speed": 0.1, "goal_radius": 0.01}
     envs = gymnasium.make_vec("drive:Drive-v0", 4, autoreset_mode="SameStep", **settings)
     playing, seen = envs.reset(seed=0)[1]["scene_id"], set()
     for _ in range(60):

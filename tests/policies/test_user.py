@@ -241,8 +241,8 @@ def test_a_baseline_keeps_its_own_modules_on_workers(tmp_path):
     slow, fast = (write_planner(tmp_path / str(n), n, "lazily") for n in (COAST, THROTTLE))
     alone = [evaluate(each, map_dir=[yard(1)]).summary()["distance"] for each in (slow, fast)]
     assert alone[0] < alone[1]
-    both = evaluate(fast, baseline=slow, map_dir=[yard(1)], workers=2)
-    assert [each.summary()["distance"] for each in (both.baseline, both)] == alone
+    both = evaluate(fast, baseline=slow, map_dir=[yard(1)], workers=2).summary()
+    assert [both["baseline"]["distance"], both["distance"]] == alone
 
 
 @pytest.mark.slow
