@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import sys
 import sysconfig
 import time
@@ -34,8 +33,8 @@ def folder_of(spec: ModuleSpec | None) -> str | None:
     """The folder in which a top-level module or package was found, if that is the user's."""
     if spec is None or spec.name == "drive":
         return None
-    places = [*(spec.submodule_search_locations or [spec.origin if spec.has_location else ""])]
-    folders = [os.path.dirname(place) for place in places if place]  # noqa: PTH120
+    file = [spec.origin] if spec.has_location and spec.origin else []
+    folders = [str(Path(place).parent) for place in spec.submodule_search_locations or file]
     return folders[0] if folders and not any(map(is_installed, folders)) else None
 
 

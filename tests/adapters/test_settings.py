@@ -71,6 +71,8 @@ def test_scenes_of_different_lengths():
     scenes = [
         logged([np.linspace(0, 20, frames)], 0, np.pi / 2, id=id) for id, frames in lengths.items()
     ]
+    for scene in scenes:
+        scene.ego_index = 0
     settings = {"map_dir": scenes, "max_speed": 0.1, "goal_radius": 0.01}
     envs = gymnasium.make_vec("drive:Drive-v0", 4, autoreset_mode="SameStep", **settings)
     playing, seen = envs.reset(seed=0)[1]["scene_id"], set()
