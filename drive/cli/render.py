@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     player = Player(policy, args.seed, settings, others=others)
     rival = None if baseline is None else player.stand_in(baseline)
     scene = player.first_scene() if args.scene is None else args.scene
-    with Progress("play", player.config.episode_length, "steps") as progress:
+    with Progress("play", player.time_limit(scene), "steps") as progress:
         recording = record_run(
             player, scene, observations=page, follow=args.follow, baseline=rival, progress=progress
         )

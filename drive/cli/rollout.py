@@ -4,14 +4,16 @@ import argparse
 
 from drive.cli.options import counted, given_settings, positive, print_result
 from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
-from drive.rollout import roll_out
+from drive.rollout import DEFAULT_EPISODES, roll_out
 
 RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_policy_arguments(parser, "random")
-    parser.add_argument("--steps", type=positive, default=910, help="default 910")
+    parser.add_argument(
+        "--steps", type=positive, help=f"default: {DEFAULT_EPISODES} times the longest episode"
+    )
     parser.add_argument(
         "--out", metavar="FILE", help="save observations, actions, rewards and poses"
     )
@@ -40,7 +42,9 @@ def _summary(result: dict) -> str:
         rates = ", ".join(f"{key} {result[key]:.3f}" for key in RATES)
         lines.append(f"{counted(result['n'], 'episode')}: {rates}")
     else:
-        lines.append("no episode was scored: --steps or resample_frequency cut all of them short")
+        lines.append(
+            "no episode was scored: --steps must span a whole episode that no resample cuts"
+        )
     if result["skipped_scenes"]:
         lines.append(f"{counted(result['skipped_scenes'], 'scene')} skipped; drive info says why")
     return "\n".join([*lines, f"digest {result['digest']}"])

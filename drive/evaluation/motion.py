@@ -62,7 +62,7 @@ class MotionMeter:
         self._drivers = drivers[np.isin(drivers, logged)]
         self.watched = self._drivers[np.isin(self._drivers, drivers[run.scored[: run.drivers]])]
         logged_steps = int((tracks.steps - 1 - self._start + _SAME_FRAME) * LOG_DT / self._dt) + 1
-        self._steps = min(logged_steps, run.env.episode_length)
+        self._steps = min(logged_steps, run.env.episode_lengths[0])
         self._driven, self._driving = _Histograms(self.watched, self._dt), self.watched
         self._displacement: dict[int, float] = {}
         self._look()

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.env import Drive
@@ -25,6 +26,7 @@ from drive.terminal.console import warn
 BATCHING = {
     "num_agents": 1,
     "resample_frequency": 0,
+    "resample_episodes": 1,
     "resample_groups": 1,
     "stagger": False,
     "scene_weights": {},
@@ -105,6 +107,12 @@ class Player:
     def first_scene(self) -> str:
         """The first that has a driver; failing that, one whose `start` says why it has none."""
         return next((id for id in self.pool.ids if not self.why_skipped(id)), self.pool.ids[0])
+
+    def time_limit(self, scene: str) -> int:
+        """The most steps that a run of the scene can take."""
+        return Rules(self.config).episode_length(
+            self.pool.scene(self.pool.index(scene)).tracks.steps
+        )
 
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
+from drive.env.timing import Timing
 from drive.files import PathLike, atomic_write
 from drive.files.unsaved import keeping
 from drive.policies.policy import Policy, settings_with
@@ -21,15 +22,24 @@ from drive.storage.rollout import Arrays, RolloutWriter
 from drive.storage.snapshot import stored_settings
 from drive.terminal.progress import Progress
 
+DEFAULT_EPISODES = 10  # The default steps are those of so many of the longest episode.
 _OUTCOMES = ("rewards", "reward_terms", "terminals", "truncations")
 
 
 def roll_out(
-    policy: Policy, steps: int, seed: int, settings: Mapping[str, Any], out: PathLike | None = None
+    policy: Policy,
+    steps: int | None,
+    seed: int,
+    settings: Mapping[str, Any],
+    out: PathLike | None = None,
 ) -> dict[str, Any]:
     """The info keys over `steps` steps, with the simulator's speed and a digest of its outputs."""
     with contextlib.ExitStack() as stack:
-        env = stack.enter_context(Drive(seed=seed, **settings_with(policy, settings)))
+        # An early report would hold the episodes that end quickly, without the rest.
+        settings = settings_with(policy, settings) | {"report_interval": None}
+        env = stack.enter_context(Drive(seed=seed, **settings))
+        Timing(env.episode_length, env.resample_frequency).check_reports()
+        steps = steps or DEFAULT_EPISODES * int(env.episode_length)
         env.reset()
         act = policy.start(env, seed)
         saver = None if out is None else stack.enter_context(_saving(env, steps, out))

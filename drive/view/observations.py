@@ -22,7 +22,7 @@ class ObservationLog:
     """A sample per row of `view` and frame; in a long run, only of every `stride`-th frame."""
 
     def __init__(self, view: Viewpoint, drivers: int) -> None:
-        samples = int(view.rows[:drivers].sum()) * view.episode_length
+        samples = int(view.rows[:drivers].sum()) * view.episode_lengths[0]
         self.stride: int = max(1, -(-samples // _MOST_SAMPLES[view.observation]))
         self._layout = view.observation_layout
         self._parts: dict[str, list[NDArray[Any]]] = {}

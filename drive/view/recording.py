@@ -179,7 +179,7 @@ def _play(
         )
         for name, view, _ in run.controllers
     ]
-    log = IncidentLog(env._config, rows)
+    log = IncidentLog(env._config.replace(episode_length=env.episode_lengths[0]), rows)
     frames: list[Frame] = []
     objects, controls = env.state(), env.control_state()
     shown: Table = objects | dict.fromkeys(("ended", "struck", "missed"), objects["id"] < 0)

@@ -50,6 +50,14 @@ def test_a_run_too_short_to_score_says_so(rollout, capsys):
     assert "no episode was scored" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("flags", "steps"), [("", 910), ("dt=0.5", 190), ("episode_length=7", 70)])
+def test_the_steps_follow_the_episodes_length(capsys, flags, steps):
+    words = ["rollout", "--json", *SMALL[:-2], *(f"--env.{flag}" for flag in flags.split())]
+    assert main(words) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["steps"], result["n"] > 0) == (steps, True)
+
+
 def test_scores_of_a_known_scene(rollout, tmp_path):
     write_pack(tmp_path / "race.pack", [racers(3, 500)] * 3)
     result = rollout(
@@ -148,6 +156,8 @@ def test_flags_before_the_command_are_explained(capsys):
         (["--step", "3"], None, "did you mean --steps?"),
         (["--env.dt"], None, "needs a value"),
         (["--train.gamma", "1"], None, "no effect"),
+        (["--env.resample_frequency", "90"], None, "no episode could ever be reported"),
+        (["--env.resample_frequency", "91", "--env.dt", "0.05"], None, "episode_length (182)"),
         (["--steps", "0"], None, "--steps"),
         (["--seed", "-1"], None, "--seed"),
         (["--policy", "nobody"], None, "nobody"),
