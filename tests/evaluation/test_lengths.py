@@ -97,4 +97,5 @@ def test_rollout_agrees_with_eval(request, source, control_mode, policy):
     rolled = roll_out(load_policy(policy), 4 * 91, 0, settings | draws)
     for key in ("score", "completion_rate", "collision_rate", "offroad_rate", "episode_length"):
         low, high = evaluated["intervals"][key]
-        assert low <= rolled[key] <= high, key
+        both_noises = (high - low) / 2 * (1 + evaluated["n"] / rolled["n"]) ** 0.5
+        assert rolled[key] == pytest.approx(evaluated[key], abs=both_noises), key
