@@ -106,7 +106,7 @@ def _check_anchor(
     """Whether a resumed run's anchor is replaced."""
     anchor, named = config.anchor, "anchor" in given["train"]
     before = (start.meta.config or {}).get("train", {}).get("anchor", "replay") if start else None
-    replaced = start is not None and anchor != before
+    replaced = start is not None and anchor != TrainConfig.check_value("anchor", before)
     if (config.anchor_weight or clone_only) and (replaced or not (start and start.meta.anchor)):
         if is_reference(anchor) and not user_path(anchor).exists():
             if not named:

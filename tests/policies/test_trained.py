@@ -21,7 +21,7 @@ from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
 from drive.storage.checkpoint import Checkpoint
 from tests.helpers.training import score, yard
-from tests.helpers.view_scenes import refusal
+from tests.helpers.view_scenes import refusal, run_json
 
 
 def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
@@ -59,6 +59,19 @@ def test_the_withdrawn_policy_says_where_its_weights_are(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my.toml").write_text(config)
     assert "git show c915d4f:drive/policies/pretrained-v1.npz" in refusal(capsys, *words.split())
+
+
+@pytest.mark.slow
+def test_a_run_resumes_with_the_withdrawn_anchor_that_its_checkpoint_holds(torch, tmp_path, capsys):
+    words = ["train", "--out", tmp_path, "--env.num_agents", 16, "--env.num_maps", 1]
+    words += ["--train.ranks", 1, "--train.anchor_weight", 1]
+    run_json(capsys, *words, "--init", "pretrained", "--train.anchor", "pretrained", "--steps", 1)
+    checkpoint = Checkpoint.read(tmp_path / "checkpoint.npz")
+    checkpoint.meta.config["train"] |= dict.fromkeys(("init", "anchor"), "pretrained-v1")
+    checkpoint.write(tmp_path / "checkpoint.npz")
+    (tmp_path / "config.toml").unlink()
+    more = checkpoint.meta.position.steps + 1
+    assert run_json(capsys, *words, "--resume", "--steps", more)["steps"] >= more
 
 
 def test_a_pickled_env_needs_no_file_for_traffic_that_was_withdrawn():
