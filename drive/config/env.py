@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from drive._core import PARAMETERS
 from drive.config import pufferdrive
 from drive.config.fields import Settings, check_number, setting, unknown
+from drive.config.town_sources import MOST_SCENES, names_towns, spelt_out, town_source
 from drive.config.traffic import check_traffic
 from drive.errors import ConfigError
 from drive.files import user_path
@@ -41,6 +42,9 @@ def _path(name: str, value: Any) -> str:
         raise ConfigError(f"{name} must be keyed by paths, not by {type(value).__name__}")
     if not os.fspath(value):
         raise ConfigError(f"{name} is empty: give a path, or leave it out for generated towns")
+    if names_towns(towns := spelt_out(value)):
+        town_source(towns)  # raises for a misspelt one
+        return towns
     return str(user_path(value).absolute())  # the current folder may change
 
 
@@ -158,13 +162,16 @@ class EnvConfig(Settings):
         None,
         "How many scenes to use, counted from the first",
         1,
-        10**7,
+        MOST_SCENES,
         unset="every scene, or 64 towns",
     )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
     town_style: Literal["plain", "lively"] = setting(
         "plain", "Lively towns have more kinds of road and of road user"
+    )
+    town_version: int = setting(
+        2, "Lively towns of version 1 have wide lanes, gentle bends and right-hand traffic", 1, 2
     )
     scene_weights: Mapping[str, float] = setting(
         {},
@@ -363,5 +370,5 @@ class StructuralSettingError(ConfigError, AttributeError):
 
 
 # They say what the scenes are.
-MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size", "town_style")
+MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size", "town_style", "town_version")
 LIVE_SETTINGS = tuple(name for name, f in EnvConfig.fields().items() if f.metadata["live"])

@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 
 from drive.config.fields import unknown
+from drive.config.town_sources import names_towns, spelt_out
 from drive.config.traffic import TRAFFIC_NAMES
 from drive.errors import ConfigError
 from drive.files import atomic_write, user_path
@@ -44,7 +45,7 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
     tables = _as_written(path)
     env = tables["env"]
     if "map_dir" in env:
-        env["map_dir"] = _beside(path, env["map_dir"])
+        env["map_dir"] = _beside(path, env["map_dir"], towns=True)
     if env.get("traffic", "replay") not in TRAFFIC_NAMES:
         env["traffic"] = _beside(path, env["traffic"])
     return tables
@@ -80,12 +81,17 @@ def _as_written(path: Path) -> Tables:
     return {name: tables.get(name, {}) for name in SECTIONS}
 
 
-def _beside(config: Path, value: Any) -> Any:
-    """A path, or a list or table of them, taken as relative to the config file."""
+def _beside(config: Path, value: Any, towns: bool = False) -> Any:
+    """A path, or a list or table of them, taken as relative to the config file.
+
+    With `towns`, the names of generated towns stay names.
+    """
     if isinstance(value, list):
-        return [_beside(config, each) for each in value]
+        return [_beside(config, each, towns) for each in value]
     if isinstance(value, dict):
-        return {_beside(config, each): weight for each, weight in value.items()}
+        return {_beside(config, each, towns): weight for each, weight in value.items()}
+    if towns and names_towns(name := spelt_out(value, config.parent)):
+        return name
     if isinstance(value, str) and value:
         return str(config.absolute().parent / user_path(value))
     return value

@@ -149,7 +149,8 @@ class Engine:
         stored = Snapshot.decode(data)
         config, engine = stored.config_for(self.config, chosen), self
         if any(getattr(config, name) != getattr(self.config, name) for name in RELEASED_DEFAULTS):
-            engine = Engine(config, self.pool, self._buffers, 0, 0)
+            pool = self.pool.with_town_version(config.town_version)
+            engine = Engine(config, pool, self._buffers, 0, 0)
         engine._load(stored, config)
         return engine
 

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterable
 
 from drive.env.pool import Pool
-from drive.env.stores import PackStore
+from drive.env.stores import PackStore, TownStore
 from drive.scenes.pack import Pack
 from drive.storage import snapshot_v1_scenes
 from drive.storage.snapshot import SceneIdentity, Snapshot
@@ -32,7 +32,17 @@ def same_scenes(stored: Snapshot, pool: Pool) -> bool:
     theirs, ours = stored.scenes, identify(pool, playing)
     if theirs.contents and ours.contents:
         return theirs.contents == ours.contents
-    return (theirs.ids, theirs.playing) == (ours.ids, ours.playing)
+    return theirs.playing == ours.playing and (
+        theirs.ids == ours.ids or theirs.ids == _ids_of_release_0_2(pool)
+    )
+
+
+def _ids_of_release_0_2(pool: Pool) -> str | None:
+    """Their hash. The id of a town then told only its seed and its index."""
+    store, *others = pool.stores
+    if others or not isinstance(store, TownStore):
+        return None
+    return _hash([id.removesuffix(store.id_suffix) for id in store.ids], [1.0])
 
 
 def _hash(*values: object) -> str:

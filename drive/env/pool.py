@@ -3,7 +3,6 @@
 import bisect
 import functools
 import itertools
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -13,13 +12,16 @@ from numpy.typing import NDArray
 from drive._core import Map, Rules
 from drive.config.env import MAP_SETTINGS, EnvConfig, SceneWeights
 from drive.config.fields import unknown
+from drive.config.town_sources import TownSource, names_towns, town_source
 from drive.env.stores import (
     BuiltStore,
     FileStore,
     PackStore,
     Store,
+    Towns,
     TownStore,
     open_path,
+    open_towns,
     scenes_left,
 )
 from drive.errors import ConfigError, SceneError
@@ -39,14 +41,18 @@ class Source(NamedTuple):
 class Pool(Sequence[Scene]):
     """Scenes and their maps by index. Those that share an id are called "id", "id#2" and so on.
 
-    As a `map_dir`, it gives an env these very scenes, with nothing opened again.
+    A town also answers to its seed and index alone, as in "town-0-1", unless several would.
+    As a `map_dir`, a pool gives an env these very scenes, with nothing opened again.
     """
 
     def __init__(self, name: str, sources: Sequence[Source], settings: Mapping[str, Any]) -> None:
         self.name, self.sources, self._settings = name, sources, settings
         self.stores = [store for source in sources for store in source.stores]
         self.generated = all(store.generated for store in self.stores)
-        self.opens_on_demand = any(isinstance(store, PackStore) for store in self.stores)
+        self.opens_on_demand = not self.generated and any(
+            isinstance(store, PackStore | TownStore) for store in self.stores
+        )
+        self._id_suffixes = {s.id_suffix for s in self.stores if isinstance(s, TownStore)}
         self._starts = [0, *itertools.accumulate(len(store.ids) for store in self.stores)]
         self._indices: dict[str, int] = {}
         self._repeated: dict[str, list[int]] = {}  # the scenes that came with the same id
@@ -67,9 +73,18 @@ class Pool(Sequence[Scene]):
         return list(map(self.scene, chosen)) if isinstance(chosen, range) else self.scene(chosen)
 
     def index(self, id: Any) -> int:  # type: ignore[override]
-        if not isinstance(id, str) or id not in self._indices:
-            raise unknown("scene", id, self.ids[:1000])
-        return self._indices[id]
+        return self._find(id, "scene")
+
+    def _find(self, id: Any, kind: str) -> int:
+        if isinstance(id, str):
+            if id in self._indices:
+                return self._indices[id]
+            towns = sorted(id + end for end in self._id_suffixes if id + end in self._indices)
+            if len(towns) == 1:
+                return self._indices[towns[0]]
+            if towns:
+                raise ConfigError(f"{kind} {id!r} could be {' or '.join(map(repr, towns))}")
+        raise unknown(kind, id, self.ids[:1000])
 
     def locate(self, index: int) -> tuple[Store, int]:
         """A scene's store, and its index in that."""
@@ -118,8 +133,9 @@ class Pool(Sequence[Scene]):
             return slice(None)
         try:
             return np.fromiter(map(self._indices.__getitem__, ids), np.intp, len(ids))
-        except KeyError as error:
-            raise unknown("scene in scene_weights:", str(error.args[0]), self.ids[:1000]) from None
+        except KeyError:
+            pass
+        return np.array([self._find(str(id), "scene in scene_weights:") for id in ids], np.intp)
 
     def _apply_shares(self, chances: NDArray[np.float64]) -> None:
         sizes = (sum(len(store.ids) for store in source.stores) for source in self.sources)
@@ -136,6 +152,17 @@ class Pool(Sequence[Scene]):
             held = (item for entry in map_dir for item in _as_given(entry))
             return {**self._settings, "map_dir": tuple(held)}
         return dict(self._settings)
+
+    def with_town_version(self, version: int) -> "Pool":
+        """This pool with its towns of another version. No file is read again."""
+
+        def renewed(store: Store) -> Store:
+            if isinstance(store, TownStore):
+                return open_towns(store.towns._replace(version=version), len(store.ids))
+            return store
+
+        sources = [Source(list(map(renewed, stores)), share) for stores, share in self.sources]
+        return Pool(self.name, sources, {**self._settings, "town_version": version})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.settings(), [store.revision() for store in self.stores])
@@ -157,29 +184,30 @@ def _reopen(settings: Mapping[str, Any], revisions: list[object]) -> Pool:
 
 def open_pool(config: EnvConfig) -> Pool:
     given: Any = config.map_dir
-    count = config.num_maps
     if isinstance(given, Pool):
         return given
     settings = {name: getattr(config, name) for name in MAP_SETTINGS}
     if given is None:
-        return _town_pool(settings)
+        store = _open_towns(TownSource(None, None), config.num_maps, config)
+        return Pool("the generated towns", [Source([store])], settings)
     name = given if isinstance(given, str) else "map_dir"
     if isinstance(given, Mapping):
         sources = [
-            Source(_open_all([path], count, path)[0], share) for path, share in given.items()
+            Source(_open_all([path], config, path)[0], share) for path, share in given.items()
         ]
     elif isinstance(given, str | Pack):
-        sources = [Source(_open_all([given], count, name)[0])]
+        sources = [Source(_open_all([given], config, name)[0])]
     else:
-        stores, settings["map_dir"] = _open_all(given, count, name)
+        stores, settings["map_dir"] = _open_all(given, config, name)
         sources = [Source(stores)]
     return Pool(name, sources, settings)
 
 
 def _open_all(
-    entries: Iterable[Any], count: int | None, name: str
+    entries: Iterable[Any], config: EnvConfig, name: str
 ) -> tuple[list[Store], tuple[Any, ...]]:
-    """The stores of the first `count` scenes, and the entries with stores in place of scenes."""
+    """The stores of the first `num_maps` scenes, and the entries with stores in place of scenes."""
+    count = config.num_maps
     stores: list[Store] = []
     used: list[Any] = []
     for in_memory, group in itertools.groupby(entries, lambda entry: isinstance(entry, Scene)):
@@ -189,7 +217,7 @@ def _open_all(
                 return stores, tuple(used)
             if in_memory:
                 entry = BuiltStore((scene, None) for scene in itertools.islice(entry, left))
-            stores += _open_entry(entry, left)
+            stores += _open_entry(entry, left, config)
             used.append(entry)
     held = sum(len(store.ids) for store in stores)
     if not held:
@@ -199,28 +227,22 @@ def _open_all(
     return stores, tuple(used)
 
 
-@functools.singledispatch
-def _open_entry(entry: object, count: int | None) -> list[Store]:
+def _open_entry(entry: object, count: int | None, config: EnvConfig) -> list[Store]:
+    if names_towns(entry):
+        return [_open_towns(town_source(entry), count, config)]
+    if isinstance(entry, str):
+        return open_path(entry, count)
+    if isinstance(entry, Pack):
+        return [PackStore(entry, count)]
+    if isinstance(entry, Store):
+        return [entry]
     raise ConfigError(f"map_dir must list paths or Scene objects, not {type(entry).__name__}")
 
 
-_open_entry.register(str, open_path)
-_open_entry.register(Pack, lambda pack, count: [PackStore(pack, count)])
-_open_entry.register(Store, lambda store, count: [store])
-
-# Envs that are open together share their towns, which go with the last of them.
-_town_pools: weakref.WeakValueDictionary[tuple[Any, ...], Pool] = weakref.WeakValueDictionary()
-
-
-def _town_pool(settings: Mapping[str, Any]) -> Pool:
-    key = tuple(settings.values())
-    if (pool := _town_pools.get(key)) is None:
-        count = settings["num_maps"] or DEFAULT_TOWNS
-        store = TownStore(
-            settings["map_seed"], count, settings["town_size"], settings["town_style"]
-        )
-        pool = _town_pools[key] = Pool("the generated towns", [Source([store])], settings)
-    return pool
+def _open_towns(source: TownSource, count: int | None, config: EnvConfig) -> Store:
+    style = source.style or config.town_style
+    towns = Towns(config.map_seed, config.town_size, style, config.town_version)
+    return open_towns(towns, min(filter(None, (source.towns, count)), default=DEFAULT_TOWNS))
 
 
 def count_drivers(map: Map, config: EnvConfig) -> int:

@@ -174,7 +174,7 @@ class Sampler:
         repeats: Counter[str] = Counter()
         for id in ids:
             index = self._pool.index(id)
-            map = self._pool.map(index)
+            id, map = self._pool.ids[index], self._pool.map(index)
             seed = key ^ (zlib.crc32(id.encode(errors="replace")) << 32 | repeats[id])
             repeats[id] += 1
             if not self.odds.screening.has_drivers(index, map):

@@ -6,9 +6,11 @@ A store keeps what it opened. Files and `Scene` objects may change afterwards wi
 import functools
 import itertools
 import multiprocessing
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from drive._core import Map
 from drive.errors import SceneError
@@ -167,25 +169,40 @@ def _note_old_layout(path: Path) -> None:
         )
 
 
+class Towns(NamedTuple):
+    """With an index, all that decides a generated town."""
+
+    map_seed: int
+    size: int
+    style: str
+    version: int
+
+    def id(self, index: int) -> str:
+        return town_id(self.map_seed, index, self.size, self.style, self.version)
+
+    def generate(self, index: int) -> Scene:
+        return generate_town(self.map_seed, index, self.size, self.style, self.version)
+
+
 class TownStore(Store):
     generated = True
 
-    def __init__(self, map_seed: int, count: int, size: int, style: str) -> None:
-        self.ids = [town_id(map_seed, index) for index in range(count)]
-        self._seed, self._size, self._style = map_seed, size, style
+    def __init__(self, towns: Towns, count: int) -> None:
+        self.towns, self.ids = towns, list(map(towns.id, range(count)))
+        self.id_suffix = towns.id(0).removeprefix(town_id(towns.map_seed, 0))
         self._maps: dict[int, Map] = {}
         self._digests: dict[int, int] = {}
 
     def map(self, index: int) -> Map:
         if index in self._maps:
             return self._maps[index]
-        map, self._digests[index] = _built_town(self._seed, index, self._size, self._style)
+        map, self._digests[index] = _built_town(self.towns, index)
         if len(self.ids) <= MOST_TOWNS_HELD:
             self._maps[index] = map
         return map
 
     def scene(self, index: int) -> Scene:
-        return generate_town(self._seed, index, self._size, self._style)
+        return self.towns.generate(index)
 
     def digest(self, index: int) -> int:
         if index not in self._digests:
@@ -196,9 +213,20 @@ class TownStore(Store):
         return {0}
 
 
+_town_stores: weakref.WeakValueDictionary[tuple[Towns, int], TownStore]
+_town_stores = weakref.WeakValueDictionary()
+
+
+def open_towns(towns: Towns, count: int) -> TownStore:
+    """Envs that are open together share their towns, which go with the last of them."""
+    if (store := _town_stores.get((towns, count))) is None:
+        store = _town_stores[towns, count] = TownStore(towns, count)
+    return store
+
+
 @functools.lru_cache(RECENT_TOWNS)
-def _built_town(map_seed: int, index: int, size: int, style: str) -> tuple[Map, int]:
-    town = generate_town(map_seed, index, size, style)
+def _built_town(towns: Towns, index: int) -> tuple[Map, int]:
+    town = towns.generate(index)
     return Map(build_map(town)), content_digest(town)
 
 

@@ -129,7 +129,7 @@ class Player:
             config = self.config.replace(num_agents=rows, map_dir=self.pool)
             self._envs[rows] = Drive(**config.to_dict() | (_SHARED if self.others else {}))
         env = self._envs[rows]
-        seed = self.scene_seed(scene, repeat)
+        seed = self.scene_seed(self.pool.ids[index], repeat)
         env.reset(seed=seed, options={"scenes": [scene]})
         drivers = int((env.episode_stats()["world"] == 0).sum())
         if not self.others:

@@ -10,6 +10,7 @@ RELEASED_DEFAULTS: Mapping[str, Any] = {
     "report_interval": 91,
     "offroad_rule": "edge",
     "lane_changes": False,
+    "town_version": 1,
 }
 
 

@@ -27,9 +27,9 @@ MIGRATIONS: Migrations = {1: snapshot_v1.to_version_2, 2: snapshot_v2.to_version
 VERSION = latest_version(MIGRATIONS)
 MAGIC = b"DRIVESNP"
 _PREFIX = struct.Struct("<8sII")  # magic, version, CRC-32 of the rest
-# Scenes are known by their content, but `town_style` also says who lives in them. The last two
-# change no result.
-_FREE_SETTINGS = {*MAP_SETTINGS, "num_threads", "render_mode"} - {"town_style"}
+# Scenes are known by their content, but `town_style` also says who lives in them, and
+# `town_version` which towns to build for a snapshot. The last two change no result.
+_FREE_SETTINGS = {*MAP_SETTINGS, "num_threads", "render_mode"} - {"town_style", "town_version"}
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Digits = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,1000}$")]  # seeds outgrow 64 bits

@@ -21,6 +21,7 @@ CHANGES = {
     "map_seed": (1, {}),
     "town_size": (1, {}),
     "town_style": ("lively", {}),
+    "town_version": (1, {"town_style": "lively"}),
     "scene_weights": ({"town-0-1": 0}, {}),
     "episode_length": (19, {}),
     "resample_frequency": (44, {"stagger": False}),

@@ -205,4 +205,4 @@ def test_towns_are_let_go(monkeypatch):
         env.close()
         gc.collect()
         stored = (each for each in gc.get_objects() if type(each) is stores.TownStore)
-        assert not any(each._seed == 91 for each in stored)
+        assert not any(each.towns.map_seed == 91 for each in stored)

@@ -42,7 +42,11 @@ def opened(path):
 
 @pytest.mark.parametrize("path", RELEASED)
 def test_it_shows_what_it_showed_then(path):
-    then, now = noted(path), facts.env_facts(opened(path))
+    env, then = opened(path), noted(path)
+    now, pool = facts.env_facts(env), env._open().pool
+    # The id of a town has grown to tell its size and style, and it still answers to the old one.
+    ids = then["attributes"]["scene_ids"]
+    then["attributes"]["scene_ids"] = [pool.ids[pool.index(id)] for id in ids]
     for part, found in now.items():
         assert {name: found[name] for name in then[part]} == then[part], part
 

@@ -7,7 +7,7 @@ from drive.errors import DriveError
 from drive.scenes.towns import town_id
 from tests.helpers.vectors import BACKENDS, SMALL, trace, trace_alone
 
-TOWNS = [town_id(0, index) for index in range(SMALL["num_maps"])]
+TOWNS = [town_id(0, index, SMALL["town_size"]) for index in range(SMALL["num_maps"])]
 WEIGHTS = {TOWNS[0]: 0, TOWNS[1]: 5}
 
 

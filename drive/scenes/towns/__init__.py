@@ -25,20 +25,26 @@ from drive.scenes.towns.streets import pave_street
 __all__ = ["generate_town", "town_id"]
 
 MAX_SIZE = 12
+LATEST_VERSION = 2
 MIN_HIGHWAY_SIZE = 3
 HIGHWAY_SHARE = 0.4
 MIN_LANE_LENGTH = 6000.0  # from the default size up, so that a hundred cars have room
 
 
-def town_id(map_seed: int, index: int) -> str:
-    """The `Scene.id` of a town, without building it."""
-    return f"town-{map_seed}-{index}"
+def town_id(
+    map_seed: int, index: int, size: int = 3, style: str = "plain", version: int = 2
+) -> str:
+    """The `Scene.id` of a town, without building it. No two different towns have the same."""
+    kind = "" if style == "plain" else f"-{style}-v{version}"
+    return f"town-{map_seed}-{index}{kind}" + ("" if size == 3 else f"-size{size}")
 
 
-def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain") -> Scene:
+def generate_town(
+    map_seed: int, index: int, size: int = 3, style: str = "plain", version: int = 2
+) -> Scene:
     """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12).
 
-    `style` is "plain" or "lively".
+    `style` is "plain" or "lively". Plain towns are the same in every `version`.
     """
     for name, value in (("map_seed", map_seed), ("index", index)):
         if not isinstance(value, Integral) or value < 0:
@@ -49,6 +55,10 @@ def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain"
         )
     if style not in ("plain", "lively"):
         raise ConfigError(f"a town's style must be 'plain' or 'lively', not {style!r}")
+    if not isinstance(version, Integral) or not 1 <= version <= LATEST_VERSION:
+        raise ConfigError(
+            f"a town's version must be a whole number from 1 to {LATEST_VERSION}, not {version!r}"
+        )
     pave = pave_lively_town if style == "lively" else _pave_plain_town
     draws = Draws(int(map_seed), int(index))
     with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
@@ -58,7 +68,7 @@ def generate_town(map_seed: int, index: int, size: int = 3, style: str = "plain"
         except NoRoomError:
             continue
         if size < 3 or network.lane_length >= MIN_LANE_LENGTH:
-            return network.finish(town_id(map_seed, index))
+            return network.finish(town_id(map_seed, index, size, style, version))
 
 
 def _pave_plain_town(draws: Draws, size: int, with_highway: bool) -> Network:
