@@ -10,7 +10,7 @@ from tests.helpers.running import ROOT
 # Each may use only those before it.
 PYTHON_LAYERS = [
     *("version", "errors", "_core", "stats", "puffer", "terminal", "files", "user_code"),
-    *("workers", "scenes", "config"),
+    *("workers", "storage.pack_v1", "scenes", "config"),
     *("storage", "drawing", "env", "inventory", "policies", "vector", "adapters", "view"),
     *("rollout", "evaluation", "train", "cli", "", "__main__"),
 ]
@@ -44,7 +44,8 @@ def python_imports():
 
 def test_folders_import_only_those_below_them():
     def layer(module):
-        return PYTHON_LAYERS.index(f"{module}.".split(".")[1])
+        inner = module.partition(".")[2]
+        return PYTHON_LAYERS.index(inner if inner in PYTHON_LAYERS else inner.partition(".")[0])
 
     pairs = [(name, used) for name, uses in python_imports().items() for used in uses]
     assert len(pairs) > 300

@@ -4,8 +4,6 @@
 
 #define PARKED_DRIFT 1.0f
 #define PARKED_SPEED 0.5f
-#define ASTRAY 20.0f // a log that is all so far above or below its roads has another datum
-#define ROADS_AROUND 15.0f
 
 // Length, width and height by type, for sources that give none.
 static const float USUAL_SIZE[][3] = {
@@ -20,46 +18,10 @@ static float size_of(const DriveScene *scene, const double *sizes, int object, i
     return known ? (float)sizes[object] : USUAL_SIZE[scene->type[object]][axis];
 }
 
-// How far a point is above the edges around it, by the nearest in height. FAR if there are none.
-static float height_over_edges(const DriveMap *map, Point point) {
-    float height = FAR;
-    FOR_EACH_BLOCK (block, &map->edge_tree, point.at, ROADS_AROUND) {
-        Wide distances = block_distances(block, point.at);
-        FOR_EACH_BIT (i, wide_bits(wide_less(distances, wide(square(ROADS_AROUND))))) {
-            height = fabsf(point.z - block->z[i]) < fabsf(height) ? point.z - block->z[i] : height;
-        }
-    }
-    return height;
-}
-
-// What to take off every logged height. Some sources measure those from another zero than the
-// map's, and their cars would meet no edge, lane or light.
-static float datum_error(const Builder *b) {
-    const DriveScene *scene = b->scene;
-    float mean = 0;
-    for (int object = 0, count = 0; object < scene->object_count && scene->frame_count; object++) {
-        int i = object * scene->frame_count;
-        if (!scene->valid[i]) {
-            continue;
-        }
-        double underside = scene->z[i] - 0.5 * size_of(scene, scene->height, object, 2);
-        float height =
-            height_over_edges(&b->map, recentred(b, scene->x[i], scene->y[i], underside));
-        if (height == FAR) {
-            continue;
-        }
-        if (fabsf(height) < ASTRAY || (count && fabsf(height - mean) > 0.5f * ASTRAY)) {
-            return 0;
-        }
-        mean += (height - mean) / (float)++count;
-    }
-    return mean;
-}
-
-static Body logged_body(const Builder *b, int object, int frame, float z_error) {
+static Body logged_body(const Builder *b, int object, int frame) {
     const DriveScene *scene = b->scene;
     int i = object * scene->frame_count + frame;
-    Point point = recentred(b, scene->x[i], scene->y[i], scene->z[i] - z_error);
+    Point point = recentred(b, scene->x[i], scene->y[i], scene->z[i]);
     Vec facing = direction_of(scene->heading[i]);
     Vec velocity = {(float)scene->vx[i], (float)scene->vy[i]};
     float speed = dot(velocity, facing) < 0 ? -norm(velocity) : norm(velocity);
@@ -136,12 +98,11 @@ static bool needs_replay(Builder *b, int object) {
 void build_log(Builder *b) {
     const DriveScene *scene = b->scene;
     int objects = scene->object_count, frames = scene->frame_count;
-    float z_error = datum_error(b);
     FILL_ZEROS(b, b->record_at, (frames + 1) * objects);
     memset(b->record_at.at, 0xFF, (size_t)b->record_at.count * sizeof(int32_t));
     for (int object = 0; object < objects; object++) {
         const double *given = scene->goal + 3 * (size_t)object;
-        Point goal = recentred(b, given[0], given[1], given[2] - z_error);
+        Point goal = recentred(b, given[0], given[1], given[2]);
         PUSH(b, b->objects,
              (MapObject){goal.at, goal.z, size_of(scene, scene->height, object, 2), 0,
                          scene->type[object],
@@ -152,7 +113,7 @@ void build_log(Builder *b) {
         PUSH(b, b->frame_starts, b->records.count);
         for (int object = 0; object < objects; object++) {
             if (scene->valid[object * frames + frame]) {
-                add_record(b, object, frame, logged_body(b, object, frame, z_error));
+                add_record(b, object, frame, logged_body(b, object, frame));
             }
         }
     }
@@ -170,7 +131,7 @@ void build_log(Builder *b) {
     for (int object = 0; object < objects; object++) {
         if (b->objects.at[object].flags & OBJECT_PARKED &&
             scene->valid[(object + 1) * frames - 1]) {
-            Body body = logged_body(b, object, frames - 1, z_error);
+            Body body = logged_body(b, object, frames - 1);
             body.speed = 0;
             add_record(b, object, frames, body);
         }

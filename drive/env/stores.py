@@ -17,7 +17,7 @@ from drive.errors import SceneError
 from drive.scenes.load import iter_sources, scene_files
 from drive.scenes.maps import build_map
 from drive.scenes.pack import Pack, is_pack
-from drive.scenes.pack.codec import FrozenScene, content_digest
+from drive.scenes.pack.codec import content_digest, decode_scene, encode_scene
 from drive.scenes.scene import Scene
 from drive.scenes.towns import generate_town, town_id
 from drive.terminal.console import warn
@@ -68,7 +68,7 @@ class BuiltStore(Store):
         self._maps, self._scenes, self._digests = [], [], []
         for scene, source in scenes:
             self._maps.append(Map(build_map(scene, source)))  # first, because it checks the scene
-            self._scenes.append(FrozenScene(scene))
+            self._scenes.append(encode_scene(scene))
             self._digests.append(content_digest(scene))
             self.ids.append(scene.id)
 
@@ -76,7 +76,7 @@ class BuiltStore(Store):
         return self._maps[index]
 
     def scene(self, index: int) -> Scene:
-        return self._scenes[index].thaw()
+        return decode_scene(self._scenes[index])
 
     def digest(self, index: int) -> int:
         return self._digests[index]

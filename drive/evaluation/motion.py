@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from drive._core import Rules
 from drive.policies.run import Run, Table
-from drive.scenes.scene import LOG_DT, Floats, Tracks
+from drive.scenes.heights import on_the_road
+from drive.scenes.scene import LOG_DT, USUAL_SIZES, Floats, Tracks
 
 Counts = NDArray[np.int64]  # [quantities, BINS + 1]
 
@@ -37,7 +38,7 @@ QUANTITIES = {
 }
 _RATE_SECONDS = 0.5  # rates are taken over this long, since logs jitter from frame to frame
 _OTHER_LEVEL = 3.0  # metres above or below, as on a bridge
-_USUAL_SIZES = np.array([(1, 1), (4.5, 2), (0.8, 0.8), (1.8, 0.8)])  # the core's, by ObjectType
+
 _SAME_FRAME = 1e-6
 
 
@@ -108,7 +109,7 @@ class MotionMeter:
 
 def start_meter(run: Run, scene: str) -> MotionMeter | None:
     """For a run that has just begun. None if no scored driver has a log."""
-    meter = MotionMeter(run, run.env.scene(scene).tracks)
+    meter = MotionMeter(run, on_the_road(run.env.scene(scene)).tracks)
     return meter if len(meter.watched) else None
 
 
@@ -126,7 +127,7 @@ def _logged_objects(tracks: Tracks, frame: float) -> Table:
     heading = heading + share * _wrapped(tracks.heading[ids, after] - heading)
     vx, vy = between(tracks.vx), between(tracks.vy)
     sizes = np.column_stack([tracks.length[ids], tracks.width[ids]])
-    length, width = np.where(sizes > 0, sizes, _USUAL_SIZES[tracks.type[ids]]).T
+    length, width = np.where(sizes > 0, sizes, USUAL_SIZES[tracks.type[ids], :2]).T
     return {name: between(getattr(tracks, name)) for name in "xyz"} | {
         "id": ids,
         "heading": heading,

@@ -148,15 +148,18 @@ def _check_tracks(tracks: Any) -> Floats:
     if count and not steps:
         raise SceneError("the objects have no steps")
     for name, bound in _LOG_BOUNDS.items():
-        _check_array(f"tracks.{name}", getattr(tracks, name), "numbers", valid.shape)
-        _check_range(f"the valid step tracks.{name}", getattr(tracks, name), -bound, bound, valid)
+        log = getattr(tracks, name)
+        _check_array(f"tracks.{name}", log, "numbers", valid.shape)
+        given = valid & ~np.isnan(log) if name == "z" else valid
+        _check_range(f"the valid step tracks.{name}", log, -bound, bound, given)
 
     appears = np.asarray(valid.any(axis=1))
     for name in ("length", "width", "height"):
         _check_array(f"tracks.{name}", getattr(tracks, name), "numbers", (count,))
         _check_range(f"tracks.{name}", getattr(tracks, name), 0, limits.MAX_SIZE, appears)
     _check_array("tracks.goal", tracks.goal, "numbers", (count, 3))
-    _check_coordinates("tracks.goal", tracks.goal, appears[:, None])
+    on_road = np.isnan(tracks.goal) & [False, False, True]
+    _check_coordinates("tracks.goal", tracks.goal, appears[:, None] & ~on_road)
     _check_array("tracks.type", tracks.type, "integers", (count,))
     _check_range("tracks.type", tracks.type, 0, int(max(ObjectType)))
     _check_array("tracks.source_id", tracks.source_id, "integers", (count,))
@@ -251,7 +254,8 @@ def _check_extent(points: Floats, positions: Floats) -> None:
     everything = np.concatenate([points, positions], axis=1)
     if not everything.size:
         return
-    for axis, extent in zip("xyz", np.ptp(everything, axis=1), strict=True):
+    extents = np.fmax.reduce(everything, axis=1) - np.fmin.reduce(everything, axis=1)
+    for axis, extent in zip("xyz", extents, strict=True):
         if extent > limits.MAX_EXTENT:
             raise SceneError(
                 f"roads and objects span {extent:,.0f} m along {axis}, "

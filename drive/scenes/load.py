@@ -51,14 +51,14 @@ class Source:
 def load_scenes(path: PathLike) -> Sequence[Scene]:
     """The scenes of a file, a folder or a pack, in any supported format.
 
-    A pack is read as its scenes are asked for; anything else is read at once. Either way,
-    edits to a scene stay with the result and never reach the file.
+    A pack is read as its scenes are asked for; anything else is read at once. Either way the
+    result keeps them, with their edits, and the file never changes.
     """
     return EditablePack(path) if is_pack(path) else list(iter_scenes(path))
 
 
 def iter_scenes(path: PathLike) -> Iterator[Scene]:
-    """As `load_scenes`, but each scene is read only when it is reached."""
+    """As `load_scenes`, but each scene is read only when it is reached, and none is kept."""
     return (source.read() for source in iter_sources(path))
 
 

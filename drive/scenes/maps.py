@@ -9,18 +9,24 @@ from numpy.typing import NDArray
 from drive import _core
 from drive.errors import SceneError
 from drive.scenes.check import check_scene
-from drive.scenes.heights import warn_of_paths_off_the_ground
+from drive.scenes.heights import on_the_road
+from drive.scenes.rounding import rounded
 from drive.scenes.scene import BIKE_LANE, Scene
 
 
 def build_map(scene: Scene, source: str | None = None) -> bytes:
     """Check a scene and index it. Equal scenes give equal bytes."""
     check_scene(scene, source)
-    warn_of_paths_off_the_ground(scene)
     try:
-        return _core.build_map(_track_arrays(scene) | _road_arrays(scene))
+        return _core.build_map(core_arrays(scene))
     except ValueError as error:
         raise SceneError(f"{source or f'scene {scene.id!r}'}: {error}") from None
+
+
+def core_arrays(scene: Scene) -> dict[str, Any]:
+    """What the core builds the map of a checked scene from."""
+    scene = on_the_road(rounded(scene))
+    return _track_arrays(scene) | _road_arrays(scene)
 
 
 def _starts(counts: Iterable[int]) -> NDArray[Any]:

@@ -37,6 +37,11 @@ class ObjectType(IntEnum):
     CYCLIST = 3
 
 
+# Length, width and height in metres, by `ObjectType`. The core has these for a size of 0.
+USUAL_SIZES = np.array([(1.0, 1.0, 1.0), (4.5, 2.0, 1.6), (0.8, 0.8, 1.7), (1.8, 0.8, 1.7)])
+_POSED_CAR = (4.5, 1.9, 1.6)
+
+
 class Light(IntEnum):
     UNKNOWN = 0
     RED = 1
@@ -64,7 +69,7 @@ class Tracks:
 
     x: Floats  # [objects, steps], as are the next six
     y: Floats
-    z: Floats
+    z: Floats  # NaN for an object that lies on the road
     heading: Floats
     vx: Floats
     vy: Floats
@@ -73,7 +78,7 @@ class Tracks:
     length: Floats  # [objects]; a size of 0 is simulated as the usual size of the type
     width: Floats
     height: Floats
-    goal: Floats  # [objects, 3]
+    goal: Floats  # [objects, 3]; a z of NaN lies on the road
     source_id: NDArray[np.int64]  # [objects], the id in the source, else the index
     expert: NDArray[np.bool_] | None = None  # [objects], replay only; None derives the marks
     scripted: NDArray[np.bool_] | None = None  # [objects], never driven by a row or by the traffic
@@ -91,9 +96,7 @@ class Tracks:
         return int(self.valid.shape[1])
 
     def _scripted(self) -> NDArray[np.bool_]:
-        """Code that knows nothing of `scripted` may have left it at another length, all false."""
-        marked = self.scripted is not None and np.any(self.scripted)
-        return np.asarray(self.scripted) if marked else np.zeros(len(self), bool)
+        return np.zeros(len(self), bool) if self.scripted is None else self.scripted
 
     @classmethod
     def from_poses(
@@ -102,12 +105,12 @@ class Tracks:
         y: ArrayLike = 0.0,
         heading: ArrayLike = 0.0,
         *,
-        z: ArrayLike = 0.0,
+        z: ArrayLike | None = None,
         speed: ArrayLike = 0.0,
         goal: ArrayLike | None = None,
-        length: ArrayLike = 4.5,
-        width: ArrayLike = 1.9,
-        height: ArrayLike = 1.6,
+        length: ArrayLike | None = None,
+        width: ArrayLike | None = None,
+        height: ArrayLike | None = None,
         type: ArrayLike = ObjectType.VEHICLE,
     ) -> Tracks:
         """Objects with a start and no further log: drivers, and what is parked.
@@ -116,18 +119,23 @@ class Tracks:
         vanishes after the first step. Use `from_paths` for what moves by itself.
 
         `x` has an entry per object; the others may be single values. Goals are (x, y) or
-        (x, y, z), and default to the starts.
+        (x, y, z), and default to the starts. What has no z lies on the road, and sizes default to
+        those of the type.
         """
         count = _numbers("x", x).size
         column = functools.partial(_per_object, count)
-        x, y, z = column("x", x), column("y", y), column("z", z)
+        x, y, z = column("x", x), column("y", y), column("z", np.nan if z is None else z)
         heading, speed = column("heading", heading), column("speed", speed)
         goals = np.stack([x, y, z], axis=1)
         if goal is not None and count:
             given = np.atleast_2d(_numbers("goal", goal))
             if given.shape[1:] not in ((2,), (3,)) or len(given) not in (1, count):
                 raise SceneError(f"goal must be one point or {count}, got shape {given.shape}")
+            goals[:, 2] = np.nan
             goals[:, : given.shape[1]] = given
+        types = column("type", type, np.uint8)
+        usual = USUAL_SIZES.take(types, axis=0, mode="clip")  # a wrong type is refused later
+        usual[types == ObjectType.VEHICLE] = _POSED_CAR
         return cls(
             x=x[:, None],
             y=y[:, None],
@@ -136,10 +144,10 @@ class Tracks:
             vx=(speed * np.cos(heading))[:, None],
             vy=(speed * np.sin(heading))[:, None],
             valid=np.ones((count, 1), bool),
-            type=column("type", type, np.uint8),
-            length=column("length", length),
-            width=column("width", width),
-            height=column("height", height),
+            type=types,
+            length=column("length", usual[:, 0] if length is None else length),
+            width=column("width", usual[:, 1] if width is None else width),
+            height=column("height", usual[:, 2] if height is None else height),
             goal=goals,
             source_id=np.arange(count, dtype=np.int64),
         )
@@ -151,7 +159,7 @@ class Tracks:
         y: ArrayLike,
         heading: ArrayLike | None = None,
         *,
-        z: ArrayLike = 0.0,
+        z: ArrayLike | None = None,
         valid: ArrayLike = True,
         length: ArrayLike = 0.0,
         width: ArrayLike = 0.0,
@@ -164,8 +172,10 @@ class Tracks:
         broadcasts to that. Velocity follows from them, and so does `heading` unless it is given.
         An object is absent where `valid` is false, and after its last step unless it is parked.
         Sizes and `type` are one value or one for each object; a size of 0 is the type's usual one.
+        Without `z`, a path lies on the road.
         """
-        given = {"x": x, "y": y, "z": z, "heading": 0.0 if heading is None else heading}
+        heights, facing = np.nan if z is None else z, 0.0 if heading is None else heading
+        given = {"x": x, "y": y, "z": heights, "heading": facing}
         arrays = [_numbers(name, values) for name, values in given.items()]
         try:
             *logs, present = np.broadcast_arrays(
@@ -181,7 +191,7 @@ class Tracks:
                 f"paths must be [objects, steps] with two steps or more, got {list(present.shape)}"
             )
         for name, log in zip(given, logs, strict=True):
-            if not np.isfinite(log[present]).all():
+            if name != "z" and not np.isfinite(log[present]).all():
                 raise SceneError(f"{name} must be finite wherever valid is true")
         x, y, z, heading_given = (np.where(present, log, 0.0) for log in logs)
         vx, vy = (paths.rate_of_change(log, present) / LOG_DT for log in (x, y))
@@ -258,7 +268,7 @@ class Road:
     """
 
     kind: RoadKind
-    points: Floats  # [n, 3]; (x, y) pairs are given z = 0
+    points: Floats  # [n, 3]; (x, y) pairs get z = 0, and lie on the lanes if those are elsewhere
     id: int = -1  # what `links` and signals refer to; -1 for none
     subtype: int = -1  # Waymo's map element code: lane type, or a line's colour and pattern
     speed_limit: float = 0.0  # lanes, in m/s; 0 for unknown
@@ -279,7 +289,7 @@ class Road:
 class Signal:
     """The traffic light of one lane."""
 
-    stop_point: Floats  # [3], where the stop line crosses the lane; (x, y) is given z = 0
+    stop_point: Floats  # [3], where the stop line crosses the lane; (x, y) lies on the lane
     states: NDArray[np.uint8]  # [steps], Light, at 10 Hz
     lane_id: int = -1  # a lane's `Road.id`; otherwise the lane at the stop point is taken
     cyclic: bool = False  # the states repeat; otherwise the light is unknown after them

@@ -66,10 +66,10 @@ def test_what_was_left_out_is_told_for_a_file_and_for_its_pack(capsys, tmp_path)
 @pytest.mark.parametrize(("lift", "where"), [(65, "above"), (-65, "below")])
 def test_objects_far_off_the_height_of_their_roads_are_warned_of(capsys, tmp_path, lift, where):
     file = street()
-    for item in file["objects"]:
+    for item in file["objects"][1:]:
         item["position"] = [p | {"z": p["z"] + lift} for p in item["position"]]
     assert main(["info", str(write_json(tmp_path / "lifted.json", file))]) == 0
-    assert f"3 of 3 objects lie far {where} the roads (about 65 m)" in capsys.readouterr().out
+    assert f"2 of 3 objects lie far {where} the roads (about 65 m)" in capsys.readouterr().out
 
     lane = file["roads"][0]
     deck = [p | {"x": p["x"] + dx, "z": p["z"] + lift} for dx in (0, 50) for p in lane["geometry"]]

@@ -105,10 +105,10 @@ def test_a_heading_that_flips_does_not_spin_the_box():
         assert state["speed"][1] * np.cos(state["heading"][1]) == pytest.approx(1, abs=1e-4)
 
 
-@pytest.mark.parametrize(("z", "moved"), [(65.0, True), (-40.0, True), (8.0, False)])
-def test_a_log_that_is_far_from_its_map_in_height_is_moved_onto_it(z, moved):
+@pytest.mark.parametrize("z", [65.0, -40.0, 8.0])
+def test_a_log_that_is_far_from_its_map_in_height_is_moved_onto_it(z):
     wall = line("road_edge", (5, -9), (5, 9))
     env = play(logged([np.arange(20.0)], z=z, roads=[wall], goal=(19, 0, z)), episode_length=19)
-    assert env.agent_state()["z"][0] == pytest.approx(0.8 if moved else z, abs=1e-4)
+    assert env.agent_state()["z"][0] == pytest.approx(0.8, abs=1e-4)
     [info] = hold(env, steps=19)["infos"]
-    assert (info["offroad_rate"], info["completion_rate"]) == (moved, 1)
+    assert (info["offroad_rate"], info["completion_rate"]) == (1, 1)

@@ -92,7 +92,7 @@ def test_the_state_flags_a_violation_on_its_step_only():
         {"x": 20.0, "heading": np.pi},
         {"x": 20.0, "speed": -10.0},
         {"x": 10.0, "y": -10.0, "heading": 1.5},
-        {"z": 8.0},
+        {"z": 8.0, "roads": [line("road_edge", (-99, -3, 7.2), (99, -3, 7.2))]},  # on a deck
     ],
 )
 def test_a_red_light_for_others_is_not_run(pose):

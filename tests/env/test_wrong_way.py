@@ -66,7 +66,8 @@ def test_no_way_is_wrong_where_lanes_overlap_or_cross():
 
 
 def test_a_lane_overhead_does_not_count():
-    assert not drive([line("lane", (99, 0, 6), (-99, 0, 6))], 0.0)["rewards"].any()
+    beside = line("lane", (-99, -3), (99, -3))
+    assert not drive([beside, line("lane", (99, 0, 6), (-99, 0, 6))], 0.0)["rewards"].any()
 
 
 @pytest.mark.parametrize(("type", "wrong"), [(ObjectType.PEDESTRIAN, 0), (ObjectType.CYCLIST, 1)])

@@ -90,7 +90,7 @@ def test_32_different_rollouts_start_at_step_11(export, policy):
     assert moving.shape == (32, 4, 80)
     assert moving[:, 0, 0] == pytest.approx(11, abs=0.06)
     assert len(np.unique(moving, axis=0)) == 32
-    assert (parked == np.array([25, 2, 0, 0])[:, None]).all()
+    assert (parked == np.float32([25, 2, 0.8, 0])[:, None]).all()
 
 
 def test_of_the_logged_future_only_goals_are_read(export):

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from drive import ObjectType, Road, Scene, Signal, Tracks
-from drive.scenes.maps import _road_arrays, _track_arrays, build_map
+from drive.scenes.maps import build_map, core_arrays
 from drive.scenes.towns import generate_town
 
 FRAMES, OBJECTS = 60, 28
@@ -77,7 +77,7 @@ def crowded():
 
 
 def dump(scene):
-    arrays = _track_arrays(scene) | _road_arrays(scene)
+    arrays = core_arrays(scene)
     sizes = *arrays["valid"].shape, len(scene.roads), len(scene.signals)
     parts = [np.array([*sizes, arrays["ego"], arrays["spawn_drivers"]], "<i4")]
     for dtype, names in ARRAYS.items():

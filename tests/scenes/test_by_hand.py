@@ -1,7 +1,6 @@
 """Scenarios that are written as code."""
 
 import copy
-import dataclasses
 
 import numpy as np
 import pytest
@@ -28,7 +27,7 @@ def test_velocity_and_heading_follow_from_the_positions():
     np.testing.assert_allclose(tracks.heading, [[np.pi / 2] * 60, [np.pi] * 60])
     np.testing.assert_allclose(tracks.vy[0, [0, 20, 50]], [0, 2, 0], atol=1e-9)
     np.testing.assert_allclose(tracks.vx[1, valid[1]], -3)
-    np.testing.assert_allclose(tracks.goal[0], (30, 4, 0))
+    np.testing.assert_allclose(tracks.goal[0], (30, 4, np.nan))
 
 
 @pytest.mark.parametrize("traffic", ["replay", "idm"])
@@ -86,13 +85,6 @@ def test_a_packs_scene_is_warned_of_when_it_is_drawn(tmp_path):
     with pytest.warns(UserWarning, match="'b': object 1 .* vanishes") as caught:
         Drive(map_dir=tmp_path / "s.pack", num_agents=20).reset()
     assert len(caught) == 1
-
-
-def test_code_that_knows_only_the_older_fields_can_still_pick_objects():
-    tracks = Tracks.from_poses([0, 9], goal=(50, 0))
-    older = [f.name for f in dataclasses.fields(Tracks) if f.name not in ("expert", "scripted")]
-    first = dataclasses.replace(tracks, **{name: getattr(tracks, name)[:1] for name in older})
-    assert play(Scene("s", tracks=first)).num_agents == 1
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def _tracks(pace):
             type=np.where(walks, ObjectType.PEDESTRIAN, ObjectType.VEHICLE),
             length=np.where(walks, 0.8, 4 + np.arange(len(arm)) / 8),
             width=np.where(walks, 0.8, 1.9),
+            height=1.6,
         ),
         x=paths[..., 0],
         y=paths[..., 1],

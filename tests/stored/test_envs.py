@@ -47,6 +47,8 @@ def test_it_shows_what_it_showed_then(path):
     # The id of a town has grown to tell its size and style, and it still answers to the old one.
     ids = then["attributes"]["scene_ids"]
     then["attributes"]["scene_ids"] = [pool.ids[pool.index(id)] for id in ids]
+    for name, sums in now.pop("sums").items():  # of roads that are now rounded to 0.1 mm
+        assert sums == pytest.approx(then["sums"][name], abs=1e-3), name
     for part, found in now.items():
         assert {name: found[name] for name in then[part]} == then[part], part
 

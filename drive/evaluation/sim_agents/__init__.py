@@ -13,6 +13,7 @@ from drive.evaluation.sim_agents.rollouts import ROLLOUTS, RULES, logged_rollout
 from drive.evaluation.sim_agents.submission import encode_scenario, write_submission
 from drive.policies.load import BUILT_IN
 from drive.policies.playback import Player
+from drive.scenes.heights import on_the_road
 from drive.scenes.scene import PRESENT_STEP
 from drive.terminal.console import warn
 
@@ -66,7 +67,7 @@ def export_sim_agents(
 
 def _scenario(source: Player, id: str, along_lanes: bool) -> bytes | str:
     """A submission that holds one scene, or why that is skipped."""
-    scene = source.pool.scene(source.pool.index(id))
+    scene = on_the_road(source.pool.scene(source.pool.index(id)))
     tracks = scene.tracks
     if scene.id != id:
         return "an earlier scene has the same id"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import zlib
 from collections.abc import Iterable, Sequence
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from drive._core import MAP_VERSION, log_frames
 from drive.errors import SceneError
 from drive.files import atomic_write, user_path
+from drive.files.mapping import map_file
 from drive.scenes.check import check_scene
 from drive.scenes.maps import build_map
 from drive.scenes.pack import layout
@@ -57,9 +57,6 @@ class Pack(Sequence[Scene]):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path).absolute()
-        self._open()
-
-    def _open(self) -> None:
         self._bytes = self._map_file()
         self.header = self._read_header()
         self._table, self.ids = self._read_table()
@@ -153,7 +150,7 @@ class Pack(Sequence[Scene]):
                     raise self._error("is empty, damaged or no pack: it lacks the magic number")
                 if len(head) < layout.HEADER_BYTES:
                     raise self._error("the pack is cut within its header")
-                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                return map_file(file)
         except OSError as error:
             raise self._error(f"cannot be read: {error.strerror}") from None
 

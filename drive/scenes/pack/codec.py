@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
+from drive.scenes.rounding import Corner, corners, to_lines, to_units
 from drive.scenes.scene import LOGS, Neighbor, Road, Scene, Signal, Tracks
 
-_UNITS_PER_METRE = 10_000  # decimal, so that coordinates typed by hand come back exactly
 _Count = Annotated[int, Meta(ge=0)]
 
 
@@ -59,6 +59,7 @@ class _Section(Struct):
     notes: Annotated[tuple[str, ...], Meta(max_length=limits.MAX_NOTES)] = ()
     scripted: bytes | None = None
     present_sizes: dict[int, tuple[float, float, float]] = {}
+    corners: Annotated[list[Corner], Meta(max_length=2)] = []
 
 
 def encode_scene(scene: Scene) -> bytes:
@@ -66,7 +67,7 @@ def encode_scene(scene: Scene) -> bytes:
     tracks = scene.tracks
     logs = np.array([getattr(tracks, name)[tracks.valid] for name in LOGS], "<f8").view("<u8")
     logs[:, 1:] = logs[:, 1:] ^ logs[:, :-1]  # neighbours share their leading bits
-    bends = np.diff(_rounded_points(scene), n=2, prepend=np.zeros((3, 2), "<i8"))
+    bends = np.diff(to_units(scene), n=2, prepend=np.zeros((3, 2), "<i8"))
     section = _Section(
         id=str(scene.id),
         ego_index=None if scene.ego_index is None else int(scene.ego_index),
@@ -84,6 +85,7 @@ def encode_scene(scene: Scene) -> bytes:
         scripted=_deflate(tracks.scripted, "u1") if tracks._scripted().any() else None,
         roads=[_encode_road(road) for road in scene.roads],
         points=_deflate((bends << 1) ^ (bends >> 63), "<i8"),  # zigzag: small either way
+        corners=corners(scene),
         signals=[_encode_signal(signal) for signal in scene.signals],
         notes=tuple(note.encode(errors="backslashreplace").decode() for note in scene.notes),
         present_sizes={
@@ -116,24 +118,6 @@ def decode_scene(data: bytes | memoryview) -> Scene:
     )
 
 
-class FrozenScene:
-    """A checked scene as it is now, in little memory. `thaw` gives a copy, exact to the bit."""
-
-    def __init__(self, scene: Scene) -> None:
-        self._section = encode_scene(scene)
-        self._points = _deflate(_points(scene), "<f8")
-
-    def thaw(self) -> Scene:
-        scene = decode_scene(self._section)
-        counts = [len(road.points) for road in scene.roads]
-        points = np.ascontiguousarray(_inflate(self._points, "<f8", 3, sum(counts)).T)
-        for road, exact in zip(
-            scene.roads, np.split(points, np.cumsum(counts, dtype=int)), strict=False
-        ):
-            road.points = exact
-        return scene
-
-
 def content_digest(scene: Scene) -> int:
     """64 bits that are the same for a checked scene and for its copy from a pack.
 
@@ -154,20 +138,14 @@ def content_digest(scene: Scene) -> int:
         [msgspec.structs.astuple(_encode_signal(signal)) for signal in signals],
     ]
     digest = hashlib.sha256(msgspec.msgpack.encode(facts))
-    logs = (getattr(tracks, name)[tracks.valid] for name in LOGS)
-    for values in (*logs, tracks.type, tracks.length, tracks.width, tracks.height, tracks.goal):
+    # A missing height goes in as 0, and a goal's as that of its object's start.
+    z = np.nan_to_num(tracks.z)
+    goal = np.where(np.isnan(tracks.goal), z[:, :1] if z.size else 0, tracks.goal)
+    logs = ((z if name == "z" else getattr(tracks, name))[tracks.valid] for name in LOGS)
+    for values in (*logs, tracks.type, tracks.length, tracks.width, tracks.height, goal):
         digest.update(np.ascontiguousarray(values, "<f8").tobytes())
-    digest.update(tracks.valid.tobytes() + _rounded_points(scene).tobytes())
+    digest.update(tracks.valid.tobytes() + to_units(scene).tobytes())
     return int.from_bytes(digest.digest()[:8], "little")
-
-
-def _points(scene: Scene) -> NDArray[np.float64]:
-    """Those of all roads, [3, n]."""
-    return np.concatenate([np.empty((0, 3)), *(road.points for road in scene.roads)]).T
-
-
-def _rounded_points(scene: Scene) -> NDArray[np.int64]:
-    return np.rint(_points(scene) * _UNITS_PER_METRE).astype("<i8", order="C")
 
 
 def _encode_road(road: Road) -> _Road:
@@ -222,7 +200,6 @@ def _decode_roads(section: _Section) -> list[Road]:
     check_count(sum(counts), limits.MAX_POINTS, "road points")
     zigzag = _inflate(section.points, "<i8", 3, sum(counts))
     units = ((zigzag >> 1) ^ -(zigzag & 1)).cumsum(axis=1).cumsum(axis=1)
-    lines = np.split(np.ascontiguousarray(units.T) / _UNITS_PER_METRE, np.cumsum(counts, dtype=int))
     return [
         Road(
             ROAD_KINDS[r.kind],
@@ -235,7 +212,7 @@ def _decode_roads(section: _Section) -> list[Road]:
             r.neighbors,
             r.yields,
         )
-        for r, points in zip(section.roads, lines[:-1], strict=True)
+        for r, points in zip(section.roads, to_lines(units, section.corners, counts), strict=True)
     ]
 
 

@@ -9,6 +9,8 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from drive.storage import pack_v1
+
 MAGIC = b"DRIVEPAK"
 VERSION = 2
 ALIGNMENT = 64
@@ -24,7 +26,7 @@ ENTRY = np.dtype(
         ("digest", "<u8"),
     ]
 )
-ENTRY_BY_VERSION = {1: np.dtype(ENTRY.descr[:-1]), VERSION: ENTRY}
+ENTRY_BY_VERSION = {1: pack_v1.ENTRY, VERSION: ENTRY}
 
 
 class Header(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ MPH = 0.44704  # in m/s
 _TYPES_NAMED = 5  # in a note
 _HEAD_BYTES = 16384
 _UNMEASURED_BYTES = 16 * 2**20  # a compressed file that is larger is measured before it is held
-_NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=[\s,\]}])")
+_NOT_FINITE = re.compile(r"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=[\s,\]}])")
 
 
 class Head(NamedTuple):
@@ -56,7 +56,7 @@ class Head(NamedTuple):
 
     path: Path
     data: bytes
-    text: bytes  # the same as UTF-8, without leading space
+    text: bytes  # the same without a byte order mark and leading space
     damaged: bool  # the compressed data broke off after `data`
 
 
@@ -68,7 +68,7 @@ def read_head(path: Path) -> Head:
                 data += piece
     except SceneError:
         damaged = True
-    return Head(path, data, to_utf8(data).lstrip(), damaged)
+    return Head(path, data, data.removeprefix(codecs.BOM_UTF8).lstrip(), damaged)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -93,27 +93,23 @@ def revision(path: Path) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def to_utf8(text: bytes) -> bytes:
-    """Text without a byte order mark, also from UTF-16, which Windows shells write."""
-    encoding = json.detect_encoding(text)
-    return text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
-
-
 def decode_json(content: bytes, schema: type[T]) -> T:
     """Parse and validate JSON. NaN and Infinity, which Python writes, are read as null."""
-    content = to_utf8(content)
     if len(content) > limits.MAX_JSON_VALUES:
         check_count(content.count(b","), limits.MAX_JSON_VALUES, "JSON values")
     try:
+        text = content.decode("utf-8-sig")
         try:
-            return msgspec.json.decode(content, type=schema, strict=False)
+            return msgspec.json.decode(text, type=schema, strict=False)
         except msgspec.DecodeError:
-            if b"NaN" not in content and b"Infinity" not in content:
+            if "NaN" not in text and "Infinity" not in text:
                 raise
-            return msgspec.json.decode(_NOT_FINITE.sub(b"null", content), type=schema, strict=False)
+            return msgspec.json.decode(_NOT_FINITE.sub("null", text), type=schema, strict=False)
+    except UnicodeDecodeError as error:
+        raise SceneError(f"byte {error.start:,} is not UTF-8: save the JSON as UTF-8") from None
     except msgspec.ValidationError as error:
         raise SceneError(f"unexpected JSON content: {error}") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise SceneError(f"cut or malformed JSON: {error}") from None
 
 

@@ -5,14 +5,13 @@ import pickle
 import pytest
 
 from drive import load_scenes
-from drive.scenes.pack import edits, write_pack
+from drive.scenes.pack import write_pack
 from tests.helpers.running import digest, started
 from tests.helpers.scenes import numbered
 
 
 @pytest.fixture
-def pack(tmp_path, monkeypatch):
-    monkeypatch.setattr(edits, "_WATCHED_AFTER_RELEASE", 2)
+def pack(tmp_path):
     write_pack(tmp_path / "a.pack", numbered(20))
     return load_scenes(tmp_path / "a.pack")
 
@@ -38,6 +37,15 @@ def test_a_scene_that_is_held_may_be_edited_much_later(pack):
     assert [scene.ego_index for scene in pack] == [0] + [None] * 19
 
 
-def test_reading_alone_holds_few_scenes(pack):
+def test_parts_that_are_held_without_their_scenes_may_be_edited(tmp_path):
+    write_pack(tmp_path / "many.pack", numbered(300))
+    pack = load_scenes(tmp_path / "many.pack")
+    for lengths in [scene.tracks.length[:] for scene in pack]:
+        lengths[:] = 7
+    assert [scene.tracks.length[0] for scene in pack] == [7] * 300
+    assert set(started(map_dir=pack, num_agents=60).state()["length"]) == {7}
+
+
+def test_reading_alone_is_no_edit(pack):
     assert len([scene.id for scene in pack]) == 20
-    assert not pack.edits() and len(pack._watched) < 8
+    assert not pack.edits() and len(pickle.dumps(pack)) < 1000

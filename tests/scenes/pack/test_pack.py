@@ -1,10 +1,13 @@
 import pickle
+import resource
 import zlib
+from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 
+from drive import Drive
 from drive._core import MAP_VERSION
 from drive.errors import SceneError
 from drive.scenes.load import load_scenes
@@ -13,6 +16,7 @@ from drive.scenes.pack import Pack, is_pack, pack_scene, write_pack
 from drive.scenes.scene import Road, Scene, Tracks
 from tests.helpers.packs import write_raw
 from tests.helpers.scene_files import assert_same
+from tests.helpers.scenes import jumble, numbered, ring
 
 
 @pytest.fixture
@@ -44,6 +48,28 @@ def test_hand_made_scenes_in_any_number_types_come_back(tmp_path):
     edited.tracks.goal = np.asfortranarray(edited.tracks.goal.astype(">f4"))
     write_pack(tmp_path / "p", [edited, Scene("bare")])
     assert_same(list(Pack(tmp_path / "p")), [scene, Scene("bare")])
+
+
+@pytest.mark.parametrize("source", [ring(), *map(jumble, range(3))])
+def test_a_pack_its_scenes_and_their_sources_give_the_same_map(tmp_path, source):
+    source.save(tmp_path / "p")
+    pack = load_scenes(tmp_path / "p")
+    assert pack.map_bytes(0) == build_map(pack[0]) == build_map(source)
+    assert pack_scene(pack[0]) == pack_scene(source)
+
+
+def test_a_folder_may_hold_more_packs_than_files_may_be_open(tmp_path):
+    most = max(int(path.name) for path in Path("/dev/fd").iterdir()) + 30
+    for scene in numbered(2 * most):
+        scene.save(tmp_path / f"{scene.id}.pack")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, limits[1]))
+    try:
+        env = Drive(map_dir=tmp_path, num_agents=200)
+        env.reset()
+        assert len(env.all_scene_ids) == len(load_scenes(tmp_path)) == 2 * most
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_it_is_a_sequence_with_aligned_maps_that_are_not_copied(path, scene):

@@ -67,12 +67,18 @@ def test_nocturne_columns_without_heights_or_ids(read, scene):
     assert (flat.id, flat.roads[0].id, flat.roads[0].subtype) == ("old.v2", -1, -1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_text_as_editors_save_it(read, scene, encoding, pack):
     file = {"notes": "é" * 20_000, **dict(reversed(street().items()))}
     text = "\r\n" + json.dumps(file, indent=4, ensure_ascii=False).replace("\n", "\r\n")
     assert_same(read(pack(text.encode(encoding)), "no extension"), scene)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_other_encodings_are_refused_by_name(refusal, encoding):
+    text = json.dumps(street() | {"scenario_id": "é"}, ensure_ascii=False)
+    refusal(text.encode(encoding), "save the JSON as UTF-8")
 
 
 @pytest.mark.parametrize("filler", [math.nan, -math.inf, None, 0.0001])

@@ -11,7 +11,6 @@ from drive.scenes.scene import Floats
 
 OPEN_GROUND = np.inf  # the one storey of all road that has none above or below it
 SAME_LEVEL = 1.0  # roads that come this close in height belong to one surface
-_FEW_STOREYS = 32
 _MARGIN = 0.5  # roads this close, seen from above, could affect each other's outline
 # Where only some roads have heights, exporters join them by cliffs that no car can climb. Those
 # count as having the room that they climb in this many metres, whatever passes near them.
@@ -22,17 +21,15 @@ _BATCH = 1024  # spans compared with the map at a time, which bounds memory
 def span_storeys(shapely: ModuleType, strips: list[Strip]) -> dict[Strip, Floats]:
     """For each span between two cross-sections of a strip, the storey that traces its edges.
 
-    A whole number is a storey of one metre. Each storey costs a pass, so in a tall map they are as
-    thick as the room above and below a span allows. A low map has thin ones only, which keeps the
-    points of its edges, and so the bytes of runs on it, as released.
+    A whole number is a storey of one metre. Each storey costs a pass, so they are as thick as the
+    room above and below a span allows.
     """
     storeys = np.concatenate([storey(strip.origin[:-1, 2]) for strip in strips])
-    if len(np.unique(storeys)) > _FEW_STOREYS:
-        # With a quarter of the room each, two storeys keep half of it between them.
-        thickness = 2 ** np.floor(np.log2(_room(shapely, strips) / 4))
-        # A thick storey is named after its middle, which no other has, and kept off whole numbers.
-        middle = (np.floor(storeys / thickness) + 0.5) * thickness + 0.25
-        storeys = np.where(thickness > 1, middle, storeys)
+    # With a quarter of the room each, two storeys keep half of it between them.
+    thickness = 2 ** np.floor(np.log2(_room(shapely, strips) / 4))
+    # A thick storey is named after its middle, which no other has, and kept off whole numbers.
+    middle = (np.floor(storeys / thickness) + 0.5) * thickness + 0.25
+    storeys = np.where(thickness > 1, middle, storeys)
     bounds = np.cumsum([len(strip.s) - 1 for strip in strips])
     return dict(zip(strips, np.split(storeys, bounds[:-1]), strict=True))
 

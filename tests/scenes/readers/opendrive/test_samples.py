@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from drive.scenes.check import check_scene
-from drive.scenes.readers.opendrive import read_opendrive, storeys
+from drive.scenes.readers.opendrive import read_opendrive
 from tests.helpers.opendrive import edge_contacts, is_loop, of_kind, segments
 from tests.helpers.scene_files import assert_runs
 
@@ -69,18 +69,6 @@ def test_every_stop_sign_and_crosswalk_is_read(data_dir, name, signs, crosswalks
         signs,
         crosswalks,
     )
-
-
-@pytest.mark.parametrize("name", ["Town04", "Town05_signals"])
-def test_a_tall_map_gets_the_edges_that_a_low_one_does(data_dir, name, monkeypatch):
-    low = sample(data_dir, name)
-    monkeypatch.setattr(storeys, "_FEW_STOREYS", 0)
-    tall = sample.__wrapped__(data_dir, name)
-    assert len(of_kind(tall, "road_edge")) == len(of_kind(low, "road_edge"))
-    assert all(map(is_loop, of_kind(tall, "road_edge")))
-    tree = shapely.STRtree(shapely.linestrings(segments(low, "road_edge")))
-    points = shapely.points(segments(tall, "road_edge").mean(axis=1))
-    assert tree.query_nearest(points, return_distance=True)[1].max() < 0.05
 
 
 def test_the_lanes_of_a_motorway_have_neighbours_one_lane_away(data_dir):
