@@ -20,7 +20,7 @@ PUFFERLIB_VERSION = "3.0.0"
 # The `train` extra, and what else PufferLib builds with and imports. A package that is installed
 # stays as it is, unless it is older than this.
 REQUIREMENTS = [
-    *("torch>=2.4", "joblib>=1.4", "matplotlib>=3.8"),
+    *("torch>=2.4", "matplotlib>=3.8"),
     *("gym>=0.23", "psutil", "pyro-ppl", "rich", "rich-argparse", "setuptools", "wheel"),
 ]
 # Where one of these has to be installed, it is the release that the tests run with.

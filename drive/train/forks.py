@@ -9,7 +9,6 @@ import math
 import multiprocessing
 import sys
 
-import joblib
 import torch
 
 from drive.config.run import RunConfig
@@ -19,6 +18,7 @@ from drive.train.links import ForkLink, RankLostError, under_launcher
 from drive.train.plan import Plan
 from drive.train.run import Outcome, run
 from drive.train.update import Callback
+from drive.workers.parallel import available_cores
 from drive.workers.processes import Team
 
 # Every rank adds its minibatch to one gradient step, and larger steps teach little more.
@@ -60,7 +60,7 @@ def rank_count(config: RunConfig) -> int:
     if obstacle or wanted:
         return max(wanted, 1)
     useful = max((config.train.steps or math.inf) / STEPS_PER_RANK, 2)
-    return max(int(min(joblib.cpu_count() / config.env.num_threads, useful, MOST_RANKS)), 1)
+    return max(int(min(available_cores() / config.env.num_threads, useful, MOST_RANKS)), 1)
 
 
 def _why_no_forks(config: RunConfig) -> str | None:

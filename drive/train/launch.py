@@ -31,7 +31,6 @@ def _torch_loaded(threads: int) -> Iterator[None]:
         if _WAIT_POLICY not in os.environ:
             os.environ[_WAIT_POLICY] = "PASSIVE"
             restore.callback(os.environ.pop, _WAIT_POLICY, None)
-        for module in ("torch", "joblib"):
-            require(module, "train", "drive train")
+        require("torch", "train", "drive train")
         with torch_threads(threads):
             yield

@@ -43,7 +43,7 @@ def run(small_config, tmp_path, monkeypatch):
 def test_the_default_is_a_rank_for_each_core(monkeypatch, cores, tables, count):
     from drive.train import forks
 
-    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    monkeypatch.setattr(forks, "available_cores", lambda: cores)
     config = RunConfig.resolve(read_config("default"), {"train": {"device": "cpu"}}, tables)
     assert forks.rank_count(config) == count
 
