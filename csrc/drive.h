@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DRIVE_MAP_VERSION 2
+#define DRIVE_MAP_VERSION 3
 #define DRIVE_RAY_COUNT 32
 #define DRIVE_MAX_CONTROL_SLOTS 16
 
@@ -156,7 +156,11 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
     TERM(REVERSING, reversing)                                                                     \
     TERM(COMFORT, comfort)                                                                         \
     STAT(WRONG_WAY, wrong_way_rate)                                                                \
-    TERM(WRONG_WAY, wrong_way)
+    TERM(WRONG_WAY, wrong_way)                                                                     \
+    STAT(ARRIVAL_SCORE, arrival_score)                                                             \
+    STAT(STALLED, stall_rate)                                                                      \
+    STAT(COMFORTABLE, comfort)                                                                     \
+    STAT(AT_FAULT_COLLISIONS, at_fault_collisions)
 
 #define DRIVE_SKIP(constant, name)
 #define DRIVE_TERMS(X) DRIVE_STATS(DRIVE_SKIP, X)
@@ -210,6 +214,12 @@ typedef enum DriveBehavior {
     DRIVE_NEW_GOAL,
 } DriveBehavior;
 
+// What the two numbers of an action control.
+typedef enum DriveDynamics { DRIVE_CLASSIC, DRIVE_JERK, DRIVE_DYNAMICS_COUNT } DriveDynamics;
+
+// How an agent senses what is around it.
+typedef enum DriveSenses { DRIVE_VECTOR, DRIVE_RAYS } DriveSenses;
+
 // Drawn from [low, high] for each episode if `varies`, unless `fixed`; otherwise `value`.
 typedef struct DriveParameterRule {
     float value, low, high;
@@ -225,9 +235,11 @@ typedef struct DriveConfig {
     int32_t report_interval; // in steps; with 0 only whole rounds are reported
     int32_t init_steps, random_init_steps;
     double dt;
-    bool jerk, continuous, rays, observe_lanes, observe_time;
+    int32_t dynamics_model; // DriveDynamics
+    int32_t observation;    // DriveSenses
+    bool continuous, observe_lanes, observe_time;
     bool float16; // observations are rounded to it
-    bool idm, lane_changes, lively, area_rule;
+    bool reactive_traffic, lane_changes, lively, area_rule;
     float blind_traffic, braking_traffic;
     int32_t ray_partners, max_partners, max_roads, max_controls;
     int32_t control_mode;                                        // DriveControlMode
@@ -301,12 +313,18 @@ typedef struct DriveBuffers {
     uint8_t *terminals, *truncations, *masks;
 } DriveBuffers;
 
+// The kind of action that a policy chooses.
+typedef struct DriveActionKind {
+    uint8_t dynamics_model; // DriveDynamics
+    uint8_t continuous;
+} DriveActionKind;
+
 // The member that matches `continuous` is used.
 typedef struct DriveActions {
     int64_t *discrete; // [rows]
     float *continuous; // [rows, 2]
-    // [rows] or NULL. In a step, the rows that follow the dynamics model that is not the config's.
-    const uint8_t *other_model;
+    // [rows] where policies of several kinds share a step, or NULL if all are of the config's kind.
+    const DriveActionKind *kinds;
 } DriveActions;
 
 typedef struct DriveSim DriveSim;
@@ -334,7 +352,7 @@ typedef struct DrivePolicy {
     bool mirror; // it is also asked about the mirrored world
 } DrivePolicy;
 
-// A copy of the policy takes the place of the reactive driver in the cars that `idm` simulates.
+// A copy of the policy takes the place of the reactive driver in the traffic's cars.
 // Call it once, before any world is staged.
 DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *policy);
 
@@ -353,7 +371,8 @@ typedef struct DriveStepResult {
     double totals[DRIVE_STAT_COUNT]; // sums over the episodes reported in this step
 } DriveStepResult;
 
-// `tick` counts this step. `resampled` is the group whose staged worlds take over, or -1.
+// `tick` counts this step. `resampled` is the group whose staged worlds take over, or -1. The maps
+// of the worlds that it had must stay open until the next step, reset or load.
 DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled,
                            DriveStepResult *result);
 
@@ -367,21 +386,17 @@ typedef struct DriveTurn {
 // and what they would report is dropped. A bad action of any stops all before they begin.
 DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count);
 
-typedef enum DriveDriver { DRIVE_EXPERT, DRIVE_IDM } DriveDriver;
+// The built-in drivers that can be asked what a row should do.
+typedef enum DriveAdvisor { DRIVE_EXPERT, DRIVE_REACTIVE } DriveAdvisor;
 
-// A policy that was trained under other settings, and the rows that it drives. Of `config`, only
-// what shapes observations and actions is read.
-typedef struct DriveViewpoint {
-    const DriveConfig *config;
-    const uint8_t *rows; // [rows], or NULL for all
-} DriveViewpoint;
+// Writes the action of this kind that the advisor would take in each row. It changes nothing.
+void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
+                      DriveActions actions);
 
-// Writes the actions that a built-in driver takes now. Other rows get those that do nothing.
-void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
-                   DriveActions actions);
-
-// Writes [rows, drive_observation_size(viewpoint.config)], always as float32. Other rows get zeros.
-DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations);
+// Writes [rows, drive_observation_size(config)] as float32, for a policy that was trained under
+// other settings. It changes nothing. Rows that `selected` leaves out get zeros; NULL selects all.
+DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,
+                              float *observations);
 
 // In the source's frame. NaN leaves a value as it is.
 typedef struct DriveStateChange {
@@ -421,6 +436,8 @@ DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, 
     X(double, y)                                                                                   \
     X(double, z)                                                                                   \
     X(float, heading)                                                                              \
+    X(float, left) /* metres that the line reaches to either side */                               \
+    X(float, right)                                                                                \
     X(int32_t, world)                                                                              \
     X(int32_t, light)                                                                              \
     X(bool, stop_sign)
@@ -429,6 +446,7 @@ DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, 
     X(int32_t, world)                                                                              \
     X(int32_t, scene)                                                                              \
     X(int32_t, id)                                                                                 \
+    X(int32_t, type)                                                                               \
     X(int32_t, lane)                                                                               \
     X(double, x)                                                                                   \
     X(double, y)                                                                                   \
@@ -443,22 +461,54 @@ DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, 
     X(bool, collided)                                                                              \
     X(bool, offroad)
 
+// Snapshots hold these numbers, so add new lines at the end.
+#define DRIVE_EVENT_KINDS(X)                                                                       \
+    X(GOAL, goal)                                                                                  \
+    X(COLLISION, collision)                                                                        \
+    X(OFFROAD, offroad)                                                                            \
+    X(RED_LIGHT, red_light)                                                                        \
+    X(STOP_SIGN, stop_sign)                                                                        \
+    X(WRONG_WAY, wrong_way)                                                                        \
+    X(STALL, stall)
+
+// Something that began in a step. `other` is the id of the object that was touched, or -1.
+#define DRIVE_EVENT_FIELDS(X)                                                                      \
+    X(double, x)                                                                                   \
+    X(double, y)                                                                                   \
+    X(int32_t, world)                                                                              \
+    X(int32_t, scene)                                                                              \
+    X(int32_t, row)                                                                                \
+    X(int32_t, id)                                                                                 \
+    X(int32_t, kind)                                                                               \
+    X(int32_t, other)                                                                              \
+    X(bool, at_fault)
+
 // clang-format off
+#define X(constant, name) DRIVE_EVENT_##constant,
+typedef enum DriveEventKind { DRIVE_EVENT_KINDS(X) DRIVE_EVENT_KIND_COUNT } DriveEventKind;
+#undef X
+
 #define X(type, name) type name;
+typedef struct DriveEvent { DRIVE_EVENT_FIELDS(X) } DriveEvent;
 typedef struct DriveObjectState { DRIVE_OBJECT_FIELDS(X) } DriveObjectState;
 typedef struct DriveControlState { DRIVE_CONTROL_FIELDS(X) } DriveControlState;
 typedef struct DriveAgentState { DRIVE_AGENT_FIELDS(X) } DriveAgentState;
 #undef X
 // clang-format on
 
-// The kinds of record that a caller can ask about. A snapshot holds the last three.
+const char *drive_event_name(int kind);
+
+// The kinds of record. A caller can ask about the first four, and a snapshot holds the others.
 typedef enum DriveTable {
     DRIVE_OBJECTS,
     DRIVE_CONTROLS,
     DRIVE_AGENTS,
+    DRIVE_EVENTS,
     DRIVE_ROWS,
     DRIVE_WORLDS,
     DRIVE_ACTORS,
+    DRIVE_CARS,    // one for each actor that is no walker
+    DRIVE_WALKERS, // one for each that is
 } DriveTable;
 
 typedef enum DriveType {
@@ -482,12 +532,16 @@ typedef struct DriveFields {
     int32_t count;
 } DriveFields;
 
-// The fields of the first three tables.
+// The fields of the first four tables.
 DriveFields drive_query_fields(void);
 
-// Each returns how many it wrote; given NULL, how many it may write at most.
-size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects);
-size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls);
+// Each returns how many it wrote; given NULL, how many it may write at most. With `final`, they
+// show the last step's end as the judge saw it, before anyone left, restarted or was resampled.
+size_t drive_sim_objects(DriveSim *sim, bool final, DriveObjectState *objects);
+size_t drive_sim_controls(const DriveSim *sim, bool final, DriveControlState *controls);
+
+// What the judge saw in the last step, row by row. It returns their number, also given NULL.
+size_t drive_sim_events(const DriveSim *sim, DriveEvent *events);
 
 // Fills an array of [rows] for each of DRIVE_AGENT_FIELDS. A row whose episode ended in the last
 // step shows its state at that end.

@@ -15,11 +15,17 @@ MAP_VERSION = DRIVE_MAP_VERSION
 PARAMETERS = tuple([drive_parameter_name(i).decode() for i in range(DRIVE_PARAMETER_COUNT)])
 REWARD_TERMS = tuple([drive_term_name(i).decode() for i in range(DRIVE_TERM_COUNT)])
 STATS = tuple([drive_stat_name(i).decode() for i in range(DRIVE_STAT_COUNT)])
+EVENT_KINDS = tuple([drive_event_name(i).decode() for i in range(DRIVE_EVENT_KIND_COUNT)])
 RAY_ANGLES = tuple([drive_ray_angle(i) for i in range(DRIVE_RAY_COUNT)])
 MIRRORED_RAYS = tuple([drive_mirrored_ray(i) for i in range(DRIVE_RAY_COUNT)])
 
 SIMD_CHOICES = {"auto": DRIVE_SIMD_AUTO, "avx2": DRIVE_SIMD_AVX2, "baseline": DRIVE_SIMD_BASELINE}
 
+DYNAMICS_MODELS = {"classic": DRIVE_CLASSIC, "jerk": DRIVE_JERK}
+ACTION_KIND = np.dtype([("dynamics_model", np.uint8), ("continuous", np.bool_)])
+
+_ADVISORS = {"expert": DRIVE_EXPERT, "idm": DRIVE_REACTIVE}
+_SENSES = {"vector": DRIVE_VECTOR, "rays": DRIVE_RAYS}
 _CONTROL_MODES = {
     "control_vehicles": DRIVE_CONTROL_VEHICLES,
     "control_agents": DRIVE_CONTROL_AGENTS,
@@ -50,6 +56,15 @@ _DTYPES = {
 }
 
 
+def with_ratios(figures):
+    """Means or sums of the statistics, and the figures that are ratios of those.
+
+    A ratio of means over episodes is not the mean of their ratios, so it is worked out last.
+    """
+    incidents = figures["at_fault_collisions"] + figures["offroad_events"]
+    return {**figures, "at_fault_per_km": 1000 * incidents / max(figures["distance"], 1e-3)}
+
+
 def road_code(kind):
     return _ROAD_KINDS.get(kind, DRIVE_UNUSED_ROAD)
 
@@ -71,6 +86,8 @@ cdef list state_names():
 
 _OBJECT = np.dtype(query_fields(DRIVE_OBJECTS), align=True)
 _CONTROL = np.dtype(query_fields(DRIVE_CONTROLS), align=True)
+_EVENT = np.dtype(query_fields(DRIVE_EVENTS), align=True)
+_EVENT_NAMES = np.array(EVENT_KINDS)
 _AGENT = {name: dtype for name, (dtype, _) in query_fields(DRIVE_AGENTS).items()}
 STATE_CHANGE = np.dtype(
     [("row", np.int64), *((name, np.float64) for name in "x y heading speed goal_x goal_y".split())]
@@ -236,13 +253,13 @@ cdef class Rules:
             "longest_episode": timing[0],
             "resample_frequency": timing[1],
             "report_interval": config.report_interval or 0,
-            "jerk": config.dynamics_model == "jerk",
+            "dynamics_model": DYNAMICS_MODELS[config.dynamics_model],
             "continuous": config.action_type == "continuous",
-            "rays": config.observation == "rays",
+            "observation": _SENSES[config.observation],
             "float16": config.observation_dtype == "float16",
             "area_rule": config.offroad_rule == "area",
             "lively": config.town_style == "lively",
-            "idm": config.traffic != "replay",
+            "reactive_traffic": config.traffic != "replay",
             "control_mode": _CONTROL_MODES[config.control_mode],
             "goal_behavior": _BEHAVIORS[config.goal_behavior],
             "collision_behavior": _BEHAVIORS[config.collision_behavior],
@@ -291,6 +308,7 @@ cdef class Simulation:
     cdef DriveConfig config
     cdef object buffers
     cdef list groups  # the running worlds, for their maps
+    cdef object retired  # the worlds that the last resample replaced, for their final frames
     cdef public int64_t tick  # kept here, so that `step_all` need touch no Python object
     cdef readonly int64_t changes  # grows whenever the worlds change
     cdef bint busy  # C is running without the interpreter lock
@@ -368,14 +386,16 @@ cdef class Simulation:
         self.groups, self.tick = list(groups), tick
         self.changes += 1
 
-    def step(self, actions, int64_t tick, int group=-1, worlds=(), other_model=None):
+    def step(self, actions, int64_t tick, int group=-1, worlds=(), kinds=None):
         cdef const int64_t[::1] discrete
         cdef const float[:, ::1] continuous
-        cdef DriveActions pointers = DriveActions(NULL, NULL, self.row_mask(other_model))
+        cdef DriveActions pointers = DriveActions(NULL, NULL, <DriveActionKind *>address(kinds))
         cdef DriveStepResult result
         cdef DriveStatus status
         if len(actions) != self.config.num_agents:
             raise ValueError("there must be an action for each row")
+        if kinds is not None and (kinds.dtype != ACTION_KIND or len(kinds) != len(actions)):
+            raise ValueError("there must be a kind of action for each row")
         if self.config.continuous:
             continuous = actions
             pointers.continuous = <float *>&continuous[0, 0]
@@ -399,7 +419,7 @@ cdef class Simulation:
             )
         check(status)
         if group >= 0:
-            self.groups[group] = worlds
+            self.retired, self.groups[group] = self.groups[group], worlds
         self.tick = tick
         self.changes += 1
         cdef double episodes = result.totals[<int>DRIVE_STAT_N]
@@ -407,17 +427,17 @@ cdef class Simulation:
             return []
         info = {STATS[i]: result.totals[i] / episodes for i in range(DRIVE_STAT_COUNT)}
         info["n"] = int(episodes)
-        return [info]
+        return [with_ratios(info)]
 
-    def act(self, driver, Rules rules=None, rows=None):
+    def advise(self, advisor, Rules rules=None):
         cdef const DriveConfig *config = &self.config if rules is None else &rules.config
         count = self.config.num_agents
         actions = np.empty((count, 2), np.float32) if config.continuous else np.empty(count, np.int64)
         cdef void *start = address(actions)
-        drive_sim_act(
+        drive_sim_advise(
             self.idle(),
-            DRIVE_IDM if driver == "idm" else DRIVE_EXPERT,
-            DriveViewpoint(config, self.row_mask(rows)),
+            _ADVISORS[advisor],
+            DriveActionKind(config.dynamics_model, config.continuous),
             DriveActions(<int64_t *>start, <float *>start, NULL),
         )
         return actions
@@ -425,8 +445,8 @@ cdef class Simulation:
     def observe(self, Rules rules not None, rows):
         size = drive_observation_size(&rules.config)
         observations = np.empty((self.config.num_agents, size), np.float32)
-        cdef DriveViewpoint viewpoint = DriveViewpoint(&rules.config, self.row_mask(rows))
-        check(drive_sim_observe(self.idle(), viewpoint, <float *>address(observations)))
+        cdef float *start = <float *>address(observations)
+        check(drive_sim_observe(self.idle(), &rules.config, self.row_mask(rows), start))
         return observations
 
     def set_state(self, changes):
@@ -448,17 +468,23 @@ cdef class Simulation:
         drive_sim_agents(self.idle(), starts)
         return columns
 
-    def objects(self):
-        records = np.empty(drive_sim_objects(self.idle(), NULL), _OBJECT)
+    def objects(self, bint final=False):
+        records = np.empty(drive_sim_objects(self.idle(), final, NULL), _OBJECT)
         cdef DriveObjectState *start = <DriveObjectState *>address(records)
-        count = drive_sim_objects(self.idle(), start)
+        count = drive_sim_objects(self.idle(), final, start)
         return {name: records[name][:count].copy() for name in _OBJECT.names}
 
-    def controls(self):
-        records = np.empty(drive_sim_controls(self.idle(), NULL), _CONTROL)
+    def controls(self, bint final=False):
+        records = np.empty(drive_sim_controls(self.idle(), final, NULL), _CONTROL)
         cdef DriveControlState *start = <DriveControlState *>address(records)
-        drive_sim_controls(self.idle(), start)
+        drive_sim_controls(self.idle(), final, start)
         return {name: records[name].copy() for name in _CONTROL.names}
+
+    def events(self):
+        records = np.empty(drive_sim_events(self.idle(), NULL), _EVENT)
+        drive_sim_events(self.idle(), <DriveEvent *>address(records))
+        events = {name: records[name].copy() for name in _EVENT.names}
+        return events | {"kind": _EVENT_NAMES[events["kind"]]}
 
     def episodes(self):
         worlds, scenes = np.empty((2, self.config.num_agents), np.int32)

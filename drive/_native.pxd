@@ -15,7 +15,7 @@ cdef extern from "drive.h" nogil:
         DRIVE_UNUSED_ROAD
         DRIVE_CONTROL_VEHICLES, DRIVE_CONTROL_AGENTS, DRIVE_CONTROL_EGO, DRIVE_CONTROL_TO_PREDICT
         DRIVE_IGNORE, DRIVE_STOP, DRIVE_REMOVE, DRIVE_RESPAWN, DRIVE_NEW_GOAL
-        DRIVE_OBJECTS, DRIVE_CONTROLS, DRIVE_AGENTS
+        DRIVE_OBJECTS, DRIVE_CONTROLS, DRIVE_AGENTS, DRIVE_EVENTS
         DRIVE_BOOL, DRIVE_INT32, DRIVE_UINT64, DRIVE_FLOAT32, DRIVE_FLOAT64
 
     ctypedef enum DriveStatus:
@@ -29,9 +29,9 @@ cdef extern from "drive.h" nogil:
         DRIVE_SIMD_BASELINE
         DRIVE_SIMD_AVX2
 
-    ctypedef enum DriveDriver:
+    ctypedef enum DriveAdvisor:
         DRIVE_EXPERT
-        DRIVE_IDM
+        DRIVE_REACTIVE
 
     ctypedef struct DriveScene:
         int32_t object_count, frame_count, ego, road_count, signal_count
@@ -73,6 +73,9 @@ cdef extern from "drive.h" nogil:
         const int32_t *signal_lane
         const int32_t *state_starts
 
+    enum:
+        DRIVE_CLASSIC, DRIVE_JERK, DRIVE_VECTOR, DRIVE_RAYS, DRIVE_EVENT_KIND_COUNT
+
     ctypedef struct DriveMap
 
     ctypedef struct DriveParameterRule:
@@ -85,9 +88,10 @@ cdef extern from "drive.h" nogil:
         int32_t resample_frequency, resample_groups, report_interval
         int32_t init_steps, random_init_steps
         double dt
-        bint jerk, continuous, rays, observe_lanes, observe_time
+        int32_t dynamics_model, observation
+        bint continuous, observe_lanes, observe_time
         bint float16
-        bint idm, lane_changes, lively, area_rule
+        bint reactive_traffic, lane_changes, lively, area_rule
         float blind_traffic, braking_traffic
         int32_t ray_partners, max_partners, max_roads, max_controls
         int32_t control_mode, goal_behavior, collision_behavior, offroad_behavior
@@ -111,14 +115,13 @@ cdef extern from "drive.h" nogil:
         uint8_t *truncations
         uint8_t *masks
 
+    ctypedef struct DriveActionKind:
+        uint8_t dynamics_model, continuous
+
     ctypedef struct DriveActions:
         int64_t *discrete
         float *continuous
-        const uint8_t *other_model
-
-    ctypedef struct DriveViewpoint:
-        const DriveConfig *config
-        const uint8_t *rows
+        const DriveActionKind *kinds
 
     ctypedef struct DriveLayer:
         int32_t inputs, outputs
@@ -182,6 +185,8 @@ cdef extern from "drive.h" nogil:
         DriveSim *sim
         DriveActions actions
         int64_t tick
+    ctypedef struct DriveEvent:
+        pass
     ctypedef struct DriveObjectState:
         pass
     ctypedef struct DriveControlState:
@@ -191,6 +196,7 @@ cdef extern from "drive.h" nogil:
     const char *drive_term_name(int term)
     const char *drive_parameter_name(int parameter)
     const char *drive_stat_name(int stat)
+    const char *drive_event_name(int kind)
     float drive_ray_angle(int ray)
     int drive_mirrored_ray(int ray)
     int drive_observation_size(const DriveConfig *config)
@@ -228,16 +234,19 @@ cdef extern from "drive.h" nogil:
         DriveSim *sim, DriveActions actions, int64_t tick, int resampled, DriveStepResult *result
     )
     DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count)
-    void drive_sim_act(
-        DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint, DriveActions actions
+    void drive_sim_advise(
+        DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind, DriveActions actions
     )
-    DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations)
+    DriveStatus drive_sim_observe(
+        DriveSim *sim, const DriveConfig *config, const uint8_t *selected, float *observations
+    )
     DriveStatus drive_sim_set_state(
         DriveSim *sim, const DriveStateChange *changes, size_t count, size_t *bad_change
     )
     void drive_sim_agents(DriveSim *sim, void **columns)
-    size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects)
-    size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls)
+    size_t drive_sim_objects(DriveSim *sim, bint final, DriveObjectState *objects)
+    size_t drive_sim_controls(const DriveSim *sim, bint final, DriveControlState *controls)
+    size_t drive_sim_events(const DriveSim *sim, DriveEvent *events)
     void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats)
     void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts)
     size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field)

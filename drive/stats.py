@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from drive._core import STATS
+from drive._core import STATS, with_ratios
 
 
 class EpisodeMeans:
@@ -21,8 +21,9 @@ class EpisodeMeans:
 
     def means(self) -> dict[str, float]:
         """The info keys over all episodes so far; only `n` while there are none."""
-        return {key: total / self.n for key, total in self._sums.items()} | {"n": self.n}
+        means = {key: total / self.n for key, total in self._sums.items()} | {"n": self.n}
+        return with_ratios(means) if "at_fault_per_km" in means else means
 
     def report(self) -> dict[str, Any]:
         """`means` for JSON output: always every info key, with None for no episodes."""
-        return dict.fromkeys(STATS) | self.means()
+        return dict.fromkeys((*STATS, "at_fault_per_km")) | self.means()

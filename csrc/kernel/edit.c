@@ -23,16 +23,19 @@ static void resume_world(Context *context, World *world) {
         if (actor->ground_point >= max_i(map->header.count.lane_points - 1, 0)) {
             actor->ground_point = -1;
         }
-        if (!route_fits(map, &actor->route)) {
-            actor->route.count = 0;
-            track_route(map, actor, slot < world->rows, LANE_RANGE);
+        if (actor->route && !route_fits(map, actor->route)) {
+            actor->route->count = 0;
+            track_route(map, actor, has_row(actor), LANE_RANGE);
+        }
+        if (actor->controller == BY_ADVICE && !route_fits(map, shown_route(context, actor))) {
+            *shown_route(context, actor) = *actor->route;
         }
     }
     refresh_world(context, world);
 }
 
 static int nearest_log_frame(const DriveMap *map, const Actor *actor) {
-    int nearest = actor->log_frame;
+    int nearest = actor->driver->log_frame;
     float best = INFINITY;
     for (int frame = 0; frame < map->header.frames; frame++) {
         const Body *logged = map_record(map, actor->object, frame);
@@ -52,7 +55,8 @@ static Vec changed_place(const DriveMap *map, Vec at, double x, double y) {
 }
 
 // The actor is taken to have been there a step ago too, so that the jump sweeps nothing.
-static void jump(const DriveMap *map, Actor *actor, Pose pose) {
+static void jump(const DriveMap *map, Actor *actor, Episode *episode, Pose pose) {
+    episode->contacts = (Contacts){0};
     actor->body.pose = actor->previous = pose;
     actor->collided = actor->offroad = actor->violations = 0;
     actor->conduct = (Conduct){0};
@@ -61,20 +65,24 @@ static void jump(const DriveMap *map, Actor *actor, Pose pose) {
         find_ground(map, actor, level_at(map, pose.at, actor_ground_z(actor)));
         actor->body.z = actor->ground.z + actor->ground.lift;
     }
-    if (actor->log_frame >= 0) {
-        actor->log_frame = nearest_log_frame(map, actor);
-        actor->log_s = 0;
+    if (on_log(actor)) {
+        actor->driver->log_frame = nearest_log_frame(map, actor);
+        actor->driver->log_s = 0;
     }
 }
 
-static void change_state(const Context *context, World *world, const DriveStateChange *change) {
+static void change_state(Context *context, World *world, const DriveStateChange *change) {
     const DriveMap *map = world->map;
     Actor *actor = &world->actors[change->row - world->first_row];
     bool moves = !isnan(change->x) || !isnan(change->y) || !isnan(change->heading);
     bool new_goal = !isnan(change->goal_x) || !isnan(change->goal_y);
+    Episode *episode = episode_of(context, actor);
+    if (moves || !isnan(change->speed)) {
+        end_ride(&episode->ride); // The jump itself is no discomfort.
+    }
     if (moves) {
         Pose pose = actor->body.pose;
-        jump(map, actor,
+        jump(map, actor, episode,
              (Pose){changed_place(map, pose.at, change->x, change->y),
                     isnan(change->heading) ? pose.facing : direction_of(change->heading)});
     }
@@ -86,13 +94,13 @@ static void change_state(const Context *context, World *world, const DriveStateC
         actor->goal_z = map->header.flat ? actor->body.z
                                          : level_at(map, actor->goal, actor_ground_z(actor)) +
                                                actor->ground.lift;
-        actor->log_frame = -1; // its log leads elsewhere
+        actor->driver->course = ALONG_LANES; // Its log leads elsewhere.
     }
     if (moves || new_goal) {
         actor->goal_distance = distance(actor->body.pose.at, actor->goal);
-        actor->route.count = 0;
+        actor->route->count = episode->guide.count = 0;
         if (uses_lanes(context, world)) {
-            track_route(map, actor, true, LANE_RANGE);
+            track_agent(context, map, actor);
         }
     }
     context->rows[change->row].just_ended = false;

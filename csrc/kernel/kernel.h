@@ -83,19 +83,30 @@ typedef struct Claim {
     int32_t actor, kind, next;
 } Claim;
 
+// An agent whose episode ends in this step, and what becomes of it.
+typedef struct Ending {
+    int32_t slot, status;
+} Ending;
+
 // One thread's working memory. Nothing in it outlasts the work on one world.
 typedef struct Scratch {
     Crowd crowd;
     Strips strips;
-    int32_t *near, *near_key, *near_rank;    // [slots], what the last search found
-    int32_t *moving;                         // [actors], the slots of those that a stage moves
-    float *action_x, *action_y, *discomfort; // for each of those
-    Vec *commands;                           // [actors], acceleration and slip
-    int32_t *first_claim;                    // [lanes]
-    Claim *claims;                           // [actors * CLAIMS_PER_ACTOR]
-    int32_t *signalling; // [actors], the slots of those who ask for room beside them
-    float *unrounded;    // [layout.size], an observation on its way to float16
+    int32_t *near, *near_key, *near_rank; // [slots], what the last search found
+    int32_t *moving;                      // [actors], the slots of those that a stage moves
+    float *action_x, *action_y;           // for each of those
+    Vec *commands; // [actors], what each has decided, in the terms of its controller
+    Vec *advice;   // [actors], the action that the reactive driver would take in each row
+    Vec *earlier_accelerations; // [actors], along and across, before the step
+    Ending *endings;            // [actors]
+    Car *saved;                 // [actors], memories as they were before a trial
+    int32_t *first_claim;       // [lanes]
+    Claim *claims;              // [actors * CLAIMS_PER_ACTOR]
+    int32_t *signalling;        // [actors], the slots of those who ask for room beside them
+    float *unrounded;           // [layout.size], an observation on its way to float16
     int claim_count, signalling_count;
+    int event_count;    // of the agent that is being judged
+    bool claims_closed; // Decisions are only being tried, so they claim nothing.
     PolicyScratch policy;
 } Scratch;
 
@@ -143,11 +154,13 @@ typedef struct Context {
     void *const *agent_columns;
     uint8_t *has_final; // [rows], whether the final observation needs clearing
     float weights[DRIVE_TERM_COUNT];
-    bool conditioned; // some parameter varies
+    bool conditioned;    // Some parameter varies.
+    bool pays_for_lanes; // Some term of the reward depends on the agents' lanes.
     int64_t tick;
     int resampled; // the group that this step replaces, or -1
     Fetching fetching;
-    const World *next; // that this thread will step, or NULL
+    const World *next;    // that this thread will step, or NULL
+    const Row *next_rows; // of that world's simulation
     Unfetched unfetched;
     const TrafficPolicy *traffic_policy; // or NULL
     Scratch scratch;                     // comes last, so that the rest can be copied without it
@@ -157,9 +170,9 @@ typedef void WorldTask(Context *context, World *world);
 
 typedef struct Kernel {
     const char *name;
-    WorldTask *start, *step, *resume, *observe, *observe_selected, *act_as_expert, *act_as_idm,
-        *list_agents;
-    void (*change_state)(const Context *context, World *world, const DriveStateChange *change);
+    WorldTask *start, *step, *resume, *observe, *observe_selected, *list_agents;
+    WorldTask *advise[2]; // by DriveAdvisor
+    void (*change_state)(Context *context, World *world, const DriveStateChange *change);
     int (*list_objects)(Context *context, World *world, DriveObjectState *objects);
 } Kernel;
 
@@ -209,21 +222,37 @@ INLINE RoadChoice *road_choice(const Context *context, int row) {
     return (RoadChoice *)(void *)(context->road_choices + (size_t)row * context->road_choice_size);
 }
 
+// Only for an agent.
+INLINE Episode *episode_of(const Context *context, const Actor *agent) {
+    return &context->rows[agent->row].episode;
+}
+
+// Parameters vary only among agents.
 INLINE float parameter(const Context *context, const Actor *actor, DriveParameter which) {
     const DriveParameterRule *rule = &context->config->parameters[which];
-    return rule->varies ? actor->drawn[which] : rule->value;
+    return rule->varies ? episode_of(context, actor)->drawn[which] : rule->value;
+}
+
+// For an agent, or for a car of the traffic under its policy's config.
+INLINE DriveActionKind action_kind(const Context *context, const Actor *actor) {
+    const DriveConfig *config = context->config;
+    return context->actions.kinds
+               ? context->actions.kinds[actor->row]
+               : (DriveActionKind){(uint8_t)config->dynamics_model, config->continuous};
 }
 
 INLINE bool is_paid(const DriveConfig *config, DriveParameter term) {
     return config->parameters[term].varies || config->parameters[term].value != 0;
 }
 
-// Whether an actor is driving and, if it has a row, one of those that the task is about.
-INLINE bool is_selected(const Context *context, const World *world, int slot) {
-    return world->actors[slot].status == ACTOR_DRIVING &&
-           (!context->selected || slot >= world->rows ||
-            context->selected[world->first_row + slot]);
-}
+// Visits the actors that are driving under a controller. Agents come before `world->rows`.
+#define FOR_EACH_DRIVING(slot, world, first, end, by)                                              \
+    for (int slot = (first); slot < (end); slot++)                                                 \
+        if ((world)->actors[slot].status == ACTOR_DRIVING &&                                       \
+            (world)->actors[slot].controller == (by))
+
+#define FOR_EACH_TRAFFIC(slot, world, by)                                                          \
+    FOR_EACH_DRIVING (slot, world, (world)->rows, (world)->actor_count, by)
 
 // Writes a row's entry in each column.
 INLINE void store_agent(void *const *columns, int row, const DriveAgentState *agent) {

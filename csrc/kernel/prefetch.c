@@ -30,9 +30,11 @@ INLINE void fetch(const Context *context, const void *from, size_t bytes) {
 INLINE void fetch_actors(const Context *context, const World *world) {
     fetch(context, world->map, sizeof *world->map);
     fetch(context, world->hidden, 1);
+    fetch(context, world->actors, (size_t)world->rows * sizeof(Actor));
     for (int slot = 0; slot < world->rows; slot++) {
-        for (size_t used = 0; used < offsetof(Actor, drawn); used += CACHE_LINE) {
-            fetch_line(context, (const char *)&world->actors[slot] + used);
+        const char *episode = (const char *)&context->next_rows[world->first_row + slot].episode;
+        for (size_t used = 0; used <= offsetof(Episode, ride); used += CACHE_LINE) {
+            fetch_line(context, episode + used);
         }
     }
 }

@@ -1,9 +1,10 @@
 // The rows and the crowd in the source's frame, for the caller.
 
+// The route of an agent that takes the reactive driver's advice may already be on the next lane.
 INLINE int lane_of(const Context *context, const World *world, int slot, bool tracked) {
     const Actor *actor = &world->actors[slot];
-    if (tracked) {
-        return actor->route.count ? actor->route.lanes[0] : -1;
+    if (tracked && actor->controller != BY_ADVICE) {
+        return actor->route->count ? actor->route->lanes[0] : -1;
     }
     return nearest_lane(world->map, actor, &context->lane_notes[world->first_row + slot]);
 }
@@ -16,7 +17,8 @@ INLINE DriveAgentState agent_state(const Context *context, const World *world, i
     return (DriveAgentState){
         .world = world->index,
         .scene = world->scene,
-        .id = actor_id(world, slot),
+        .id = actor->id,
+        .type = actor->type,
         .lane = lane,
         .x = origin[0] + body->pose.at.x,
         .y = origin[1] + body->pose.at.y,
@@ -62,7 +64,7 @@ static void list_agents(Context *context, World *world) {
         if (slot % VECTOR_WIDTH == 0) {
             find_headings(world, slot, headings);
         }
-        if (world->rows_ended && context->rows[row].just_ended) {
+        if (world->rows_marked && context->rows[row].just_ended) {
             store_agent(context->agent_columns, row, &context->rows[row].last);
         } else {
             int lane = actor_present(actor) ? lane_of(context, world, slot, tracked) : -1;
@@ -91,14 +93,16 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
         }
         const Body *body = &crowd->bodies[slot];
         const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
-        int type = actor ? actor->type : map->objects[crowd->id[slot]].type;
+        int type = type_of(context, world, slot);
         float height = height_of(context, world, slot);
-        bool is_row = actor && slot < world->rows;
+        bool is_row = actor && has_row(actor);
         bool judged = is_row && actor->status == ACTOR_DRIVING && world->state.clock > 0;
-        Incidents incidents =
-            judged ? (Incidents){actor->collided, false, actor->offroad}
-                   : find_incidents(context, world, slot, previous_pose(context, world, slot), type,
-                                    height, &(Conduct){0});
+        Touched touched =
+            judged ? (Touched){.offroad = actor->offroad}
+                   : find_touched(context, world, slot, previous_pose(context, world, slot), type,
+                                  height, &(Conduct){0});
+        bool collided =
+            judged ? actor->collided : any_is_a_collision(context, world, slot, touched.objects);
         int violations = judged  ? actor->violations
                          : actor ? find_violations(context, world, actor, &(Doubt){0})
                                  : 0;
@@ -115,10 +119,10 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
             .width = body->width,
             .height = height,
             .id = crowd->id[slot],
-            .row = is_row ? world->first_row + slot : -1,
+            .row = actor ? actor->row : -1,
             .type = type,
-            .collided = incidents.collided,
-            .offroad = incidents.offroad,
+            .collided = collided,
+            .offroad = touched.offroad,
             .ran_red_light = violations & RAN_RED_LIGHT,
             .ran_stop_sign = violations & RAN_STOP_SIGN,
         };

@@ -12,6 +12,7 @@
 #include "crowd/room.c"
 
 #include "motion/dynamics.c"
+#include "motion/models.c"
 #include "motion/ground.c"
 #include "motion/route.c"
 #include "motion/planning.c"
@@ -33,7 +34,7 @@
 #include "traffic/idm.c"
 #include "traffic/walkers.c"
 #include "traffic/traffic.c"
-#include "traffic/drivers.c"
+#include "traffic/advice.c"
 
 #include "spawn/goals.c"
 #include "spawn/places.c"
@@ -46,7 +47,11 @@
 
 #include "query.c"
 #include "edit.c"
-#include "rounds.c"
+
+#include "episode/account.c"
+#include "episode/rounds.c"
+#include "episode/episodes.c"
+#include "controllers.c"
 #include "step.c"
 
 const Kernel KERNEL = {
@@ -58,7 +63,6 @@ const Kernel KERNEL = {
     .observe_selected = observe_selected,
     .change_state = change_state,
     .list_agents = list_agents,
-    .act_as_expert = act_as_expert,
-    .act_as_idm = act_as_idm,
+    .advise = {[DRIVE_EXPERT] = advise_as_expert, [DRIVE_REACTIVE] = advise_as_driver},
     .list_objects = list_objects,
 };

@@ -1,8 +1,15 @@
 // Stop lines: traffic lights and stop signs, each tied to a lane.
 #include "builder.h"
 
-#define SIGNAL_RANGE 3.0f
-#define SIGN_RANGE 12.0f
+// In metres.
+#define SIGNAL_RANGE 3.0f      // A light that names no lane belongs to the nearest one within this.
+#define SIGN_RANGE 12.0f       // So does a sign.
+#define LEAST_LINE_REACH 1.75f // A stop line reaches at least this far to either side.
+#define LINE_OVERLAP 0.1f // The lines of two lanes overlap by twice this, so nobody slips between.
+#define WIDEST_APPROACH 20.0f // The oncoming lane of a road is no further to the side than this.
+#define NEIGHBOR_SLACK 3.0f   // Two lanes still count as abreast this far beyond where they are.
+
+#define MOST_LANES_ABREAST 6
 
 // Where a lane comes nearest to a point.
 static Control stop_line(Builder *b, int index, Vec at) {
@@ -47,6 +54,55 @@ static void add_signal(Builder *b, int signal) {
     }
 }
 
+static bool has_sign_near(Builder *b, int lane, Vec at) {
+    bool found = false;
+    builder_spend(b, 1 + b->controls.count / 16);
+    for (const Control *other = b->controls.at; other && other < b->controls.at + b->controls.count;
+         other++) {
+        found |=
+            !other->state_count && other->lane == lane && distance(other->pose.at, at) < SIGN_RANGE;
+    }
+    return found;
+}
+
+// The lane that runs the same way beside a stop line, on one side; or -1.
+static int neighbor_at(const DriveMap *map, const Control *line, int side) {
+    const Lane *lane = &map->lanes[line->lane];
+    const LanePoint *point = &map->lane_points[lane->first_point];
+    float s = 0, best = INFINITY;
+    for (const LanePoint *last = point + lane->point_count - 1; point < last; point++) {
+        float here = segment_nearest_s(point, line->pose.at);
+        float away = distance(segment_pose(point, here).at, line->pose.at);
+        s = away < best ? here : s;
+        best = min_f(away, best);
+    }
+    FOR_EACH_OF (Neighbor, neighbor, map, lane) {
+        if (neighbor->side == side && neighbor->from - NEIGHBOR_SLACK < s &&
+            s < neighbor->to + NEIGHBOR_SLACK) {
+            return neighbor->other;
+        }
+    }
+    return -1;
+}
+
+// A sign holds for every lane of its approach. One with a sign on both sides gets its lines once.
+static void add_sign_lines(Builder *b, Control first) {
+    if (has_sign_near(b, first.lane, first.pose.at)) {
+        return;
+    }
+    PUSH(b, b->controls, first);
+    for (int side = -1; side <= 1; side += 2) {
+        Control line = first;
+        for (int i = 0, lane;
+             i < MOST_LANES_ABREAST && (lane = neighbor_at(&b->map, &line, side)) >= 0; i++) {
+            line = stop_line(b, lane, line.pose.at);
+            if (!has_sign_near(b, lane, line.pose.at)) {
+                PUSH(b, b->controls, line);
+            }
+        }
+    }
+}
+
 // A sign stands to the right of the lane that it governs, near where that lane ends.
 static void infer_sign(Builder *b, Point sign) {
     Control best = {.lane = -1};
@@ -68,8 +124,24 @@ static void infer_sign(Builder *b, Point sign) {
         }
     }
     if (best.lane >= 0) {
-        PUSH(b, b->controls, best);
+        add_sign_lines(b, best);
     }
+}
+
+// A line reaches halfway to the next lane, or else to the kerb. So the lines of an approach leave
+// no gap between them, and none beside them.
+static float line_reach(Builder *b, const Control *line, float side) {
+    Pose ray = {line->pose.at, rotate(line->pose.facing, (Vec){0, side})};
+    float kerb = first_hit(b, &b->map.edge_tree, ray, 2 * LONGEST_LINE_REACH, line->z).away;
+    float lane = lane_beside(b, line->pose, side, 2 * LONGEST_LINE_REACH, line->z, false).away;
+    float reach = lane < kerb ? 0.5f * lane + LINE_OVERLAP : kerb < FAR ? kerb : 0;
+    return clamp_f(reach, LEAST_LINE_REACH, LONGEST_LINE_REACH);
+}
+
+// Where traffic keeps left, a right turn crosses the oncoming lanes.
+static bool keeps_left(Builder *b, const Control *line) {
+    return lane_beside(b, line->pose, -1, WIDEST_APPROACH, line->z, true).away <
+           lane_beside(b, line->pose, 1, WIDEST_APPROACH, line->z, true).away;
 }
 
 void build_controls(Builder *b) {
@@ -94,7 +166,10 @@ void build_controls(Builder *b) {
     }
     Segments segments = {0};
     for (int i = 0; i < b->controls.count; i++) {
-        const Control *control = &b->controls.at[i];
+        Control *control = &b->controls.at[i];
+        control->left = line_reach(b, control, 1);
+        control->right = line_reach(b, control, -1);
+        control->right_on_red = control->state_count && !keeps_left(b, control);
         Pose line = control->pose;
         PUSH(b, segments, (Segment){line.at, add(line.at, line.facing), control->z, i});
     }

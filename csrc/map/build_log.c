@@ -60,15 +60,20 @@ static void survey(Builder *b, int object) {
     }
 }
 
-// A log that no driver could follow cleanly: it starts in contact, or its path crosses an edge.
+// A log that no agent could follow cleanly: it starts in contact, or its path crosses an edge.
+// A pedestrian may cross edges, and may start beside other pedestrians.
 static bool needs_replay(Builder *b, int object) {
     const DriveMap *map = &b->map;
     float height = map->objects[object].height;
+    bool on_foot = map->objects[object].type == DRIVE_PEDESTRIAN;
     const Body *before = NULL;
     for (int frame = 0; frame < map->header.frames; frame++) {
         const Body *body = map_record(map, object, frame);
         if (!body) {
             continue;
+        }
+        if (before && on_foot) {
+            return false;
         }
         if (before) {
             Vec step = sub(body->pose.at, before->pose.at);
@@ -78,13 +83,15 @@ static bool needs_replay(Builder *b, int object) {
                 return true;
             }
         } else {
-            if (box_meets_edge(&map->edge_tree, body->pose, half_size(body), body->z, height)) {
+            if (!on_foot &&
+                box_meets_edge(&map->edge_tree, body->pose, half_size(body), body->z, height)) {
                 return true;
             }
             for (int i = map->frame_starts[frame]; i < map->frame_starts[frame + 1]; i++) {
                 const Body *other = &map->records[i];
-                float other_height = map->objects[map->record_infos[i].object].height;
-                if (other != body && heights_meet(body->z, height, other->z, other_height) &&
+                const MapObject *its = &map->objects[map->record_infos[i].object];
+                if (other != body && !(on_foot && its->type == DRIVE_PEDESTRIAN) &&
+                    heights_meet(body->z, height, other->z, its->height) &&
                     boxes_overlap(body->pose, half_size(body), other->pose, half_size(other))) {
                     return true;
                 }
@@ -122,9 +129,8 @@ void build_log(Builder *b) {
 
     for (int object = 0; object < objects; object++) {
         survey(b, object);
-        bool on_wheels =
-            scene->type[object] == DRIVE_VEHICLE || scene->type[object] == DRIVE_CYCLIST;
-        if (scene->expert ? scene->expert[object] : on_wheels && needs_replay(b, object)) {
+        bool may_be_agent = scene->type[object] != DRIVE_OTHER;
+        if (scene->expert ? scene->expert[object] : may_be_agent && needs_replay(b, object)) {
             b->objects.at[object].flags |= OBJECT_EXPERT;
         }
     }

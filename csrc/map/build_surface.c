@@ -5,6 +5,7 @@
 
 #define LOOK_ACROSS 8.0f // how far from an edge the lanes that tell its road side may be
 #define JOINED 0.05f     // an edge that starts this near to the end of another continues it
+#define WIDEST_ROAD 25.0f
 #define WIDEST_GAP 60.0f
 #define GAP_COS 0.5f        // both edges must point along a gap, which the two of a cut road do not
 #define GAP_PIECE 2.0f      // the length of the segments that close a curved gap
@@ -19,25 +20,6 @@ typedef struct Chain {
 
 typedef ARRAY(Chain) Chains;
 
-// How far a ray goes before it meets a segment on the level of `z`, or LOOK_ACROSS.
-static float first_hit(Builder *b, const Tree *tree, Pose ray, float z) {
-    float nearest = LOOK_ACROSS;
-    Vec half = {0.5f * LOOK_ACROSS, 0};
-    Pose middle = {add(ray.at, scale(ray.facing, half.x)), ray.facing};
-    FOR_EACH_BLOCK (block, tree, middle.at, half.x) {
-        builder_spend(b, 1);
-        FOR_EACH_BIT (
-            i, wide_bits(block_on_level(block, z) & ~block_misses_box(block, middle, half))) {
-            Vec from = seen_from(ray.facing, sub(block_start(block, (unsigned)i), ray.at));
-            Vec to = seen_from(ray.facing, sub(block_end(block, (unsigned)i), ray.at));
-            if (from.y != to.y) {
-                nearest = min_f(nearest, lerp(from, to, from.y / (from.y - to.y)).x);
-            }
-        }
-    }
-    return nearest;
-}
-
 // The metres of an edge that have a lane beside them, with no other edge between. `side` is 1 for
 // the left and -1 for the right.
 static float length_beside_lanes(Builder *b, const Segment *edge, int count, float side) {
@@ -45,8 +27,9 @@ static float length_beside_lanes(Builder *b, const Segment *edge, int count, flo
     for (const Segment *s = edge; s < edge + count; s++) {
         Vec across = rotate(unit(sub(s->b, s->a), (Vec){1, 0}), (Vec){0, side});
         Pose ray = {add(lerp(s->a, s->b, 0.5f), scale(across, 0.01f)), across};
-        float lane = first_hit(b, &b->map.lane_tree, ray, s->z);
-        if (lane < LOOK_ACROSS && lane < first_hit(b, &b->map.edge_tree, ray, s->z)) {
+        float lane = first_hit(b, &b->map.lane_tree, ray, LOOK_ACROSS, s->z).away;
+        if (lane < LOOK_ACROSS &&
+            lane < first_hit(b, &b->map.edge_tree, ray, LOOK_ACROSS, s->z).away) {
             length += distance(s->a, s->b);
         }
     }
@@ -62,6 +45,31 @@ static void add_chain(Builder *b, Segments *border, Chains *chains, const Segmen
     }
 }
 
+// Whether a logged object starts between this edge, on its right, and another that runs the same
+// way. A map without lanes has no other sign that both its kerbs were drawn in one direction.
+static bool bounds_a_start(Builder *b, const Segment *edge, int count) {
+    const DriveMap *map = &b->map;
+    for (int record = 0; record < map->frame_starts[1]; record++) {
+        Vec at = map->records[record].pose.at;
+        builder_spend(b, count);
+        for (const Segment *s = edge; s < edge + count; s++) {
+            float share = nearest_share(at, s->a, s->b),
+                  aside = distance(at, lerp(s->a, s->b, share));
+            Vec along = unit(sub(s->b, s->a), (Vec){1, 0});
+            if (share <= 0 || share >= 1 || aside > WIDEST_ROAD ||
+                cross(along, sub(at, s->a)) >= 0) {
+                continue;
+            }
+            Pose back = {at, rotate(along, (Vec){0, 1})}, on = {at, rotate(along, (Vec){0, -1})};
+            if (first_hit(b, &map->edge_tree, back, WIDEST_ROAD, s->z).away > aside - JOINED &&
+                dot(first_hit(b, &map->edge_tree, on, WIDEST_ROAD, s->z).facing, along) > GAP_COS) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 // The road should lie to the left of an edge. Where the lanes say otherwise, they are believed.
 static void add_edge(Builder *b, Segments *border, Chains *chains, const Segment *edge, int count) {
     float length = 0;
@@ -70,7 +78,8 @@ static void add_edge(Builder *b, Segments *border, Chains *chains, const Segment
     }
     float right = length_beside_lanes(b, edge, count, -1);
     float left = right > 0 ? length_beside_lanes(b, edge, count, 1) : 0;
-    bool backwards = right > 4 * left && right > 0.1f * length;
+    bool backwards =
+        b->lanes.count ? right > 4 * left && right > 0.1f * length : bounds_a_start(b, edge, count);
     if (!backwards) {
         add_chain(b, border, chains, edge, count, false);
     }

@@ -71,7 +71,7 @@ static void pave_path(Builder *b, int object) {
 }
 
 // Maps leave out most car parks, but logs do not. Where a car drives among parked ones beyond the
-// border, the ground must be paved.
+// border, the ground must be paved. So must the way of one that starts where the map has ended.
 void build_car_parks(Builder *b) {
     int objects = b->objects.count;
     const Body **starts = builder_zeros(b, (size_t)objects, sizeof *starts);
@@ -87,7 +87,12 @@ void build_car_parks(Builder *b) {
             parked += starts[other] && b->objects.at[other].flags & OBJECT_PARKED &&
                       distance(starts[other]->pose.at, starts[object]->pose.at) < CAR_PARK_RANGE;
         }
-        if (parked >= CAR_PARK_CARS) {
+        Level any_level = {0, FAR};
+        bool beyond_map =
+            is_logged_after(&b->map, object, 0) &&
+            nearest_segment(&b->map.border_tree, starts[object]->pose.at, any_level, OUT_OF_SIGHT)
+                    .away == FAR;
+        if (parked >= CAR_PARK_CARS || beyond_map) {
             pave_path(b, object);
         }
     }

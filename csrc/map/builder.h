@@ -127,11 +127,25 @@ BuiltTree build_tree(Builder *b, Segments segments);
 // Whether a stretch meets a conflict, also where it runs on into the lanes before and after.
 bool has_conflict_between(Builder *b, int lane, float from, float to);
 
+// What a ray meets first: how many metres away it is, or FAR, and the direction that it runs in.
+typedef struct Hit {
+    float away;
+    Vec facing;
+} Hit;
+
+// Among the segments of a tree that are on the level of `z`.
+Hit first_hit(Builder *b, const Tree *tree, Pose ray, float range, float z);
+
+// The next lane that runs beside a place, either way. `side` is 1 for the left and -1 for the
+// right.
+Hit lane_beside(Builder *b, Pose place, float side, float range, float z, bool only_oncoming);
+
 // The stages, in order.
 void build_edges(Builder *b);
 void build_pieces(Builder *b);
 void build_log(Builder *b);
 void build_lanes(Builder *b);
+void measure_lanes(Builder *b);
 void close_blocked_lanes(Builder *b);
 void build_squeezes(Builder *b);
 void build_conflicts(Builder *b);

@@ -3,26 +3,33 @@
 
 #include "../base/tree.h"
 
-#define STOP_LINE_HALF_WIDTH 1.75f
-#define STOP_LINE_COS 0.5f
+#define LONGEST_LINE_REACH 4.9f // A stop line reaches at most so many metres to either side.
+#define STOP_LINE_COS 0.5f      // A line is meant for those who head within 60 degrees of its lane.
 
 // A stop line. One without states belongs to a stop sign.
 typedef struct Control {
-    Pose pose;
+    Pose pose; // on the lane's centre, facing along it
     float z;
+    float left, right; // metres that the line reaches to either side
     int32_t lane, first_state, state_count, cyclic;
+    int32_t right_on_red; // A car that has halted may turn right although the light is red.
 } Control;
+
+// Whether a stop line reaches a place that is `aside` metres to the left of its lane's centre.
+INLINE bool spans(const Control *control, float aside) {
+    return aside <= control->left && aside >= -control->right;
+}
 
 // Whether a move goes over a stop line, from the side that it faces.
 INLINE bool crosses_line(const Control *control, Vec from, Vec to) {
     Vec before = seen_from(control->pose.facing, sub(from, control->pose.at));
     Vec after = seen_from(control->pose.facing, sub(to, control->pose.at));
     return before.x < 0 && after.x >= 0 &&
-           fabsf(lerp(before, after, before.x / (before.x - after.x)).y) <= STOP_LINE_HALF_WIDTH;
+           spans(control, lerp(before, after, before.x / (before.x - after.x)).y);
 }
 
 #define CONTROL_ARRAYS(X)                                                                          \
-    X(Control, controls, 5)                                                                        \
+    X(Control, controls, 7)                                                                        \
     X(uint8_t, light_states, 0)                                                                    \
     X(SegmentBlock, control_blocks, 40) /* 1 m along each line's lane; ids are controls */         \
     X(TreeNode, control_nodes, 32)

@@ -16,7 +16,7 @@ typedef enum Travel {
 } Travel;
 
 typedef struct Lane {
-    float length, speed_limit;
+    float length, speed_limit, width;
     int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
     int32_t first_squeeze, squeeze_count, first_neighbor, neighbor_count;
     int32_t on_ring;   // of a roundabout
@@ -71,7 +71,7 @@ enum {
 };
 
 #define LANE_ARRAYS(X)                                                                             \
-    X(Lane, lanes, 2)                                                                              \
+    X(Lane, lanes, 3)                                                                              \
     X(Access, accesses, 3) /* [TRAVEL_COUNT, lanes] */                                             \
     X(LanePoint, lane_points, 6)                                                                   \
     X(int32_t, exits, 0)                                                                           \

@@ -38,6 +38,11 @@ const char *drive_stat_name(int stat) {
     return names[stat];
 }
 
+const char *drive_event_name(int kind) {
+    static const char *const names[] = {DRIVE_EVENT_KINDS(NAME)};
+    return names[kind];
+}
+
 static BlockPlace place_block(Layout *layout, int repeats, int features) {
     BlockPlace place = {(int32_t)layout->size, repeats};
     layout->size += (size_t)(repeats * features);
@@ -45,7 +50,7 @@ static BlockPlace place_block(Layout *layout, int repeats, int features) {
 }
 
 Layout layout_of(const DriveConfig *config) {
-    Layout layout = {.ranges = config->parameters};
+    Layout layout = {.ranges = config->parameters, .senses = (DriveSenses)config->observation};
 #define X(block, name, kind, repeats) layout.name = place_block(&layout, repeats, block##_SIZE);
     OBSERVATION_BLOCKS(X)
 #undef X

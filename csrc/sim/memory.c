@@ -3,6 +3,12 @@
 
 #include "sim.h"
 
+Row *new_rows(const DriveConfig *config) {
+    size_t size = (size_t)config->num_agents * sizeof(Row);
+    Row *rows = aligned_alloc(_Alignof(Row), size);
+    return rows ? memset(rows, 0, size) : NULL;
+}
+
 DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd,
                              DriveSim **out) {
     DriveSim *sim = calloc(1, sizeof *sim);
@@ -11,6 +17,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     }
     size_t rows = (size_t)config->num_agents;
     sim->config = *config;
+    sim->retired_group = -1;
     Layout layout = layout_of(&sim->config);
     size_t choice_size = road_choice_size(&layout);
     sim->kernel = kernel_for(simd);
@@ -23,7 +30,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .float16 = config->float16,
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
-        .rows = calloc(rows, sizeof(Row)),
+        .rows = new_rows(config),
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
         .fetching = best_fetching(),
@@ -50,6 +57,7 @@ void drive_sim_destroy(DriveSim *sim) {
         free(sim->groups[group].worlds);
         free(sim->staged[group].worlds);
     }
+    free(sim->retired.worlds);
     free(sim->groups);
     free(sim->staged);
     free(sim->scratch);
@@ -78,7 +86,10 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->moving = carve(block, &used, actors + VECTOR_WIDTH, sizeof(int32_t));
     scratch->action_x = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->action_y = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
-    scratch->discomfort = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
+    scratch->advice = carve(block, &used, actors, sizeof(Vec));
+    scratch->earlier_accelerations = carve(block, &used, actors, sizeof(Vec));
+    scratch->endings = carve(block, &used, actors + 1, sizeof(Ending));
+    scratch->saved = carve(block, &used, actors, sizeof(Car));
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->signalling = carve(block, &used, actors, sizeof(int32_t));
     scratch->unrounded = carve(block, &used, (size_t)capacity.unrounded, sizeof(float));
@@ -95,6 +106,7 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
 
 Context sim_context(const DriveSim *sim, int thread) {
     Context context = sim->shared;
+    context.next_rows = context.rows;
     if (sim->scratch) {
         lay_out(&context.scratch, sim->scratch + (size_t)thread * sim->scratch_size, sim->capacity);
     }
@@ -137,7 +149,8 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         objects += (size_t)counts->objects;
     }
     size_t head = map_align((size_t)count * sizeof(World));
-    size_t size = head + actors * sizeof(Actor) + map_align(objects + 1);
+    size_t size =
+        head + 2 * actors * sizeof(Actor) + map_align(actors * sizeof(Mind) + objects + 1);
     World *worlds = aligned_alloc(MAP_ALIGNMENT, size);
     if (!worlds || !reserve_scratch(sim, needed)) {
         free(worlds);
@@ -145,17 +158,21 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     }
     memset(worlds, 0, size);
     Actor *next_actor = (void *)((char *)worlds + head);
-    uint8_t *next_flag = (uint8_t *)(next_actor + actors);
+    Mind *next_mind = (void *)(next_actor + 2 * actors); // The final frames lie between.
+    uint8_t *next_flag = (uint8_t *)(next_mind + actors);
     int used_rows = 0;
     for (int i = 0; i < count; i++) {
         worlds[i] = (World){.actors = next_actor,
+                            .final.actors = next_actor + actors,
+                            .minds = next_mind,
                             .hidden = next_flag,
                             .first_row = first_row + used_rows,
                             .group = group,
                             .learned_traffic = sim->shared.traffic_policy != NULL,
-                            .rows_ended = true};
+                            .rows_marked = true};
         populate_world(&sim->config, &plans[i], &worlds[i]);
         next_actor += worlds[i].actor_count;
+        next_mind += worlds[i].actor_count;
         next_flag += plans[i].map->header.count.objects;
         used_rows += worlds[i].rows;
     }
@@ -165,7 +182,10 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
 }
 
 void sim_switch(DriveSim *sim, int group) {
-    free(sim->groups[group].worlds);
+    free(sim->retired.worlds);
+    sim->retired = sim->groups[group];
+    sim->spare_rows_marked = true;
+    sim->retired_group = -1;
     sim->groups[group] = sim->staged[group];
     sim->staged[group] = (Group){0};
     for (int row = group_first_row(sim, group); row < group_first_row(sim, group + 1); row++) {

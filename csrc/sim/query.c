@@ -5,37 +5,90 @@ const char *drive_sim_instruction_set(const DriveSim *sim) {
     return sim->kernel->name;
 }
 
-size_t drive_sim_objects(DriveSim *sim, DriveObjectState *objects) {
+// Visits a copy of each world, as it is now or in its final frame, with its index at that time.
+#define FOR_EACH_FRAME(frame, sim, final)                                                          \
+    for (Frames frames = {sim, final, 0, 0, 0}; next_frame(&frames, &(frame));)
+
+typedef struct Frames {
+    const DriveSim *sim;
+    bool final;
+    int group, next_in_group, count;
+} Frames;
+
+static bool next_frame(Frames *frames, World *frame) {
+    const DriveSim *sim = frames->sim;
+    for (; frames->group < sim->config.resample_groups; frames->group++) {
+        bool was_replaced = frames->final && frames->group == sim->retired_group;
+        const Group *group = was_replaced ? &sim->retired : &sim->groups[frames->group];
+        if (frames->next_in_group < group->world_count) {
+            const World *world = &group->worlds[frames->next_in_group++];
+            *frame = frames->final ? final_frame(world) : *world;
+            frame->index = frames->count++;
+            return true;
+        }
+        frames->next_in_group = 0;
+    }
+    return false;
+}
+
+size_t drive_sim_objects(DriveSim *sim, bool final, DriveObjectState *objects) {
     Context context = sim_context(sim, 0);
     size_t count = 0;
-    FOR_EACH_WORLD (world, sim, sim->groups) {
+    World world;
+    FOR_EACH_FRAME (world, sim, final) {
         if (!objects) {
-            count += (size_t)(world->actor_count + world->map->header.count.objects);
+            count += (size_t)(world.actor_count + world.map->header.count.objects);
             continue;
         }
-        for (int written = sim->kernel->list_objects(&context, world, objects + count);
+        for (int written = sim->kernel->list_objects(&context, &world, objects + count);
              written--;) {
-            objects[count++].world = world->index;
+            objects[count++].world = world.index;
         }
     }
     return count;
 }
 
-size_t drive_sim_controls(const DriveSim *sim, DriveControlState *controls) {
+size_t drive_sim_controls(const DriveSim *sim, bool final, DriveControlState *controls) {
     size_t count = 0;
-    FOR_EACH_WORLD (world, sim, sim->groups) {
-        const double *origin = world->map->header.origin;
-        for (int i = 0; i < world->map->header.count.controls; i++, count++) {
-            const Control *control = &world->map->controls[i];
+    World world;
+    FOR_EACH_FRAME (world, sim, final) {
+        const double *origin = world.map->header.origin;
+        for (int i = 0; i < world.map->header.count.controls; i++, count++) {
+            const Control *control = &world.map->controls[i];
             if (controls) {
                 controls[count] = (DriveControlState){
                     .x = origin[0] + control->pose.at.x,
                     .y = origin[1] + control->pose.at.y,
                     .z = origin[2] + control->z,
                     .heading = angle_of(control->pose.facing),
-                    .world = world->index,
-                    .light = control_light(world, sim->config.dt, control),
+                    .left = control->left,
+                    .right = control->right,
+                    .world = world.index,
+                    .light = control_light(&world, sim->config.dt, control),
                     .stop_sign = !control->state_count,
+                };
+            }
+        }
+    }
+    return count;
+}
+
+size_t drive_sim_events(const DriveSim *sim, DriveEvent *events) {
+    size_t count = 0;
+    for (int row = 0; row < sim->config.num_agents; row++) {
+        const Events *seen = &sim->shared.rows[row].events;
+        for (int i = 0; i < seen->count; i++, count++) {
+            if (events) {
+                events[count] = (DriveEvent){
+                    .x = seen->places[i][0],
+                    .y = seen->places[i][1],
+                    .world = seen->world,
+                    .scene = seen->scene,
+                    .row = row,
+                    .id = seen->id,
+                    .kind = seen->kinds[i],
+                    .other = seen->others[i],
+                    .at_fault = seen->at_fault[i],
                 };
             }
         }

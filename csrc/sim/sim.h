@@ -22,6 +22,9 @@ struct DriveSim {
     const Kernel *kernel;
     Context shared; // what every thread's context starts from
     Group *groups, *staged;
+    Group retired;     // The worlds that were replaced last, which hold their final frames.
+    int retired_group; // The group that they were of, if the last step replaced them. Otherwise -1.
+    bool spare_rows_marked; // Rows that no world fills may hold what an earlier world left.
     Threads *threads;
     Capacity capacity;
     unsigned char *scratch; // [threads, scratch_size]
@@ -51,6 +54,9 @@ static inline void *carve(unsigned char *block, size_t *used, size_t count, size
     *used += map_align(count * size);
     return array;
 }
+
+// Zeroed, or NULL without memory.
+Row *new_rows(const DriveConfig *config);
 
 Context sim_context(const DriveSim *sim, int thread);
 

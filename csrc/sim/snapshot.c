@@ -40,8 +40,13 @@ static Cursor visit_all(const DriveSim *sim, Records records, Cursor cursor) {
         if (table == DRIVE_WORLDS) {
             visit(&cursor, world);
         }
-        for (int slot = 0; table == DRIVE_ACTORS && slot < world->actor_count; slot++) {
-            visit(&cursor, &world->actors[slot]);
+        for (int slot = 0; slot < world->actor_count && table >= DRIVE_ACTORS; slot++) {
+            DriveTable mind = world->actors[slot].role == ROLE_WALKER ? DRIVE_WALKERS : DRIVE_CARS;
+            if (table == DRIVE_ACTORS) {
+                visit(&cursor, &world->actors[slot]);
+            } else if (table == mind) {
+                visit(&cursor, &world->minds[slot]);
+            }
         }
     }
     return cursor;
@@ -114,6 +119,7 @@ static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *colu
         }
     }
     FOR_EACH_WORLD (world, sim, sim->staged) {
+        link_actors(world);
         if (!adopt_actors(&sim->config, world)) {
             return DRIVE_BAD_STATE;
         }
@@ -123,7 +129,7 @@ static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *colu
 
 DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns,
                            const DriveField **bad_field) {
-    Row *rows = calloc((size_t)sim->config.num_agents, sizeof *rows);
+    Row *rows = new_rows(&sim->config);
     *bad_field = NULL;
     DriveStatus status = rows ? load_staged(sim, rows, columns, bad_field) : DRIVE_NO_MEMORY;
     if (status) {

@@ -118,7 +118,7 @@ int first_bad_action(const DriveConfig *config, DriveActions actions) {
         bool good = config->continuous ? fabsf(actions.continuous[2 * row]) <= 1 &&
                                              fabsf(actions.continuous[2 * row + 1]) <= 1
                                        : (uint64_t)actions.discrete[row] < choices;
-        if (!good) {
+        if (!good || (actions.kinds && actions.kinds[row].dynamics_model >= DRIVE_DYNAMICS_COUNT)) {
             return row;
         }
     }
@@ -133,7 +133,12 @@ void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resam
         if (count) {
             clear_rows(&sim->shared, (size_t)spare, (size_t)count);
         }
+        for (int row = spare; row < spare + count && sim->spare_rows_marked; row++) {
+            unmark_row(&sim->shared.rows[row]);
+        }
     }
+    sim->spare_rows_marked = false;
+    sim->retired_group = -1;
     sim->shared.actions = actions;
     sim->shared.tick = tick;
     sim->shared.resampled = resampled;
@@ -159,12 +164,16 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
     sim_collect_reports(sim, result->totals);
     if (resampled >= 0) {
         sim_switch(sim, resampled);
+        sim->retired_group = resampled;
         sim_run(sim, sim->kernel->start, resampled, resampled + 1);
     }
     return DRIVE_OK;
 }
 
 void sim_note_parameters(DriveSim *sim) {
+    sim->shared.pays_for_lanes = is_paid(&sim->config, DRIVE_TERM_LANE_ALIGNMENT) ||
+                                 is_paid(&sim->config, DRIVE_TERM_LANE_CENTER) ||
+                                 is_paid(&sim->config, DRIVE_TERM_SPEED_LIMIT);
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         sim->shared.conditioned |= sim->config.parameters[i].varies;
     }

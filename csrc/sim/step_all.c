@@ -49,6 +49,7 @@ DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count) {
         FOR_EACH_WORLD (world, sim, sim->groups) {
             bool is_last = world + 1 == world_group->worlds + world_group->world_count;
             context.next = is_last ? after : world + 1;
+            context.next_rows = is_last && after ? turn[1].sim->shared.rows : context.rows;
             sim->kernel->step(&context, world);
         }
         sim_collect_reports(sim, unreported);

@@ -32,7 +32,6 @@ static void adopt_settings(TrafficPolicy *policy, const DriveConfig *given, doub
         policy->config.parameters[i].varies = false;
     }
     policy->config.dt = dt;
-    policy->config.episode_length = INT32_MAX; // traffic always has time left
 }
 
 // Fills a zeroed block and returns its size. Without a block it only counts.

@@ -3,19 +3,27 @@
 
 #include "../map/map.h"
 
-// A red light that was passed where lanes fork or overlap, and that may have been meant for others.
+// Snapshots hold these numbers.
+typedef enum DoubtKind {
+    NO_DOUBT = 0,
+    WHICH_LANE = 1, // Lanes fork or overlap at the line, so the light may be meant for others.
+    WHICH_TURN = 2, // The light was the actor's, but it had halted, so it may turn right.
+} DoubtKind;
+
+// A red light that an actor has passed, and that the judge has not yet ruled on.
 typedef struct Doubt {
-    int32_t open;
-    int32_t clock; // of the world, then
-    Pose pose;     // of the actor
-    float ground;
+    int32_t open;     // DoubtKind
+    int32_t may_turn; // The actor halted first, and the light allows a right turn on red.
+    int32_t clock;    // The world's clock at the crossing.
+    Pose pose;        // The actor's pose at the crossing.
+    float ground;     // The height of the road there.
 } Doubt;
 
 typedef struct Conduct {
-    int32_t wrong_way;    // during the last step
-    float lane_known_for; // metres until that is looked up again
-    int32_t off_surface;  // its centre
-    float side_known_for; // likewise
+    int32_t wrong_way;    // It drove against its lane during the last step.
+    float lane_known_for; // Metres until `wrong_way` is looked up again.
+    int32_t off_surface;  // Its centre is off the drivable surface.
+    float side_known_for; // Metres until `off_surface` is looked up again.
     Doubt doubt;
 } Conduct;
 
@@ -26,7 +34,8 @@ typedef struct Conduct {
     X("conduct.lane_known_for", FLOAT32, conduct.lane_known_for, WITHIN(1e12), 0) \
     X("conduct.off_surface",    INT32,   conduct.off_surface,    FLAG, 0) \
     X("conduct.side_known_for", FLOAT32, conduct.side_known_for, WITHIN(1e12), 0) \
-    X("conduct.doubt.open",     INT32,   conduct.doubt.open,     FLAG, 0) \
+    X("conduct.doubt.open",     INT32,   conduct.doubt.open,     NO_DOUBT, WHICH_TURN, NO_DOUBT) \
+    X("conduct.doubt.may_turn", INT32,   conduct.doubt.may_turn, FLAG, 0) \
     X("conduct.doubt.clock",    INT32,   conduct.doubt.clock,    0, MOST_STEPS, 0) \
     X("conduct.doubt.pose",     FLOAT32, conduct.doubt.pose,     WITHIN(1e12), 0) \
     X("conduct.doubt.ground",   FLOAT32, conduct.doubt.ground,   WITHIN(1e12), 0)

@@ -190,7 +190,7 @@ static void add_locals(const DriveConfig *config, World *world, int *count) {
 
 static int add_spawned_actors(const DriveConfig *config, World *world) {
     int room = spawn_capacity(config, world->map) - world->rows;
-    int traffic = config->idm ? min_i(config->traffic_per_world, room) : 0, count = 0;
+    int traffic = config->reactive_traffic ? min_i(config->traffic_per_world, room) : 0, count = 0;
     while (count < world->rows + traffic) {
         add_actor(world, &count, -1, ROLE_CAR);
     }
@@ -214,7 +214,7 @@ static int add_logged_actors(const DriveConfig *config, World *world) {
         if (row + ego_to_come < world->rows &&
             eligibility_of(config, map, i, frame) == CONTROLLED) {
             add_actor(world, &row, i, ROLE_CAR);
-        } else if (config->idm && on_wheels && map->header.frames > 1 &&
+        } else if (config->reactive_traffic && on_wheels && map->header.frames > 1 &&
                    !(object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED))) {
             add_actor(world, &next_traffic, i, ROLE_CAR);
         }
@@ -241,19 +241,50 @@ bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *wor
     }
     world->actor_count = (world->spawned ? add_spawned_actors : add_logged_actors)(config, world);
     if (world->actors) {
+        link_actors(world);
         hide_logs(world);
     }
     return true;
 }
 
+void link_actors(World *world) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        bool walks = actor->role == ROLE_WALKER;
+        actor->row = slot < world->rows ? world->first_row + slot : -1;
+        actor->id = actor->object >= 0 ? actor->object : world->map->header.count.objects + slot;
+        actor->mind = &world->minds[slot];
+        actor->route = walks ? NULL : &actor->mind->car.route;
+        actor->driver = walks ? NULL : &actor->mind->car.driver;
+    }
+}
+
+static bool controller_fits(const World *world, const Actor *actor) {
+    if (has_row(actor)) {
+        return actor->role == ROLE_CAR &&
+               (actor->controller == BY_ACTIONS || actor->controller == BY_ADVICE);
+    }
+    if (actor->role == ROLE_WALKER) {
+        return actor->controller == BY_WALKER;
+    }
+    return actor->controller == BY_DRIVER ||
+           (actor->controller == BY_NETWORK && world->learned_traffic);
+}
+
+static bool mind_fits(const World *world, const Actor *actor) {
+    if (actor->role == ROLE_WALKER) {
+        return walker_fits(world->map, &actor->mind->walker);
+    }
+    return !(on_log(actor) && world->spawned) &&
+           actor->driver->log_frame <= world->map->header.frames &&
+           actor->driver->way.arrived_at <= world->state.clock;
+}
+
 static bool actor_fits(const World *world, const Actor *actor) {
-    const MapHeader *map = &world->map->header;
-    int clock = world->state.clock;
-    return (actor->object < 0) == world->spawned && actor->object < map->count.objects &&
-           actor->log_frame <= (world->spawned ? -1 : map->frames) && actor->steps <= clock &&
-           actor->logged_steps <= clock && actor->way.arrived_at <= clock &&
-           (actor->role == ROLE_CAR || (world->spawned && actor >= world->actors + world->rows)) &&
-           (actor->role != ROLE_WALKER || walker_fits(world->map, &actor->walker));
+    return (actor->object < 0) == world->spawned &&
+           actor->object < world->map->header.count.objects && actor->steps <= world->state.clock &&
+           (actor->role == ROLE_CAR || world->spawned) && controller_fits(world, actor) &&
+           mind_fits(world, actor);
 }
 
 bool adopt_actors(const DriveConfig *config, World *world) {

@@ -1,26 +1,29 @@
 // The state of a simulated pedestrian.
 #pragma once
 
+#include "../base/rng.h"
 #include "../map/map.h"
 
 typedef struct Walker {
+    Rng rng;
     int32_t walkway;
-    int32_t target;    // the point of it that the walker is making for
-    int32_t backwards; // from its end to its start
-    int32_t at_kerb;   // and has not yet stepped off it
-    float speed;       // when walking
-    float waited;      // seconds, since it last took a step
+    int32_t target;    // The point of the walkway that it is making for.
+    int32_t backwards; // It walks from the walkway's end to its start.
+    int32_t at_kerb;   // It has reached the kerb, and not yet stepped off it.
+    float speed;       // In m/s, while it walks.
+    float waited;      // Seconds since it last took a step.
 } Walker;
 
 // Its lines in the table of fields.c.
 // clang-format off
 #define WALKER_FIELDS(X) \
-    X("walker.walkway",   INT32,   walker.walkway,   0, INT32_MAX, 0) \
-    X("walker.target",    INT32,   walker.target,    WALKWAY_START, WALKWAY_END, WALKWAY_START) \
-    X("walker.backwards", INT32,   walker.backwards, FLAG, 0) \
-    X("walker.at_kerb",   INT32,   walker.at_kerb,   FLAG, 0) \
-    X("walker.speed",     FLOAT32, walker.speed,     0, 10, 0) \
-    X("walker.waited",    FLOAT32, walker.waited,    0, 1e12, 0)
+    X("rng",       UINT64,  rng,       ANY, 0) \
+    X("walkway",   INT32,   walkway,   0, INT32_MAX, 0) \
+    X("target",    INT32,   target,    WALKWAY_START, WALKWAY_END, WALKWAY_START) \
+    X("backwards", INT32,   backwards, FLAG, 0) \
+    X("at_kerb",   INT32,   at_kerb,   FLAG, 0) \
+    X("speed",     FLOAT32, speed,     0, 10, 0) \
+    X("waited",    FLOAT32, waited,    0, 1e12, 0)
 // clang-format on
 
 // How many live in a lively world on this map, beside so many cars. Half of the walkways stay

@@ -101,7 +101,7 @@ class Drive(EnvBase):
         super().__init_subclass__(**keywords)
         for name, value in vars(cls).items():
             if not hasattr(value, "__get__"):  # Methods and properties are the subclass's business.
-                _refuse_setting(name, cls)
+                refuse_setting(name, cls)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -132,17 +132,30 @@ class Drive(EnvBase):
         """Free the worlds and their threads. Closing twice is harmless."""
         self._engine, self._built = None, {}
 
-    def state(self) -> dict[str, NDArray[Any]]:
-        """Equal-length arrays with an entry per object now present, in the source's frame."""
-        return self._running().core.objects()
+    def state(self, *, final: bool = False) -> dict[str, NDArray[Any]]:
+        """Equal-length arrays with an entry per object now present, in the source's frame.
+
+        With `final`, it shows the end of the last step as the judge saw it: before any agent was
+        removed, any world restarted and any map changed. After a reset or a restore, that is now.
+        """
+        return self._running().core.objects(final)
+
+    def events(self) -> dict[str, NDArray[Any]]:
+        """Equal-length arrays with an entry for each thing that an agent began in the last step.
+
+        `kind` is "goal", "collision", "offroad", "red_light", "stop_sign", "wrong_way" or "stall".
+        `world`, `scene`, `row` and `id` say who, `x` and `y` where, `other` is the id of the object
+        that was touched or -1, and `at_fault` is whether the agent is to blame.
+        """
+        return self._running().core.events()
 
     def agent_state(self) -> dict[str, NDArray[Any]]:
         """Arrays with an entry per row, in the source's frame.
 
-        The keys are `world`, `scene` (an index into `all_scene_ids`), `id`, `lane` (an index into
-        `lane_graph`, or -1), `x`, `y`, `z`, `goal_x`, `goal_y`, `time` (seconds into the episode),
-        `heading`, `speed`, `length`, `width`, `collided` and `offroad`. A row whose episode ended
-        in this step shows its last state, before any removal or restart.
+        The keys are `world`, `scene` (an index into `all_scene_ids`), `id`, `type`, `lane` (an
+        index into `lane_graph`, or -1), `x`, `y`, `z`, `goal_x`, `goal_y`, `time` (seconds into the
+        episode), `heading`, `speed`, `length`, `width`, `collided` and `offroad`. A row whose
+        episode ended in this step shows its last state, before any removal or restart.
         """
         return self._running().core.agents()
 
@@ -176,9 +189,12 @@ class Drive(EnvBase):
         index = pool.index(scene_id)
         return lane_graph(pool.map(index), pool.scene(index), self._config.lane_changes)
 
-    def control_state(self) -> dict[str, NDArray[Any]]:
-        """Equal-length arrays with an entry per stop line, of a light or a sign, in each world."""
-        return self._running().core.controls()
+    def control_state(self, *, final: bool = False) -> dict[str, NDArray[Any]]:
+        """Equal-length arrays with an entry per stop line, of a light or a sign, in each world.
+
+        `final` is as in `state`.
+        """
+        return self._running().core.controls(final)
 
     def episode_stats(self) -> dict[str, NDArray[Any]]:
         """The info keys for each row's last ended episode; `n` is 0 for none.
@@ -189,11 +205,11 @@ class Drive(EnvBase):
 
     def expert_actions(self) -> NDArray[Any]:
         """The actions that keep each row nearest to its log. Rows without a log coast."""
-        return self._running().core.act("expert")
+        return self._running().core.advise("expert")
 
     def idm_actions(self) -> NDArray[Any]:
-        """The reactive driver's actions. Asking claims right of way, so do take them."""
-        return self._running().core.act("idm")
+        """The reactive driver's actions. Asking changes nothing: a step commits what it takes."""
+        return self._running().core.advise("idm")
 
     def scene(self, id: str) -> Scene:
         """A copy of a scene, as it was when this env opened it."""
@@ -316,7 +332,7 @@ class Drive(EnvBase):
             self._open().configure(config)
             name, value = "_config", config
         elif name not in vars(self) and not hasattr(getattr(type(self), name, None), "__set__"):
-            _refuse_setting(name, type(self))
+            refuse_setting(name, type(self))
         super().__setattr__(name, value)
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -351,7 +367,7 @@ class Drive(EnvBase):
 
 
 @functools.cache
-def _refuse_setting(name: str, owner: type) -> None:
+def refuse_setting(name: str, owner: type) -> None:
     """A setting, or a misspelt one, must not pass as a new attribute that nothing reads."""
     if name in EnvConfig.fields():
         raise ConfigError(f"{name} is a setting: pass it to Drive.__init__ as a keyword")

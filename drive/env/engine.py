@@ -19,8 +19,8 @@ from drive.env.sampler import (
     World,
     group_rows,
     resample_ticks,
-    stagger_tick,
 )
+from drive.env.stagger import stagger_tick, staggers_at_reset
 from drive.env.timing import timing_of
 from drive.env.traffic import rules_of_traffic
 from drive.errors import ConfigError, FormatError, SceneError
@@ -84,7 +84,7 @@ class Engine:
         if seed is not None:
             sampler, staggers = Sampler(sampler.odds, seed, sampler.stream), 0
         frequency = self.timing.resample_frequency
-        if self.config.stagger and frequency and (not self.started if stagger is None else stagger):
+        if staggers_at_reset(self.config.stagger, frequency, not self.started, stagger):
             tick = stagger_tick(sampler.seed, sampler.stream, staggers, frequency)
             staggers += 1
         sizes = self._sizes
@@ -95,7 +95,7 @@ class Engine:
         self.resample_count, self.started = 0, True
 
     def step(
-        self, actions: NDArray[Any], other_model: NDArray[np.bool_] | None = None
+        self, actions: NDArray[Any], kinds: NDArray[np.void] | None = None
     ) -> list[dict[str, float]]:
         tick, frequency = self.core.tick + 1, self.timing.resample_frequency
         group = self._due.get(tick)
@@ -103,10 +103,10 @@ class Engine:
             if frequency and self.pool.opens_on_demand:
                 period = -(-frequency // len(self._sizes))
                 self.sampler.open_ahead(self._sizes[-1], max(-tick % period - 1, 1))
-            infos = self.core.step(actions, tick, -1, (), other_model)
+            infos = self.core.step(actions, tick, -1, (), kinds)
         else:
             [worlds], draws = self.sampler.plan([self._sizes[group]])
-            infos = self.core.step(actions, tick, group, worlds, other_model)
+            infos = self.core.step(actions, tick, group, worlds, kinds)
             self.sampler.commit(draws)
             self.groups[group] = worlds
             if tick == frequency:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from drive._core import Map, Rules
 from drive.config.env import EnvConfig
 from drive.env.pool import Pool
+from drive.env.streams import SCENES, below, generator
 from drive.errors import ConfigError, SceneError
 
-SCENES, STAGGER = 0, 1  # children of an env's seed sequence
 WORDS_PER_DRAW = 2
 
 
@@ -27,22 +27,6 @@ class World(NamedTuple):
     seed: int
     rows: int
     whole: bool  # picked by name, so that it spawns its most drivers
-
-
-def _generator(seed: int, stream: int, child: int, position: int) -> np.random.PCG64:
-    # Only raw words are used: NumPy keeps those, unlike its distributions, the same for good.
-    generator = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(stream, child)))
-    generator.advance(position)
-    return generator
-
-
-def _below(word: int, bound: int) -> int:
-    return word * bound >> 64
-
-
-def stagger_tick(seed: int, stream: int, draw: int, frequency: int) -> int:
-    """An env's `draw`-th stagger since it was seeded: uniform in [0, frequency)."""
-    return _below(int(_generator(seed, stream, STAGGER, draw).random_raw()), frequency)
 
 
 def group_rows(config: EnvConfig) -> list[int]:
@@ -119,8 +103,8 @@ class Odds:
 
     def scene_for(self, word: int) -> int:
         if self._ends is None:
-            return _below(word, len(self.pool))
-        return int(self._ends.searchsorted(_below(word, int(self._ends[-1])), "right"))
+            return below(word, len(self.pool))
+        return int(self._ends.searchsorted(below(word, int(self._ends[-1])), "right"))
 
 
 def _likeliest_first(chances: NDArray[np.float64]) -> Iterator[int]:
@@ -141,7 +125,7 @@ class Sampler:
     def __init__(self, odds: Odds, seed: int, stream: int, at: int = 0) -> None:
         self.odds, self.seed, self.stream, self.position = odds, seed, stream, at
         self._pool, self._rules = odds.pool, odds.rules
-        self._generator = _generator(seed, stream, SCENES, at * WORDS_PER_DRAW)
+        self._generator = generator(seed, stream, SCENES, at * WORDS_PER_DRAW)
         self._words: deque[int] = deque()
         self._ahead: list[World] = []
         self._rows_ahead = 0
@@ -168,7 +152,7 @@ class Sampler:
         if isinstance(ids, str) or not isinstance(ids, Sequence) or not ids:
             raise ConfigError(f"options['scenes'] must be a list of scene ids, not {ids!r}")
         at = self.position * WORDS_PER_DRAW
-        key = int(_generator(self.seed, self.stream, SCENES, at).random_raw())
+        key = int(generator(self.seed, self.stream, SCENES, at).random_raw())
         groups: list[list[World]] = [[] for _ in sizes]
         free, group = list(sizes), 0
         repeats: Counter[str] = Counter()

@@ -1,12 +1,12 @@
 """An env as one policy sees it: with the observation and the actions that it was trained on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drive._core import Rules
+from drive._core import ACTION_KIND, DYNAMICS_MODELS, Rules
 from drive.config.env import EnvConfig
 from drive.env import Drive, Flags, Floats, Infos
 from drive.env.actions import action_space, continuous_grid, idle_action
@@ -38,7 +38,6 @@ class Viewpoint:
         self._config: EnvConfig = env._config.replace(**own, fixed_conditioning={})
         self._rules, self._grid = Rules(self._config), continuous_grid(self._config)
         self._seen: tuple[int, Floats] | None = None
-        self._idm: dict[tuple[str, str], tuple[int, NDArray[Any]]] = {}
         self._idle = idle_action(self._config) if self.action_type == "discrete" else 0
         self.observation_layout = observation_layout(self._config)
         self.single_observation_space = observation_space(self.observation_layout)
@@ -58,22 +57,19 @@ class Viewpoint:
         return self._env.masks & self.rows
 
     def expert_actions(self) -> NDArray[Any]:
-        return self._env._running().core.act("expert", self._rules, self.rows)
+        return self._advice("expert")
 
     def idm_actions(self) -> NDArray[Any]:
-        """Asking claims right of way, which changes the next answer. So a step's is kept."""
-        engine, kind = self._env._running(), (self.dynamics_model, self.action_type)
-        if kind not in self._idm or self._idm[kind][0] != engine.core.changes:
-            self._idm[kind] = engine.core.changes, engine.core.act("idm", self._rules)
-        actions = self._idm[kind][1].copy()
+        return self._advice("idm")
+
+    def _advice(self, advisor: Literal["expert", "idm"]) -> NDArray[Any]:
+        actions = self._env._running().core.advise(advisor, self._rules)
         actions[~self.rows] = self._idle
         return actions
 
     def rest(self, settings: Mapping[str, Any]) -> "Viewpoint":
         """That of all other rows."""
-        other = Viewpoint(self._env, settings, ~self.rows)
-        other._idm = self._idm
-        return other
+        return Viewpoint(self._env, settings, ~self.rows)
 
     def as_continuous(self, actions: ArrayLike) -> Floats:
         """Actions of this viewpoint's kind as continuous ones that do exactly the same."""
@@ -102,7 +98,7 @@ def joint_actions(parts: Sequence[tuple[Viewpoint, ArrayLike]]) -> Floats:
 
 def step_together(env: Drive, views: Sequence[Viewpoint], actions: Floats) -> Infos:
     """Step an env with continuous actions. Each viewpoint's rows move by its own dynamics."""
-    other_model = np.zeros(env.num_agents, bool)
+    kinds = np.zeros(env.num_agents, ACTION_KIND)
     for view in views:
-        other_model[view.rows] = view.dynamics_model != env.dynamics_model
-    return env._running().step(actions, other_model if other_model.any() else None)
+        kinds[view.rows] = DYNAMICS_MODELS[view.dynamics_model], view.action_type == "continuous"
+    return env._running().step(actions, kinds)

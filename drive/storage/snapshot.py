@@ -73,7 +73,7 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
             stored = msgspec.convert(fields, cls)
         except FormatError:
             raise
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise FormatError(f"the snapshot is damaged: {error}") from None
         if strangers := sorted(stored.columns.keys() - STATE_COLUMNS):
             raise FormatError(

@@ -6,7 +6,7 @@ from typing import Any
 
 from drive.config.env import EnvConfig
 from drive.config.tables import ReadOnlyTable
-from drive.env import Drive, _refuse_setting
+from drive.env import Drive, refuse_setting
 from drive.vector.member import EnvAttributeError
 
 
@@ -41,4 +41,4 @@ class ForwardsSettings:
         if name in ("seed", "stream"):
             raise EnvAttributeError(f"{name} is read-only: pass a seed to reset")
         if name not in vars(self) and not hasattr(type(self), name):
-            _refuse_setting(name, Drive)
+            refuse_setting(name, Drive)

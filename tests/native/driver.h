@@ -70,7 +70,6 @@ void run_end(Run *run);
 // A saved state is every column, one after the other.
 Bytes run_save(const Run *run);
 DriveStatus run_load(Run *run, Bytes state);
-void run_hash_state(Run *run, Bytes state);
 
 Bytes build_dumped_scene(Bytes dump);
 void fuzz(const Maps *maps, int first_case, int cases);

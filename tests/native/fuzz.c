@@ -101,7 +101,7 @@ static void look_and_change(Run *run, uint64_t *random) {
     drive_sim_set_state(run->sim, &change, 1, &(size_t){0});
     DriveConfig other = make_variant(below(random, VARIANTS), ROWS, 1).config;
     float *observations = malloc(ROWS * (size_t)drive_observation_size(&other) * sizeof(float));
-    REQUIRE(!drive_sim_observe(run->sim, (DriveViewpoint){&other, NULL}, observations));
+    REQUIRE(!drive_sim_observe(run->sim, &other, NULL, observations));
     free(observations);
 }
 

@@ -41,7 +41,7 @@ static void print_digest(const Maps *maps, int threads, DriveSimd simd) {
             }
             if (step % 47 == 0) {
                 Bytes state = run_save(&run);
-                run_hash_state(&run, state);
+                run_hash(&run, state.data, state.size);
                 REQUIRE(!run_load(&run, state));
                 free(state.data);
             }

@@ -24,12 +24,12 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .init_steps = variant % 3,
         .random_init_steps = 5,
         .dt = steps[variant % COUNT(steps)],
-        .jerk = variant & 1,
+        .dynamics_model = variant & 1 ? DRIVE_JERK : DRIVE_CLASSIC,
         .continuous = variant & 2,
-        .rays = variant & 4,
+        .observation = variant & 4 ? DRIVE_RAYS : DRIVE_VECTOR,
         .float16 = variant == 3 || variant == 7 || variant == 8,
         .observe_lanes = variant != 1,
-        .idm = variant != 1 && variant != 4,
+        .reactive_traffic = variant != 1 && variant != 4,
         .max_partners = variant & 1 ? 3 : 15,
         .max_roads = variant & 2 ? 13 : 64,
         .max_controls = 2,
@@ -113,13 +113,22 @@ static void hash_buffers(Run *run) {
     run_hash(run, buffers->masks, rows);
 }
 
-static void hash_queries(Run *run) {
-    DriveObjectState *objects = malloc(drive_sim_objects(run->sim, NULL) * sizeof *objects);
-    run_hash(run, objects, drive_sim_objects(run->sim, objects) * sizeof *objects);
+static void hash_events(Run *run) {
+    DriveEvent *events = malloc(drive_sim_events(run->sim, NULL) * sizeof *events + 1);
+    for (size_t i = drive_sim_events(run->sim, events); i--;) {
+        run_hash(run, &events[i], offsetof(DriveEvent, at_fault) + 1); // not the padding
+    }
+    free(events);
+}
+
+static void hash_queries(Run *run, bool final) {
+    DriveObjectState *objects = malloc(drive_sim_objects(run->sim, final, NULL) * sizeof *objects);
+    run_hash(run, objects, drive_sim_objects(run->sim, final, objects) * sizeof *objects);
     free(objects);
 
-    DriveControlState *controls = malloc(drive_sim_controls(run->sim, NULL) * sizeof *controls);
-    for (size_t i = drive_sim_controls(run->sim, controls); i--;) {
+    DriveControlState *controls =
+        malloc(drive_sim_controls(run->sim, final, NULL) * sizeof *controls);
+    for (size_t i = drive_sim_controls(run->sim, final, controls); i--;) {
         run_hash(run, &controls[i], offsetof(DriveControlState, stop_sign) + 1); // not the padding
     }
     free(controls);
@@ -184,10 +193,11 @@ bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint
 
 // The built-in drivers take turns, and every third row acts at random.
 static void choose_actions(Run *run, DriveActions actions) {
-    drive_sim_act(run->sim, run->tick % 60 < 45 ? DRIVE_IDM : DRIVE_EXPERT,
-                  (DriveViewpoint){&run->config, NULL}, actions);
+    DriveActionKind kind = {(uint8_t)run->config.dynamics_model, run->config.continuous};
+    drive_sim_advise(run->sim, run->tick % 60 < 45 ? DRIVE_REACTIVE : DRIVE_EXPERT, kind, actions);
     for (int row = 0; row < run->config.num_agents; row += 3) {
-        actions.discrete[row] = below(&run->random, run->config.jerk ? 12 : 91);
+        actions.discrete[row] =
+            below(&run->random, run->config.dynamics_model == DRIVE_JERK ? 12 : 91);
         actions.continuous[2 * row] = (float)(below(&run->random, 8) - (row % 2 ? 3 : 4)) / 4;
         actions.continuous[2 * row + 1] = (float)(below(&run->random, 9) - 4) / 4;
     }
@@ -213,8 +223,9 @@ void run_step(Run *run) {
     }
     run_hash(run, result.totals, sizeof result.totals);
     hash_buffers(run);
-    if (tick % 8 == 0) {
-        hash_queries(run);
+    hash_events(run);
+    if (tick % 8 == 0 || resampled >= 0) {
+        hash_queries(run, tick % 16 != 8);
     }
 }
 

@@ -45,6 +45,25 @@ static float height_of(const Context *context, const World *world, int slot) {
                                      : world->map->objects[context->scratch.crowd.id[slot]].height;
 }
 
+static int type_of(const Context *context, const World *world, int slot) {
+    return slot < world->actor_count ? world->actors[slot].type
+                                     : world->map->objects[context->scratch.crowd.id[slot]].type;
+}
+
+// The height of the road under a member of the crowd.
+INLINE float ground_of(const Context *context, const World *world, int slot) {
+    return slot < world->actor_count
+               ? actor_ground_z(&world->actors[slot])
+               : context->scratch.crowd.bodies[slot].z - 0.5f * height_of(context, world, slot);
+}
+
+// Whether a member of the crowd is a logged object that was not there a step ago.
+static bool has_just_appeared(const Context *context, const World *world, int slot) {
+    const Crowd *crowd = &context->scratch.crowd;
+    return slot >= world->actor_count &&
+           !logged_body(world->map, crowd->id[slot], crowd->before, &(Body){0});
+}
+
 INLINE void place_actor(Context *context, const World *world, int slot) {
     Crowd *crowd = &context->scratch.crowd;
     const Actor *actor = &world->actors[slot];
@@ -52,7 +71,7 @@ INLINE void place_actor(Context *context, const World *world, int slot) {
     crowd->x[slot] = actor_present(actor) ? actor->body.pose.at.x : ABSENT;
     crowd->y[slot] = actor->body.pose.at.y;
     crowd->reach[slot] = reach_since(actor->previous, &actor->body);
-    crowd->id[slot] = actor_id(world, slot);
+    crowd->id[slot] = actor->id;
 }
 
 // Puts the replayed objects of a frame after the actors, and returns the number of slots.

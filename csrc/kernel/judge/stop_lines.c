@@ -3,14 +3,19 @@
 // A light is meant for one lane. Where others fork from that lane or pass over its line, a driver
 // has run it only once it is clear that they are following that lane, and none of the others.
 
-#define STOP_WITHIN 10.0f  // a halt counts for a sign if the centre is this near to its line
-#define LANES_AT_LINE 2.5f // a driver at a line may be following any lane this near
-#define LIGHTS_AT_LINE 5.0f
-#define CLEAR_AT_LINE 1.0f // by how much one lane must fit better than the others, at the line
-#define CLEAR_BEYOND 3.0f  // and after it, where drivers cut corners
-#define LONGEST_DOUBT 30.0f
+// In metres.
+#define STOP_WITHIN 10.0f   // A halt counts if the car's centre is this near to the line.
+#define LANES_AT_LINE 2.5f  // A car at a line may be following any lane that is this near.
+#define LIGHTS_AT_LINE 5.0f // Lights that are this near to the car may be meant for it.
+#define CLEAR_AT_LINE 1.0f  // At the line, one lane has to fit better than the others by this much.
+#define CLEAR_BEYOND 3.0f   // Beyond it, where cars cut corners, it has to by this much.
+#define LONGEST_DOUBT 30.0f // The judge rules by the time that the car is this far past the line.
+#define MISFIT_PER_TURN 2.0f // A unit of difference between two directions counts as this far off.
+#define TURN_BEGUN_BY 10.0f  // A right turn has begun by this far past the line.
+
+#define TURN_BEGUN_SIN 0.17f // A turn has begun after 10 degrees,
+#define TURN_MADE_SIN 0.7f   // and is beyond doubt after 45.
 #define MOST_LANES_AHEAD 16
-#define MISFIT_PER_TURN 2.0f // metres for each unit of difference between two directions
 
 // Whether a stop line is meant for someone with this heading, on this level.
 INLINE bool control_faces(const Control *control, Vec facing, float ground, float away) {
@@ -74,7 +79,7 @@ static void fit_lanes_with_lights(const Context *context, const World *world, co
             bool is_red = light_at(world, dt, control, doubt->clock) == DRIVE_RED &&
                           control_light(world, dt, control) != DRIVE_GREEN;
             float *best = is_red ? &options->red : &options->other_light;
-            if (fabsf(seen.y) < LANES_AT_LINE) {
+            if (fabsf(seen.y) < LANES_AT_LINE || spans(control, seen.y)) {
                 *best = min_f(*best, misfit(map, control->lane, at, pose));
             }
         }
@@ -111,18 +116,37 @@ static Options fit_options(const Context *context, const World *world, const Dou
     return options;
 }
 
-// Closes the doubt if it can be settled now, and then returns whether the light was run.
-RARE bool settle_doubt(const Context *context, const World *world, Pose pose, Doubt *doubt) {
+// Closes the doubt if it can be settled now, and then returns whether the red light was the
+// actor's.
+static bool settle_lane(const Context *context, const World *world, Pose pose, Doubt *doubt) {
     bool at_line = doubt->clock == world->state.clock;
     Options fit = fit_options(context, world, doubt, at_line ? doubt->pose : pose);
     float lead = min_f(fit.other_light, fit.no_light) - fit.red;
     if (fit.red == FAR || fabsf(lead) > (at_line ? CLEAR_AT_LINE : CLEAR_BEYOND)) {
-        doubt->open = false;
+        doubt->open = NO_DOUBT;
         return lead > 0;
     }
     // Lanes that never part are one lane, which is stopped unless one of its lights says otherwise.
-    doubt->open = distance(pose.at, doubt->pose.at) < LONGEST_DOUBT;
+    doubt->open = distance(pose.at, doubt->pose.at) < LONGEST_DOUBT ? WHICH_LANE : NO_DOUBT;
     return !doubt->open && fit.other_light == FAR && lead > -CLEAR_AT_LINE;
+}
+
+// Closes the doubt if it can be settled now, and then returns whether the actor made no right turn.
+static bool settle_turn(Pose pose, Doubt *doubt) {
+    float to_the_right = cross(pose.facing, doubt->pose.facing);
+    float past = distance(pose.at, doubt->pose.at);
+    bool turned = to_the_right > TURN_MADE_SIN;
+    bool did_not = past > (to_the_right > TURN_BEGUN_SIN ? LONGEST_DOUBT : TURN_BEGUN_BY);
+    doubt->open = turned || did_not ? NO_DOUBT : WHICH_TURN;
+    return did_not && !turned;
+}
+
+// Returns whether it is clear by now that the light was run.
+RARE bool settle_doubt(const Context *context, const World *world, Pose pose, Doubt *doubt) {
+    if (doubt->open == WHICH_LANE && !settle_lane(context, world, pose, doubt)) {
+        return false;
+    }
+    return !doubt->may_turn || settle_turn(pose, doubt);
 }
 
 // What the actor did at some stop lines of a block.
@@ -137,11 +161,16 @@ RARE int cross_lines(const Context *context, const World *world, const Actor *ac
             continue;
         }
         float past = dot(control->pose.facing, sub(to, control->pose.at));
+        bool halted = actor->since_halt - past <= STOP_WITHIN;
         if (!control->state_count) {
-            found |= actor->since_halt - past > STOP_WITHIN ? RAN_STOP_SIGN : 0;
+            found |= halted ? 0 : RAN_STOP_SIGN;
         } else if (control_light(world, context->config->dt, control) == DRIVE_RED) {
             Vec at = lerp(to, from, past / max_f(dot(control->pose.facing, sub(to, from)), 1e-6f));
-            *doubt = (Doubt){true, world->state.clock, {at, actor->body.pose.facing}, control->z};
+            *doubt = (Doubt){WHICH_LANE,
+                             halted && control->right_on_red,
+                             world->state.clock,
+                             {at, actor->body.pose.facing},
+                             control->z};
         }
     }
     return found;
@@ -150,10 +179,16 @@ RARE int cross_lines(const Context *context, const World *world, const Actor *ac
 INLINE int find_violations(const Context *context, const World *world, const Actor *actor,
                            Doubt *doubt) {
     Vec at = actor->body.pose.at;
-    float range = distance(actor->previous.at, at) + STOP_LINE_HALF_WIDTH;
+    float range = distance(actor->previous.at, at) + LONGEST_LINE_REACH;
     int found = 0;
     FOR_EACH_BLOCK (block, &world->map->control_tree, at, range) {
-        unsigned near = wide_bits(wide_less(point_distances(block, at), wide(square(range))));
+        // A block holds a metre of each line's lane, which shows roughly how far past it the actor
+        // is.
+        Vecs line = vecs_load(block->ax, block->ay), off = vecs_sub(vecs(at), line);
+        Wide past = vecs_dot(off, vecs_sub(vecs_load(block->bx, block->by), line));
+        unsigned near =
+            wide_bits(wide_less(vecs_dot(off, off), wide(square(range))) &
+                      wide_less(wide_abs(past), wide(range - LONGEST_LINE_REACH + 0.1f)));
         if (near && actor->type != DRIVE_PEDESTRIAN) {
             found |= cross_lines(context, world, actor, block, near, range, doubt);
         }

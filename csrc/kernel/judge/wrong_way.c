@@ -1,13 +1,17 @@
 // Who drives against the lane that they are in.
 
-#define IN_LANE 2.0f       // from its centre line
-#define CLEAR_OF_LANE 2.5f // and from that of every lane that is not opposed
-#define OPPOSED_COS 0.7f   // a lane is opposed if it runs within 45 degrees of the opposite way
-#define CROSSING_COS 0.8f  // a lane that is less in line with it than this, either way, crosses it
-#define JUNCTION_RANGE 6.0f
-#define WRONG_WAY_SPEED 1.0f
-#define MANOEUVRE_SPEED 3.0f // reversing more slowly than this is parking or turning round
-#define SHORT_STRIDE 2.0f    // metres between look-ups for a car that is going the wrong way
+// Units are metres and seconds.
+#define IN_LANE 2.0f         // A car is in a lane if its centre is this near to the lane's.
+#define CLEAR_OF_LANE 2.5f   // It has left its own lane once it is this far from that one's centre.
+#define OPPOSED_COS 0.7f     // A lane is opposed if it runs within 45 degrees of the opposite way.
+#define CROSSING_COS 0.8f    // Two lanes cross if they are less in line than this, either way.
+#define JUNCTION_RANGE 6.0f  // A place this near to a crossing lane is in a junction.
+#define WRONG_WAY_SPEED 1.0f // A slower car is not going any way.
+#define MANOEUVRE_SPEED 3.0f // Reversing more slowly than this is parking or turning round.
+#define SHORT_STRIDE 2.0f    // The way between look-ups, for a car that is going the wrong way.
+#define PASSING_RANGE 25.0f  // A car may be in the oncoming lane this far from what it passes.
+#define PASSED_ASIDE 6.0f    // What it passes is at most this far to its side.
+#define PASSED_SHARE 0.7f    // It moves at no more than this share of the car's speed.
 
 // The cosine between a direction and each segment of a block.
 INLINE Wide block_cosines(const SegmentBlock *block, Vec facing) {
@@ -50,6 +54,27 @@ RARE const LanePoint *opposed_lane(const DriveMap *map, Pose pose, float ground)
     return found && !is_in_junction(map, found, pose.at, ground) ? found : NULL;
 }
 
+// Whether something that stands or crawls takes up the actor's own lane beside it. Going round that
+// by the oncoming lane is no offence.
+RARE bool is_passing(const Context *context, const World *world, int slot, Pose going) {
+    const Actor *actor = &world->actors[slot];
+    FOR_EACH_FOUND (near, context, find_near(context, slot, going.at, PASSING_RANGE)) {
+        const Body *other = &context->scratch.crowd.bodies[near];
+        Vec seen = seen_from(going.facing, sub(other->pose.at, going.at));
+        if (fabsf(seen.y) > PASSED_ASIDE + 0.2f * fabsf(seen.x) ||
+            fabsf(other->speed) > PASSED_SHARE * fabsf(actor->body.speed)) {
+            continue;
+        }
+        float in_the_way = 0.5f * (other->width + actor->body.width) + 0.5f;
+        const LanePoint *lane = map_nearest_lane(world->map, (Pose){other->pose.at, going.facing},
+                                                 actor_ground_z(actor), in_the_way, HEADING_COST);
+        if (lane && dot(lane->pose.facing, going.facing) > OPPOSED_COS) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // On a map with heights, the nearest lane is found every few metres anyway. This holds where that
 // has just been done, unless the lane is one that `opposed_lane` could give.
 INLINE bool ground_rules_out(const DriveMap *map, const Actor *actor, Vec going) {
@@ -63,7 +88,9 @@ INLINE bool ground_rules_out(const DriveMap *map, const Actor *actor, Vec going)
 }
 
 // A search of the lanes on every step would slow every run, so its answer holds for a stride.
-INLINE bool drives_wrong_way(const DriveMap *map, Actor *actor, float travel) {
+INLINE bool drives_wrong_way(const Context *context, World *world, int slot, float travel) {
+    const DriveMap *map = world->map;
+    Actor *actor = &world->actors[slot];
     Conduct *conduct = &actor->conduct;
     float speed = actor->body.speed;
     Pose going = {actor->body.pose.at, scale(actor->body.pose.facing, copysignf(1, speed))};
@@ -80,7 +107,8 @@ INLINE bool drives_wrong_way(const DriveMap *map, Actor *actor, float travel) {
         conduct->lane_known_for = 0;
         conduct->wrong_way = false;
     } else if (conduct->lane_known_for <= 0) {
-        conduct->wrong_way = opposed_lane(map, going, actor_ground_z(actor)) != NULL;
+        conduct->wrong_way = opposed_lane(map, going, actor_ground_z(actor)) &&
+                             !is_passing(context, world, slot, going);
         conduct->lane_known_for = conduct->wrong_way ? SHORT_STRIDE : GROUND_STRIDE;
     }
     return conduct->wrong_way;

@@ -17,17 +17,23 @@ static const float STEERINGS[] = {-1, -25.0f / 36, -16.0f / 36, -9.0f / 36, -4.0
 static const float JERKS[] = {-1, -JERK_STEP / JERK_BRAKE, 0, 1};
 static const float LATERAL_JERKS[] = {-1, 0, 1};
 
-static const DriveActionAxis CLASSIC_AXES[2] = {
-    {"acceleration", "m/s²", -MAX_ACCELERATION, MAX_ACCELERATION, +1, COUNT(THROTTLES), THROTTLES},
-    {"steering", "rad", -MAX_STEERING, MAX_STEERING, -1, COUNT(STEERINGS), STEERINGS},
-};
-static const DriveActionAxis JERK_AXES[2] = {
-    {"forward jerk", "m/s³", -JERK_BRAKE, JERK_STEP, +1, COUNT(JERKS), JERKS},
-    {"lateral jerk", "m/s³", -JERK_STEP, JERK_STEP, -1, COUNT(LATERAL_JERKS), LATERAL_JERKS},
+static const DriveActionAxis ACTION_AXES[DRIVE_DYNAMICS_COUNT][2] = {
+    [DRIVE_CLASSIC] =
+        {
+            {"acceleration", "m/s²", -MAX_ACCELERATION, MAX_ACCELERATION, +1, COUNT(THROTTLES),
+             THROTTLES},
+            {"steering", "rad", -MAX_STEERING, MAX_STEERING, -1, COUNT(STEERINGS), STEERINGS},
+        },
+    [DRIVE_JERK] =
+        {
+            {"forward jerk", "m/s³", -JERK_BRAKE, JERK_STEP, +1, COUNT(JERKS), JERKS},
+            {"lateral jerk", "m/s³", -JERK_STEP, JERK_STEP, -1, COUNT(LATERAL_JERKS),
+             LATERAL_JERKS},
+        },
 };
 
 INLINE const DriveActionAxis *action_axes(const DriveConfig *config) {
-    return config->jerk ? JERK_AXES : CLASSIC_AXES;
+    return ACTION_AXES[config->dynamics_model];
 }
 
 // Any number gives a valid action, as the caller may change its array during a step.
@@ -42,6 +48,14 @@ static inline int nearest_level(const DriveActionAxis *axis, float value) {
         best = fabsf(axis->levels[i] - value) < fabsf(axis->levels[best] - value) ? i : best;
     }
     return best;
+}
+
+// A continuous action as a policy of this kind can take it.
+static inline Vec nearest_action(DriveActionKind kind, Vec action) {
+    const DriveActionAxis *axes = ACTION_AXES[kind.dynamics_model];
+    return kind.continuous ? action
+                           : (Vec){axes[0].levels[nearest_level(&axes[0], action.x)],
+                                   axes[1].levels[nearest_level(&axes[1], action.y)]};
 }
 
 // Stores a continuous action, or the choice nearest to it.

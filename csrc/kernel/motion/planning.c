@@ -50,7 +50,7 @@ static float lane_miss(const DriveMap *map, const Lane *lane, const Actor *actor
 static void add_node(Planner *planner, SearchNode node) {
     const DriveMap *map = planner->map;
     const Actor *actor = planner->actor;
-    bool changes = actor->route.travel == CHANGING_LANES;
+    bool changes = actor->route->travel == CHANGING_LANES;
     for (int i = 1; i < planner->count; i++) {
         const SearchNode *known = &planner->nodes[i];
         if (known->lane == node.lane &&
@@ -62,10 +62,10 @@ static void add_node(Planner *planner, SearchNode node) {
     // Spawned cars keep to the lanes that are open. Others may have to take what there is, and a
     // logged driver may really have done so.
     const Lane *lane = &map->lanes[node.lane];
-    if (actor->object < 0 && map_access(map, actor->route.travel)[node.lane].reach <= 0) {
+    if (actor->object < 0 && map_access(map, actor->route->travel)[node.lane].reach <= 0) {
         return;
     }
-    node.penalty += actor->log_frame < 0 && lane->too_tight ? TIGHT_LANE_COST : 0;
+    node.penalty += !on_log(actor) && lane->too_tight ? TIGHT_LANE_COST : 0;
     float s = min_f(node.from, lane->length);
     node.estimate = node.start + node.penalty + s +
                     distance(segment_pose(lane_segment(map, lane, s), s).at, actor->goal);
@@ -88,7 +88,7 @@ static void expand(Planner *planner, int index) {
     }
     FOR_EACH_OF (Neighbor, neighbor, map, lane) {
         float from = max_f(neighbor->from, node.from), there = abreast_of(neighbor, from);
-        if (planner->actor->route.travel == CHANGING_LANES && neighbor->flags & MAY_CHANGE &&
+        if (planner->actor->route->travel == CHANGING_LANES && neighbor->flags & MAY_CHANGE &&
             neighbor->to - from > LEAST_WINDOW) {
             add_node(planner, (SearchNode){.start = node.start + from - there,
                                            .from = there + CHANGE_RUN,
@@ -125,7 +125,7 @@ static void adopt_plan(const Planner *planner, int last, Route *route) {
 // A* from the route's lane at `kept`. Logged goals often lie off the graph, or a lane change away,
 // so it looks for the best balance of a short way and a near miss. Returns what that costs.
 static float plan_route(const DriveMap *map, Actor *actor, float kept) {
-    Route *route = &actor->route;
+    Route *route = actor->route;
     Planner planner;
     planner.map = map;
     planner.actor = actor;

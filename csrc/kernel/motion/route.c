@@ -49,12 +49,12 @@ static void route_append(const DriveMap *map, Route *route, int lane) {
 }
 
 static void route_begin(const DriveMap *map, Actor *actor, int lane, float s) {
-    Route *route = &actor->route;
+    Route *route = actor->route;
     route->count = route->goal_known = route->change_side = 0;
     route->length = 0;
     route->s = s;
     route_append(map, route, lane);
-    way_forget(&actor->way);
+    way_forget(&actor->driver->way);
 }
 
 INLINE bool concerns(const Conflict *conflict, const Route *route) {
@@ -151,7 +151,7 @@ static void want_change(const DriveMap *map, Route *route, float from, int side)
 }
 
 static void route_drop_passed(const DriveMap *map, Actor *actor) {
-    Route *route = &actor->route;
+    Route *route = actor->route;
     while (route->count > 1 && route->s > map->lanes[route->lanes[0]].length + overhang(route)) {
         float length = map->lanes[route->lanes[0]].length;
         route->s -= length;
@@ -159,7 +159,7 @@ static void route_drop_passed(const DriveMap *map, Actor *actor) {
         route->goal_s -= length;
         route->change_from -= route->change_side ? length : 0;
         route->change_by -= route->change_side ? length : 0;
-        way_shift(&actor->way, length);
+        way_shift(&actor->driver->way, length);
         memmove(route->lanes, route->lanes + 1, (size_t)--route->count * sizeof *route->lanes);
     }
 }

@@ -91,14 +91,16 @@ typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
 // observation. The conditioning block follows, with a feature for each parameter that varies.
 #define OBSERVATION_BLOCKS(X)                                                                      \
     X(EGO, ego, PLAIN_BLOCK, 1)                                                                    \
-    X(PARTNER, partners, SLOT_BLOCK, config->rays ? 0 : config->max_partners)                      \
-    X(ROAD, roads, SLOT_BLOCK, config->rays ? 0 : config->max_roads)                               \
-    X(EDGE_RAY, edge_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                          \
-    X(OBJECT_RAY, object_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                      \
-    X(CLOSING_RAY, closing_rays, RAY_BLOCK, config->rays ? DRIVE_RAY_COUNT : 0)                    \
+    X(PARTNER, partners, SLOT_BLOCK, config->observation == DRIVE_RAYS ? 0 : config->max_partners) \
+    X(ROAD, roads, SLOT_BLOCK, config->observation == DRIVE_RAYS ? 0 : config->max_roads)          \
+    X(EDGE_RAY, edge_rays, RAY_BLOCK, config->observation == DRIVE_RAYS ? DRIVE_RAY_COUNT : 0)     \
+    X(OBJECT_RAY, object_rays, RAY_BLOCK, config->observation == DRIVE_RAYS ? DRIVE_RAY_COUNT : 0) \
+    X(CLOSING_RAY, closing_rays, RAY_BLOCK,                                                        \
+      config->observation == DRIVE_RAYS ? DRIVE_RAY_COUNT : 0)                                     \
     X(CONTROL, controls, SLOT_BLOCK, config->max_controls)                                         \
     X(LANE, lane, PLAIN_BLOCK, config->observe_lanes)                                              \
-    X(RAY_PARTNER, ray_partners, SLOT_BLOCK, config->rays ? config->ray_partners : 0)              \
+    X(RAY_PARTNER, ray_partners, SLOT_BLOCK,                                                       \
+      config->observation == DRIVE_RAYS ? config->ray_partners : 0)                                \
     X(TIME, time, PLAIN_BLOCK, config->observe_time)
 
 // clang-format off
@@ -128,6 +130,7 @@ typedef struct Layout {
     BlockPlace conditioning;
     const DriveParameterRule *ranges; // [DRIVE_PARAMETER_COUNT], as the conditioning block shows them
     size_t size;
+    DriveSenses senses;
 } Layout;
 
 // clang-format on

@@ -17,23 +17,21 @@ INLINE Vec way_point(const DriveMap *map, const Route *route, float s, int32_t *
 }
 
 // The point so far along the route, or the goal if that comes first, as the actor sees it.
-INLINE Vec waypoint(const DriveMap *map, const Actor *actor, float ahead, float to_goal,
-                    int32_t *guess) {
-    const Route *route = &actor->route;
+INLINE Vec waypoint(const DriveMap *map, const Actor *actor, const Route *route, float ahead,
+                    float to_goal, int32_t *guess) {
     Vec at = ahead < to_goal ? way_point(map, route, route->s + ahead, guess) : actor->goal;
     return seen_from(actor->body.pose.facing, sub(at, actor->body.pose.at));
 }
 
-static void observe_lane(const DriveMap *map, Actor *actor, float *out) {
-    const Route *route = &actor->route;
+static void observe_lane(const DriveMap *map, const Actor *actor, Route *route, float *out) {
     if (!route->count) {
         memset(out, 0, LANE_SIZE * sizeof *out);
         return;
     }
     float to_goal = max_f(route->goal_s - route->s, 0);
     Vec lane = seen_from(actor->body.pose.facing, route->facing);
-    Vec near = waypoint(map, actor, NEAR_WAYPOINT, to_goal, &actor->guesses.near_waypoint);
-    Vec far = waypoint(map, actor, FAR_WAYPOINT, to_goal, &actor->guesses.far_waypoint);
+    Vec near = waypoint(map, actor, route, NEAR_WAYPOINT, to_goal, &route->guesses.near_waypoint);
+    Vec far = waypoint(map, actor, route, FAR_WAYPOINT, to_goal, &route->guesses.far_waypoint);
     const float values[LANE_SIZE] = {
         [LANE_on_lane] = 1,
         [LANE_offset] = route->offset / LANE_offset_SCALE,

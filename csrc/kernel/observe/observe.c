@@ -36,9 +36,12 @@ INLINE void observe_ego(const Actor *actor, float *out) {
 }
 
 // It is 0 only in the final observation at the time limit, and so tells that from any other cut.
-INLINE void observe_time(const DriveConfig *config, const World *world, float *out) {
+// Traffic always has time left.
+INLINE void observe_time(const DriveConfig *config, const World *world, const Actor *actor,
+                         float *out) {
     double seconds = (world->time_limit - world->state.clock) * config->dt;
-    out[TIME_seconds_left] = min_f((float)(seconds / TIME_seconds_left_SCALE), 1);
+    out[TIME_seconds_left] =
+        has_row(actor) ? min_f((float)(seconds / TIME_seconds_left_SCALE), 1) : 1;
 }
 
 // Each parameter's place in its range, from -1 to 1.
@@ -52,32 +55,56 @@ static void observe_conditioning(const Context *context, const Actor *actor, flo
     }
 }
 
-// All but the partners and roads, which are nearly all of a vector observation.
-static void observe_small_blocks(Context *context, const World *world, int slot, float *out) {
+static void observe_rays(Context *context, const World *world, int slot, void *row) {
     const Layout *layout = &context->layout;
-    Actor *actor = &world->actors[slot];
-
-    observe_ego(actor, out + layout->ego.start);
-    if (layout->edge_rays.repeats) {
-        // The search comes first, so that its count is known by the time that a loop needs it.
-        int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
-        broad_store(context->scratch.near + near, (Broad)broad_int(slot));
-        observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
-        observe_object_rays(context, actor, near, out + layout->object_rays.start,
-                            out + layout->closing_rays.start);
-        if (layout->ray_partners.repeats) {
-            observe_ray_partners(context, actor, near, out + layout->ray_partners.start);
-        }
+    const Actor *actor = &world->actors[slot];
+    float *out = row;
+    // The search comes first, so that its count is known by the time that a loop needs it.
+    int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
+    broad_store(context->scratch.near + near, (Broad)broad_int(slot));
+    observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
+    observe_object_rays(context, actor, near, out + layout->object_rays.start,
+                        out + layout->closing_rays.start);
+    if (layout->ray_partners.repeats) {
+        observe_ray_partners(context, actor, near, out + layout->ray_partners.start);
     }
+}
+
+static void observe_vector_as_float32(Context *context, const World *world, int slot, void *row) {
+    observe_vector(context, world, slot,
+                   (Slots){(float *)row + context->layout.partners.start, false});
+}
+
+static void observe_vector_as_float16(Context *context, const World *world, int slot, void *row) {
+    observe_vector(context, world, slot,
+                   (Slots){(Float16 *)row + context->layout.partners.start, true});
+}
+
+// How each kind of observation writes its blocks about the surroundings into a row.
+typedef struct Senses {
+    void (*as_float32)(Context *, const World *, int slot, void *row);
+    void (*as_float16)(Context *, const World *, int slot, void *row); // NULL to round the first
+} Senses;
+
+static const Senses SENSES[] = {
+    [DRIVE_VECTOR] = {observe_vector_as_float32, observe_vector_as_float16},
+    [DRIVE_RAYS] = {observe_rays, NULL},
+};
+
+// The blocks that every kind of observation has.
+static void observe_common_blocks(Context *context, const World *world, int slot, float *out) {
+    const Layout *layout = &context->layout;
+    const Actor *actor = &world->actors[slot];
+    observe_ego(actor, out + layout->ego.start);
     if (layout->controls.repeats) {
         prefetch_observations(context);
         observe_controls(context, world, actor, out + layout->controls.start);
     }
     if (layout->lane.repeats) {
-        observe_lane(world->map, actor, out + layout->lane.start);
+        observe_lane(world->map, actor, shown_route(context, actor), out + layout->lane.start);
     }
     if (layout->time.repeats) {
-        observe_time(context->config, world, out + layout->time.start);
+        observe_time(context->config, world, actor, out + layout->time.start);
     }
     if (layout->conditioning.repeats) {
         observe_conditioning(context, actor, out + layout->conditioning.start);
@@ -86,24 +113,23 @@ static void observe_small_blocks(Context *context, const World *world, int slot,
 
 // For one without a row, the context must have a single road choice.
 static void observe_actor(Context *context, const World *world, int slot, float *out) {
-    observe_small_blocks(context, world, slot, out);
-    if (!context->layout.edge_rays.repeats) {
-        observe_vector(context, world, slot, (Slots){out + context->layout.partners.start, false});
-    }
+    observe_common_blocks(context, world, slot, out);
+    SENSES[context->layout.senses].as_float32(context, world, slot, out);
 }
 
 // Partners and roads are rounded as they are made. They come last, as the rounding of what follows
 // them may spill into them.
 static void observe_in_float16(Context *context, const World *world, int slot, Float16 *out) {
     const Layout *layout = &context->layout;
+    const Senses *senses = &SENSES[layout->senses];
     float *unrounded = context->scratch.unrounded;
     size_t after_roads = (size_t)(layout->roads.start + layout->roads.repeats * SLOT_SIZE);
-    observe_small_blocks(context, world, slot, unrounded);
+    (senses->as_float16 ? observe_common_blocks : observe_actor)(context, world, slot, unrounded);
     _Static_assert(EGO_SIZE >= BROAD_WIDTH, "the ego fills a vector");
     round_to_float16(out, unrounded, 0, EGO_SIZE);
     round_to_float16(out, unrounded, after_roads, layout->size);
-    if (!layout->edge_rays.repeats) {
-        observe_vector(context, world, slot, (Slots){out + layout->partners.start, true});
+    if (senses->as_float16) {
+        senses->as_float16(context, world, slot, out);
     }
 }
 
@@ -139,17 +165,23 @@ static void refresh_world(Context *context, World *world) {
     observe_world(context, world);
 }
 
-// For a policy with an observation of its own. All rows share one road choice here.
+// For a policy with an observation of its own. All rows share one road choice here. If the world
+// does not follow the lanes that the policy observes, they are found for the moment and forgotten.
 static void observe_selected(Context *context, World *world) {
-    bool track = context->layout.lane.repeats && !uses_lanes(context, world);
+    bool finds_lanes = context->layout.lane.repeats && !shows_lanes(context);
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
-        if (is_selected(context, world, slot)) {
-            if (track) {
-                track_route(world->map, &world->actors[slot], true, LANE_RANGE);
-            }
-            road_choice(context, 0)->count = -1;
-            observe_row(context, world, slot, context->buffers.observations);
+        const Actor *agent = &world->actors[slot];
+        if (agent->status != ACTOR_DRIVING ||
+            (context->selected && !context->selected[agent->row])) {
+            continue;
         }
+        Route *route = shown_route(context, agent), saved = *route;
+        if (finds_lanes) {
+            track_guide(world->map, agent, route);
+        }
+        road_choice(context, 0)->count = -1;
+        observe_row(context, world, slot, context->buffers.observations);
+        *route = saved;
     }
 }

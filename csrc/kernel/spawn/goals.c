@@ -52,7 +52,7 @@ static int hop(const DriveMap *map, Route *way, float s, float room, bool for_va
 
 // Ends the route in a short dead end that it passes before `s`, if there is one.
 static void turn_into_driveway(const DriveMap *map, Actor *actor, float s, float nearest) {
-    Route *route = &actor->route;
+    Route *route = actor->route;
     const Access *access = map_access(map, route->travel);
     float end = 0, earliest = max_f(committed_until(actor) + ASKING_RANGE,
                                     route->s + nearest - SHORTEST_GOAL);
@@ -98,8 +98,8 @@ static float change_on_the_way(const Context *context, World *world, Actor *acto
          changes < MOST_CHANGES && (side = hop(map, way, *s, room, for_variety && !changes, &from));
          changes++) {
         if (!changes) {
-            route_extend(map, &actor->route, actor->route.s + ROUTE_AHEAD);
-            want_change(map, &actor->route, from, side);
+            route_extend(map, actor->route, actor->route->s + ROUTE_AHEAD);
+            want_change(map, actor->route, from, side);
         }
         *s = way->s + max_f(*s - from, room);
         shift += from - way->s;
@@ -110,8 +110,8 @@ static float change_on_the_way(const Context *context, World *world, Actor *acto
         *s += SHORTEST_GOAL;
         route_extend(map, way, *s + BEFORE_THE_END);
     }
-    if (!actor->route.change_side) {
-        actor->route = *way;
+    if (!actor->route->change_side) {
+        *actor->route = *way;
     }
     return shift;
 }
@@ -151,18 +151,17 @@ static Vec scatter_goal(const Context *context, World *world, const Actor *actor
 static bool draw_goal(const Context *context, World *world, int slot) {
     const DriveConfig *config = context->config;
     Actor *actor = &world->actors[slot];
-    Route *route = &actor->route, other_lanes;
+    Route *route = actor->route, other_lanes;
     const Route *way = route;
     float s = route->s +
               rng_between(&world->state.rng, config->min_goal_distance, config->max_goal_distance),
           shift = 0;
     route_extend(world->map, route, s + BEFORE_THE_END);
     route->change_side = 0;
-    if (config->lively && slot < world->rows &&
-        rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
+    if (config->lively && has_row(actor) && rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
         turn_into_driveway(world->map, actor, s, config->min_goal_distance);
     }
-    if (may_swerve(actor) && (slot < world->rows || is_learned(world, actor))) {
+    if (may_swerve(actor) && (has_row(actor) || actor->controller == BY_NETWORK)) {
         other_lanes = *route;
         way = &other_lanes;
         shift = change_on_the_way(context, world, actor, &other_lanes, &s);
@@ -174,7 +173,7 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     Spot spot = route_spot(world->map, way, s);
     route->goal_s = s + shift;
     route->goal_known = true;
-    bool scatters = config->goal_scatter > 0 && slot < world->rows;
+    bool scatters = config->goal_scatter > 0 && has_row(actor);
     actor->goal = scatters ? scatter_goal(context, world, actor, spot) : spot.pose.at;
     actor->goal_z = spot.z + actor->ground.lift;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
@@ -183,21 +182,27 @@ static bool draw_goal(const Context *context, World *world, int slot) {
 
 // With lane changes, it is easy to pass a goal on another lane, and a long way back to it.
 INLINE bool has_missed_goal(const Actor *actor) {
-    const Route *route = &actor->route;
+    const Route *route = actor->route;
     return may_swerve(actor) && route->count && !route->change_side &&
            route->s > route->goal_s + GOAL_MISSED / 2 &&
            dot(sub(actor->goal, actor->body.pose.at), route->facing) < 0;
 }
 
 // Whether the reactive driver has come to the end of the road without reaching its goal.
-INLINE bool is_stranded(const World *world, const Actor *actor) {
-    return fabsf(actor->body.speed) < HALT_SPEED &&
-           actor->way.decided_at == world->state.clock - 1 && actor->log_frame < 0 &&
-           (!actor->route.count || actor->route.s > actor->route.length - BEFORE_THE_END);
+INLINE bool is_stranded(const Actor *actor) {
+    return fabsf(actor->body.speed) < HALT_SPEED && actor->controller == BY_ADVICE &&
+           !on_log(actor) &&
+           (!actor->route->count || actor->route->s > actor->route->length - BEFORE_THE_END);
 }
 
 static bool draw_next_goal(const Context *context, World *world, Actor *actor) {
-    actor->log_frame = -1;
+    actor->driver->course = ALONG_LANES;
     track_route(world->map, actor, false, LOST_RANGE);
-    return actor->route.count && draw_goal(context, world, (int)(actor - world->actors));
+    if (!actor->route->count || !draw_goal(context, world, (int)(actor - world->actors))) {
+        return false;
+    }
+    if (actor->controller == BY_ADVICE) {
+        *shown_route(context, actor) = *actor->route;
+    }
+    return true;
 }

@@ -50,12 +50,12 @@ static void draw_size(Rng *rng, Actor *actor) {
     actor->type = actor->role == ROLE_CYCLIST ? DRIVE_CYCLIST : DRIVE_VEHICLE;
     if (actor->role == ROLE_CYCLIST) {
         actor->height = 1.7f;
-        actor->pace = 0.65f + 0.35f * size;
+        actor->driver->pace = 0.65f + 0.35f * size;
         body->length = 1.7f + 0.2f * size;
         body->width = 0.65f + girth;
     } else if (actor->role == ROLE_LONG_VEHICLE) { // from a small lorry to a bus
         actor->height = 3.2f;
-        actor->pace *= 0.85f;
+        actor->driver->pace *= 0.85f;
         body->length = 7 + 4.5f * size;
         body->width = 2.2f + 0.15f * size + girth;
     } else {
@@ -67,7 +67,7 @@ static void draw_size(Rng *rng, Actor *actor) {
 
 static void draw_place(World *world, Actor *actor) {
     const DriveMap *map = world->map;
-    Route *route = &actor->route;
+    Route *route = actor->route;
     Rng *rng = &world->state.rng;
     float at = rng_between(rng, 0, map_spawn_length(map, route->travel));
     const Access *access = map_access(map, route->travel);
@@ -86,7 +86,7 @@ static void draw_place(World *world, Actor *actor) {
     actor->ground.z = spot.z;
     actor->ground.lift = 0.5f * actor->height;
     actor->ground.slope = scale(spot.pose.facing, route_spot(map, route, route->s + 1).z - spot.z);
-    actor->driver.swerve = (Swerve){0};
+    actor->driver->swerve = (Swerve){0};
     route->offset = 0;
 }
 
@@ -102,8 +102,11 @@ static bool is_clear_of_swerves(const Context *context, const World *world, cons
     for (int slot = 0;
          slot < world->actor_count && (context->config->lane_changes || context->config->lively);
          slot++) {
-        const Actor *other = &world->actors[slot];
-        const Swerve *swerve = &other->driver.swerve;
+        const Actor *other = car_in(world, slot);
+        if (!other) {
+            continue;
+        }
+        const Swerve *swerve = &other->driver->swerve;
         float range = swerve->back_at + swerve->length - swerve->along + 2 * SHORTEST_SWERVE;
         if (swerve->kind >= CHANGING && actor_present(other) &&
             distance(other->body.pose.at, actor->body.pose.at) < range) {
@@ -116,14 +119,14 @@ static bool is_clear_of_swerves(const Context *context, const World *world, cons
 // One who starts in a zone holds it from the start, so nobody else may hold what it conflicts with.
 static bool takes_its_zone(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    route_extend(world->map, &actor->route, actor->route.s + ROUTE_AHEAD);
-    Zone zone = next_zone(world->map, &actor->route, actor->route.s);
-    if (zone.from > actor->route.s + PLAIN_AHEAD) {
+    route_extend(world->map, actor->route, actor->route->s + ROUTE_AHEAD);
+    Zone zone = next_zone(world->map, actor->route, actor->route->s);
+    if (zone.from > actor->route->s + PLAIN_AHEAD) {
         return true;
     }
     gather_claims(context, world);
-    actor->way.granted = zone.to;
-    return !must_give_way(context, world, slot, (Zone){max_f(zone.from, actor->route.s), zone.to});
+    actor->driver->way.granted = zone.to;
+    return !must_give_way(context, world, slot, (Zone){max_f(zone.from, actor->route->s), zone.to});
 }
 
 static Body moved_aside(Body body, float offset) {
@@ -143,7 +146,7 @@ static bool park_at_kerb(Context *context, World *world, int slot) {
     space.length += 2 * PULL_OUT_GAP;
     if (!fits(context, world, slot, &parked) ||
         !has_room(context, world, slot, &space, actor->height, false) ||
-        to_next_zone(map, &actor->route) < swerve.length + PLAIN_AHEAD ||
+        to_next_zone(map, actor->route) < swerve.length + PLAIN_AHEAD ||
         box_meets_edge(&map->edge_tree, between, half_size(&parked), parked.z, actor->height)) {
         return false;
     }
@@ -160,10 +163,10 @@ static bool park_at_kerb(Context *context, World *world, int slot) {
         return false;
     }
     actor->body = parked;
-    actor->route.offset = swerve.from;
-    actor->driver.swerve = swerve;
-    actor->driver.patience =
-        slot < world->rows ? 0 : rng_between(&world->state.rng, 0, LONGEST_PARKING);
+    actor->route->offset = swerve.from;
+    actor->driver->swerve = swerve;
+    actor->driver->patience =
+        has_row(actor) ? 0 : rng_between(&world->state.rng, 0, LONGEST_PARKING);
     return true;
 }
 
@@ -171,11 +174,11 @@ static bool is_at_ease(Context *context, World *world, int slot) {
     const Actor *actor = &world->actors[slot];
     float speed = actor->body.speed;
     Path path;
-    sample_path(world->map, actor, &actor->driver.swerve, path_spacing(speed), &path);
+    sample_path(world->map, actor, &actor->driver->swerve, path_spacing(speed), &path);
     float stop =
         min_f(min_f(first_stop_line(context, world, actor, &path).ahead - actor->body.length,
                     path.length),
-              to_next_zone(world->map, &actor->route));
+              to_next_zone(world->map, actor->route));
     context->scratch.signalling_count = 0;
     return speed <= allowed_speed(&path, 1) &&
            braking_distance(speed, PLANNED_BRAKING) + 2 < stop &&
@@ -191,10 +194,10 @@ static void start_under_way(Context *context, World *world, int slot) {
     Body placed = actor->body;
     float offset = rng_between(rng, -OFF_CENTRE, OFF_CENTRE),
           turn = rng_between(rng, -OFF_HEADING, OFF_HEADING);
-    float top = actor->route.travel == CYCLING
+    float top = actor->route->travel == CYCLING
                     ? CYCLING_SPEED
-                    : world->map->lanes[actor->route.lanes[0]].speed_limit;
-    float speed = actor->pace * top * min_f(rng_between(rng, 0, 1.4f), 1);
+                    : world->map->lanes[actor->route->lanes[0]].speed_limit;
+    float speed = actor->driver->pace * top * min_f(rng_between(rng, 0, 1.4f), 1);
     actor->body = moved_aside(placed, actor->role == ROLE_LONG_VEHICLE ? 0 : offset);
     actor->body.pose.facing = rotate(placed.pose.facing, unit((Vec){1, turn}, (Vec){1, 0}));
     Body wary = actor->body;
@@ -210,19 +213,19 @@ static void start_under_way(Context *context, World *world, int slot) {
 
 static bool place_on_lane(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    bool lively = context->config->lively, is_row = slot < world->rows;
+    bool lively = context->config->lively, is_row = has_row(actor);
     bool wants_kerb = actor->role == ROLE_PARKED_CAR ||
                       (lively && is_row && rng_between(&world->state.rng, 0, 1) < ROWS_AT_KERB);
-    float pace = actor->pace;
+    float pace = actor->driver->pace;
     // Locals are in no hurry, and on some maps there is no place for them at all.
     int tries = actor->role == ROLE_CAR || world->state.clock == 0
                     ? SPAWN_TRIES
                     : (world->state.clock + slot) % LOCAL_TRIES_EVERY == 0;
     for (int attempt = 0; attempt < tries; attempt++) {
-        actor->pace = pace;
+        actor->driver->pace = pace;
         draw_place(world, actor);
         // A crowded or tangled map takes drivers anywhere that is free, rather than not at all.
-        bool is_plain = is_plain_road(world->map, &actor->route, actor->body.pose);
+        bool is_plain = is_plain_road(world->map, actor->route, actor->body.pose);
         if ((!is_plain && (attempt < SPAWN_TRIES - LAST_TRIES || !is_row)) ||
             !fits(context, world, slot, &actor->body) ||
             !is_clear_of_swerves(context, world, actor) ||
@@ -230,7 +233,7 @@ static bool place_on_lane(Context *context, World *world, int slot) {
             continue;
         }
         if (lively && is_plain) {
-            route_extend(world->map, &actor->route, actor->route.s + ROUTE_AHEAD);
+            route_extend(world->map, actor->route, actor->route->s + ROUTE_AHEAD);
             if (!wants_kerb || (is_row && attempt >= SPAWN_TRIES / 4)) {
                 start_under_way(context, world, slot);
             } else if (!park_at_kerb(context, world, slot)) {

@@ -1,12 +1,12 @@
 // Bringing an actor into the world, from its log or onto a lane.
 
-#define WHIM_STREAM 0xD1342543DE82EF95u // any odd number that mixes the bits
+#define DRIVER_STREAM 0xD1342543DE82EF95u // any odd number that mixes the bits
 
 // A row starts where its log does; traffic enters wherever its log is now.
 static bool place_from_log(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     const MapObject *object = &world->map->objects[actor->object];
-    bool is_row = slot < world->rows;
+    bool is_row = has_row(actor);
     LogTime time = log_time(context, world, is_row ? 0 : world->state.clock);
     if (!logged_body(world->map, actor->object, time, &actor->body) ||
         (world->state.clock > 0 &&
@@ -20,37 +20,73 @@ static bool place_from_log(Context *context, World *world, int slot) {
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
     bool has_path = !(object->flags & OBJECT_PARKED) &&
                     (!is_row || is_logged_after(world->map, actor->object, time.frame));
-    actor->log_frame = has_path ? time.frame : -1;
+    actor->driver->course = has_path ? ALONG_LOG : ALONG_LANES;
+    actor->driver->log_frame = time.frame;
     return true;
 }
 
 // From a generator of their own, so that the shares change no spawn.
 static void draw_habits(const DriveConfig *config, Driver *driver) {
-    bool is_blind = rng_between(&driver->whims, 0, 1) < config->blind_traffic;
-    bool brakes = rng_between(&driver->whims, 0, 1) < config->braking_traffic;
+    bool is_blind = rng_between(&driver->rng, 0, 1) < config->blind_traffic;
+    bool brakes = rng_between(&driver->rng, 0, 1) < config->braking_traffic;
     driver->habits = (is_blind ? DRIVES_BLIND : 0) | (brakes ? BRAKES_AT_RANDOM : 0);
+}
+
+// Cyclists and the locals of a lively world keep the reactive driver in learned traffic too.
+static Controller first_controller(const World *world, const Actor *actor) {
+    bool is_car = actor->role == ROLE_CAR &&
+                  (actor->object < 0 || world->map->objects[actor->object].type == DRIVE_VEHICLE);
+    return has_row(actor)                     ? BY_ACTIONS
+           : actor->role == ROLE_WALKER       ? BY_WALKER
+           : world->learned_traffic && is_car ? BY_NETWORK
+                                              : BY_DRIVER;
+}
+
+// Gives an actor a new body and mind, and draws what does not depend on its place.
+static void renew_actor(const DriveConfig *config, World *world, Actor *actor) {
+    Role role = (Role)actor->role;
+    int object = actor->object;
+    memset(actor, 0, offsetof(Actor, row));
+    actor->status = ACTOR_WAITING;
+    actor->role = role;
+    actor->object = object;
+    actor->ground_point = -1;
+    actor->controller = first_controller(world, actor);
+
+    Rng rng = {rng_next(&world->state.rng)};
+    float pace = rng_between(&world->state.rng, 0.9f, 1);
+    if (role == ROLE_WALKER) {
+        actor->mind->walker = (Walker){.rng = rng};
+        return;
+    }
+    Travel travel = role == ROLE_CYCLIST        ? CYCLING
+                    : role == ROLE_LONG_VEHICLE ? LONG_VEHICLE
+                                                : travel_of_cars(config);
+    actor->mind->car = (Car){.route = {.rng = rng, .travel = travel},
+                             .driver = {.pace = pace, .rng = {rng.state * DRIVER_STREAM}}};
+    way_forget(&actor->driver->way);
+    if (!has_row(actor)) {
+        draw_habits(config, actor->driver);
+    }
+}
+
+static void begin_episode(const Context *context, const Actor *agent) {
+    Episode *episode = memset(episode_of(context, agent), 0, sizeof *episode);
+    Rng draws = {
+        ~agent->route->rng.state}; // With its own generator, conditioning changes no spawn.
+    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
+        const DriveParameterRule *rule = &context->config->parameters[i];
+        if (rule->varies) {
+            float value = rng_between(&draws, rule->low, rule->high);
+            episode->drawn[i] = rule->fixed ? rule->value : value;
+        }
+    }
 }
 
 // Starts an actor's life if there is room; otherwise it is left waiting.
 static bool try_spawn(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    Rng *rng = &world->state.rng;
-    *actor = (Actor){.status = ACTOR_WAITING,
-                     .object = actor->object,
-                     .role = actor->role,
-                     .route.travel = actor->role == ROLE_CYCLIST ? CYCLING
-                                     : actor->role == ROLE_LONG_VEHICLE
-                                         ? LONG_VEHICLE
-                                         : travel_of_cars(context->config),
-                     .log_frame = -1,
-                     .ground_point = -1};
-    actor->route.rng.state = rng_next(rng);
-    actor->driver.whims.state = actor->route.rng.state * WHIM_STREAM;
-    if (slot >= world->rows) {
-        draw_habits(context->config, &actor->driver);
-    }
-    actor->pace = rng_between(rng, 0.9f, 1);
-    actor->way.arrived_at = actor->way.decided_at = -1;
+    renew_actor(context->config, world, actor);
     if (!(actor->role == ROLE_WALKER ? place_walker
           : actor->object < 0        ? place_on_lane
                                      : place_from_log)(context, world, slot)) {
@@ -64,15 +100,8 @@ static bool try_spawn(Context *context, World *world, int slot) {
     if (context->scratch.strips.words) {
         enter_strips(&context->scratch.strips, &context->scratch.crowd, slot);
     }
-
-    // A generator of their own, so that conditioning changes no spawn.
-    Rng draws = {~actor->route.rng.state};
-    for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
-        const DriveParameterRule *rule = &context->config->parameters[i];
-        if (rule->varies) {
-            float value = rng_between(&draws, rule->low, rule->high);
-            actor->drawn[i] = rule->fixed ? rule->value : value;
-        }
+    if (has_row(actor)) {
+        begin_episode(context, actor);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #define LEAST_AIM_STEPS 2
 #define HOLE_STEPS 20         // the longest hole in a log that is looked across
 #define JITTER 0.3f           // a target beside the car and this near is noise, and not turned to
+#define STANDING_JITTER 0.05f // a pedestrian does not turn to a target that is this near
 #define STANDING_TRAVEL 0.02f // a car with less to go does not steer
 #define LOST_DISTANCE 2.0f    // from where the log's speed would take it
 #define TURN_ROUND_SPEED 2.0f // slower than this, a car reverses to a target behind it
@@ -14,8 +15,10 @@
 static Vec follow_log(const Context *context, const World *world, const Actor *actor) {
     const Body *body = &actor->body;
     float dt = (float)context->config->dt;
-    int steps = max_i((int)((context->config->jerk ? JERK_AIM_AHEAD_SECONDS : AIM_SECONDS) / dt),
-                      LEAST_AIM_STEPS);
+    bool on_foot = actor->type == DRIVE_PEDESTRIAN;
+    bool by_jerk = action_kind(context, actor).dynamics_model == DRIVE_JERK && !on_foot;
+    int steps =
+        max_i((int)((by_jerk ? JERK_AIM_AHEAD_SECONDS : AIM_SECONDS) / dt), LEAST_AIM_STEPS);
     int now = actor->steps, ahead = 0;
     Body target;
     // In a hole of the log it looks further, and near the end it takes what is left.
@@ -29,6 +32,10 @@ static Vec follow_log(const Context *context, const World *world, const Actor *a
     }
     Vec way = sub(target.pose.at, body->pose.at);
     float seconds = (float)ahead * dt, forwards = dot(way, body->pose.facing);
+    if (on_foot) { // A pedestrian turns to the target, and walks only forwards.
+        float turn = norm(way) < STANDING_JITTER ? 0 : slip_for(body->pose.facing, 1, way, 0);
+        return (Vec){2 * (max_f(forwards, 0) - body->speed * seconds) / square(seconds), turn};
+    }
     bool is_abreast = fabsf(cross(body->pose.facing, way)) > fabsf(forwards) && norm(way) < JITTER;
     float travel = is_abreast ? forwards : forwards < 0 ? -norm(way) : norm(way);
     float acceleration = 2 * (travel - body->speed * seconds) / square(seconds);

@@ -6,7 +6,7 @@
 #define FRAMES_EARLY 5   // by which a row may leave before its log did
 #define CATCHING_UP 1.1f // of its log's top speed, to make up for stops that the log did not make
 #define FORWARD_COS 0.5f
-#define WHIM_BRAKING 5.0f
+#define RANDOM_BRAKING 5.0f
 #define DROPPING_BACK 1.3f     // the term with which it lets one who is alongside get ahead
 #define DROP_BACK_SECONDS 6.0f // before its last chance to change lanes
 #define REVERSE_SPEED 1.2f
@@ -16,7 +16,7 @@
 #define HALF_A_THROTTLE_LEVEL (MAX_ACCELERATION / (COUNT(THROTTLES) - 1))
 
 static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
-    if (actor->log_frame < 0) {
+    if (!on_log(actor)) {
         return is_row;
     }
     const Body *last = map_record(map, actor->object, max_i(map->header.frames - 1, 0));
@@ -25,11 +25,11 @@ static bool stops_at_end(const DriveMap *map, const Actor *actor, bool is_row) {
 
 // One who has come too near to an obstacle to steer round it reverses, and so do those behind.
 static bool needs_to_back_up(const Actor *actor, Sight sight, bool was_backing) {
-    float wanted = PULL_OUT_GAP + actor->driver.more_room - (was_backing ? 0.3f : 1);
-    return actor->log_frame < 0 && actor->driver.swerve.kind == NO_SWERVE &&
+    float wanted = PULL_OUT_GAP + actor->driver->more_room - (was_backing ? 0.3f : 1);
+    return !on_log(actor) && actor->driver->swerve.kind == NO_SWERVE &&
            actor->body.speed < HALT_SPEED &&
            (sight.backing < wanted ||
-            (sight.obstacle < wanted && (was_backing || actor->driver.blocked_for > 1)));
+            (sight.obstacle < wanted && (was_backing || actor->driver->blocked_for > 1)));
 }
 
 static bool has_room_behind(Context *context, const World *world, int slot, float metres) {
@@ -44,7 +44,7 @@ static bool has_room_behind(Context *context, const World *world, int slot, floa
 static Vec back_up(Context *context, const World *world, int slot) {
     const Actor *actor = &world->actors[slot];
     float speed = has_room_behind(context, world, slot, ROOM_BEHIND) &&
-                          fabsf(actor->route.offset) < WITHIN_LANE
+                          fabsf(actor->route->offset) < WITHIN_LANE
                       ? -REVERSE_SPEED
                       : 0;
     float acceleration = (speed - actor->body.speed) / max_f((float)context->config->dt, 0.2f);
@@ -55,48 +55,50 @@ static Vec back_up(Context *context, const World *world, int slot) {
 static float stopping_term(Context *context, World *world, int slot, const Path *path,
                            StopLine line, float queue) {
     const Actor *actor = &world->actors[slot];
-    const Route *route = &actor->route;
-    float speed = max_f(actor->log_frame >= 0 && slot >= world->rows ? fabsf(actor->body.speed)
-                                                                     : actor->body.speed,
-                        0);
+    const Route *route = actor->route;
+    float speed =
+        max_f(on_log(actor) && !has_row(actor) ? fabsf(actor->body.speed) : actor->body.speed, 0);
     float stop = line.ahead - 0.5f * actor->body.length - NOSE_BEHIND_LINE;
-    if (cooperates(world, actor)) {
+    if (cooperates(actor)) {
         stop = min_f(stop, negotiate(context, world, slot, line, queue) - BEHIND_ZONE);
         stop = min_f(stop, merging_point(actor));
     }
     // No map says whom the logged driver let go first. So a row waits where its log did, as long.
-    if (actor->log_frame >= 0 && slot < world->rows) {
+    if (on_log(actor) && has_row(actor)) {
         int frame = log_time(context, world, actor->steps).frame + FRAMES_EARLY;
         stop = min_f(stop, to_logged_wait(world->map, actor, frame) + IDM_HEADWAY * speed);
     }
     if (path->length < path->spacing * PATH_STEPS &&
-        stops_at_end(world->map, actor, slot < world->rows)) {
+        stops_at_end(world->map, actor, has_row(actor))) {
         // Its nose stays on the road, unless its goal lies further.
         float short_of_it = path->length - 0.5f * actor->body.length - NOSE_BEHIND_LINE;
-        stop = min_f(stop, actor->log_frame >= 0
+        stop = min_f(stop, on_log(actor)
                                ? path->length
                                : clamp_f(route->goal_s - route->s, short_of_it, path->length));
     }
-    bool drops_back = actor->driver.drops_back && speed > 2 * QUEUE_SPEED &&
+    bool drops_back = actor->driver->drops_back && speed > 2 * QUEUE_SPEED &&
                       min_f(route->change_by, route->goal_s) - route->s < DROP_BACK_SECONDS * speed;
     return max_f(interaction_with_stop(speed, stop), drops_back ? DROPPING_BACK : 0);
 }
 
 // The acceleration and slip that the driver wants now.
-static Vec decide(Context *context, World *world, int slot) {
+static Vec decide_drive(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    Driver *driver = &actor->driver;
+    Driver *driver = actor->driver;
     float speed = actor->body.speed, dt = (float)context->config->dt;
-    bool on_log = actor->log_frame >= 0, was_backing = driver->mood & BACKING;
-    bool by_jerk = context->config->jerk && slot < world->rows;
-    driver->mood = 0;
-    if ((!on_log && !actor->route.count) || driver->swerve.kind == AT_KERB) {
+    bool was_backing = driver->findings & BACKING;
+    // The traffic's decisions are carried out as they are. An agent's have to pass as an action.
+    DriveActionKind kind =
+        has_row(actor) ? action_kind(context, actor) : (DriveActionKind){DRIVE_CLASSIC, true};
+    bool by_jerk = kind.dynamics_model == DRIVE_JERK && actor->type != DRIVE_PEDESTRIAN;
+    driver->findings = 0;
+    if ((!on_log(actor) && !actor->route->count) || driver->swerve.kind == AT_KERB) {
         return (Vec){clamp_f(-speed / dt, -EMERGENCY_BRAKING, EMERGENCY_BRAKING), 0};
     }
-    speed = on_log && slot >= world->rows ? fabsf(speed) : speed;
+    speed = on_log(actor) && !has_row(actor) ? fabsf(speed) : speed;
     Path path;
     sample_path(world->map, actor, &driver->swerve, path_spacing(fabsf(speed)), &path);
-    if (on_log && slot < world->rows) {
+    if (on_log(actor) && has_row(actor)) {
         if (dot(path_pose(&path, 0).facing, actor->body.pose.facing) < FORWARD_COS) {
             return follow_log(context, world, actor); // it reverses, or jitters on the spot
         }
@@ -108,21 +110,21 @@ static Vec decide(Context *context, World *world, int slot) {
     Sight sight = driver->habits & DRIVES_BLIND
                       ? NOTHING_IN_SIGHT
                       : look_along(context, world, slot, actor, &path, line.ahead);
-    driver->mood |= sight.gap < 2 * IDM_MIN_GAP ? CLOSED_UP : 0;
+    driver->findings |= sight.gap < 2 * IDM_MIN_GAP ? CLOSED_UP : 0;
     float stopping = stopping_term(context, world, slot, &path, line, sight.queue);
     float free = free_term(max_f(speed, 0), &path, by_jerk ? JERK_BEND_SHARE : 1);
     float acceleration = acceleration_for(free, max_f(stopping, sight.term));
-    acceleration = driver->halt_for > 0 ? min_f(acceleration, -WHIM_BRAKING) : acceleration;
-    driver->mood |=
+    acceleration = driver->halt_for > 0 ? min_f(acceleration, -RANDOM_BRAKING) : acceleration;
+    driver->findings |=
         (sight.obstacle < FAR && sight.obstacle <= sight.gap ? BLOCKED : 0) |
         (sight.term > max_f(free, stopping) + WORTH_CHANGING / IDM_ACCELERATION ? HELD_UP : 0) |
         (acceleration > 1 ? WANTS_TO_GO : 0);
     if (needs_to_back_up(actor, sight, was_backing)) {
-        driver->mood |= BACKING;
+        driver->findings |= BACKING;
         return back_up(context, world, slot);
     }
     float to_a_halt = -speed / (by_jerk ? max_f(dt, JERK_HALT_SECONDS) : dt);
-    if (!context->config->continuous && slot < world->rows) {
+    if (!kind.continuous) {
         // Discrete levels may never bring the speed to exactly 0, and it must not creep on. Nor
         // may it creep back into anything.
         bool is_hemmed_in = speed < 2 * HALF_A_THROTTLE_LEVEL * dt && sight.gap > ROOM_BEHIND / 2 &&
@@ -134,38 +136,17 @@ static Vec decide(Context *context, World *world, int slot) {
                  steer_along(context, world->map, actor, &path, by_jerk)};
 }
 
-INLINE bool is_driven_now(const Context *context, const World *world, int slot) {
-    return is_selected(context, world, slot) && world->actors[slot].role != ROLE_WALKER &&
-           !is_learned(world, &world->actors[slot]);
-}
-
-// Fills `scratch.commands` for the selected actors in a range of slots.
-static void decide_all(Context *context, World *world, int first, int end) {
-    int32_t *fresh = context->scratch.moving;
-    int fresh_count = 0;
+// What comes before the decisions of the cars in a range of slots that are under a controller: each
+// thinks about manoeuvres, and then all signals and claims are listed.
+static void prepare_drivers(Context *context, World *world, int first, int end, Controller by) {
     bool any_on_lanes = false;
-    gather_crowd(context, world);
-    for (int slot = first; slot < world->actor_count; slot++) {
-        Actor *actor = &world->actors[slot];
-        if (is_driven_now(context, world, slot)) {
-            if (actor->way.decided_at != world->state.clock) {
-                fresh[fresh_count++] = slot;
-            }
-            actor->way.decided_at = world->state.clock;
-            any_on_lanes |= actor->log_frame < 0;
-        }
-    }
     list_signalling(context, world);
-    for (int i = 0; i < fresh_count; i++) {
-        reconsider(context, world, fresh[i]);
+    FOR_EACH_DRIVING (slot, world, first, end, (int32_t)by) {
+        reconsider(context, world, slot);
+        any_on_lanes |= !on_log(&world->actors[slot]);
     }
     list_signalling(context, world);
     if (any_on_lanes) {
         gather_claims(context, world);
-    }
-    for (int slot = first; slot < end; slot++) {
-        if (is_driven_now(context, world, slot)) {
-            context->scratch.commands[slot] = decide(context, world, slot);
-        }
     }
 }

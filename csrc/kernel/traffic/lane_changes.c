@@ -78,7 +78,7 @@ static void look_for_way_out(const DriveMap *map, Route *route) {
 
 // Makes `trial` the actor as it would begin the change. False where the road does not allow one.
 static bool set_out(const DriveMap *map, Actor *trial, int side) {
-    Route *route = &trial->route;
+    Route *route = trial->route;
     float speed = max_f(trial->body.speed, 0), s = route->s;
     Beside here = route_beside(map, route, s, side);
     float length = swerve_length(LANE_WIDTH, speed, SWERVE_SECONDS),
@@ -96,9 +96,9 @@ static bool set_out(const DriveMap *map, Actor *trial, int side) {
     route_project(map, trial, 0);
     route_drop_passed(map, trial);
     length = max_f(length, swerve_length(route->offset, 0, 0));
-    trial->driver.swerve = (Swerve){CHANGING, .from = route->offset, .length = length};
-    trial->driver.signal = -route->offset;
-    trial->driver.patience = REST_AFTER_CHANGE;
+    trial->driver->swerve = (Swerve){CHANGING, .from = route->offset, .length = length};
+    trial->driver->signal = -route->offset;
+    trial->driver->patience = REST_AFTER_CHANGE;
     return route->length > route->s + length + SHORTEST_SWERVE &&
            map_access(map, CHANGING_LANES)[route->lanes[0]].reach > 0 &&
            to_next_zone(map, route) > max_f(length, braking_distance(speed, IDM_BRAKING) + 2);
@@ -115,13 +115,13 @@ static float acceleration_on(Context *context, const World *world, int slot, con
 
 // Whether the way on from the new lane is about as good.
 static bool leads_on(const World *world, int slot, Actor *trial) {
-    const Route *route = &world->actors[slot].route;
-    if (slot < world->rows) {
+    const Route *route = world->actors[slot].route;
+    if (has_row(trial)) {
         return plan_route(world->map, trial, 0) < route->goal_s - route->s + 1.5f * CHANGE_COST;
     }
-    look_for_way_out(world->map, &trial->route);
-    return !trial->route.change_side &&
-           trial->route.length - trial->route.s >= min_f(route->length - route->s, WAY_OUT_RANGE);
+    look_for_way_out(world->map, trial->route);
+    return !trial->route->change_side &&
+           trial->route->length - trial->route->s >= min_f(route->length - route->s, WAY_OUT_RANGE);
 }
 
 // Whether someone alongside wants this driver's lane. Then only the one behind drops back.
@@ -130,7 +130,7 @@ static bool is_swapping(const Context *context, const World *world, int slot) {
     for (int i = 0; i < context->scratch.signalling_count; i++) {
         const Actor *other = &world->actors[context->scratch.signalling[i]];
         Vec off = sub(other->body.pose.at, actor->body.pose.at);
-        if (other->driver.signal * actor->driver.signal < 0 && norm(off) < SHORTEST_SWERVE &&
+        if (other->driver->signal * actor->driver->signal < 0 && norm(off) < SHORTEST_SWERVE &&
             dot(off, actor->body.pose.facing) < 0) {
             return true;
         }
@@ -141,16 +141,17 @@ static bool is_swapping(const Context *context, const World *world, int slot) {
 static Verdict try_change(Context *context, World *world, int slot, int side, Motive motive) {
     const DriveMap *map = world->map;
     Actor *actor = &world->actors[slot];
-    if (!route_beside(map, &actor->route, actor->route.s, side).neighbor) {
+    if (!route_beside(map, actor->route, actor->route->s, side).neighbor) {
         return IMPOSSIBLE;
     }
-    Actor trial = *actor;
-    if (!set_out(map, &trial, side)) {
+    Trial copy;
+    Actor *trial = start_trial(&copy, actor);
+    if (!set_out(map, trial, side)) {
         return IMPOSSIBLE;
     }
-    float speed = max_f(actor->body.speed, 0), length = trial.driver.swerve.length;
+    float speed = max_f(actor->body.speed, 0), length = trial->driver->swerve.length;
     Sight there, here;
-    float gain = acceleration_on(context, world, slot, &trial, &there);
+    float gain = acceleration_on(context, world, slot, trial, &there);
     if (there.obstacle < (motive == ROUND_AN_OBSTACLE ? length + PULL_OUT_GAP : CLEAR_ROAD)) {
         return IMPOSSIBLE;
     }
@@ -161,45 +162,45 @@ static Verdict try_change(Context *context, World *world, int slot, int side, Mo
         }
     }
     Path path;
-    sample_path(map, &trial, &trial.driver.swerve, path_spacing(speed), &path);
+    sample_path(map, trial, &trial->driver->swerve, path_spacing(speed), &path);
     if (!is_passable(context, world, slot, &path, length)) {
         return IMPOSSIBLE;
     }
     // It must not come to stand across both lanes.
-    Sight on_the_way = look_along(context, world, slot, &trial, &path, FAR);
-    float behind = hindrance(context, world, slot, signalled_pose(&trial), speed);
+    Sight on_the_way = look_along(context, world, slot, trial, &path, FAR);
+    float behind = hindrance(context, world, slot, signalled_pose(trial), speed);
     if (max_f(max_f(behind, there.term), on_the_way.term) > SAFE_TERM ||
         min_f(on_the_way.room, on_the_way.queue) < 0.8f * length) {
-        actor->driver.signal = motive == TO_GET_ON ? 0 : trial.driver.signal;
-        actor->driver.drops_back = motive == FOR_THE_ROUTE &&
-                                   (there.term > SAFE_TERM || !is_swapping(context, world, slot));
+        actor->driver->signal = motive == TO_GET_ON ? 0 : trial->driver->signal;
+        actor->driver->drops_back = motive == FOR_THE_ROUTE &&
+                                    (there.term > SAFE_TERM || !is_swapping(context, world, slot));
         return NO_GAP_YET;
     }
     if (motive == TO_GET_ON) {
         float relief = min_f(hindrance(context, world, slot, actor->body.pose, speed), SAFE_TERM);
         if (gain - POLITENESS * IDM_ACCELERATION * (behind - relief) < WORTH_CHANGING ||
-            !leads_on(world, slot, &trial)) {
+            !leads_on(world, slot, trial)) {
             return IMPOSSIBLE;
         }
     }
-    if (slot < world->rows && !trial.route.goal_known) {
-        plan_route(map, &trial, 0);
+    if (has_row(actor) && !trial->route->goal_known) {
+        plan_route(map, trial, 0);
     }
-    route_extend(map, &trial.route, trial.route.s + ROUTE_AHEAD);
+    route_extend(map, trial->route, trial->route->s + ROUTE_AHEAD);
     // The plan may take another turn, and the new lane has lights of its own.
-    sample_path(map, &trial, &trial.driver.swerve, path_spacing(speed), &path);
-    if (to_next_zone(map, &trial.route) < length ||
-        first_stop_line(context, world, &trial, &path).ahead <
+    sample_path(map, trial, &trial->driver->swerve, path_spacing(speed), &path);
+    if (to_next_zone(map, trial->route) < length ||
+        first_stop_line(context, world, trial, &path).ahead <
             braking_distance(speed, IDM_BRAKING) + actor->body.length) {
         return IMPOSSIBLE;
     }
-    *actor = trial;
+    actor->mind->car = copy.mind.car;
     return STARTED;
 }
 
 // Tries the side that the route needs first, and else the left.
 static Verdict try_either_side(Context *context, World *world, int slot, Motive motive) {
-    int side = world->actors[slot].route.change_side < 0 ? -1 : 1;
+    int side = world->actors[slot].route->change_side < 0 ? -1 : 1;
     Verdict first = try_change(context, world, slot, side, motive);
     Verdict second = first == STARTED ? first : try_change(context, world, slot, -side, motive);
     return second > first ? second : first;
@@ -207,19 +208,19 @@ static Verdict try_either_side(Context *context, World *world, int slot, Motive 
 
 static bool is_free_to_overtake(const World *world, int slot) {
     const Actor *actor = &world->actors[slot];
-    const Route *route = &actor->route;
-    return actor->driver.patience <= 0 && !route->change_side &&
-           (slot >= world->rows ||
+    const Route *route = actor->route;
+    return actor->driver->patience <= 0 && !route->change_side &&
+           (!has_row(actor) ||
             route->goal_s - route->s > GOAL_LEAD + GOAL_SECONDS * actor->body.speed);
 }
 
 // How far a driver may go before it waits for a gap, where its lane ends; or FAR.
 static float merging_point(const Actor *actor) {
-    const Route *route = &actor->route;
+    const Route *route = actor->route;
     float ahead = route->change_by - route->s - 0.55f * SHORTEST_SWERVE - 1.5f;
     bool ends = route->length < route->change_by + CLEAR_ROAD;
-    return route->change_side && ends && ahead > -1.5f && actor->driver.signal != 0 &&
-                   actor->driver.swerve.kind == NO_SWERVE
+    return route->change_side && ends && ahead > -1.5f && actor->driver->signal != 0 &&
+                   actor->driver->swerve.kind == NO_SWERVE
                ? ahead
                : FAR;
 }

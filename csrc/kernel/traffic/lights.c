@@ -11,9 +11,9 @@
 // Where wide turns sweep the road before a line, one who has come that far had better go on.
 static bool clears_yellow(const Context *context, const World *world, const Actor *actor,
                           const Control *control, float ahead) {
-    const Route *route = &actor->route;
+    const Route *route = actor->route;
     float speed = max_f(actor->body.speed, 0);
-    if (actor->log_frame >= 0 || actor->way.granted < route->s + ahead) {
+    if (on_log(actor) || actor->driver->way.granted < route->s + ahead) {
         return false;
     }
     float to_zone = next_zone(world->map, route, route->s).from - route->s;
@@ -29,7 +29,7 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
     float range = path->spacing * PATH_STEPS, go = FAR;
     StopLine stop = {FAR, NULL};
     Vec middle = path_point(path, range / 2);
-    range = range / 2 + STOP_LINE_HALF_WIDTH;
+    range = range / 2 + LONGEST_LINE_REACH;
     FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
         FOR_EACH_BIT (i,
                       wide_bits(wide_less(point_distances(block, middle), wide(square(range))))) {
@@ -42,7 +42,7 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
             for (int k = path_index(path, ahead - LIGHT_APPROACH);
                  !is_sign && k <= path_index(path, ahead); k++) {
                 path->speed_limit[k] =
-                    min_f(path->speed_limit[k], actor->log_frame < 0 ? LIGHT_SPEED : FAR);
+                    min_f(path->speed_limit[k], !on_log(actor) ? LIGHT_SPEED : FAR);
             }
             DriveLight light = control_light(world, context->config->dt, control);
             float needed = braking_distance(actor->body.speed, YELLOW_BRAKING);
@@ -53,8 +53,7 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
             // A route tells which of the lights at a fork is the driver's; a log does not.
             if (must_stop) {
                 stop = ahead < stop.ahead ? (StopLine){ahead, control} : stop;
-            } else if (!is_sign &&
-                       (actor->log_frame >= 0 || is_on_route(&actor->route, control->lane))) {
+            } else if (!is_sign && (on_log(actor) || is_on_route(actor->route, control->lane))) {
                 go = min_f(go, ahead);
             }
         }

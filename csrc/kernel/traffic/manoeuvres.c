@@ -8,18 +8,19 @@
 #define MOST_ROOM 3.0f
 #define JAM_PATIENCE 20.0f
 #define DETOUR_RANGE 25.0f // of the fork that a jammed driver may take instead
-#define WHIMS_PER_SECOND 0.05f
+#define RANDOM_STOPS_PER_SECOND 0.05f
 
 // Loops of roads that have filled up stay locked, unless someone leaves by another way.
 static void take_detour(const DriveMap *map, Actor *actor, bool has_goal) {
-    Route *route = &actor->route;
+    Route *route = actor->route;
     const Access *access = map_access(map, route->travel);
     float end = 0;
     for (int i = 0; i + 1 < route->count && end < route->s + DETOUR_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
         end += lane->length;
-        int first = rng_below(&actor->driver.whims, lane->exit_count);
-        for (int k = 0; k < lane->exit_count && end > max_f(actor->way.granted, route->s); k++) {
+        int first = rng_below(&actor->driver->rng, lane->exit_count);
+        for (int k = 0; k < lane->exit_count && end > max_f(actor->driver->way.granted, route->s);
+             k++) {
             int exit = map->exits[lane->first_exit + (first + k) % lane->exit_count];
             if (exit != route->lanes[i + 1] && access[exit].reach > 0) {
                 route_cut(map, route, end - 0.01f);
@@ -35,25 +36,26 @@ static void take_detour(const DriveMap *map, Actor *actor, bool has_goal) {
 }
 
 static void keep_time(Actor *actor, float dt) {
-    Driver *driver = &actor->driver;
+    Driver *driver = actor->driver;
     bool stands = fabsf(actor->body.speed) < HALT_SPEED;
     driver->patience = max_f(driver->patience - dt, 0);
     driver->stood_for = stands ? driver->stood_for + dt : 0;
-    driver->more_room = driver->mood & BLOCKED ? driver->more_room : 0;
-    driver->blocked_for = stands && driver->mood & BLOCKED ? driver->blocked_for + dt : 0;
-    driver->jammed_for = stands && driver->mood & JAMMED ? driver->jammed_for + dt : 0;
-    driver->ignored_for = !stands ? 0 : driver->ignored_for + (driver->mood & WANTS_TO_GO ? dt : 0);
+    driver->more_room = driver->findings & BLOCKED ? driver->more_room : 0;
+    driver->blocked_for = stands && driver->findings & BLOCKED ? driver->blocked_for + dt : 0;
+    driver->jammed_for = stands && driver->findings & JAMMED ? driver->jammed_for + dt : 0;
+    driver->ignored_for =
+        !stands ? 0 : driver->ignored_for + (driver->findings & WANTS_TO_GO ? dt : 0);
     if (driver->habits & BRAKES_AT_RANDOM) {
-        bool has_whim = rng_between(&driver->whims, 0, 1) < WHIMS_PER_SECOND * dt;
+        bool stops_now = rng_between(&driver->rng, 0, 1) < RANDOM_STOPS_PER_SECOND * dt;
         driver->halt_for =
-            has_whim ? rng_between(&driver->whims, 0.5f, 3) : max_f(driver->halt_for - dt, 0);
+            stops_now ? rng_between(&driver->rng, 0.5f, 3) : max_f(driver->halt_for - dt, 0);
     }
 }
 
 static void follow_swerve(Actor *actor) {
-    Driver *driver = &actor->driver;
+    Driver *driver = actor->driver;
     Swerve *swerve = &driver->swerve;
-    Vec facing = actor->log_frame < 0 ? actor->route.facing : actor->body.pose.facing;
+    Vec facing = !on_log(actor) ? actor->route->facing : actor->body.pose.facing;
     swerve->along +=
         swerve->kind == AT_KERB ? 0 : dot(sub(actor->body.pose.at, actor->previous.at), facing);
     float offset = swerve_offset(swerve, 0);
@@ -61,10 +63,10 @@ static void follow_swerve(Actor *actor) {
         driver->signal = swerve->along < swerve->length ? swerve->to - offset : 0;
     }
     // The caller need not have taken the driver's actions.
-    bool is_lost = actor->log_frame < 0 &&
-                   (!actor->route.count || fabsf(actor->route.offset - offset) > OFF_THE_SWERVE);
+    bool is_lost = !on_log(actor) &&
+                   (!actor->route->count || fabsf(actor->route->offset - offset) > OFF_THE_SWERVE);
     bool is_as_good_as_done =
-        swerve->kind == CHANGING && driver->mood & BLOCKED && fabsf(offset) < SWERVE_MARGIN;
+        swerve->kind == CHANGING && driver->findings & BLOCKED && fabsf(offset) < SWERVE_MARGIN;
     if (is_lost || is_as_good_as_done || swerve->along > swerve->back_at + swerve->length) {
         *swerve = (Swerve){0};
         driver->signal = 0;
@@ -75,35 +77,36 @@ static void follow_swerve(Actor *actor) {
 static void try_pulling_out(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     Sight sight;
-    actor->driver.signal = -actor->driver.swerve.from;
+    actor->driver->signal = -actor->driver->swerve.from;
     acceleration_on(context, world, slot, actor, &sight);
-    if (sight.gap > actor->driver.swerve.length &&
+    if (sight.gap > actor->driver->swerve.length &&
         hindrance(context, world, slot, signalled_pose(actor), 0) < SAFE_TERM) {
-        actor->driver.swerve.kind = CHANGING;
+        actor->driver->swerve.kind = CHANGING;
     }
 }
 
 static void consider_swerving(Context *context, World *world, int slot, bool may_overtake) {
     Actor *actor = &world->actors[slot];
-    Route *route = &actor->route;
-    bool on_lanes = actor->log_frame < 0;
-    actor->driver.signal = 0;
-    actor->driver.far_end = (Pose){0};
-    actor->driver.drops_back = false;
-    if (on_lanes && slot >= world->rows && !route->change_side && may_overtake) {
+    Route *route = actor->route;
+    bool on_lanes = !on_log(actor);
+    actor->driver->signal = 0;
+    actor->driver->far_end = (Pose){0};
+    actor->driver->drops_back = false;
+    if (on_lanes && !has_row(actor) && !route->change_side && may_overtake) {
         look_for_way_out(world->map, route);
     }
-    if (actor->driver.mood & BLOCKED) {
+    if (actor->driver->findings & BLOCKED) {
         Verdict verdict =
             on_lanes ? try_either_side(context, world, slot, ROUND_AN_OBSTACLE) : IMPOSSIBLE;
         verdict = verdict == IMPOSSIBLE ? try_passing(context, world, slot) : verdict;
-        if (verdict == IMPOSSIBLE && actor->driver.blocked_for > 1) { // perhaps it stands too close
-            actor->driver.more_room = min_f(actor->driver.more_room + THINK_EVERY, MOST_ROOM);
+        if (verdict == IMPOSSIBLE &&
+            actor->driver->blocked_for > 1) { // perhaps it stands too close
+            actor->driver->more_room = min_f(actor->driver->more_room + THINK_EVERY, MOST_ROOM);
         }
     } else if (on_lanes && route->change_side &&
                route->s + 0.35f * SHORTEST_SWERVE > route->change_from) {
         try_change(context, world, slot, route->change_side, FOR_THE_ROUTE);
-    } else if (on_lanes && may_overtake && actor->driver.mood & HELD_UP &&
+    } else if (on_lanes && may_overtake && actor->driver->findings & HELD_UP &&
                is_free_to_overtake(world, slot)) {
         try_either_side(context, world, slot, TO_GET_ON);
     }
@@ -122,8 +125,7 @@ static void list_signalling(Context *context, const World *world) {
          slot < world->actor_count && (context->config->lane_changes || context->config->lively);
          slot++) {
         const Actor *actor = &world->actors[slot];
-        if (actor->status == ACTOR_DRIVING && is_signalling(&actor->driver) &&
-            is_reactive(world, actor)) {
+        if (is_reactive(actor) && is_signalling(actor->driver)) {
             scratch->signalling[scratch->signalling_count++] = slot;
         }
     }
@@ -132,19 +134,19 @@ static void list_signalling(Context *context, const World *world) {
 // Once for each step that the driver drives.
 static void reconsider(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    Driver *driver = &actor->driver;
+    Driver *driver = actor->driver;
     float dt = (float)context->config->dt;
     keep_time(actor, dt);
     if (driver->swerve.kind != NO_SWERVE) {
         follow_swerve(actor);
     }
     int period = max_i((int)(THINK_EVERY / dt + 0.5f), 1), turn = world->state.clock + slot;
-    if (turn % period || (actor->log_frame < 0 && !actor->route.count)) {
+    if (turn % period || (!on_log(actor) && !actor->route->count)) {
         return;
     }
     if (driver->jammed_for > JAM_PATIENCE) {
         driver->jammed_for = 0.7f * JAM_PATIENCE;
-        take_detour(world->map, actor, slot < world->rows);
+        take_detour(world->map, actor, has_row(actor));
     }
     int before = driver->swerve.kind;
     if (before == AT_KERB && driver->patience <= 0) {

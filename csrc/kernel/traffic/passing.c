@@ -70,10 +70,10 @@ static Blockage first_blockage(Context *context, const World *world, int slot, c
 }
 
 static bool crosses_solid_line(const DriveMap *map, const Actor *actor, const Swerve *swerve) {
-    for (int i = 0; i < 2 && actor->log_frame < 0 && fabsf(swerve->to) > WITHIN_LANE; i++) {
-        float s = actor->route.s + 0.5f * swerve->length + (float)i * swerve->back_at;
+    for (int i = 0; i < 2 && !on_log(actor) && fabsf(swerve->to) > WITHIN_LANE; i++) {
+        float s = actor->route->s + 0.5f * swerve->length + (float)i * swerve->back_at;
         const Neighbor *neighbor =
-            route_beside(map, &actor->route, s, swerve->to > 0 ? 1 : -1).neighbor;
+            route_beside(map, actor->route, s, swerve->to > 0 ? 1 : -1).neighbor;
         if (neighbor && neighbor->flags & BEYOND_SOLID_LINE) {
             return true;
         }
@@ -102,7 +102,7 @@ static bool is_anyone_in_the_way(Context *context, const World *world, int slot,
     // One who has set out the other way may not be in that lane yet.
     for (int i = 0; i < context->scratch.signalling_count; i++) {
         const Actor *other = &world->actors[context->scratch.signalling[i]];
-        const Driver *driver = &other->driver;
+        const Driver *driver = other->driver;
         if (driver->swerve.kind == PASSING && dot(driver->far_end.facing, body->pose.facing) < 0 &&
             distance(driver->far_end.at, body->pose.at) < length + 0.5f * body->length) {
             return true;
@@ -136,7 +136,7 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
     if (fabsf(offset) > WIDEST_PASS || beyond > SURVEY_SPACING * (PATH_STEPS - 1) ||
         blockage.from - half_length > max_f(length, SHORTEST_SWERVE) + 2 ||
         crosses_solid_line(map, actor, &swerve) ||
-        (actor->log_frame < 0 && to_next_zone(map, &actor->route) < end - 0.3f * length)) {
+        (!on_log(actor) && to_next_zone(map, actor->route) < end - 0.3f * length)) {
         return IMPOSSIBLE;
     }
     Path path;
@@ -147,20 +147,20 @@ static Verdict try_passing_at(Context *context, World *world, int slot, Blockage
     }
     float clear_at = swerve.back_at + FAR_END * length;
     Pose far_end = fully_out(&path, &swerve, clear_at);
-    bool insists = actor->driver.blocked_for > FORCING_AFTER;
+    bool insists = actor->driver->blocked_for > FORCING_AFTER;
     if (is_anyone_in_the_way(context, world, slot, &path, beyond) ||
         hindrance(context, world, slot, fully_out(&path, &swerve, half_length), speed) >
             SAFE_TERM ||
         (fabsf(offset) > WITHIN_LANE &&
          hindrance(context, world, slot, (Pose){far_end.at, scale(far_end.facing, -1)}, 0) >
              (insists ? SAFE_TERM : ONCOMING_TERM))) {
-        actor->driver.signal = insists ? offset : 0;
-        actor->driver.far_end = insists ? far_end : (Pose){0};
+        actor->driver->signal = insists ? offset : 0;
+        actor->driver->far_end = insists ? far_end : (Pose){0};
         return NO_GAP_YET;
     }
-    actor->driver.swerve = swerve;
-    actor->driver.signal = offset;
-    actor->driver.far_end = far_end;
+    actor->driver->swerve = swerve;
+    actor->driver->signal = offset;
+    actor->driver->far_end = far_end;
     return STARTED;
 }
 

@@ -68,17 +68,17 @@ static Spot leg_spot(const Leg *leg, float s) {
 
 // Advances an actor's place on its logged path, and returns the leg that it is then on.
 static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
-    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
-    actor->log_s += travel;
-    seek_leg(map, actor->object, &leg, &actor->log_s);
-    actor->log_frame = leg.frame;
+    Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
+    actor->driver->log_s += travel;
+    seek_leg(map, actor->object, &leg, &actor->driver->log_s);
+    actor->driver->log_frame = leg.frame;
     return leg;
 }
 
 // How far along its logged path an actor's log next comes to wait, later than `frame`; or FAR.
 static float to_logged_wait(const DriveMap *map, const Actor *actor, int frame) {
-    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
-    for (float ahead = -actor->log_s; !is_last(&leg) && ahead < MAX_PATH_LENGTH;
+    Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
+    for (float ahead = -actor->driver->log_s; !is_last(&leg) && ahead < MAX_PATH_LENGTH;
          leg = leg_at(map, actor->object, leg.next_frame, leg.to)) {
         ahead += leg.length;
         if (leg.next_frame > frame && fabsf(leg.to->speed) < WAITING_SPEED) {
@@ -95,9 +95,9 @@ INLINE void move_aside(Path *path, int i, Vec facing, float offset) {
 }
 
 static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *swerve, Path *path) {
-    Leg leg = leg_at(map, actor->object, actor->log_frame, &actor->body);
+    Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
     Vec direction = leg_direction(&leg);
-    float s = actor->log_s,
+    float s = actor->driver->log_s,
           limit = max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
     path->length = FAR;
     for (int i = 0; i <= PATH_STEPS; i++, s += path->spacing) {
@@ -121,9 +121,10 @@ static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *sw
 // A vector of samples is taken on each segment, and those beyond it are written over by the next.
 static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *swerve,
                          Path *path) {
-    const Route *route = &actor->route;
+    const Route *route = actor->route;
     const Lane *lane = &map->lanes[route->lanes[0]];
-    const LanePoint *point = guessed_segment(map, lane, route->s, &(int32_t){actor->guesses.here});
+    const LanePoint *point =
+        guessed_segment(map, lane, route->s, &(int32_t){actor->route->guesses.here});
     bool cycles = route->travel == CYCLING;
     float start = 0;
     path->length = route->length - route->s;
@@ -144,7 +145,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
         wide_store(path->y + i, point->pose.at.y + point->pose.facing.y * along);
         wide_store(path->z + i, point->z + segment_slope(point) * along);
         wide_store(path->speed_limit + i,
-                   wide((cycles ? CYCLING_SPEED : lane->speed_limit) * actor->pace));
+                   wide((cycles ? CYCLING_SPEED : lane->speed_limit) * actor->driver->pace));
         WideInt beyond =
             wide_less(wide(index + 1 < route->count ? start + lane->length : INFINITY), s);
         WideInt within = wide_less(on_lane, wide(point < last ? point[1].s : INFINITY));
@@ -160,7 +161,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
 static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
                         float spacing, Path *path) {
     path->spacing = spacing;
-    (actor->log_frame >= 0 ? sample_log : sample_route)(map, actor, swerve, path);
+    (on_log(actor) ? sample_log : sample_route)(map, actor, swerve, path);
     for (int i = 0; i < PATH_STEPS; i++) {
         float dx = path->x[i + 1] - path->x[i], dy = path->y[i + 1] - path->y[i];
         float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);
@@ -274,7 +275,7 @@ static float path_crossing(const Path *path, const Control *control) {
         FOR_EACH_BIT (k, wide_bits(wide_less(before, wide(0)) & ~wide_less(after, wide(0)))) {
             int step = i + (int)k;
             float ahead = ((float)step + before[k] / (before[k] - after[k])) * path->spacing;
-            if (distance(path_point(path, ahead), line.at) < STOP_LINE_HALF_WIDTH &&
+            if (spans(control, cross(line.facing, sub(path_point(path, ahead), line.at))) &&
                 control_faces(control, path_pose(path, step).facing, path->z[step], 0)) {
                 return ahead;
             }

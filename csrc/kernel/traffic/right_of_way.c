@@ -58,9 +58,8 @@ typedef struct StopLine {
 // Drivers know the lights of their town.
 static DriveLight light_in(const Context *context, const World *world, const Control *control,
                            float seconds) {
-    World later = *world;
-    later.state.clock += (int)(seconds / context->config->dt) + 1;
-    return control_light(&later, context->config->dt, control);
+    double dt = context->config->dt;
+    return light_at(world, dt, control, world->state.clock + (int)(seconds / dt) + 1);
 }
 
 // The first zone that ends beyond `s`; it starts at FAR if there is none. One that starts beyond
@@ -92,16 +91,9 @@ INLINE Zone next_zone(const DriveMap *map, const Route *route, float s) {
     return zone_within(map, route, s, FAR);
 }
 
-INLINE bool is_reactive(const World *world, const Actor *actor) {
-    return actor < world->actors + world->rows
-               ? actor->way.decided_at == world->state.clock
-               : actor->role != ROLE_WALKER && !is_learned(world, actor);
-}
-
 // Whether an actor asks before it goes.
-INLINE bool cooperates(const World *world, const Actor *actor) {
-    return is_reactive(world, actor) && actor->log_frame < 0 &&
-           !(actor->driver.habits & DRIVES_BLIND);
+INLINE bool cooperates(const Actor *actor) {
+    return is_reactive(actor) && !on_log(actor) && !(actor->driver->habits & DRIVES_BLIND);
 }
 
 INLINE bool is_circling(const DriveMap *map, const Route *route) {
@@ -110,9 +102,10 @@ INLINE bool is_circling(const DriveMap *map, const Route *route) {
 
 static void claim(Context *context, const World *world, int slot, ClaimKind kind, Zone zone) {
     Scratch *scratch = &context->scratch;
-    const Route *route = &world->actors[slot].route;
+    const Route *route = world->actors[slot].route;
     float start = 0;
-    for (int i = 0; i < route->count && (i == 0 || start <= zone.to); i++) {
+    for (int i = 0; i < route->count && (i == 0 || start <= zone.to) && !scratch->claims_closed;
+         i++) {
         int lane = route->lanes[i];
         float length = world->map->lanes[lane].length;
         if (start + length >= zone.from &&
@@ -131,12 +124,14 @@ static void gather_claims(Context *context, const World *world) {
     memset(scratch->first_claim, 0xFF, (size_t)world->map->header.count.lanes * sizeof(int32_t));
     scratch->claim_count = 0;
     for (int slot = 0; slot < world->actor_count; slot++) {
-        const Actor *actor = &world->actors[slot];
-        const Route *route = &actor->route;
-        const RightOfWay *way = &actor->way;
-        bool asks = cooperates(world, actor);
-        if (!actor_present(actor) || !route->count ||
-            (asks && actor->driver.swerve.kind == AT_KERB)) {
+        const Actor *actor = car_in(world, slot);
+        if (!actor || !actor_present(actor) || !actor->route->count) {
+            continue;
+        }
+        const Route *route = actor->route;
+        const RightOfWay *way = &actor->driver->way;
+        bool asks = cooperates(actor);
+        if (asks && actor->driver->swerve.kind == AT_KERB) {
             continue;
         }
         float until =
@@ -174,7 +169,7 @@ typedef enum ExitRoom { EXIT_OPEN, EXIT_FULL, NOT_FIRST_IN_QUEUE } ExitRoom;
 
 INLINE bool has_waited(const Context *context, const World *world, int slot, int arrived_at,
                        float seconds) {
-    int other_arrival = world->actors[slot].way.arrived_at;
+    int other_arrival = world->actors[slot].driver->way.arrived_at;
     return other_arrival >= 0 && other_arrival < arrived_at &&
            (world->state.clock - other_arrival) * context->config->dt > seconds;
 }
@@ -188,7 +183,7 @@ INLINE int places_of(const Route *route) {
 // that has started to move gets more cars across than one car from each side would.
 static ExitRoom look_ahead(const Context *context, const World *world, int slot, Zone zone,
                            int *arrived_at) {
-    const Route *route = &world->actors[slot].route;
+    const Route *route = world->actors[slot].route;
     float start = 0, first_stop = FAR, exit = zone.to;
     int queue = places_of(route), leader_arrival = -1;
     for (int i = 0; i < route->count && start < zone.to + QUEUE_RANGE; i++) {
@@ -196,14 +191,15 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
         bool holds_exit = start <= zone.to && zone.to < start + length;
         FOR_EACH_CLAIM (other, context, route->lanes[i]) {
             const Actor *driver = &world->actors[other->actor];
-            float at = start + other->from, granted = at + driver->way.granted - driver->route.s;
+            float at = start + other->from,
+                  granted = at + driver->driver->way.granted - driver->route->s;
             if (other->actor == slot) {
                 continue;
             }
             if (other->kind == CLAIM_HOLD) {
                 bool takes_place = holds_exit && at < zone.to &&
                                    start + other->to > zone.to - EXIT_LENGTH - overhang(route);
-                queue += takes_place * places_of(&driver->route);
+                queue += takes_place * places_of(driver->route);
             } else if (other->kind == CLAIM_EXIT) {
                 if (fabsf(at - zone.to) < SAME_EXIT &&
                     has_waited(context, world, other->actor, *arrived_at, LONG_PATIENCE)) {
@@ -218,12 +214,11 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
                 first_stop = min_f(first_stop, at + braking_distance(driver->body.speed, COASTING));
             } else if (other->kind == CLAIM_BODY && at > route->s) {
                 if (at < zone.from &&
-                    (cooperates(world, driver) ? granted < zone.from
-                                               : driver->body.speed < QUEUE_SPEED)) {
+                    (cooperates(driver) ? granted < zone.from : driver->body.speed < QUEUE_SPEED)) {
                     return NOT_FIRST_IN_QUEUE;
                 }
                 if (at < zone.from + PLATOON_RANGE && granted > at) {
-                    leader_arrival = max_i(leader_arrival, driver->way.arrived_at);
+                    leader_arrival = max_i(leader_arrival, driver->driver->way.arrived_at);
                 }
             }
         }
@@ -245,8 +240,11 @@ INLINE bool enters_ring(const DriveMap *map, const Route *route, float until) {
 static int ring_load(const World *world, const Actor *actor) {
     int load = 0;
     for (const Actor *other = world->actors; other < world->actors + world->actor_count; other++) {
-        const Route *route = &other->route;
-        const RightOfWay *way = &other->way;
+        const Route *route = other->route;
+        if (!route) {
+            continue;
+        }
+        const RightOfWay *way = &other->driver->way;
         load += actor_present(other) && route->count &&
                 distance(other->body.pose.at, actor->body.pose.at) < RING_SPAN &&
                 (is_circling(world->map, route) ||
@@ -269,32 +267,32 @@ static bool is_on_minor_road(const DriveMap *map, const Route *route, Zone zone)
 // Of two who wait, the earlier goes first, but one on a minor road counts as having come later.
 static bool waits_longer(const Context *context, const World *world, int slot,
                          const RightOfWay *own) {
-    const RightOfWay *way = &world->actors[slot].way;
+    const RightOfWay *way = &world->actors[slot].driver->way;
     int handicap = (way->yields - own->yields) * (int)(MINOR_PATIENCE / context->config->dt);
     return has_waited(context, world, slot, own->arrived_at - handicap,
                       handicap < 0 ? -1 : PATIENCE);
 }
 
 INLINE bool is_caught(const Actor *actor) {
-    return actor->driver.stood_for > CAUGHT_AFTER && actor->driver.mood & CLOSED_UP;
+    return actor->driver->stood_for > CAUGHT_AFTER && actor->driver->findings & CLOSED_UP;
 }
 
 // Whether another's claim on conflicting ground keeps a driver waiting.
 static bool goes_first(const Context *context, const World *world, int slot, const Claim *claim,
                        const Lane *other_lane) {
-    const RightOfWay *way = &world->actors[slot].way;
+    const RightOfWay *way = &world->actors[slot].driver->way;
     const Actor *other = &world->actors[claim->actor];
-    bool circling = is_circling(world->map, &world->actors[slot].route);
+    bool circling = is_circling(world->map, world->actors[slot].route);
     switch (claim->kind) {
     case CLAIM_HOLD:
         if (way->held_at_line && is_caught(other)) { // likely by this very driver
             return false;
         }
         // Zones are drawn generously, so those who are stuck inside one are rarely in the way.
-        return !(other->body.speed < HALT_SPEED && cooperates(world, other) &&
-                 other->way.held_at_line &&
+        return !(other->body.speed < HALT_SPEED && cooperates(other) &&
+                 other->driver->way.held_at_line &&
                  has_waited(context, world, slot, INT32_MAX,
-                            other->driver.mood & CLOSED_UP ? CAUGHT_AFTER : STALEMATE));
+                            other->driver->findings & CLOSED_UP ? CAUGHT_AFTER : STALEMATE));
     case CLAIM_PRIORITY:
         return !circling && !way->overdue && !way->held_at_line;
     case CLAIM_COMING:
@@ -302,7 +300,8 @@ static bool goes_first(const Context *context, const World *world, int slot, con
                !has_waited(context, world, slot, INT32_MAX, MINOR_PATIENCE);
     case CLAIM_WAIT:
         if (circling) {
-            return other->way.overdue && !has_waited(context, world, slot, INT32_MAX, PATIENCE);
+            return other->driver->way.overdue &&
+                   !has_waited(context, world, slot, INT32_MAX, PATIENCE);
         }
         // They may be waiting for this very driver to get out of the zone.
         return !(way->held_at_line && has_waited(context, world, slot, INT32_MAX, LONG_PATIENCE)) &&
@@ -314,7 +313,7 @@ static bool goes_first(const Context *context, const World *world, int slot, con
 
 static bool must_give_way(const Context *context, const World *world, int slot, Zone zone) {
     const DriveMap *map = world->map;
-    const Route *route = &world->actors[slot].route;
+    const Route *route = world->actors[slot].route;
     float start = 0;
     for (int i = 0; i < route->count && start < zone.to + FORK_RANGE; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
@@ -338,8 +337,8 @@ static bool must_give_way(const Context *context, const World *world, int slot, 
 
 // Hands back the zone at `limit`, and all beyond it, if there is still room to stop short of it.
 static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
-    const Route *route = &actor->route;
-    RightOfWay *way = &actor->way;
+    const Route *route = actor->route;
+    RightOfWay *way = &actor->driver->way;
     Zone zone = next_zone(map, route, route->s);
     float kept = -1;
     // Rounding could find the same zone again, from its very end or far along a route.
@@ -357,8 +356,8 @@ static void give_up_zone(const DriveMap *map, Actor *actor, float limit) {
 static float negotiate(Context *context, World *world, int slot, StopLine stop, float queue) {
     float line = stop.ahead;
     Actor *actor = &world->actors[slot];
-    const Route *route = &actor->route;
-    RightOfWay *way = &actor->way;
+    const Route *route = actor->route;
+    RightOfWay *way = &actor->driver->way;
     float speed = max_f(actor->body.speed, 0),
           limit = route->s + (is_circling(world->map, route) ? line : min_f(line, queue));
     int arrived_at =
@@ -398,7 +397,7 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
         has_exit && !(is_caught(actor) && way->held_at_line) &&
         line > ahead + (stop.control && !stop.control->state_count ? SIGN_IN_ZONE : LINE_IN_ZONE);
     way->yields = is_on_minor_road(world->map, route, zone);
-    actor->driver.mood |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
+    actor->driver->findings |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
     way->overdue = false;
     if (way->ready && !is_circling(world->map, route) && enters_ring(world->map, route, zone.to)) {
         // A steady stream on the ring would keep a driver out for good, so in time it is let in.

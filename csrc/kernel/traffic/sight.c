@@ -31,14 +31,8 @@ typedef struct Sight {
 
 #define NOTHING_IN_SIGHT ((Sight){0, FAR, FAR, FAR, FAR, FAR})
 
-INLINE float ground_of(const Context *context, const World *world, int slot) {
-    return slot < world->actor_count
-               ? actor_ground_z(&world->actors[slot])
-               : context->scratch.crowd.bodies[slot].z - 0.5f * height_of(context, world, slot);
-}
-
 INLINE bool may_swerve(const Actor *actor) {
-    return actor->route.travel == CHANGING_LANES;
+    return actor->route->travel == CHANGING_LANES;
 }
 
 // Whether a member of the crowd may stand for no reason that a driver can see.
@@ -48,8 +42,8 @@ static bool may_stay(const World *world, int slot) {
     }
     const Actor *actor = &world->actors[slot];
     return actor->role != ROLE_WALKER &&
-           (!is_reactive(world, actor) || actor->driver.ignored_for > STALLED ||
-            actor->driver.swerve.kind == AT_KERB);
+           (!is_reactive(actor) || actor->driver->ignored_for > STALLED ||
+            actor->driver->swerve.kind == AT_KERB);
 }
 
 INLINE bool is_obstacle(const Context *context, const World *world, int slot) {
@@ -59,7 +53,7 @@ INLINE bool is_obstacle(const Context *context, const World *world, int slot) {
 // A real driver got by, however narrowly.
 static bool log_clears(const DriveMap *map, const Actor *actor, const Body *other) {
     const Body *before = &actor->body;
-    for (int frame = actor->log_frame + 1; frame < map->header.frames; frame++) {
+    for (int frame = actor->driver->log_frame + 1; frame < map->header.frames; frame++) {
         const Body *logged = map_record(map, actor->object, frame);
         if (logged && boxes_meet(other->pose, half_size(other), logged->pose, half_size(logged),
                                  sub(before->pose.at, logged->pose.at), 0)) {
@@ -92,17 +86,19 @@ static float interaction_with_crossing(const Path *path, const Body *body, Vec h
 
 // How much further someone on the path is expected to go before standing.
 static float free_run(const World *world, int slot, const Body *body) {
-    if (slot < world->actor_count && cooperates(world, &world->actors[slot])) {
+    if (slot < world->actor_count && cooperates(&world->actors[slot])) {
         const Actor *other = &world->actors[slot];
-        return other->way.zone_from < FAR ? max_f(other->way.zone_from - other->route.s, 0) : FAR;
+        return other->driver->way.zone_from < FAR
+                   ? max_f(other->driver->way.zone_from - other->route->s, 0)
+                   : FAR;
     }
     return fabsf(body->speed) < HALT_SPEED ? 0 : FAR;
 }
 
 // Where a driver is about to be, or would like to be.
 INLINE Pose signalled_pose(const Actor *actor) {
-    Vec facing = actor->log_frame < 0 ? actor->route.facing : actor->body.pose.facing;
-    return (Pose){add(actor->body.pose.at, scale(left_of(facing), actor->driver.signal)), facing};
+    Vec facing = !on_log(actor) ? actor->route->facing : actor->body.pose.facing;
+    return (Pose){add(actor->body.pose.at, scale(left_of(facing), actor->driver->signal)), facing};
 }
 
 // Those who change lanes or pass count as being there already. Those who only ask are let in if
@@ -113,12 +109,13 @@ static void heed_signals(const Context *context, const World *world, int slot, c
     float range = path->spacing * PATH_STEPS + SEARCH_MARGIN;
     for (int i = 0; i < context->scratch.signalling_count; i++) {
         const Actor *other = &world->actors[context->scratch.signalling[i]];
-        int kind = other->driver.swerve.kind;
-        bool is_oncoming = dot(other->driver.far_end.facing, body->pose.facing) < 0;
-        Pose pose = is_oncoming ? other->driver.far_end : signalled_pose(other);
+        int kind = other->driver->swerve.kind;
+        bool is_oncoming = dot(other->driver->far_end.facing, body->pose.facing) < 0;
+        Pose pose = is_oncoming ? other->driver->far_end : signalled_pose(other);
         Vec off = sub(pose.at, body->pose.at);
         if (dot(off, off) > square(range) || dot(off, body->pose.facing) < ALONGSIDE ||
-            (!is_oncoming && other->driver.signal == 0) || context->scratch.signalling[i] == slot) {
+            (!is_oncoming && other->driver->signal == 0) ||
+            context->scratch.signalling[i] == slot) {
             continue;
         }
         float gap =
@@ -128,7 +125,7 @@ static void heed_signals(const Context *context, const World *world, int slot, c
         if (kind != CHANGING && kind != PASSING) {
             bool is_easy = gap > LETTING_IN_GAP +
                                      braking_distance(max_f(speed - along, 0), LETTING_IN_BRAKING);
-            term = is_easy && world->actors[slot].driver.stood_for < LONGEST_COURTESY
+            term = is_easy && world->actors[slot].driver->stood_for < LONGEST_COURTESY
                        ? min_f(term, along > QUEUE_SPEED ? GENTLE_TERM : FIRM_TERM)
                        : 0;
         }
@@ -139,12 +136,12 @@ static void heed_signals(const Context *context, const World *world, int slot, c
 // For a driver who can get round things: it stays far enough behind whatever may come to need that.
 static void keep_room_to_pull_out(const Context *context, const World *world, const Actor *actor,
                                   int near, float gap, float along, Sight *sight) {
-    bool is_backing = near < world->actor_count && world->actors[near].driver.mood & BACKING;
+    bool is_backing = car_in(world, near) && world->actors[near].driver->findings & BACKING;
     if (along > CLOSING_UP || !(is_backing || may_stay(world, near))) {
         return;
     }
     float speed = max_f(actor->body.speed, 0),
-          room = (PULL_OUT_GAP + actor->driver.more_room - IDM_MIN_GAP) *
+          room = (PULL_OUT_GAP + actor->driver->more_room - IDM_MIN_GAP) *
                  min_f(1 - along / CLOSING_UP, 1);
     sight->term =
         max_f(sight->term, min_f(interaction(speed, gap - room, max_f(along, 0)), FIRM_TERM));
@@ -200,8 +197,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             // Braking does not get away from one who is level or behind.
             bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > ALONGSIDE;
             if ((gap <= 0 && !is_ahead) ||
-                (actor->log_frame >= 0 && fabsf(other->speed) < HALT_SPEED &&
-                 actor->driver.swerve.kind == NO_SWERVE && log_clears(world->map, actor, other))) {
+                (on_log(actor) && fabsf(other->speed) < HALT_SPEED &&
+                 actor->driver->swerve.kind == NO_SWERVE && log_clears(world->map, actor, other))) {
                 continue;
             }
             Vec facing = path_pose(path, path_index(path, gap + half.x)).facing;
@@ -214,8 +211,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             if (may_swerve(actor) && line > gap + QUEUE_AT_LINE) {
                 keep_room_to_pull_out(context, world, actor, near, gap, along, &sight);
             }
-        } else if (fabsf(other->speed) > HALT_SPEED && !(is_actor && cooperates(world, actor) &&
-                                                         cooperates(world, &world->actors[near]))) {
+        } else if (fabsf(other->speed) > HALT_SPEED &&
+                   !(is_actor && cooperates(actor) && cooperates(&world->actors[near]))) {
             sight.term =
                 max_f(sight.term, interaction_with_crossing(path, body, half, other, ground));
         }
@@ -232,15 +229,15 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
     float ground = actor_ground_z(actor), worst = 0;
     FOR_EACH_FOUND (near, context, find_near(context, slot, pose.at, FOLLOWER_RANGE)) {
         const Body *other = &context->scratch.crowd.bodies[near];
-        const Actor *driver = near < world->actor_count ? &world->actors[near] : NULL;
+        const Actor *driver = car_in(world, near);
         if (dot(other->pose.facing, pose.facing) < ONCOMING_COS) {
             continue;
         }
         Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
         if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
             (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
-             (driver && other->speed > HALT_SPEED && fabsf(driver->driver.signal) > ALONGSIDE &&
-              driver->driver.swerve.kind >= CHANGING &&
+             (driver && other->speed > HALT_SPEED && fabsf(driver->driver->signal) > ALONGSIDE &&
+              driver->driver->swerve.kind >= CHANGING &&
               boxes_overlap(pose, add(wary, (Vec){IDM_MIN_GAP + 0.5f * other->speed, 0}),
                             signalled_pose(driver), half_size(other))))) {
             return FAR;
@@ -251,8 +248,8 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
             continue;
         }
         Path path;
-        if (driver && (driver->log_frame >= 0 ? near >= world->rows : driver->route.count)) {
-            sample_path(world->map, driver, &driver->driver.swerve, spacing, &path);
+        if (driver && (on_log(driver) ? is_reactive(driver) : driver->route->count)) {
+            sample_path(world->map, driver, &driver->driver->swerve, spacing, &path);
         } else {
             straight_path(other, ground_of(context, world, near), &path);
         }

@@ -12,7 +12,7 @@
 
 // That of the nearest squeeze, if there is one near.
 static Line line_to_take(const DriveMap *map, const Actor *actor) {
-    const Route *route = &actor->route;
+    const Route *route = actor->route;
     if (route->travel == LONG_VEHICLE) {
         return (Line){.cut_in = LONG_CUT_IN * actor->body.length};
     }
@@ -57,7 +57,7 @@ static float steer_slowly(const Actor *actor, const Path *path, Line line) {
 static float steer_along(const Context *context, const DriveMap *map, const Actor *actor,
                          const Path *path, bool by_jerk) {
     float speed = max_f(actor->body.speed, 0), travel = speed * (float)context->config->dt;
-    Line line = actor->log_frame < 0 ? line_to_take(map, actor) : CLOSE_LINE;
+    Line line = !on_log(actor) ? line_to_take(map, actor) : CLOSE_LINE;
     if (by_jerk) {
         return steer_slowly(actor, path, line);
     }

@@ -7,17 +7,17 @@ static void slide_along_log(const DriveMap *map, Actor *actor, float acceleratio
     float before = fabsf(actor->body.speed), speed = max_f(before + acceleration * dt, 0);
     float travel = 0.5f * (before + speed) * dt;
     Leg leg = advance_on_log(map, actor, travel);
-    if (is_last(&leg) && actor->log_s > 0 && !stops_at_end(map, actor, false)) {
+    if (is_last(&leg) && actor->driver->log_s > 0 && !stops_at_end(map, actor, false)) {
         actor->status = ACTOR_GONE;
         return;
     }
-    Spot spot = leg_spot(&leg, actor->log_s);
+    Spot spot = leg_spot(&leg, actor->driver->log_s);
     speed = dot(leg_direction(&leg), spot.pose.facing) < 0 ? -speed : speed;
     actor->since_halt =
         since_halt(wide(actor->since_halt), wide(actor->body.speed), wide(speed), wide(travel))[0];
     actor->previous = actor->body.pose;
     actor->body.speed = speed;
-    const Swerve *swerve = &actor->driver.swerve;
+    const Swerve *swerve = &actor->driver->swerve;
     if (swerve->kind != NO_SWERVE) {
         float offset = swerve_offset(swerve, travel),
               drift = swerve_offset(swerve, travel + 0.5f) - swerve_offset(swerve, travel - 0.5f);
@@ -37,7 +37,7 @@ static void drive_along_routes(const Scratch *scratch, World *world, int count, 
         Wide slowest = wide(0);
         for (int i = 0; i < VECTOR_WIDTH; i++) {
             slowest[i] =
-                ((const Actor *)batch.actors[i])->driver.mood & BACKING ? -REVERSE_SPEED : 0;
+                ((const Actor *)batch.actors[i])->driver->findings & BACKING ? -REVERSE_SPEED : 0;
         }
         drive_arcs(&batch, wide_max(batch.body[SPEED] + command.x * dt, slowest),
                    wide_between(command.y, -lock, lock), dt);
@@ -46,31 +46,30 @@ static void drive_along_routes(const Scratch *scratch, World *world, int count, 
         Actor *actor = &world->actors[scratch->moving[i]];
         follow_ground(world->map, actor);
         track_route(world->map, actor, false, LANE_RANGE);
-        bool gives_up = actor->role != ROLE_CAR && actor->driver.stood_for > LONGEST_STAND;
-        if (gives_up || !actor->route.count ||
-            actor->route.s > actor->route.length - actor->body.length) {
+        bool gives_up = actor->role != ROLE_CAR && actor->driver->stood_for > LONGEST_STAND;
+        if (gives_up || !actor->route->count ||
+            actor->route->s > actor->route->length - actor->body.length) {
             actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
         }
     }
 }
 
-// Traffic decides on what it sees before anyone has moved, as the rows' policies did.
-static void move_traffic(Context *context, World *world) {
-    if (world->actor_count == world->rows) {
-        return;
+// A command is an acceleration and a slip.
+static void decide_for_drivers(Context *context, World *world) {
+    prepare_drivers(context, world, world->rows, world->actor_count, BY_DRIVER);
+    FOR_EACH_TRAFFIC (slot, world, BY_DRIVER) {
+        context->scratch.commands[slot] = decide_drive(context, world, slot);
     }
-    decide_all(context, world, world->rows, world->actor_count);
+}
+
+static void move_drivers(Context *context, World *world) {
     float dt = (float)context->config->dt;
     int on_routes = 0;
-    for (int slot = world->rows; slot < world->actor_count; slot++) {
+    FOR_EACH_TRAFFIC (slot, world, BY_DRIVER) {
         Actor *actor = &world->actors[slot];
         Vec command = context->scratch.commands[slot];
-        if (actor->status != ACTOR_DRIVING || is_learned(world, actor)) {
-            continue;
-        }
-        if (actor->role == ROLE_WALKER) {
-            move_walker(context, world, slot);
-        } else if (actor->log_frame >= 0) {
+        actor->steps++;
+        if (on_log(actor)) {
             slide_along_log(world->map, actor, command.x, dt);
         } else {
             actor->previous = actor->body.pose;

@@ -4,7 +4,6 @@
 
 #define SLOWEST_WALK 1.0f
 #define FASTEST_WALK 1.8f
-#define WALKER_TURN_RATE 3.0f // radians a second, on the spot
 #define WALKER_TRIES 4
 #define RETURN_WAIT 8.0f // mean seconds before one who has left comes back
 
@@ -37,7 +36,7 @@ static Bearing bearing_straight_on(const Body *car, Vec at) {
 }
 
 static Bearing bearing_on_route(const DriveMap *map, const Actor *car, Vec at, float range) {
-    const Route *route = &car->route;
+    const Route *route = car->route;
     Bearing nearest = {FAR, FAR};
     RouteCursor cursor = {0};
     Vec from = route_seek(map, route, &cursor, route->s).pose.at;
@@ -92,7 +91,7 @@ INLINE bool cuts_off(const Context *context, const World *world, int other, Stri
                        bearing_straight_on(car, stride.to), needed)) {
         return true;
     }
-    if (!driver || !driver->route.count) {
+    if (!driver || !driver->route->count) {
         return false;
     }
     Bearing to = bearing_on_route(world->map, driver, stride.to, range);
@@ -121,7 +120,7 @@ static bool may_step(Context *context, const World *world, int slot, float metre
     const Body *body = &actor->body;
     Vec at = body->pose.at;
     Stride stride = {at, add(at, scale(body->pose.facing, metres)), 0.5f * body->width,
-                     CAR_ROOM / actor->walker.speed};
+                     CAR_ROOM / actor->mind->walker.speed};
     float range = in_road ? LOOKING_RANGE : metres + body->length + ELBOW_ROOM;
     FOR_EACH_FOUND (other, context, find_near(context, slot, at, range)) {
         const Crowd *crowd = &context->scratch.crowd;
@@ -164,7 +163,7 @@ static bool may_cross(Context *context, const World *world, int slot, float widt
     const Actor *actor = &world->actors[slot];
     const Body *body = &actor->body;
     Vec at = body->pose.at;
-    if (cars_have_green(context, world, &world->map->walkways[actor->walker.walkway])) {
+    if (cars_have_green(context, world, &world->map->walkways[actor->mind->walker.walkway])) {
         return false;
     }
     FOR_EACH_FOUND (other, context, find_near(context, slot, at, LOOKING_RANGE)) {
@@ -173,7 +172,7 @@ static bool may_cross(Context *context, const World *world, int slot, float widt
         for (float s = KERB_STRIDE;
              s < min_f(width, KERB_FORESIGHT) && !hinders && seen->speed != 0; s += KERB_STRIDE) {
             Stride stride = {at, add(at, scale(body->pose.facing, s)), 0.5f * body->width,
-                             min_f(s / actor->walker.speed, KERB_SECONDS)};
+                             min_f(s / actor->mind->walker.speed, KERB_SECONDS)};
             hinders = cuts_off(context, world, other, stride);
         }
         if (hinders && shares_level(context, body, other)) {
@@ -191,8 +190,8 @@ static bool is_walked(const World *world, int walkway) {
     bool found = false;
     for (const Actor *other = world->actors + world->rows;
          other < world->actors + world->actor_count; other++) {
-        found |=
-            other->role == ROLE_WALKER && actor_present(other) && other->walker.walkway == walkway;
+        found |= other->role == ROLE_WALKER && actor_present(other) &&
+                 other->mind->walker.walkway == walkway;
     }
     return found;
 }
@@ -205,7 +204,7 @@ static bool is_safe_to_appear(Context *context, const World *world, int slot) {
     FOR_EACH_FOUND (other, context, find_near(context, slot, body->pose.at, LOOKING_RANGE)) {
         const Body *seen = &context->scratch.crowd.bodies[other];
         if ((box_gap(body->pose, half_size(body), seen->pose, half_size(seen)) < CAR_ROOM ||
-             (is_crossing(&actor->walker) && cuts_off(context, world, other, from_afar))) &&
+             (is_crossing(&actor->mind->walker) && cuts_off(context, world, other, from_afar))) &&
             shares_level(context, body, other)) {
             return false;
         }
@@ -215,10 +214,11 @@ static bool is_safe_to_appear(Context *context, const World *world, int slot) {
 
 // When a world starts, its walkers are anywhere on their way. Later ones begin at its beginning.
 static void draw_walker(World *world, Actor *actor) {
-    Rng *rng = &actor->route.rng;
-    Walker *walker = &actor->walker;
+    Rng *rng = &actor->mind->walker.rng;
+    Walker *walker = &actor->mind->walker;
     bool under_way = world->state.clock == 0;
-    *walker = (Walker){.walkway = rng_below(rng, world->map->header.count.walkways)};
+    int drawn = rng_below(rng, world->map->header.count.walkways);
+    *walker = (Walker){.rng = *rng, .walkway = drawn};
     walker->backwards = rng_below(rng, 2);
     walker->speed = rng_between(rng, SLOWEST_WALK, FASTEST_WALK);
     int leg = under_way ? rng_below(rng, 2) : 0;
@@ -243,12 +243,12 @@ static void draw_walker(World *world, Actor *actor) {
 static bool place_walker(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     if (world->state.clock > 0 &&
-        rng_between(&actor->route.rng, 0, RETURN_WAIT) > context->config->dt) {
+        rng_between(&actor->mind->walker.rng, 0, RETURN_WAIT) > context->config->dt) {
         return false;
     }
     for (int attempt = 0; attempt < WALKER_TRIES; attempt++) {
         draw_walker(world, actor);
-        const Walker *walker = &actor->walker;
+        const Walker *walker = &actor->mind->walker;
         if (!is_walked(world, walker->walkway) &&
             !(is_crossing(walker) &&
               cars_have_green(context, world, &world->map->walkways[walker->walkway])) &&
@@ -259,22 +259,21 @@ static bool place_walker(Context *context, World *world, int slot) {
     return false;
 }
 
-// Turns on the spot. Returns whether the body was facing that way already.
-static bool turn_towards(Body *body, Vec aim, float dt) {
+INLINE bool faces(const Body *body, Vec aim) {
+    return dot(body->pose.facing, aim) > 0.9999f;
+}
+
+// Turns on the spot, as far as one step allows.
+static void turn_towards(Body *body, Vec aim, float dt) {
     Vec off = seen_from(body->pose.facing, aim);
-    if (off.x > 0.9999f) {
-        body->pose.facing = aim;
-        return true;
-    }
-    Vecs most = small_turn(wide(min_f(WALKER_TURN_RATE * dt, 1.5f)));
+    Vecs most = small_turn(wide(min_f(WALKING_TURN_RATE * dt, 1.5f)));
     Vec turn = {most.x[0], off.y < 0 ? -most.y[0] : most.y[0]};
     body->pose.facing = off.x > turn.x ? aim : unit(rotate(body->pose.facing, turn), aim);
-    return false;
 }
 
 // One who cannot get on goes back, or leaves, so that no street stays blocked.
 static void keep_waiting(Actor *actor, float dt) {
-    Walker *walker = &actor->walker;
+    Walker *walker = &actor->mind->walker;
     float patience = walker->at_kerb ? KERB_PATIENCE : TURN_BACK_AFTER;
     bool turns_back = walker->waited < patience && walker->waited + dt >= patience;
     walker->waited += dt;
@@ -288,7 +287,7 @@ static void keep_waiting(Actor *actor, float dt) {
 }
 
 static void reach_target(Actor *actor) {
-    Walker *walker = &actor->walker;
+    Walker *walker = &actor->mind->walker;
     if (walker->target == WALKWAY_START || walker->target == WALKWAY_END) {
         actor->status = ACTOR_WAITING;
     } else {
@@ -297,31 +296,54 @@ static void reach_target(Actor *actor) {
     }
 }
 
-// One step for a walker. The crowd shows where everyone was before the step.
-static void move_walker(Context *context, World *world, int slot) {
+// From a walker to the point that it is making for.
+static Vec way_to_target(const World *world, const Actor *actor) {
+    const Walker *walker = &actor->mind->walker;
+    return sub(world->map->walkways[walker->walkway].points[walker->target], actor->body.pose.at);
+}
+
+// The metres that a walker goes in this step. It stands while it turns, or has to wait.
+static float decide_walk(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    Walker *walker = &actor->walker;
-    Body *body = &actor->body;
+    Walker *walker = &actor->mind->walker;
     float dt = (float)context->config->dt;
-    Vec way = sub(world->map->walkways[walker->walkway].points[walker->target], body->pose.at);
-    actor->previous = body->pose;
-    body->speed = 0;
+    Vec way = way_to_target(world, actor);
     if (norm(way) < 0.05f) {
         reach_target(actor);
-        return;
+        return 0;
     }
-    if (!turn_towards(body, unit(way, body->pose.facing), dt)) {
-        return;
+    if (!faces(&actor->body, unit(way, actor->body.pose.facing))) {
+        return 0;
     }
     float metres = min_f(walker->speed * dt, norm(way));
     if ((walker->at_kerb && !may_cross(context, world, slot, norm(way))) ||
         !may_step(context, world, slot, metres, is_crossing(walker))) {
         keep_waiting(actor, dt);
-        return;
+        return 0;
     }
     walker->at_kerb = false;
     walker->waited = 0;
-    body->speed = metres / dt;
-    body->pose.at = add(body->pose.at, scale(body->pose.facing, metres));
-    follow_ground(world->map, actor);
+    return metres;
+}
+
+// The first number of a command is the metres to walk.
+static void decide_for_walkers(Context *context, World *world) {
+    FOR_EACH_TRAFFIC (slot, world, BY_WALKER) {
+        context->scratch.commands[slot] = (Vec){decide_walk(context, world, slot), 0};
+    }
+}
+
+static void move_walkers(Context *context, World *world) {
+    float dt = (float)context->config->dt;
+    FOR_EACH_TRAFFIC (slot, world, BY_WALKER) {
+        Actor *actor = &world->actors[slot];
+        Body *body = &actor->body;
+        float metres = context->scratch.commands[slot].x;
+        actor->previous = body->pose;
+        actor->steps++;
+        turn_towards(body, unit(way_to_target(world, actor), body->pose.facing), dt);
+        body->speed = metres / dt;
+        body->pose.at = add(body->pose.at, scale(body->pose.facing, metres));
+        follow_ground(world->map, actor);
+    }
 }

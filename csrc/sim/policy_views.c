@@ -1,13 +1,14 @@
-// Acting and observing for a policy whose settings are not the simulation's own.
+// Advice and observations for a policy whose settings need not be the simulation's own.
 #include <stdlib.h>
 
 #include "sim.h"
 
-void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
-                   DriveActions actions) {
+void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
+                      DriveActions actions) {
     DriveConfig config = sim->config;
-    config.jerk = viewpoint.config->jerk;
-    config.continuous = viewpoint.config->continuous;
+    config.dynamics_model = kind.dynamics_model;
+    config.continuous = kind.continuous;
+    // Rows that get no advice are given the action that does nothing.
     store_action(&config, actions, 0, (Vec){0, 0});
     for (int row = 1; row < config.num_agents; row++) {
         if (config.continuous) {
@@ -18,19 +19,17 @@ void drive_sim_act(DriveSim *sim, DriveDriver driver, DriveViewpoint viewpoint,
     }
     Context *shared = &sim->shared;
     shared->config = &config;
-    shared->selected = viewpoint.rows;
     shared->actions = actions;
-    sim_run(sim, driver == DRIVE_IDM ? sim->kernel->act_as_idm : sim->kernel->act_as_expert, 0,
-            config.resample_groups);
+    sim_run(sim, sim->kernel->advise[advisor], 0, config.resample_groups);
     shared->config = &sim->config;
-    shared->selected = NULL;
 }
 
-DriveStatus drive_sim_observe(DriveSim *sim, DriveViewpoint viewpoint, float *observations) {
+DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,
+                              float *observations) {
     Context context = sim_context(sim, 0);
-    context.layout = layout_of(viewpoint.config);
+    context.layout = layout_of(config);
     context.float16 = false;
-    context.selected = viewpoint.rows;
+    context.selected = selected;
     context.buffers.observations = observations;
     context.road_choice_size = 0;
     context.road_choices = calloc(1, road_choice_size(&context.layout));

@@ -1,0 +1,123 @@
+// How an agent's episode begins and ends, and how a world's run does.
+
+static void admit_waiting(Context *context, World *world) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        if (actor->status == ACTOR_WAITING && try_spawn(context, world, slot) && has_row(actor) &&
+            uses_lanes(context, world)) {
+            track_agent(context, world->map, actor);
+        }
+    }
+}
+
+static void start_world(Context *context, World *world) {
+    world->state.clock = 0;
+    enter_round(context, world);
+    world->state.light_offset = rng_below(&world->state.rng, 1 << 16);
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        world->actors[slot].status = ACTOR_WAITING;
+    }
+    gather_crowd(context, world);
+    admit_waiting(context, world);
+    observe_world(context, world);
+}
+
+static void end_episode(Context *context, World *world, int slot) {
+    const Actor *agent = &world->actors[slot];
+    Row *row = &context->rows[agent->row];
+    int lane = lane_of(context, world, slot, uses_lanes(context, world));
+    row->last = agent_state(context, world, slot, lane, angle_of(agent->body.pose.facing));
+    row->just_ended = world->rows_marked = true;
+    sum_up_episode(agent, &row->episode, row->stats);
+    count_episode(world, row->stats);
+}
+
+// Ends an episode for a reason that lies outside the agent's world, such as the time limit.
+static void truncate_episode(Context *context, World *world, int slot) {
+    int row = world->actors[slot].row;
+    context->buffers.truncations[row] = true;
+    if (context->buffers.final_observations) {
+        observe_row(context, world, slot, context->buffers.final_observations);
+        context->has_final[row] = true;
+    }
+    end_episode(context, world, slot);
+}
+
+// In one step, a crash that removes counts before one that stops, and both before a goal.
+INLINE ActorStatus status_after(Context *context, World *world, Actor *agent, bool reached_goal) {
+    const DriveConfig *config = context->config;
+    int behavior = agent->collided ? config->collision_behavior : DRIVE_IGNORE;
+    if (agent->offroad && (behavior == DRIVE_IGNORE || config->offroad_behavior == DRIVE_REMOVE)) {
+        behavior = config->offroad_behavior;
+    }
+    if (behavior == DRIVE_IGNORE && reached_goal) {
+        behavior = config->goal_behavior;
+    }
+    if (config->goal_behavior == DRIVE_NEW_GOAL && behavior == DRIVE_IGNORE) {
+        behavior = is_stranded(agent)       ? DRIVE_RESPAWN
+                   : has_missed_goal(agent) ? DRIVE_NEW_GOAL
+                                            : DRIVE_IGNORE;
+    }
+    switch (behavior) {
+    case DRIVE_STOP:
+        return ACTOR_STOPPED;
+    case DRIVE_REMOVE:
+        return ACTOR_GONE;
+    case DRIVE_RESPAWN:
+        return ACTOR_WAITING;
+    case DRIVE_NEW_GOAL:
+        return draw_next_goal(context, world, agent) ? ACTOR_DRIVING : ACTOR_WAITING;
+    default:
+        return ACTOR_DRIVING;
+    }
+}
+
+// Keeps the frame that the judge saw, before anyone leaves it.
+static void keep_final_frame(World *world) {
+    memcpy(world->final.actors, world->actors, (size_t)world->actor_count * sizeof(Actor));
+    world->final.clock = world->state.clock;
+    world->final.light_offset = world->state.light_offset;
+    world->has_final = true;
+}
+
+// Ends the episodes of the `count` agents in `scratch.endings`. Only now does the crowd change, so
+// that both sides of a crash have seen it.
+static void end_episodes(Context *context, World *world, int count) {
+    const Ending *endings = context->scratch.endings;
+    keep_final_frame(world);
+    for (const Ending *ending = endings; ending < endings + count; ending++) {
+        if (ending->status == ACTOR_WAITING && context->config->goal_behavior == DRIVE_NEW_GOAL) {
+            truncate_episode(context, world, ending->slot); // The map has run out of lanes.
+        } else {
+            context->buffers.terminals[world->first_row + ending->slot] = true;
+            end_episode(context, world, ending->slot);
+        }
+    }
+    for (const Ending *ending = endings; ending < endings + count; ending++) {
+        world->actors[ending->slot].status = ending->status;
+        world->actors[ending->slot].body.speed = 0;
+        place_actor(context, world, ending->slot);
+    }
+}
+
+// Whether any agent will drive again in this run of the world.
+INLINE bool run_goes_on(const World *world) {
+    bool found = false;
+    for (int slot = 0; slot < world->rows && !found; slot++) {
+        found = world->actors[slot].status == ACTOR_DRIVING ||
+                world->actors[slot].status == ACTOR_WAITING;
+    }
+    return found && world->state.clock < world->time_limit;
+}
+
+// Cuts short the episodes that are still going on.
+static void end_run(Context *context, World *world) {
+    if (!world->has_final) {
+        keep_final_frame(world);
+    }
+    for (int slot = 0; slot < world->rows; slot++) {
+        if (world->actors[slot].status == ACTOR_DRIVING) {
+            truncate_episode(context, world, slot);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+// What is kept for each of the caller's rows: the episode in progress, the events of the last step,
+// and the last episode that ended. A row outlives the worlds that fill it.
+#pragma once
+
+#include "route.h"
+
+#define MOST_CONTACTS                                                                              \
+    16 // An agent that touches more objects at once is judged on the first so many.
+#define MOST_EVENTS (MOST_CONTACTS + DRIVE_EVENT_KIND_COUNT)
+#define RIDE_SAMPLES 64
+
+typedef double LooseDouble __attribute__((aligned(4))); // leaves no padding before it
+
+// The objects that an agent touched in the last step.
+typedef struct Contacts {
+    int32_t count;
+    int32_t harmless; // Bit i is set if touching `ids[i]` is no collision.
+    int32_t ids[MOST_CONTACTS];
+} Contacts;
+
+// An agent that has stood, and has not moved on since.
+typedef struct Halt {
+    int32_t steps;      // at a standstill; 0 if there is no such halt
+    int32_t idle_steps; // those of them for which there was no reason
+    Vec at;
+} Halt;
+
+// The latest samples of an agent's motion, at 10 Hz, which comfort.c has yet to judge.
+typedef struct Ride {
+    int32_t count;
+    int32_t continues;     // Earlier samples have been judged and dropped.
+    int32_t uncomfortable; // A limit has been broken, so no more samples are taken.
+    float heading;         // The agent's now, in radians, without wrapping and from any zero.
+    float speeds[RIDE_SAMPLES], headings[RIDE_SAMPLES];
+} Ride;
+
+// What every step needs comes first, in as few cache lines as it can.
+typedef struct Episode {
+    float stats[DRIVE_STAT_COUNT]; // so far, less what `earlier_stats` holds
+    int32_t logged_steps;          // steps at which the agent's log was valid
+    Halt halt;
+    Contacts contacts;
+    Ride ride;
+    float drawn[DRIVE_PARAMETER_COUNT];
+    Route guide;                                 // see shown_route()
+    LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()
+} Episode;
+
+// What the judge saw begin in the last step. Places are in the source's frame.
+typedef struct Events {
+    int32_t count;
+    int32_t world, scene, id; // of the agent, as they were during the step
+    int32_t kinds[MOST_EVENTS], others[MOST_EVENTS], at_fault[MOST_EVENTS];
+    LooseDouble places[MOST_EVENTS][2];
+} Events;
+
+typedef struct Row {
+    _Alignas(64) Episode episode;
+    bool just_ended; // An episode ended in the last step.
+    Events events;
+    float stats[DRIVE_STAT_COUNT]; // of the last episode that ended
+    DriveAgentState last;          // at the end of that episode
+} Row;
+
+// Forgets what the last step left.
+static inline void unmark_row(Row *row) {
+    row->events.count = 0;
+    row->just_ended = false;
+}
+
+// Their lines in the table of fields.c, which adds those of the statistics and the parameters.
+// clang-format off
+#define EPISODE_FIELDS(X) \
+    X("logged_steps",       INT32,   episode.logged_steps,       0, MOST_STEPS, 0) \
+    X("halt.steps",         INT32,   episode.halt.steps,         0, MOST_STEPS, 0) \
+    X("halt.idle_steps",    INT32,   episode.halt.idle_steps,    0, MOST_STEPS, 0) \
+    X("halt.at",            FLOAT32, episode.halt.at,            WITHIN(1e12), 0) \
+    X("contacts.count",     INT32,   episode.contacts.count,     0, MOST_CONTACTS, 0) \
+    X("contacts.harmless",  INT32,   episode.contacts.harmless,  0, (1 << MOST_CONTACTS) - 1, 0) \
+    X("contacts.ids",       INT32,   episode.contacts.ids,       0, INT32_MAX, 0) \
+    X("ride.count",         INT32,   episode.ride.count,         0, RIDE_SAMPLES - 1, 0) \
+    X("ride.continues",     INT32,   episode.ride.continues,     FLAG, 0) \
+    X("ride.uncomfortable", INT32,   episode.ride.uncomfortable, FLAG, 0) \
+    X("ride.heading",       FLOAT32, episode.ride.heading,       WITHIN(1e12), 0) \
+    X("ride.speeds",        FLOAT32, episode.ride.speeds,        WITHIN(1e12), 0) \
+    X("ride.headings",      FLOAT32, episode.ride.headings,      WITHIN(1e12), 0) \
+    ROUTE_FIELDS(X, "guide", episode.guide)
+
+#define EVENTS_FIELDS(X) \
+    X("events.count",    INT32,   events.count,    0, MOST_EVENTS, 0) \
+    X("events.world",    INT32,   events.world,    ANY, 0) \
+    X("events.scene",    INT32,   events.scene,    ANY, 0) \
+    X("events.id",       INT32,   events.id,       ANY, 0) \
+    X("events.kinds",    INT32,   events.kinds,    0, DRIVE_EVENT_KIND_COUNT - 1, 0) \
+    X("events.others",   INT32,   events.others,   ANY, 0) \
+    X("events.at_fault", INT32,   events.at_fault, FLAG, 0) \
+    X("events.places",   FLOAT64, events.places,   ANY, 0)
+// clang-format on
