@@ -36,6 +36,7 @@
 #include "traffic/traffic.c"
 #include "traffic/advice.c"
 
+#include "learned/pool.c"
 #include "spawn/goals.c"
 #include "spawn/places.c"
 #include "spawn/spawn.c"

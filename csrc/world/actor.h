@@ -135,6 +135,11 @@ INLINE bool is_reactive(const Actor *actor) {
            (actor->controller == BY_DRIVER || actor->controller == BY_ADVICE);
 }
 
+// The controller that a car of the traffic drew when it started (draw_controller in pool.c).
+INLINE Controller own_controller(const Actor *car) {
+    return car->mind->car.learner.opponent ? BY_NETWORK : BY_DRIVER;
+}
+
 // Not for a walker.
 INLINE bool on_log(const Actor *actor) {
     return actor->driver->course == ALONG_LOG;

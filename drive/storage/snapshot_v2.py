@@ -73,6 +73,7 @@ def _split_actors(fields: dict[str, Any], settings: dict[str, Any]) -> dict[str,
         "controller": controller,
         "driver.course": log_frame >= 0,
         "driver.log_frame": np.maximum(log_frame, 0),
+        "learner.opponent": controller == _BY_NETWORK,
         "learner.wrecked": (row < 0) & (numbers("stats.collisions", "<f4") > 0),
         "learner.has_won_goal": (row < 0) & (numbers("stats.goals", "<f4") > 0),
     }

@@ -32,18 +32,9 @@ static void draw_habits(const DriveConfig *config, Driver *driver) {
     driver->habits = (is_blind ? DRIVES_BLIND : 0) | (brakes ? BRAKES_AT_RANDOM : 0);
 }
 
-// Cyclists and the locals of a lively world keep the reactive driver in learned traffic too.
-static Controller first_controller(const World *world, const Actor *actor) {
-    bool is_car = actor->role == ROLE_CAR &&
-                  (actor->object < 0 || world->map->objects[actor->object].type == DRIVE_VEHICLE);
-    return has_row(actor)                     ? BY_ACTIONS
-           : actor->role == ROLE_WALKER       ? BY_WALKER
-           : world->learned_traffic && is_car ? BY_NETWORK
-                                              : BY_DRIVER;
-}
-
 // Gives an actor a new body and mind, and draws what does not depend on its place.
-static void renew_actor(const DriveConfig *config, World *world, Actor *actor) {
+static void renew_actor(const Context *context, World *world, Actor *actor) {
+    const DriveConfig *config = context->config;
     Role role = (Role)actor->role;
     int object = actor->object;
     memset(actor, 0, offsetof(Actor, row));
@@ -51,7 +42,7 @@ static void renew_actor(const DriveConfig *config, World *world, Actor *actor) {
     actor->role = role;
     actor->object = object;
     actor->ground_point = -1;
-    actor->controller = first_controller(world, actor);
+    actor->controller = role == ROLE_WALKER ? BY_WALKER : BY_ACTIONS;
 
     Rng rng = {rng_next(&world->state.rng)};
     float pace = rng_between(&world->state.rng, 0.9f, 1);
@@ -67,6 +58,7 @@ static void renew_actor(const DriveConfig *config, World *world, Actor *actor) {
     way_forget(&actor->driver->way);
     if (!has_row(actor)) {
         draw_habits(config, actor->driver);
+        actor->controller = draw_controller(context, world, actor);
     }
 }
 
@@ -86,7 +78,7 @@ static void begin_episode(const Context *context, const Actor *agent) {
 // Starts an actor's life if there is room; otherwise it is left waiting.
 static bool try_spawn(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    renew_actor(context->config, world, actor);
+    renew_actor(context, world, actor);
     if (!(actor->role == ROLE_WALKER ? place_walker
           : actor->object < 0        ? place_on_lane
                                      : place_from_log)(context, world, slot)) {
