@@ -70,8 +70,23 @@ static void pave_path(Builder *b, int object) {
     }
 }
 
+// Whether a vehicle starts far from every kerb, and then drives onto the roads.
+static bool enters_from_beyond_map(Builder *b, int object, const Body *start) {
+    const DriveMap *map = &b->map;
+    if (nearest_segment(&map->border_tree, start->pose.at, (Level){0, FAR}, OUT_OF_SIGHT).away <
+        FAR) {
+        return false;
+    }
+    const Body *last = start;
+    for (int frame = 0; frame < map->header.frames; frame++) {
+        last = map_record(map, object, frame) ? map_record(map, object, frame) : last;
+    }
+    builder_spend(b, 100);
+    return !is_beyond_border(map, last->pose.at, last->z - 0.5f * map->objects[object].height);
+}
+
 // Maps leave out most car parks, but logs do not. Where a car drives among parked ones beyond the
-// border, the ground must be paved. So must the way of one that starts where the map has ended.
+// border, the ground must be paved. So must the way by which one comes from beyond the map.
 void build_car_parks(Builder *b) {
     int objects = b->objects.count;
     const Body **starts = builder_zeros(b, (size_t)objects, sizeof *starts);
@@ -87,12 +102,7 @@ void build_car_parks(Builder *b) {
             parked += starts[other] && b->objects.at[other].flags & OBJECT_PARKED &&
                       distance(starts[other]->pose.at, starts[object]->pose.at) < CAR_PARK_RANGE;
         }
-        Level any_level = {0, FAR};
-        bool beyond_map =
-            is_logged_after(&b->map, object, 0) &&
-            nearest_segment(&b->map.border_tree, starts[object]->pose.at, any_level, OUT_OF_SIGHT)
-                    .away == FAR;
-        if (parked >= CAR_PARK_CARS || beyond_map) {
+        if (parked >= CAR_PARK_CARS || enters_from_beyond_map(b, object, starts[object])) {
             pave_path(b, object);
         }
     }

@@ -25,6 +25,7 @@ CHANGES = {
     "scene_weights": ({"town-0-1": 0}, {}),
     "episode_length": (19, {}),
     "resample_frequency": (44, {"stagger": False}),
+    "resample_episodes": (1, {"resample_frequency": None}),
     "stagger": (False, {}),
     "resample_groups": (2, {}),
     "report_interval": (1, {"offroad_behavior": "remove", "stagger": False}),
@@ -44,8 +45,8 @@ CHANGES = {
     "observe_lanes": (True, {}),
     "observe_time": (True, {}),
     "ray_partners": (2, {"observation": "rays"}),
-    "offroad_rule": ("area", {}),
-    "lane_changes": (True, {"traffic": "idm"}),
+    "offroad_rule": ("edge", {}),
+    "lane_changes": (False, {"traffic": "idm"}),
     "blind_traffic": (1.0, {"traffic": "idm"}),
     "braking_traffic": (1.0, {"traffic": "idm"}),
     "keep_final_observations": (True, {}),
@@ -136,7 +137,10 @@ def test_the_defaults_are_the_documented_ones():
     assert Drive(dynamics_model="jerk").single_action_space.n == 12
 
 
-OPTIONAL = ("num_maps", "map_dir", "render_mode", "min_agents_per_world")
+OPTIONAL = (
+    *("num_maps", "map_dir", "render_mode", "min_agents_per_world"),
+    *("episode_length", "resample_frequency", "report_interval"),
+)
 
 
 @pytest.mark.parametrize("name", EnvConfig.fields())

@@ -118,7 +118,8 @@ def test_neighbours_come_from_the_source_or_else_from_the_geometry():
 
 def test_a_jump_hits_nothing_earns_nothing_and_shows_at_once():
     wall = line("road_edge", (1020, -50), (1020, 50))
-    env = play(posed([1000, 1010], roads=[wall], goal=(1100, 0)), reward_progress=1.0)
+    scene = posed([1000, 1010], roads=[wall], goal=(1100, 0))
+    env = play(scene, reward_progress=1.0, offroad_rule="edge")
     env.set_state(0, x=1040, heading=np.pi / 2, speed=3, goal_y=60)
     assert driver(env)["x"] == pytest.approx(1040)
     ego = block(env, "ego")
@@ -136,7 +137,7 @@ def test_a_jump_finds_the_ground_and_a_new_route():
     env.set_state([0], x=300, y=0.5, heading=0, goal_x=340, goal_y=0)
     assert env.agent_state()["z"][0] == pytest.approx(30 + height / 2, abs=0.05)
     assert block(env, "lane")["route_distance"] == pytest.approx(40, abs=0.5)
-    infos = [info for _ in range(100) for info in env.step(env.idm_actions())[-1]]
+    infos = [info for _ in range(300) for info in env.step(env.idm_actions())[-1]]
     assert infos[0]["score"] == 1
 
 

@@ -19,7 +19,11 @@ def test_collisions_and_offroad_agree_with_shapely():
     @given(seed=st.integers(0, 2**32), dt=st.sampled_from([0.1, 0.3]))
     def check(seed, dt):
         scene = jumble(seed, extent=18.0)
-        seen.update(check_contacts(play(scene, num_agents=6, dt=dt), scene, 3, seed=seed))
+        seen.update(
+            check_contacts(
+                play(scene, num_agents=6, dt=dt, offroad_rule="edge"), scene, 3, seed=seed
+            )
+        )
 
     check()
     for name in ("vehicle_collision", "offroad_collision"):
@@ -30,7 +34,7 @@ def test_collisions_and_offroad_agree_with_shapely():
 def test_collisions_in_a_large_crowd_agree_with_shapely(seed):
     """So many objects are searched by strips."""
     scene = jumble(seed, drivers=30, replayed=200, extent=90.0)
-    seen = check_contacts(play(scene, num_agents=30), scene, 2, seed=seed)
+    seen = check_contacts(play(scene, num_agents=30, offroad_rule="edge"), scene, 2, seed=seed)
     assert min(seen["vehicle_collision", "yes"], seen["vehicle_collision", "no"]) > 10
 
 
@@ -54,7 +58,7 @@ def test_boxes_have_their_true_size(offset, gap, touch):
 @pytest.mark.parametrize(("gap", "touch"), [(0.01, False), (-0.01, True)])
 def test_a_long_edge_is_met_far_from_its_middle(gap, touch):
     edge = line("road_edge", (-5, 0.95 + gap), (2000, 0.95 + gap))
-    env = play(posed([0.0], roads=[edge]))
+    env = play(posed([0.0], roads=[edge]), offroad_rule="edge")
     hold(env)
     assert driver(env)["offroad"] == touch
 
@@ -71,7 +75,7 @@ def test_fast_cars_pass_through_nothing(dt):
     head_on = play(posed([0.0, reach], 0.0, [0, np.pi], **small), dt=dt)
     crossing = play(posed([-reach / 2, 0], [0, -reach / 2], [0, np.pi / 2], **small), dt=dt)
     wall = line("road_edge", (reach / 2, -9), (reach / 2, 9))
-    through = play(posed([0.0], roads=[wall], **small), dt=dt)
+    through = play(posed([0.0], roads=[wall], **small), dt=dt, offroad_rule="edge")
     for env in (head_on, crossing, through):
         assert (hold(env, steps=2)["rewards"].T == [-0.5, 0]).all()
 
@@ -80,7 +84,9 @@ def test_fast_cars_pass_through_nothing(dt):
 def test_a_fast_replayed_car_passes_through_no_driver(dt):
     frames = np.arange(10.0)
     scene = logged([0 * frames, 5 * frames - 22.5], length=1.0, width=1.0)
-    assert steps_of(hold(play(scene, dt=dt), steps=6)["rewards"]) == [5 if dt == 0.1 else 2]
+    assert steps_of(hold(play(scene, dt=dt, episode_length=9), steps=6)["rewards"]) == [
+        5 if dt == 0.1 else 2
+    ]
 
 
 def test_paths_that_cross_at_different_times_are_no_collision():

@@ -75,7 +75,8 @@ def test_what_a_crash_does(incident, behavior):
     )
     scene.tracks.expert[2] = True
     other = "offroad" if incident == "collision" else "collision"
-    env = play(scene, **{f"{incident}_behavior": behavior, f"{other}_behavior": "remove"})
+    behaviors = {f"{incident}_behavior": behavior, f"{other}_behavior": "remove"}
+    env = play(scene, offroad_rule="edge", **behaviors)
     seen, state = hold(env, steps=5), env.state()
     goes_on = behavior == "ignore"
     assert steps_of(seen["rewards"][:, 0]) == ([3, 4, 5] if goes_on else [3])

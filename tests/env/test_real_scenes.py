@@ -74,7 +74,9 @@ def test_replay_and_dynamics(bench):
 def test_collisions_offroad_and_goals(bench):
     seen = Counter()
     for scene in bench:
-        seen += agreement.check_contacts(play(scene, goal_behavior="stop"), scene, 60, every=12)
+        seen += agreement.check_contacts(
+            play(scene, offroad_rule="edge", goal_behavior="stop"), scene, 60, every=12
+        )
     assert seen["vehicle_collision", "yes"] > 30
     assert seen["offroad_collision", "yes"] > 30
 

@@ -32,7 +32,12 @@ LANE = line("lane", (-99, 0), (99, 0), speed_limit=8.0)
 @pytest.mark.parametrize("assigned", [False, True])
 def test_each_term_is_its_weight_times_its_measure(term, pose, action, measure, assigned):
     scene = posed([0.0], roads=[LANE], **{"speed": 10.0} | pose)
-    env = play(scene, episode_length=1, **{} if assigned else {f"reward_{term}": -3.0})
+    env = play(
+        scene,
+        episode_length=1,
+        reward_offroad_collision=0.0,
+        **{} if assigned else {f"reward_{term}": -3.0},
+    )
     if assigned:
         setattr(env, f"reward_{term}", -3.0)
     [info] = hold(env, action)["infos"]

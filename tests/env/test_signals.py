@@ -18,7 +18,7 @@ from tests.helpers.running import (
 from tests.helpers.scenes import line, posed
 
 LANE = line("lane", (-99, 0), (99, 0), id=1)
-PENALTIES = {"reward_red_light": -2.0, "reward_stop_sign": -3.0}
+PENALTIES = {"reward_red_light": -2.0, "reward_stop_sign": -3.0, "reward_offroad_collision": 0.0}
 COLOURS = ("red", "yellow", "green", "stop_sign")
 
 

@@ -10,7 +10,7 @@ SCENES = numbered(5)
 
 def make(**settings):
     quiet = {"map_dir": SCENES, "num_agents": 1, "episode_length": 10**6}
-    return Drive(**quiet | settings)
+    return Drive(**quiet | {"resample_frequency": 910} | settings)
 
 
 def first_tick(reset_seed=None, **settings):

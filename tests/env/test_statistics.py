@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from drive import Drive
+from drive._core import with_ratios
 from drive.stats import EpisodeMeans
 from tests.helpers.running import EVERYTHING, hold, play, random_actions, started
 from tests.helpers.scenes import FAR_GOAL, line, logged, posed, racers
@@ -18,11 +20,14 @@ def test_the_info_keys_on_a_worked_example():
     edge = line("road_edge", (3, 9), (3, 11))
     scene = posed([0.0, 0, 0, 0, 6], [0, 10, 20, 30, 21], speed=[10] * 4 + [0], goal=goals)
     scene.roads.append(edge)
-    seen = hold(play(scene, episode_length=20), steps=20)
+    seen = hold(play(scene, episode_length=20, offroad_rule="edge"), steps=20)
     [info] = seen["infos"]
     expected = {
         "n": 4,
         "score": 0.25,
+        "arrival_score": 0.25,
+        "at_fault_collisions": 0.25,
+        "at_fault_per_km": 2 / 0.05,
         "completion_rate": 0.75,
         "collision_rate": 0.25,
         "at_fault_collision_rate": 0.25,
@@ -51,7 +56,13 @@ def test_displacement_is_the_mean_distance_from_the_log_where_it_is_valid():
 
 
 def test_infos_add_up_to_the_rewards_and_flags_handed_out():
-    env, rng = started(**EVERYTHING | {"resample_frequency": 0}), np.random.default_rng(0)
+    # No world ends early here, so every run is the one that its round counts.
+    lasting = {
+        "resample_frequency": 0,
+        "collision_behavior": "ignore",
+        "offroad_behavior": "ignore",
+    }
+    env, rng = started(**EVERYTHING | lasting), np.random.default_rng(0)
     running, returns, infos = np.zeros((96, len(env.reward_term_names))), [], []
     for _ in range(5 * env.episode_length):
         infos += env.step(random_actions(env, rng))[-1]
@@ -76,23 +87,46 @@ def test_episodes_with_too_little_room_are_left_out_even_if_they_succeed(frequen
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("behavior", ["remove", "respawn"])
-def test_room_is_counted_from_the_stagger_and_per_group(seed, behavior):
+@pytest.mark.parametrize(("behavior", "lives"), [("remove", 2), ("respawn", 4)])
+def test_rounds_are_counted_from_the_stagger_and_per_group(seed, behavior, lives):
     groups = {"num_agents": 6, "resample_groups": 3, "resample_frequency": 23}
     env = started(
         map_dir=[racers(3, 500)], episode_length=7, seed=seed, goal_behavior=behavior, **groups
     )
-    due, infos, counted = np.repeat([7, 15, 23], 2), [], 0
-    began = np.full(6, env.tick)
+    ages = np.zeros(3, int)
     for _ in range(100):
-        acted = env.masks.copy()
-        infos += hold(env)["infos"]
-        ended = env.terminals | env.truncations
-        counted += ((due - began - 1) % 23 + 1 >= 7)[ended].sum()
-        began[ended | ~acted] = env.tick
-    pending = counted - means(infos)["n"]
-    assert counted > 40
-    assert 0 <= pending <= 3 * (2 if behavior == "respawn" else 1)
+        infos = hold(env)["infos"]
+        ages += 1
+        assert means(infos)["n"] == lives * (ages % 7 == 0).sum()
+        ages[np.array([7, 15, 0]) == env.tick] = 0
+
+
+@pytest.mark.parametrize("frequency", [0, 50, 37])
+def test_a_quick_world_counts_no_more_than_a_slow_one(frequency):
+    scenes = [racers(3, id="quick"), racers(500, id="slow")]
+    env = Drive(map_dir=scenes, num_agents=2, episode_length=10, resample_frequency=frequency)
+    env.reset(options={"scenes": ["quick", "slow"], "stagger": False})
+    seen = hold(env, steps=30)
+    assert seen["terminals"][:, 0].sum() == 10
+    assert [(info["n"], info["score"]) for info in seen["infos"]] == [(2, 0.5)] * 3
+
+
+def test_successes_are_not_reported_before_the_failures():
+    assert hold(play(racers(3)), steps=90)["infos"] == []
+
+
+def test_a_short_scene_counts_no_more_than_a_long_one():
+    scenes = [logged([np.arange(float(n))], id=str(n)) for n in (8, 30)]
+    env = Drive(map_dir=scenes, num_agents=2, resample_frequency=0)
+    env.reset(options={"scenes": ["8", "30"]})
+    infos = hold(env, steps=120)["infos"]
+    assert [(info["n"], info["episode_length"]) for info in infos] == [(2, 19)] * 4
+
+
+def test_incidents_per_km_are_a_ratio_of_sums():
+    crash = {"n": 1, "at_fault_collisions": 1, "offroad_events": 1, "distance": 10}
+    clean = {"n": 3, "at_fault_collisions": 0, "offroad_events": 0, "distance": 330}
+    assert means([with_ratios(crash), with_ratios(clean)])["at_fault_per_km"] == 2
 
 
 def test_long_episodes_report_every_interval():
@@ -101,7 +135,7 @@ def test_long_episodes_report_every_interval():
 
 
 def test_a_reset_drops_what_was_pending():
-    env = play(racers(2, 6))
+    env = play(racers(2, 6), episode_length=6)
     hold(env, steps=4)
     assert env.reset()[1] == []
     assert [info["n"] for info in hold(env, steps=6)["infos"]] == [2]

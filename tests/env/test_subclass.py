@@ -9,7 +9,7 @@ from drive import Drive
 from drive.config.env import EnvConfig
 from drive.errors import ConfigError
 from tests.helpers.running import BRIEF, digest, hold
-from tests.helpers.scenes import racers
+from tests.helpers.scenes import numbered, racers
 
 
 class Counting(Drive):
@@ -51,7 +51,31 @@ def test_a_copy_has_the_scenes_as_they_were_given():
     assert digest(copy.deepcopy(env), 5) == digest(env, 5)
 
 
-def test_only_drive_itself_takes_a_new_name_for_a_misspelt_setting():
+def test_a_misspelt_setting_is_refused_on_a_subclass_too():
+    with pytest.raises(ConfigError, match="did you mean 'reward_vehicle_collision'"):
+        Counting(**BRIEF).reward_vehicle_colision = -9
+    with pytest.raises(ConfigError, match="did you mean 'reward_vehicle_collision'"):
+        type("Misspelt", (Drive,), {"reward_vehicle_colision": -9})
+    with pytest.raises(ConfigError, match="reward_goal is a setting"):
+        type("Shadowing", (Drive,), {"reward_goal": 5})
+
+
+def test_a_table_is_assigned_whole_or_refused():
+    ranges = {"conditioning": {"reward_goal": (0, 1)}}
+    env = Drive(map_dir=numbered(2), num_agents=8, **ranges)
+    for name, key in (("scene_weights", "0"), ("fixed_conditioning", "reward_goal")):
+        with pytest.raises(ConfigError, match=f"{name} cannot be edited in place"):
+            getattr(env, name)[key] = 0
+        with pytest.raises(ConfigError, match=f"{name} cannot be edited in place"):
+            getattr(env, name).update({key: 0})
+    env.scene_weights |= {"0": 0}
+    env.reset()
+    assert set(env.scene_ids) == {"1"}
+    copy.copy(env.scene_weights)["1"] = 3
+    assert env.scene_weights == {"0": 0}
+
+
+def test_only_drive_itself_refuses_any_new_reward():
     with pytest.raises(ConfigError, match="did you mean 'reward_goal'"):
         Drive(**BRIEF).reward_gaol = 1
     with pytest.raises(ConfigError, match="structural"):

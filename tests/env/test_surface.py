@@ -203,3 +203,23 @@ def test_few_logged_drivers_are_off_the_surface_run_a_light_or_go_the_wrong_way(
             counts[key] += infos[0]["n"] * (1 if key == "n" else infos[0][key])
     assert counts["offroad_rate"] < 0.02 * counts["n"]
     assert max(counts["red_light_rate"], counts["wrong_way_rate"]) < 0.01 * counts["n"]
+
+
+def test_by_default_a_car_far_beyond_the_kerb_is_off_the_road():
+    env = play(posed([0.0], 0.0, np.pi / 2, speed=10.0, roads=STREET))
+    hold(env, steps=14)
+    assert env.agent_state()["offroad"][0]
+
+
+def test_a_logged_way_from_beyond_the_map_onto_its_roads_is_paved():
+    env = play(logged([np.zeros(41)], [np.linspace(40, 0, 41)], -np.pi / 2, roads=STREET))
+    assert not hold(env, steps=25)["rewards"].any()
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_two_kerbs_that_are_drawn_the_same_way_have_the_road_between_them(direction):
+    kerbs = [line("road_edge", (-99 * direction, y), (99 * direction, y)) for y in (-4, 4)]
+    env = play(posed([0.0], roads=kerbs))
+    for y, off in [(0, False), (2, False), (-2, False), (9, True), (-9, True)]:
+        env.set_state(0, y=y)
+        assert hold(env)["rewards"].any() == off

@@ -15,7 +15,8 @@ def two_way(apart=3.5, climb=0.0):
 
 def drive(roads, y, heading=0.0, speed=10.0, type=ObjectType.VEHICLE, x=0.0, **settings):
     scene = posed([x], y, heading, z=0.8, speed=speed, roads=roads, type=type)
-    settings = {"reward_wrong_way": -1.0, "control_mode": "control_agents"} | settings
+    rewards = {"reward_wrong_way": -1.0, "reward_offroad_collision": 0.0}
+    settings = rewards | {"control_mode": "control_agents"} | settings
     return hold(play(scene, episode_length=30, **settings), steps=30)
 
 

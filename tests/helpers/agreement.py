@@ -1,5 +1,6 @@
 """Assertions that an env with one world agrees with the reference."""
 
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -32,17 +33,36 @@ def check_replay(env, scene, seconds):
 def check_contacts(env, scene, steps, every=1, seed=0):
     """Step at random. Returns how often each verdict came up, so that none goes untested."""
     rng, edges, seen = np.random.default_rng(seed), contact.Edges(scene), Counter()
+    harmless = {}  # pairs of ids whose contact may be no collision, and whether that is sure
     for step in range(steps):
         before, driving = env.state(), env.masks.copy()
         env.step(random_actions(env, rng))
         if (env.terminals | env.truncations)[driving].all():
             break
         sweeps = contact.sweeps(before, env.state()) if step % every == 0 else {}
+        if not sweeps:  # What appears unwatched may be inside someone.
+            new = np.setdiff1d(env.state()["id"], before["id"])
+            agents = before["id"][before["row"] >= 0]
+            harmless = dict.fromkeys([*harmless, *itertools.product(agents, new)], False)
         for sweep in sweeps.values():
             entry, row = sweep.after, sweep.after["row"]
             if row < 0 or not driving[row]:
                 continue
-            pairs = [contact.collides(sweep, s) for s in sweeps.values() if s is not sweep]
+            pairs = []
+            for id, other in sweeps.items():
+                touch = (False, False) if other is sweep else contact.collides(sweep, other)
+                pair = entry["id"], id
+                if id not in before["id"]:
+                    harmless[pair] = True
+                elif contact.brush(entry, other.after):
+                    harmless.setdefault(pair, False)
+                pairs.append(
+                    (touch[0] and pair not in harmless, touch[1] and not harmless.get(pair))
+                )
+                if not touch[1]:
+                    harmless.pop(pair, None)
+                elif pair in harmless and not touch[0]:
+                    harmless[pair] = False
             on_foot = entry["type"] == ObjectType.PEDESTRIAN
             verdicts = {
                 "vehicle_collision": np.any([(False, False), *pairs], axis=0),

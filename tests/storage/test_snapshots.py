@@ -46,7 +46,7 @@ def test_later_resets_agree_after_a_restore():
 
 
 def test_pending_statistics_and_picked_scenes_survive():
-    env = play(racers(2, 6), num_agents=5)
+    env = play(racers(2, 6), num_agents=5, episode_length=6)
     assert hold(env, steps=4)["infos"] == []
     twin = pickle.loads(pickle.dumps(env))
     assert twin.masks.tolist() == [False, True, False, False, False]
@@ -147,8 +147,8 @@ def test_a_missing_column_takes_its_default_and_a_bad_one_is_named():
     refuses(env, changed(env, actor__speed=(speeds * np.nan).tobytes()), "actor.speed")
     refuses(env, changed(env, actor__speed=speeds[1:].tobytes()), "actor.speed")
     refuses(env, changed(env, actor__mood=b""), "actor.mood, of a later release")
-    env.restore(changed(env, actor__pace=None))
-    assert set(Snapshot.decode(env.snapshot()).column("actor.pace", "<f4")) == {1}
+    env.restore(changed(env, car__driver__pace=None))
+    assert set(Snapshot.decode(env.snapshot()).column("car.driver.pace", "<f4")) == {1}
 
 
 def test_routes_that_do_not_fit_the_map_are_planned_anew_from_the_poses():
@@ -157,8 +157,8 @@ def test_routes_that_do_not_fit_the_map_are_planned_anew_from_the_poses():
     for _ in range(20):
         env.step(env.idm_actions())
     before = env.agent_state()
-    lanes = Snapshot.decode(env.snapshot()).column("actor.route.lanes", "<i4")
-    env.restore(changed(env, actor__route__lanes=(lanes + 7).tobytes()))
+    lanes = Snapshot.decode(env.snapshot()).column("car.route.lanes", "<i4")
+    env.restore(changed(env, car__route__lanes=(lanes + 7).tobytes()))
     after = env.agent_state()
     assert np.array_equal(before["x"], after["x"])
     assert (before["lane"] == after["lane"])[env.masks].mean() > 0.8

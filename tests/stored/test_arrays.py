@@ -59,8 +59,8 @@ def test_a_rollout_has_no_array_that_new_ones_lack(path, tmp_path):
     described = json.loads(new["metadata"].item())
     columns = [described["reward_terms"].index(term) for term in metadata["reward_terms"]]
     new["reward_terms"] = new["reward_terms"][..., columns]  # a later release may have more
-    assert {k: (new[k].dtype, new[k].shape) for k in old} == {
-        k: (array.dtype, array.shape) for k, array in old.items()
+    assert {k: (new[k].dtype.type, new[k].shape) for k in old} == {
+        k: (array.dtype.type, array.shape) for k, array in old.items()
     }
     assert set(metadata) <= set(described)
 

@@ -81,6 +81,12 @@ def collides(one, other):
     return sure and gap < 0.49, possible
 
 
+def brush(one, other):
+    """Whether two entries of `state()` are pedestrians who may meet too slowly to collide."""
+    velocities = [it["speed"] * np.exp(1j * it["heading"]) for it in (one, other)]
+    return one["type"] == other["type"] == 2 and abs(velocities[0] - velocities[1]) < 2.01
+
+
 class Edges:
     def __init__(self, scene):
         self.segments = segments(scene, "road_edge")

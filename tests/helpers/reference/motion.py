@@ -53,14 +53,20 @@ class Bicycle:
             along, across = (-15, -4, 0, 4)[action // 3], (-4, 0, 4)[action % 3]
         else:
             along, across = action[0] * (15 if action[0] < 0 else 4), action[1] * 4
-        acceleration = np.clip(self.acceleration + along * dt, -5, 2.5 * self.throttle_scale)
+        held = self.acceleration if self._lowest_speed < self.speed < self.max_speed else 0
+        acceleration = np.clip(held + along * dt, -5, 2.5 * self.throttle_scale)
         cornering = np.clip(self.cornering + across * dt, -4, 4)
         speed, tightest = self._speed_after(acceleration, dt), self.curvature(1)
         self._roll(speed, np.clip(cornering / max(speed**2, 1e-4), -tightest, tightest), dt)
 
+    @property
+    def _lowest_speed(self):
+        return -min(TOP_REVERSE_SPEED, self.max_speed)
+
     def _speed_after(self, acceleration, dt):
-        lowest = min(-min(TOP_REVERSE_SPEED, self.max_speed), self.speed)
-        return np.clip(self.speed + acceleration * dt, lowest, max(self.max_speed, self.speed))
+        lowest = min(self._lowest_speed, self.speed + 4 * dt)
+        highest = max(self.max_speed, self.speed - 4 * dt)
+        return np.clip(self.speed + acceleration * dt, lowest, highest)
 
     def _roll(self, speed, curvature, dt, slices=400):
         held = GRIP / max(speed**2, self.speed**2, 1e-9)
