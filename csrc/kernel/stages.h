@@ -31,15 +31,18 @@
 #include "traffic/passing.c"
 #include "traffic/manoeuvres.c"
 #include "traffic/expert.c"
+#include "traffic/timing.c"
 #include "traffic/idm.c"
 #include "traffic/walkers.c"
 #include "traffic/traffic.c"
 #include "traffic/advice.c"
+#include "traffic/disturbance.c"
 
 #include "learned/pool.c"
 #include "spawn/goals.c"
 #include "spawn/places.c"
 #include "spawn/spawn.c"
+#include "spawn/takeover.c"
 
 #include "observe/stages.h"
 

@@ -25,7 +25,8 @@ typedef enum ActorStatus {
     ACTOR_GONE = 0,    // It has left, until the world starts again.
     ACTOR_WAITING = 1, // It appears as soon as there is room.
     ACTOR_DRIVING = 2,
-    ACTOR_STOPPED = 3, // It stays where it is, as an obstacle.
+    ACTOR_STOPPED = 3,  // It stays where it is, as an obstacle.
+    ACTOR_REPLAYED = 4, // Its log stands in for it, until something disturbs that (takeover.c).
 } ActorStatus;
 
 // What a spawned actor comes back as, each time that it does. Snapshots hold these numbers.
@@ -90,7 +91,7 @@ typedef struct Actor {
 // Its lines in the table of fields.c.
 // clang-format off
 #define ACTOR_FIELDS(X) \
-    X("status",               INT32,   status,               ACTOR_GONE, ACTOR_STOPPED, ACTOR_WAITING) \
+    X("status",               INT32,   status,               ACTOR_GONE, ACTOR_REPLAYED, ACTOR_WAITING) \
     X("controller",           INT32,   controller,           0, CONTROLLER_COUNT - 1, BY_ACTIONS) \
     X("role",                 INT32,   role,                 ROLE_CAR, ROLE_PARKED_CAR, ROLE_CAR) \
     X("type",                 INT32,   type,                 DRIVE_OTHER, DRIVE_CYCLIST, DRIVE_VEHICLE) \
@@ -138,6 +139,11 @@ INLINE bool is_reactive(const Actor *actor) {
 // The controller that a car of the traffic drew when it started (draw_controller in pool.c).
 INLINE Controller own_controller(const Actor *car) {
     return car->mind->car.learner.opponent ? BY_NETWORK : BY_DRIVER;
+}
+
+// Whether it is a car of the traffic that has a log.
+INLINE bool is_logged_traffic(const Actor *actor) {
+    return !has_row(actor) && actor->object >= 0;
 }
 
 // Not for a walker.

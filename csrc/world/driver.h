@@ -45,6 +45,7 @@ enum {
     WANTS_TO_GO = 8, // It asked for a firm acceleration.
     JAMMED = 16,     // It is first at a junction, and there is no room beyond.
     CLOSED_UP = 32,  // It is right behind the car ahead.
+    AT_END = 64,     // It has no path, or has come to the end of it.
 };
 
 typedef struct Driver {
@@ -99,7 +100,7 @@ typedef struct Driver {
     X("driver.ignored_for", FLOAT32, driver.ignored_for,      WITHIN(1e12), 0) \
     X("driver.jammed_for",  FLOAT32, driver.jammed_for,       WITHIN(1e12), 0) \
     X("driver.halt_for",    FLOAT32, driver.halt_for,         WITHIN(1e12), 0) \
-    X("driver.findings",    INT32,   driver.findings,         0, 2 * CLOSED_UP - 1, 0) \
+    X("driver.findings",    INT32,   driver.findings,         0, 2 * AT_END - 1, 0) \
     X("driver.drops_back",  INT32,   driver.drops_back,       FLAG, 0) \
     X("driver.habits",      INT32,   driver.habits,           0, DRIVES_BLIND | BRAKES_AT_RANDOM, 0) \
     X("driver.rng",         UINT64,  driver.rng,              ANY, 0)

@@ -283,8 +283,9 @@ static bool mind_fits(const World *world, const Actor *actor) {
 static bool actor_fits(const World *world, const Actor *actor) {
     return (actor->object < 0) == world->spawned &&
            actor->object < world->map->header.count.objects && actor->steps <= world->state.clock &&
-           (actor->role == ROLE_CAR || world->spawned) && controller_fits(world, actor) &&
-           mind_fits(world, actor);
+           (actor->role == ROLE_CAR || world->spawned) &&
+           (actor->status != ACTOR_REPLAYED || is_logged_traffic(actor)) &&
+           controller_fits(world, actor) && mind_fits(world, actor);
 }
 
 bool adopt_actors(const DriveConfig *config, World *world) {

@@ -101,6 +101,12 @@ static void gather_crowd(Context *context, World *world) {
     for (int slot = 0; slot < world->actor_count; slot++) {
         place_actor(context, world, slot);
     }
+    for (int slot = world->rows; slot < world->actor_count && !world->spawned; slot++) {
+        const Actor *car = &world->actors[slot];
+        if (car->object >= 0) {
+            world->hidden[car->object] = car->status != ACTOR_REPLAYED;
+        }
+    }
     LogTime time = context->scratch.crowd.now = log_time(context, world, world->state.clock);
     context->scratch.crowd.before = log_time(context, world, max_i(world->state.clock - 1, 0));
     int count = copy_records(&crowd, world, time.frame);

@@ -8,6 +8,9 @@ static void admit_waiting(Context *context, World *world) {
             track_agent(context, world->map, actor);
         }
     }
+    if (!world->spawned && world->actor_count > world->rows) {
+        take_over_logs(context, world);
+    }
 }
 
 static void start_world(Context *context, World *world) {

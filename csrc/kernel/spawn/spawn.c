@@ -2,26 +2,35 @@
 
 #define DRIVER_STREAM 0xD1342543DE82EF95u // any odd number that mixes the bits
 
-// A row starts where its log does; traffic enters wherever its log is now.
-static bool place_from_log(Context *context, World *world, int slot) {
-    Actor *actor = &world->actors[slot];
+// The actor's log has to be valid at `time`.
+static void take_logged_place(const World *world, Actor *actor, LogTime time) {
     const MapObject *object = &world->map->objects[actor->object];
-    bool is_row = has_row(actor);
-    LogTime time = log_time(context, world, is_row ? 0 : world->state.clock);
-    if (!logged_body(world->map, actor->object, time, &actor->body) ||
-        (world->state.clock > 0 &&
-         !has_room(context, world, slot, &actor->body, object->height, !is_row))) {
-        return false;
-    }
+    logged_body(world->map, actor->object, time, &actor->body);
     actor->type = object->type;
     actor->height = object->height;
     actor->goal = object->goal;
     actor->goal_z = object->goal_z;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
     bool has_path = !(object->flags & OBJECT_PARKED) &&
-                    (!is_row || is_logged_after(world->map, actor->object, time.frame));
+                    (!has_row(actor) || is_logged_after(world->map, actor->object, time.frame));
     actor->driver->course = has_path ? ALONG_LOG : ALONG_LANES;
     actor->driver->log_frame = time.frame;
+    actor->driver->log_s =
+        distance(map_record(world->map, actor->object, time.frame)->pose.at, actor->body.pose.at);
+}
+
+// An agent starts where its log does. Traffic that had to wait enters wherever its log is now.
+static bool place_from_log(Context *context, World *world, int slot) {
+    Actor *actor = &world->actors[slot];
+    LogTime time = log_time(context, world, has_row(actor) ? 0 : world->state.clock);
+    Body body;
+    float height = world->map->objects[actor->object].height;
+    if (!logged_body(world->map, actor->object, time, &body) ||
+        (world->state.clock > 0 &&
+         !has_room(context, world, slot, &body, height, !has_row(actor)))) {
+        return false;
+    }
+    take_logged_place(world, actor, time);
     return true;
 }
 
@@ -75,15 +84,9 @@ static void begin_episode(const Context *context, const Actor *agent) {
     }
 }
 
-// Starts an actor's life if there is room; otherwise it is left waiting.
-static bool try_spawn(Context *context, World *world, int slot) {
+// For an actor that has been given its place.
+static void enter_world(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
-    renew_actor(context, world, actor);
-    if (!(actor->role == ROLE_WALKER ? place_walker
-          : actor->object < 0        ? place_on_lane
-                                     : place_from_log)(context, world, slot)) {
-        return false;
-    }
     actor->status = ACTOR_DRIVING;
     actor->previous = actor->body.pose;
     actor->since_halt = fabsf(actor->body.speed) < HALT_SPEED ? 0 : STOP_WITHIN;
@@ -95,5 +98,21 @@ static bool try_spawn(Context *context, World *world, int slot) {
     if (has_row(actor)) {
         begin_episode(context, actor);
     }
+}
+
+// Starts an actor's life if there is room; otherwise it is left waiting.
+static bool try_spawn(Context *context, World *world, int slot) {
+    Actor *actor = &world->actors[slot];
+    renew_actor(context, world, actor);
+    if (is_logged_traffic(actor) && world->state.clock == 0) {
+        actor->status = ACTOR_REPLAYED;
+        return false;
+    }
+    if (!(actor->role == ROLE_WALKER ? place_walker
+          : actor->object < 0        ? place_on_lane
+                                     : place_from_log)(context, world, slot)) {
+        return false;
+    }
+    enter_world(context, world, slot);
     return true;
 }

@@ -46,8 +46,8 @@ static float allowed_speed(const Path *path, float bend_share) {
     return max_f(sqrtf(-wide_largest(-allowed)), CRAWL_SPEED);
 }
 
-static float free_term(float speed, const Path *path, float bend_share) {
-    return min_f(square(square(speed / allowed_speed(path, bend_share))), MAX_FREE_TERM);
+static float free_term(float speed, float allowed) {
+    return min_f(square(square(speed / allowed)), MAX_FREE_TERM);
 }
 
 // The larger term alone, rather than their sum, lets traffic flow at the limit (IDM+).

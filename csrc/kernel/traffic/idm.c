@@ -3,8 +3,6 @@
 // Units are metres and seconds.
 #define NOSE_BEHIND_LINE 0.3f
 #define BEHIND_ZONE 1.0f // where a driver waits for right of way
-#define FRAMES_EARLY 5   // by which a row may leave before its log did
-#define CATCHING_UP 1.1f // of its log's top speed, to make up for stops that the log did not make
 #define FORWARD_COS 0.5f
 #define RANDOM_BRAKING 5.0f
 #define DROPPING_BACK 1.3f     // the term with which it lets one who is alongside get ahead
@@ -63,11 +61,6 @@ static float stopping_term(Context *context, World *world, int slot, const Path 
         stop = min_f(stop, negotiate(context, world, slot, line, queue) - BEHIND_ZONE);
         stop = min_f(stop, merging_point(actor));
     }
-    // No map says whom the logged driver let go first. So a row waits where its log did, as long.
-    if (on_log(actor) && has_row(actor)) {
-        int frame = log_time(context, world, actor->steps).frame + FRAMES_EARLY;
-        stop = min_f(stop, to_logged_wait(world->map, actor, frame) + IDM_HEADWAY * speed);
-    }
     if (path->length < path->spacing * PATH_STEPS &&
         stops_at_end(world->map, actor, has_row(actor))) {
         // Its nose stays on the road, unless its goal lies further.
@@ -93,18 +86,15 @@ static Vec decide_drive(Context *context, World *world, int slot) {
     bool by_jerk = kind.dynamics_model == DRIVE_JERK && actor->type != DRIVE_PEDESTRIAN;
     driver->findings = 0;
     if ((!on_log(actor) && !actor->route->count) || driver->swerve.kind == AT_KERB) {
+        driver->findings = AT_END;
         return (Vec){clamp_f(-speed / dt, -EMERGENCY_BRAKING, EMERGENCY_BRAKING), 0};
     }
     speed = on_log(actor) && !has_row(actor) ? fabsf(speed) : speed;
     Path path;
     sample_path(world->map, actor, &driver->swerve, path_spacing(fabsf(speed)), &path);
-    if (on_log(actor) && has_row(actor)) {
-        if (dot(path_pose(&path, 0).facing, actor->body.pose.facing) < FORWARD_COS) {
-            return follow_log(context, world, actor); // it reverses, or jitters on the spot
-        }
-        for (int i = 0; i <= PATH_STEPS; i++) {
-            path.speed_limit[i] *= CATCHING_UP;
-        }
+    if (on_log(actor) && has_row(actor) &&
+        dot(path_pose(&path, 0).facing, actor->body.pose.facing) < FORWARD_COS) {
+        return follow_log(context, world, actor); // The log reverses, or jitters on the spot.
     }
     StopLine line = first_stop_line(context, world, actor, &path);
     Sight sight = driver->habits & DRIVES_BLIND
@@ -112,13 +102,16 @@ static Vec decide_drive(Context *context, World *world, int slot) {
                       : look_along(context, world, slot, actor, &path, line.ahead);
     driver->findings |= sight.gap < 2 * IDM_MIN_GAP ? CLOSED_UP : 0;
     float stopping = stopping_term(context, world, slot, &path, line, sight.queue);
-    float free = free_term(max_f(speed, 0), &path, by_jerk ? JERK_BEND_SHARE : 1);
+    float allowed = allowed_speed(&path, by_jerk ? JERK_BEND_SHARE : 1);
+    float free = on_log(actor)
+                     ? 1 - keep_to_log(context, world, actor, speed, allowed) / IDM_ACCELERATION
+                     : free_term(max_f(speed, 0), allowed);
     float acceleration = acceleration_for(free, max_f(stopping, sight.term));
     acceleration = driver->halt_for > 0 ? min_f(acceleration, -RANDOM_BRAKING) : acceleration;
     driver->findings |=
         (sight.obstacle < FAR && sight.obstacle <= sight.gap ? BLOCKED : 0) |
         (sight.term > max_f(free, stopping) + WORTH_CHANGING / IDM_ACCELERATION ? HELD_UP : 0) |
-        (acceleration > 1 ? WANTS_TO_GO : 0);
+        (acceleration > 1 ? WANTS_TO_GO : 0) | (path.length < actor->body.length ? AT_END : 0);
     if (needs_to_back_up(actor, sight, was_backing)) {
         driver->findings |= BACKING;
         return back_up(context, world, slot);

@@ -110,7 +110,7 @@ static float acceleration_on(Context *context, const World *world, int slot, con
     float speed = max_f(actor->body.speed, 0);
     sample_path(world->map, actor, &(Swerve){0}, path_spacing(speed), &path);
     *sight = look_along(context, world, slot, actor, &path, FAR);
-    return acceleration_for(free_term(speed, &path, 1), sight->term);
+    return acceleration_for(free_term(speed, allowed_speed(&path, 1)), sight->term);
 }
 
 // Whether the way on from the new lane is about as good.

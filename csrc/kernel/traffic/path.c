@@ -1,8 +1,8 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
 #define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
-#define WAITING_SPEED 3.0f
 #define CYCLING_SPEED 6.0f
+#define CATCHING_UP 1.1f // A late driver goes up to this multiple of its log's top speed.
 #define CYCLING_OFFSET (-0.6f)
 #define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
 
@@ -75,19 +75,6 @@ static Leg advance_on_log(const DriveMap *map, Actor *actor, float travel) {
     return leg;
 }
 
-// How far along its logged path an actor's log next comes to wait, later than `frame`; or FAR.
-static float to_logged_wait(const DriveMap *map, const Actor *actor, int frame) {
-    Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
-    for (float ahead = -actor->driver->log_s; !is_last(&leg) && ahead < MAX_PATH_LENGTH;
-         leg = leg_at(map, actor->object, leg.next_frame, leg.to)) {
-        ahead += leg.length;
-        if (leg.next_frame > frame && fabsf(leg.to->speed) < WAITING_SPEED) {
-            return ahead;
-        }
-    }
-    return FAR;
-}
-
 INLINE void move_aside(Path *path, int i, Vec facing, float offset) {
     Vec at = add((Vec){path->x[i], path->y[i]}, scale(left_of(facing), offset));
     path->x[i] = at.x;
@@ -98,7 +85,7 @@ static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *sw
     Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
     Vec direction = leg_direction(&leg);
     float s = actor->driver->log_s,
-          limit = max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
+          limit = CATCHING_UP * max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
     path->length = FAR;
     for (int i = 0; i <= PATH_STEPS; i++, s += path->spacing) {
         float ahead = (float)i * path->spacing;

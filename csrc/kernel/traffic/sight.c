@@ -36,18 +36,20 @@ INLINE bool may_swerve(const Actor *actor) {
 }
 
 // Whether a member of the crowd may stand for no reason that a driver can see.
-static bool may_stay(const World *world, int slot) {
+static bool may_stay(const Context *context, const World *world, int slot) {
     if (slot >= world->actor_count) {
-        return true;
+        const MapObject *object = &world->map->objects[context->scratch.crowd.id[slot]];
+        return object->flags & (OBJECT_PARKED | OBJECT_SCRIPTED) || object->type == DRIVE_OTHER;
     }
     const Actor *actor = &world->actors[slot];
     return actor->role != ROLE_WALKER &&
            (!is_reactive(actor) || actor->driver->ignored_for > STALLED ||
-            actor->driver->swerve.kind == AT_KERB);
+            actor->driver->swerve.kind == AT_KERB || actor->driver->findings & AT_END);
 }
 
 INLINE bool is_obstacle(const Context *context, const World *world, int slot) {
-    return fabsf(context->scratch.crowd.bodies[slot].speed) < HALT_SPEED && may_stay(world, slot);
+    return fabsf(context->scratch.crowd.bodies[slot].speed) < HALT_SPEED &&
+           may_stay(context, world, slot);
 }
 
 // A real driver got by, however narrowly.
@@ -137,7 +139,7 @@ static void heed_signals(const Context *context, const World *world, int slot, c
 static void keep_room_to_pull_out(const Context *context, const World *world, const Actor *actor,
                                   int near, float gap, float along, Sight *sight) {
     bool is_backing = car_in(world, near) && world->actors[near].driver->findings & BACKING;
-    if (along > CLOSING_UP || !(is_backing || may_stay(world, near))) {
+    if (along > CLOSING_UP || !(is_backing || may_stay(context, world, near))) {
         return;
     }
     float speed = max_f(actor->body.speed, 0),
@@ -208,7 +210,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             sight.gap = min_f(sight.gap, gap);
             sight.room =
                 min_f(sight.room, gap + braking_distance(max_f(along, 0), PLANNED_BRAKING));
-            if (may_swerve(actor) && line > gap + QUEUE_AT_LINE) {
+            if (may_swerve(actor) && line > gap + QUEUE_AT_LINE &&
+                (!on_log(actor) || path->length > gap + other->length)) {
                 keep_room_to_pull_out(context, world, actor, near, gap, along, &sight);
             }
         } else if (fabsf(other->speed) > HALT_SPEED &&

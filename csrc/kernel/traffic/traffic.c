@@ -16,6 +16,7 @@ static void slide_along_log(const DriveMap *map, Actor *actor, float acceleratio
     actor->since_halt =
         since_halt(wide(actor->since_halt), wide(actor->body.speed), wide(speed), wide(travel))[0];
     actor->previous = actor->body.pose;
+    actor->acceleration = (speed - actor->body.speed) / dt;
     actor->body.speed = speed;
     const Swerve *swerve = &actor->driver->swerve;
     if (swerve->kind != NO_SWERVE) {

@@ -52,6 +52,13 @@ def parked_and_moving(drivers, gap=30.0):
     return logged(x, [[25.0], [0.3]], drivers=drivers, roads=roads, goal=goals)
 
 
+def heading_for_a_crash(drivers):
+    """The log of car 1 jumps into car 0. As traffic, it is therefore driven from the start."""
+    scene = parked_and_moving(drivers)
+    scene.tracks.x[1, 20:], scene.tracks.y[1, 20:] = 30, 25
+    return scene
+
+
 @pytest.mark.parametrize("mirror", [False, True])
 @pytest.mark.parametrize(
     "settings",
@@ -65,12 +72,12 @@ def parked_and_moving(drivers, gap=30.0):
 def test_a_car_of_the_traffic_drives_as_a_row_of_the_same_policy(tmp_path, settings, mirror):
     path = write_mlp(tmp_path / "mlp.npz", mirror=mirror, **settings)
     policy = load_policy(path)
-    rows = play(parked_and_moving(2), **policy.env_settings)
+    rows = play(heading_for_a_crash(2), **policy.env_settings)
     act = policy.start(rows, 0)
     rest = np.zeros_like(rows.actions[0]) if "action_type" in settings else COAST
     rest = 7 if "dynamics_model" in settings else rest
     expected = follow(rows, 1, 25, lambda env: np.array([rest, act()[1]]))
-    found = follow(play(parked_and_moving(1), traffic=path), 1, 25)
+    found = follow(play(heading_for_a_crash(1), traffic=path), 1, 25)
     for key in ("x", "y", "heading", "speed"):
         np.testing.assert_allclose(found[key], expected[key], atol=2e-3)
     assert np.ptp(found["speed"]) + np.ptp(found["heading"]) > 0.05  # it did not just coast

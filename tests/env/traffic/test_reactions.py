@@ -15,11 +15,18 @@ TIME = 0.1 * np.arange(91)
 def test_traffic_stops_behind_a_standing_agent_where_its_log_drives_on(kind):
     scene = logged([60 + 0 * TIME, 12 * TIME], type=[ObjectType.VEHICLE, kind])
     assert follow(play(scene), 1)["collided"].any()
-    follower = follow(play(scene, traffic="idm", episode_length=200), 1, 150)
+    follower = follow(play(scene, traffic="idm", lane_changes=False, episode_length=200), 1, 150)
     assert not follower["collided"].any()
     assert follower["speed"][-1] < 0.05
-    assert 0.5 < 60 - 4.5 - follower["x"][-1] < 3
+    assert 0.5 < 60 - (4.5 + follower["length"][-1]) / 2 - follower["x"][-1] < 3
     assert np.diff(follower["speed"]).min() > -0.4
+
+
+def test_by_default_traffic_passes_an_agent_that_stops_in_front_of_it():
+    scene = logged([60 + 0 * TIME, 12 * TIME])
+    follower = follow(play(scene, traffic="idm", episode_length=200), 1, 190)
+    assert not follower["collided"].any()
+    assert follower["x"][-1] > 90
 
 
 def test_traffic_gives_way_to_an_agent_that_crosses_first():
@@ -32,23 +39,15 @@ def test_traffic_gives_way_to_an_agent_that_crosses_first():
     assert crossing["x"][-1] > 50
 
 
-def test_undisturbed_traffic_keeps_to_its_logged_path():
-    angle = 8 * TIME / 40
-    scene = logged(
-        [500 + 0 * TIME, 40 * np.sin(angle)], [0 * TIME, -40 * np.cos(angle)], [0 * TIME, angle]
-    )
-    car = follow(play(scene, traffic="idm"), 1, 85)
-    assert np.abs(np.hypot(car["x"], car["y"]) - 40).max() < 0.02
-    assert np.abs(car["speed"] - 8).max() < 0.1
-
-
-def test_logged_traffic_waits_at_a_red_light_and_leaves_on_green():
-    scene = logged([0 * TIME, 12 * TIME], [[50], [0]], roads=[line("lane", (0, 0), (200, 0), id=1)])
-    states = np.repeat(np.array([Light.RED, Light.GREEN], np.uint8), 100)
-    scene.signals = [Signal(np.array([50.0, 0, 0]), states, 1)]
-    car = follow(play(scene, traffic="idm", episode_length=200), 1, 140)
-    assert 45 < car["x"][98] < 50 - 4.5 / 2
-    assert car["x"][-1] > 60
+def test_late_traffic_waits_at_a_red_light_and_leaves_on_green():
+    """Its log runs the light. The agent crosses just ahead of it, and so disturbs it."""
+    x, y = [30 + 0 * TIME, 12 * TIME], [8 * TIME - 20, 0 * TIME]
+    scene = logged(x, y, [[np.pi / 2], [0]], roads=[line("lane", (0, 0), (200, 0), id=1)])
+    states = np.repeat(np.array([Light.RED, Light.GREEN], np.uint8), 120)
+    scene.signals = [Signal(np.array([60.0, 0, 0]), states, 1)]
+    car = follow(play(scene, traffic="idm", episode_length=200), 1, 160)
+    assert 55 < car["x"][118] < 60 - 4.5 / 2
+    assert car["x"][-1] > 70
     assert not car["ran_red_light"].any()
 
 
@@ -67,9 +66,18 @@ def test_the_policy_eases_on_to_the_lane_centre(action_type, dynamics_model):
 def test_the_policy_waits_behind_a_parked_car_without_creeping_into_it(action_type):
     lane = line("lane", (-10, 0), (500, 0))
     scene = posed([0.0, 60], speed=[10, 0], goal=[(450, 0), (60, 0)], roads=[lane])
-    env = play(scene, action_type=action_type, episode_length=2000)
+    env = play(scene, action_type=action_type, lane_changes=False, episode_length=2000)
     car = follow(env, 0, 1500, Drive.idm_actions)
     assert 60 - 4.5 - 3 < car["x"][200:].min() <= car["x"].max() < 60 - 4.5 - 0.3
+
+
+def test_by_default_the_policy_passes_a_parked_car():
+    lane = line("lane", (-10, 0), (500, 0))
+    scene = posed([0.0, 60], speed=[10, 0], goal=[(450, 0), (60, 0)], roads=[lane])
+    car = follow(play(scene, episode_length=300), 0, 250, Drive.idm_actions)
+    assert not car["collided"].any()
+    assert car["x"][-1] > 100
+    assert abs(car["y"][-1]) < 0.2
 
 
 def test_the_policy_slows_for_a_bend():
