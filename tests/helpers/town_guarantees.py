@@ -9,6 +9,7 @@ import shapely
 from drive.scenes.scene import Light
 
 CAR_LENGTH, CAR_WIDTH = 5.6, 2.3
+LANE_MARGIN = 0.9  # a lane narrower than the car and this is checked with a narrower car
 SAME_LEVEL = 3.0  # metres of height
 
 
@@ -70,7 +71,8 @@ class Survey:
     def cars(self):
         """A car every 2 m of lane: its box, height and lane."""
         points, headings, ids = sample(list(self.lanes.values()), 2.0)
-        return boxes(points, headings), points[:, 2], ids
+        widths = np.minimum([self.lanes[i].width - LANE_MARGIN for i in ids.tolist()], CAR_WIDTH)
+        return boxes(points, headings, width=widths), points[:, 2], ids
 
     @cached_property
     def edges(self):

@@ -7,6 +7,7 @@ fused), and no `sum` of floats (Python 3.12 changed its rounding).
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral
 
 from drive.errors import ConfigError
@@ -17,6 +18,8 @@ from drive.scenes.towns.grid import Grid, draw_plain_lines
 from drive.scenes.towns.highway import pave_highway
 from drive.scenes.towns.layout import Layout, assign_plain_controls
 from drive.scenes.towns.lively import pave_lively_town
+from drive.scenes.towns.lively.variety import Variety, draw_variety
+from drive.scenes.towns.mirror import mirror
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Control, NoRoomError
 from drive.scenes.towns.roundabouts import pave_roundabout
@@ -59,16 +62,21 @@ def generate_town(
         raise ConfigError(
             f"a town's version must be a whole number from 1 to {LATEST_VERSION}, not {version!r}"
         )
-    pave = pave_lively_town if style == "lively" else _pave_plain_town
     draws = Draws(int(map_seed), int(index))
     with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
+    variety = draw_variety(draws) if style == "lively" and version > 1 else Variety()
+    pave = partial(pave_lively_town, variety) if style == "lively" else _pave_plain_town
     while True:
         try:
             network = pave(draws, int(size), with_highway)
         except NoRoomError:
             continue
-        if size < 3 or network.lane_length >= MIN_LANE_LENGTH:
-            return network.finish(town_id(map_seed, index, size, style, version))
+        if size < 3 or network.has_lanes_of(MIN_LANE_LENGTH):
+            break
+    town = network.finish(town_id(map_seed, index, size, style, version))
+    if variety.left_hand:
+        mirror(town)
+    return town
 
 
 def _pave_plain_town(draws: Draws, size: int, with_highway: bool) -> Network:

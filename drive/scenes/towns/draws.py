@@ -15,9 +15,12 @@ class Draws:
 
     def __init__(self, map_seed: int, index: int) -> None:
         self._bits = np.random.PCG64(np.random.SeedSequence(map_seed, spawn_key=(index,)))
+        self._ahead: list[float] = []  # shares of the next words, the first at the end
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        return low + (high - low) * ((int(self._bits.random_raw()) >> 11) / (1 << 53))
+        if not self._ahead:
+            self._ahead = ((self._bits.random_raw(512)[::-1] >> np.uint64(11)) / 2.0**53).tolist()
+        return low + (high - low) * self._ahead.pop()
 
     def within(self, bound: float) -> float:
         return self.uniform(-bound, bound)
@@ -27,6 +30,10 @@ class Draws:
 
     def chance(self, probability: float) -> bool:
         return self.uniform() < probability
+
+    def perhaps(self, probability: float) -> bool:
+        """Like `chance`, but what is switched off takes no draw, and so changes nothing else."""
+        return probability > 0 and self.chance(probability)
 
     def pick(self, items: Sequence[T]) -> T:
         return items[self.below(len(items))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, inf, sqrt
@@ -16,6 +17,8 @@ Span = tuple[float, float]  # from one distance along something to another
 CHORD_ERROR = 0.03
 SHORTEST_SEGMENT = 0.25
 TURNING = 0.7  # radians; a smaller change of heading counts as going straight on
+
+_new = tuple.__new__  # makes a named tuple in half the time that calling its class takes
 
 
 def distance(a: Sequence[float], b: Sequence[float]) -> float:
@@ -35,7 +38,8 @@ class Pose(NamedTuple):
     @classmethod
     def towards(cls, start: Point, target: Point) -> Pose:
         length = distance(start, target)
-        return cls(*start, (target[0] - start[0]) / length, (target[1] - start[1]) / length)
+        dx, dy = (target[0] - start[0]) / length, (target[1] - start[1]) / length
+        return _new(cls, (*start, dx, dy))
 
     @property
     def point(self) -> Point:
@@ -47,11 +51,11 @@ class Pose(NamedTuple):
 
     def ahead(self, length: float) -> Pose:
         x, y, dx, dy = self
-        return Pose(x + length * dx, y + length * dy, dx, dy)
+        return _new(Pose, (x + length * dx, y + length * dy, dx, dy))
 
     def right(self, offset: float) -> Pose:
         x, y, dx, dy = self
-        return Pose(x + offset * dy, y - offset * dx, dx, dy)
+        return _new(Pose, (x + offset * dy, y - offset * dx, dx, dy))
 
     def beside(self, offset: float, z: float = 0.0) -> Point3:
         """The point `offset` to the right."""
@@ -64,15 +68,15 @@ class Pose(NamedTuple):
         return [back.beside(-left), back.beside(right), front.beside(right), front.beside(-left)]
 
     def facing_right(self) -> Pose:
-        return Pose(self.x, self.y, self.dy, -self.dx)
+        return _new(Pose, (self.x, self.y, self.dy, -self.dx))
 
     def reversed(self) -> Pose:
-        return Pose(self.x, self.y, -self.dx, -self.dy)
+        return _new(Pose, (self.x, self.y, -self.dx, -self.dy))
 
     def turned(self, angle: float) -> Pose:
         x, y, dx, dy = self
         sin, cos = sin_cos(angle)
-        return Pose(x, y, dx * cos - dy * sin, dx * sin + dy * cos)
+        return _new(Pose, (x, y, dx * cos - dy * sin, dx * sin + dy * cos))
 
     def turn_to(self, other: Pose) -> float:
         """The counter-clockwise angle to another pose's direction, in [-pi, pi]."""
@@ -108,7 +112,9 @@ class Arc(NamedTuple):
         x, y, dx, dy = self.start
         dx, dy = dx * cos - dy * sin, dx * sin + dy * cos  # along the chord
         chord = station * sin / half
-        return Pose(x + chord * dx, y + chord * dy, dx * cos - dy * sin, dx * sin + dy * cos)
+        return _new(
+            Pose, (x + chord * dx, y + chord * dy, dx * cos - dy * sin, dx * sin + dy * cos)
+        )
 
     def points(self, offset: float) -> list[Point3]:
         """The parallel `offset` to the right, without its first point."""
@@ -191,9 +197,7 @@ class Path:
         return min((arc.length / abs(arc.turn) for arc in self.arcs if arc.turn), default=inf)
 
     def at(self, station: float) -> Pose:
-        k = len(self.arcs) - 1
-        while k and self.stations[k] > station:
-            k -= 1
+        k = bisect_right(self.stations, station, 1) - 1
         return self.arcs[k].at(station - self.stations[k])
 
     def cut(self, start: float, end: float) -> Path:

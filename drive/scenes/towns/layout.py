@@ -66,7 +66,7 @@ def _trace_streets(grid: Grid, junctions: dict[Node, Junction]) -> list[Street]:
             )
             junction.arms.append(start)
             junctions[route[-1]].arms.append(end)
-            streets.append(Street(start, end, [grid.points[n] for n in route[1:-1]]))
+            streets.append(Street(start, end, [grid.points[n] for n in route[1:-1]], on_grid=True))
     return streets
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from enum import IntEnum
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -48,11 +49,10 @@ class Network:
     Only a `detailed` network tells its lanes' neighbours and who gives way. Plain towns do not.
     """
 
-    def __init__(self, detailed: bool = False) -> None:
-        self._detailed = detailed
+    def __init__(self, detailed: bool = False, widest_lane: float = inf) -> None:
+        self._detailed, self._widest_lane = detailed, widest_lane
         self.signals: list[Signal] = []
         self.parked: list[Parked] = []
-        self.lane_length = 0.0
         self._roads: list[Road] = []
         self._joints: dict[tuple[int, int], Point3] = {}
         self._lanes: list[tuple[Road, Point3, Point3]] = []
@@ -65,6 +65,11 @@ class Network:
     def lane_count(self) -> int:
         return len(self._lanes)
 
+    def has_lanes_of(self, length: float) -> bool:
+        """Whether the lanes add up to so many metres."""
+        totals = accumulate(length_of(lane) for lane, _, _ in self._lanes)
+        return any(total >= length for total in totals)
+
     def lane(
         self,
         points: list[Point3],
@@ -76,14 +81,12 @@ class Network:
     ) -> Road:
         points = self._welded(points)
         lane = self._add("lane", points, code)
-        lane.speed_limit, lane.width = speed_limit, width
+        lane.speed_limit, lane.width = speed_limit, min(width, self._widest_lane)
         if self._detailed:
             lane.neighbors, lane.yields = (), yields
         self._lanes.append((lane, points[0], points[-1]))
         self._starting[points[0]].append(lane.id)
         self._ending[points[-1]].append(lane.id)
-        for a, b in pairwise(points):
-            self.lane_length += distance(a, b)
         return lane
 
     def bike_lane(self, points: list[Point3], speed_limit: float, width: float) -> None:
@@ -172,7 +175,8 @@ class Network:
         return Scene(scene_id, self._roads, tracks, self.signals, spawn_drivers=True)
 
     def _add(self, kind: RoadKind, points: list[Point3], code: Code) -> Road:
-        self._roads.append(Road(kind, np.array(points), id=len(self._roads), subtype=int(code)))
+        array = np.fromiter(chain.from_iterable(points), float, 3 * len(points)).reshape(-1, 3)
+        self._roads.append(Road(kind, array, id=len(self._roads), subtype=int(code)))
         return self._roads[-1]
 
     def _welded(self, points: list[Point3]) -> list[Point3]:

@@ -44,6 +44,7 @@ class Arm:
     # Likewise, how far from the mouth a slip road leaves the way in, or joins the way out.
     slip_in: float = 0.0
     slip_out: float = 0.0
+    shift: float = 0.0  # how far to the right of the junction's centre the axis begins
 
     @property
     def mouth(self) -> Pose:
@@ -95,6 +96,13 @@ class Street:
     start: Arm
     end: Arm
     bends: list[Point] = field(default_factory=list)
+    on_grid: bool = False  # not a cul-de-sac, nor a way to the highway
+    strays: bool = False  # from the grid's line, so that it might run into something
+
+    def nearest_corner(self, arm: Arm) -> Point:
+        """The first bend from one of its ends, or else the other end."""
+        corners = [self.start.axis.point, *self.bends, self.end.axis.point]
+        return corners[1 if arm is self.start else -2]
 
 
 @dataclass

@@ -19,6 +19,8 @@ from tests.helpers.town_guarantees import (
 )
 
 OFF_STREET = 15 * 0.44704  # m/s, the limit in car parks and driveways
+MIDDLES = (9, 11, 12)  # the codes of yellow lines
+CLOSE_LIGHTS = 65.0  # metres from one junction to the next stop line
 
 
 class LivelySurvey(Survey):
@@ -39,6 +41,20 @@ class LivelySurvey(Survey):
         cars, z, ids = self.cars
         near = shapely.STRtree(self.parked).query(cars, predicate="dwithin", distance=0.3)[0]
         return set(ids[near[z[near] < SAME_LEVEL]].tolist())
+
+    @cached_property
+    def keeps_left(self):
+        """Whether oncoming lanes lie to the right, as the yellow lines between them show."""
+        parts = [r for r in self.scene.roads if r.subtype in MIDDLES]
+        middles = shapely.STRtree([shapely.LineString(r.points[:, :2]) for r in parts])
+        streets = [lane for lane in self.lanes.values() if lane.speed_limit > OFF_STREET]
+        points, headings, _ = sample(streets, 20.0)
+        left = 1.7 * np.column_stack([-np.sin(headings), np.cos(headings)])
+        on_left, on_right = (
+            middles.query(shapely.points(points[:, :2] + way), "dwithin", 0.4).size
+            for way in (left, -left)
+        )
+        return on_right > on_left
 
     def looping(self, without=()):
         """The lanes that lie on or between loops."""
@@ -70,7 +86,7 @@ def all_but_driveways_form_one_graph(town):
 
 def lanes_are_smooth(town):
     for lane in town.lanes.values():
-        assert 3.2 <= lane.width <= 4.4 and OFF_STREET <= lane.speed_limit <= 30
+        assert 2.8 <= lane.width <= 3.8 and OFF_STREET <= lane.speed_limit <= 30
         lengths, headings = steps(lane)
         assert lengths.min() > 0.2
         for successor in (town.lanes[i] for i in lane.links):
@@ -156,13 +172,30 @@ def lanes_that_cross_on_green_have_one_that_yields(town):
                 assert town.lanes[a].yields or town.lanes[b].yields
 
 
+def close_lights(town):
+    """The pairs of lights of which cars reach the second soon after the first one's junction."""
+    signals = {signal.lane_id: signal for signal in town.scene.signals}
+    for i, signal in signals.items():
+        ahead = [(lane, 0.0) for lane in town.lanes[i].links]
+        for lane, gone in ahead:
+            if lane in signals:
+                yield signal, signals[lane]
+            elif (gone := gone + town.shapes[lane].length) < CLOSE_LIGHTS:
+                ahead += [(following, gone) for following in town.lanes[lane].links]
+
+
+def close_lights_share_their_cycle(town):
+    assert all(len(first.states) == len(second.states) for first, second in close_lights(town))
+
+
 def stop_signs_stand_at_their_lines(town):
     for sign in town.roads("stop_sign"):
         assert sign.links
         for lane in (town.lanes[i] for i in sign.links):
             offset = sign.points[0] - lane.points[-1]
             bearing = turns(steps(lane)[1][-1], np.arctan2(offset[1], offset[0]))
-            assert np.linalg.norm(offset) < 20 and abs(bearing + np.pi / 2) < 0.1
+            kerb_side = np.pi / 2 if town.keeps_left else -np.pi / 2
+            assert np.linalg.norm(offset) < 20 and abs(bearing - kerb_side) < 0.1
 
 
 def crosswalks_run_from_kerb_to_kerb(town):
@@ -183,6 +216,7 @@ GUARANTEES = [
     neighbours_lie_where_they_say,
     edges_enclose_the_road,
     lanes_that_cross_on_green_have_one_that_yields,
+    close_lights_share_their_cycle,
     stop_signs_stand_at_their_lines,
     crosswalks_run_from_kerb_to_kerb,
 ]

@@ -1,3 +1,4 @@
+import itertools
 from functools import cache
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from drive import Drive
 from drive.errors import ConfigError
 from drive.scenes.check import check_scene
+from drive.scenes.pack.codec import content_digest
 from drive.scenes.scene import Light, ObjectType
 from drive.scenes.towns import generate_town
 from tests.helpers.town_guarantees import steps, turns
@@ -14,6 +16,7 @@ from tests.scenes.towns.lively_guarantees import GUARANTEES, OFF_STREET, LivelyS
 from tests.scenes.towns.samples import digest, first, reverse_an_edge, turn_all_lights_green
 
 SIZES = [1, 1, 2, 2, *[3] * 12, 4, 6]
+WITH_EVERY_PART = 0
 
 
 def lively(map_seed, index, size=3):
@@ -25,9 +28,10 @@ def default_towns():
     return [LivelySurvey(lively(5, index)) for index in range(20)]
 
 
-def turn_of(lane):
-    headings = steps(lane)[1]
-    return turns(headings[0], headings[-1])
+def turn_of(town, lane_id):
+    """Positive across the oncoming traffic."""
+    headings = steps(town.lanes[lane_id])[1]
+    return turns(headings[0], headings[-1]) * (-1 if town.keeps_left else 1)
 
 
 @pytest.mark.parametrize(("index", "size"), list(enumerate(SIZES)))
@@ -84,6 +88,13 @@ def move_a_stop_sign(scene):
     first(scene, "stop_sign").points[0, :2] += 20.0
 
 
+def lengthen_a_cycle(scene):
+    """Of a light that cars reach soon after another."""
+    town = LivelySurvey(scene)
+    signal = next(second for _, second in guarantees.close_lights(town))
+    signal.states = np.tile(signal.states, 2)
+
+
 def move_a_crosswalk(scene):
     corners = first(scene, "crosswalk").points
     corners += (corners[1] - corners[0]) / 2
@@ -101,13 +112,14 @@ def move_a_crosswalk(scene):
         (swap_a_neighbours_side, guarantees.neighbours_lie_where_they_say),
         (reverse_an_edge, guarantees.edges_enclose_the_road),
         (turn_all_lights_green, guarantees.lanes_that_cross_on_green_have_one_that_yields),
+        (lengthen_a_cycle, guarantees.close_lights_share_their_cycle),
         (move_a_stop_sign, guarantees.stop_signs_stand_at_their_lines),
         (move_a_crosswalk, guarantees.crosswalks_run_from_kerb_to_kerb),
     ],
 )
 @pytest.mark.slow
 def test_each_guarantee_notices_damage(damage, guarantee):
-    scene = lively(0, 0)
+    scene = lively(0, WITH_EVERY_PART)
     guarantee(LivelySurvey(scene))
     damage(scene)
     with pytest.raises(AssertionError):
@@ -126,6 +138,27 @@ def test_a_lively_town_has_the_same_bytes_everywhere(arguments, expected):
     assert digest(lively(*arguments)) == expected
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ((0, 0, 3), 0x347874308C7B0F5E),
+        ((0, 1, 3), 0x7E4DC871946BCD8B),
+        ((0, 2, 3), 0xC7BBF9C9E3D9BAEC),
+        ((0, 3, 3), 0x70A18EB0209982D9),
+        ((0, 4, 3), 0xFF6BA1B574A329FD),
+        ((0, 5, 3), 0xDE68C8A89BF68D4C),
+        ((1, 0, 1), 0xCA445E18EDF05C4),
+        ((1, 1, 2), 0x4A72D7011DF74AA9),
+        ((1, 2, 1), 0x6B64D072ABA8627E),
+        ((1, 3, 2), 0xD1B1A4D7788AACE9),
+        ((1180591620717411303424, 9, 5), 0x5E6AFD3A419387CF),
+    ],
+)
+def test_version_1_is_the_town_that_snapshots_of_release_0_2_name(arguments, expected):
+    """The digests are those that the release gave. They must never change."""
+    assert content_digest(generate_town(*arguments, "lively", version=1)) == expected
+
+
 def has_turn_pocket(town):
     """A lane that forks off another and ends beside it."""
     return any(
@@ -136,8 +169,8 @@ def has_turn_pocket(town):
 
 
 def has_protected_left(town):
-    left = [s for s in town.scene.signals if turn_of(town.lanes[s.lane_id]) > 1]
-    straight = [s for s in town.scene.signals if abs(turn_of(town.lanes[s.lane_id])) < 0.3]
+    left = [s for s in town.scene.signals if turn_of(town, s.lane_id) > 1]
+    straight = [s for s in town.scene.signals if abs(turn_of(town, s.lane_id)) < 0.3]
     return any(
         np.linalg.norm(a.stop_point - b.stop_point) < 4
         and ((a.states == Light.GREEN) & (b.states == Light.RED)).any()
@@ -148,13 +181,92 @@ def has_protected_left(town):
 
 def has_slip_road(town):
     return any(
-        lane.yields and turn_of(lane) < -1 and town.shapes[i].length > 35
+        lane.yields and turn_of(town, i) < -1 and town.shapes[i].length > 35
         for i, lane in town.lanes.items()
     )
 
 
 def has_car_park(town):
     return any(town.lanes[i].speed_limit == OFF_STREET for i in town.looping())
+
+
+def streets(town):
+    """The lanes that are too long to lie within a junction."""
+    return [lane for i, lane in town.lanes.items() if town.shapes[i].length > 70]
+
+
+def has_close_kerb(town):
+    middles = [town.shapes[lane.id].interpolate(0.5, normalized=True) for lane in streets(town)]
+    rooms = town.edges[0].query_nearest(middles, return_distance=True, all_matches=False)[1]
+    return any(rooms < [lane.width / 2 + 0.25 for lane in streets(town)])
+
+
+def has_sharp_bend(town):
+    """Of under 20 m radius."""
+    return any(
+        (20 * abs(turns(headings[:-1], headings[1:])) > (lengths[:-1] + lengths[1:]) / 2).sum() > 5
+        for lengths, headings in map(steps, streets(town))
+    )
+
+
+def has_skewed_junction(town):
+    """A turn of more than 120 degrees."""
+    return any(
+        abs(turn_of(town, i)) > 2.1 and town.shapes[i].length < 70 and lane.yields
+        for i, lane in town.lanes.items()
+    )
+
+
+VARIETY = {
+    "narrow": (lambda town: min(lane.width for lane in town.lanes.values()) < 3.0, 0.3),
+    "kerb": (has_close_kerb, 0.5),
+    "bend": (has_sharp_bend, 0.4),
+    "skew": (has_skewed_junction, 0.3),
+    "left": (lambda town: town.keeps_left, 0.15),
+    "right": (lambda town: not town.keeps_left, 0.6),
+}
+
+
+@pytest.mark.parametrize(("has", "share"), VARIETY.values(), ids=VARIETY)
+@pytest.mark.slow
+def test_default_towns_vary_as_real_maps_do(has, share):
+    assert np.mean([bool(has(town)) for town in default_towns()]) >= share
+
+
+@pytest.mark.slow
+def test_the_core_finds_every_lane_on_a_loop_drivable():
+    for town in default_towns():
+        with Drive(map_dir=[town.scene], num_agents=1) as env:
+            graph = env.lane_graph(town.scene.id)
+        lanes = zip(town.roads("lane"), graph, strict=True)
+        assert town.looping(town.blocked) <= {road.id for road, lane in lanes if lane["usable"]}
+
+
+@pytest.mark.slow
+def test_a_short_street_between_lights_mostly_turns_green_at_both_ends_at_once():
+    """Mostly, since streets that form a loop cannot all do so."""
+
+    def turns_green(signal):
+        green = signal.states == Light.GREEN
+        return (green & ~np.roll(green, 1)).argmax()
+
+    together = [
+        turns_green(ours) == turns_green(theirs)
+        for town in default_towns()
+        for ours, theirs in facing_lights(town)
+    ]
+    assert len(together) > 20 and np.mean(together) > 0.8
+
+
+def facing_lights(town):
+    """Those for going straight on at the two ends of a short street."""
+    ahead = {b for _, b in guarantees.close_lights(town) if abs(turn_of(town, b.lane_id)) < 0.5}
+    for a, b in itertools.combinations(sorted(ahead, key=lambda signal: signal.lane_id), 2):
+        headings = [steps(town.lanes[signal.lane_id])[1][0] for signal in (a, b)]
+        way = (a.stop_point - b.stop_point)[:2]
+        along = way @ [np.cos(headings[0]), np.sin(headings[0])]
+        if abs(turns(*headings)) > 2.8 and 0.8 * np.hypot(*way) < along < guarantees.CLOSE_LIGHTS:
+            yield a, b
 
 
 @pytest.mark.parametrize(
@@ -188,6 +300,11 @@ def test_the_setting_picks_the_style():
         env.reset()
         lanes = [road for road in lively(0, 0, 1).roads if road.kind == "lane"]
         assert len(env.lane_graph("town-0-0")) == len(lanes)
+
+
+def test_an_unknown_version_is_named():
+    with pytest.raises(ConfigError, match=r"version.*not 3"):
+        generate_town(0, 0, style="lively", version=3)
 
 
 def test_an_unknown_style_is_named():

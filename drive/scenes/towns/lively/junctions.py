@@ -6,15 +6,20 @@ from itertools import combinations
 from math import pi
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import TURNING, Path, Pose, distance
+from drive.scenes.towns.geometry import TURNING, Arc, Path, Pose, distance
 from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT
-from drive.scenes.towns.lively.lights import Connector, draw_protected, light_up
+from drive.scenes.towns.lively.lights import Connector, Cycle, draw_cycle, draw_protected
+from drive.scenes.towns.lively.slips import ISLAND_RADIUS
 from drive.scenes.towns.lively.turns import Move, Way, exits, moves
+from drive.scenes.towns.lively.variety import Variety
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Arm, Control, Junction
 from drive.scenes.towns.trig import sin_cos
 
 MIN_SETBACK = 8.0
+MIN_TURN_RADIUS = 6.6
+MIN_KERB_RADIUS = 2.5
+EARLY_SWERVE = 4.0  # how long before a corner the way straight on may begin to bear towards it
 STOP_LINE_GAP = 1.0  # from the stop line to the crosswalk, or to where the kerb starts to turn
 CROSSWALK_CHANCE = {
     Control.SIGNALS: 0.95,
@@ -28,17 +33,27 @@ RIGHT_POCKET_ROOM = 125.0  # from this junction's centre to the next one's
 class Crossing:
     """Making one sets its arms back and gives them their right-turn pockets."""
 
-    def __init__(self, draws: Draws, junction: Junction, far_ends: dict[Arm, Arm]) -> None:
-        self.junction = junction
+    def __init__(
+        self, draws: Draws, variety: Variety, junction: Junction, far_ends: dict[Arm, Arm]
+    ) -> None:
+        self.junction, self._minds_corners = junction, variety.minds_corners
+        # How far from its mouth an arm's kerb runs straight on, beside the way in and the way out.
+        self._throats_in: dict[Arm, float] = {}
+        self._throats_out: dict[Arm, float] = {}
         self._corners = junction.corners()
         self._arms = [arm for arm, _, _ in self._corners]
+        self._exits = {arm: exits(arm, self._arms) for arm in self._arms}
         self._major = _major_road(self._arms)
         main = any(arm.lanes_in != 1 or arm.lanes_out != 1 for arm in self._arms)
         self._kerb_radius = draws.uniform(8.5, 11.0) if main else draws.uniform(4.8, 7.5)
+        # Each corner is known by the arm from which a right turn goes round it.
+        self._corner_radii = dict.fromkeys(self._arms, self._kerb_radius)
+        if not main and draws.perhaps(variety.tight_corners):
+            self._tighten_corners()
         crosswalks = draws.chance(CROSSWALK_CHANCE[junction.control])
         self._crosswalk_width = draws.uniform(2.8, 4.0) if crosswalks else 0.0
         for arm in self._arms:
-            ways = exits(arm, self._arms)
+            ways = self._exits[arm]
             if (
                 arm.lanes_in > 1
                 and arm in far_ends
@@ -50,17 +65,24 @@ class Crossing:
                 arm.right_pocket = draws.uniform(32.0, 42.0)
         self._set_back()
 
-    def pave(self, network: Network, draws: Draws) -> None:
+    def pave(self, network: Network, draws: Draws) -> Cycle | None:
+        """Returns the cycle of its lights, if it has any."""
         control = self.junction.control
         for arm, following, angle in self._corners:
+            start, end = arm.inbound(arm.kerb_in), following.outbound(following.kerb_out)
+            radius = ISLAND_RADIUS if arm.slip_in else self._corner_radii[arm]
+            kerb = _kerb(start, end, angle, radius)
             if not arm.slip_in:
-                start, end = arm.inbound(arm.kerb_in), following.outbound(following.kerb_out)
-                network.kerb(self._kerb(start, end, angle).points())
+                network.kerb(kerb.points())
+            if self._minds_corners and angle < pi - TURNING:
+                self._corner_radii[arm] = radius
+                self._throats_in[arm] = kerb.arcs[0].length
+                self._throats_out[following] = kerb.arcs[-1].length
             self._paint_crosswalk(network, draws, arm)
         protected = draw_protected(draws, self._arms) if control is Control.SIGNALS else []
         connectors = []
         for arm in self._arms:
-            mine = moves(arm, self._arms)
+            mine = moves(arm, self._exits)
             for move in mine:
                 lane = network.lane(
                     self._path(arm, move).points(),
@@ -72,21 +94,22 @@ class Crossing:
             minor = control is Control.STOP_SIGNS and arm not in self._major
             if mine and (minor or control is Control.ALL_WAY_STOP):
                 place_stop_sign(network, arm, sorted({move.lane_in for move in mine}))
-        if control is Control.SIGNALS:
-            network.signals += light_up(draws, self._arms, connectors, protected)
+        if control is not Control.SIGNALS:
+            return None
+        return draw_cycle(draws, self._arms, connectors, protected)
 
-    def _kerb(self, start: Pose, end: Pose, angle: float) -> Path:
-        if pi + 0.1 < angle < pi + TURNING:
-            # On the outside of a slight bend, an easy swerve would take room that buses need.
-            before, after = start.reach(end), -end.reach(start)
-            if min(before, after) > 0.2 * distance(start, end):
-                return Path.rounding([start.point, start.ahead(before).point, end.point], 30.0)
-        return Path.turning(start, end, self._kerb_radius)
+    def _tighten_corners(self) -> None:
+        """As far as leaves the right turn round each of them the least radius."""
+        for arm, following, angle in self._corners:
+            if angle < pi - TURNING:
+                room = max(each.lane_width / 2 + each.shoulder for each in (arm, following))
+                radius = max(MIN_TURN_RADIUS - room, MIN_KERB_RADIUS)
+                self._corner_radii[arm] = min(radius, self._kerb_radius)
 
     def _gives_way(self, arm: Arm, move: Move) -> bool:
         turns_left = move.way is Way.LEFT
         if self.junction.control in (Control.SIGNALS, Control.ALL_WAY_STOP):
-            return turns_left and Way.STRAIGHT in exits(arm, self._arms)
+            return turns_left and Way.STRAIGHT in self._exits[arm]
         return arm not in self._major or (turns_left and move.target not in self._major)
 
     def _set_back(self) -> None:
@@ -98,7 +121,8 @@ class Crossing:
             if angle < pi - TURNING:
                 sin, cos = sin_cos(angle)
                 # The kerb's centre of curvature lies this far from each of the two axes.
-                near, far = arm.kerb_in + self._kerb_radius, following.kerb_out + self._kerb_radius
+                near = arm.kerb_in - arm.shift + self._kerb_radius
+                far = following.kerb_out + following.shift + self._kerb_radius
                 arm.setback = max(arm.setback, (far + near * cos) / sin + margin)
                 following.setback = max(following.setback, (near + far * cos) / sin + margin)
 
@@ -106,6 +130,8 @@ class Crossing:
         target = move.target
         offset_in, offset_out = arm.lane_offset(move.lane_in), target.lane_offset(move.lane_out)
         start, end = arm.inbound(offset_in), target.outbound(offset_out)
+        if move.way is Way.STRAIGHT and (path := self._past_corners(arm, target, start, end)):
+            return path
         if (
             move.way is Way.STRAIGHT
             and abs(offset_out - offset_in) > arm.lane_width
@@ -121,7 +147,19 @@ class Crossing:
             room = max(arm.kerb_in - offset_in, target.kerb_out - offset_out)
         else:
             room = max(arm.kerb_out + offset_in, target.kerb_in + offset_out)
-        return Path.turning(start, end, self._kerb_radius + room)
+        corner = arm if move.way is Way.RIGHT else target
+        return Path.turning(start, end, self._corner_radii[corner] + room)
+
+    def _past_corners(self, arm: Arm, target: Arm, start: Pose, end: Pose) -> Path | None:
+        """A way straight on that keeps its line beside the kerbs, if the usual one would not."""
+        before = self._throats_in.get(arm, 0.0) if start.locate(end.point)[1] > 0 else 0.0
+        after = self._throats_out.get(target, 0.0) if end.locate(start.point)[1] > 0 else 0.0
+        before, after = (max(throat - EARLY_SWERVE, 0.0) for throat in (before, after))
+        if not (before or after):
+            return None
+        first, last = Arc(start, before), Arc(end.ahead(-after), after)
+        swerve = Path.between(start.ahead(before), last.start)
+        return Path([arc for arc in (first, *swerve.arcs, last) if arc.length])
 
     def _paint_crosswalk(self, network: Network, draws: Draws, arm: Arm) -> None:
         # Without lights, people are seldom led across a road that does not stop.
@@ -131,6 +169,15 @@ class Crossing:
             network.crosswalk(
                 outer.rectangle(self._crosswalk_width, 0.0, arm.kerb_in, arm.kerb_out)
             )
+
+
+def _kerb(start: Pose, end: Pose, angle: float, radius: float) -> Path:
+    if pi + 0.1 < angle < pi + TURNING:
+        # On the outside of a slight bend, an easy swerve would take room that buses need.
+        before, after = start.reach(end), -end.reach(start)
+        if min(before, after) > 0.2 * distance(start, end):
+            return Path.rounding([start.point, start.ahead(before).point, end.point], 30.0)
+    return Path.turning(start, end, radius)
 
 
 def place_stop_sign(network: Network, arm: Arm, lanes: list[int]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import accumulate, pairwise
 
 from drive.scenes.towns.draws import Draws
@@ -9,7 +10,10 @@ from drive.scenes.towns.geometry import Pose, distance
 from drive.scenes.towns.grid import MIN_CROSSING_ANGLE, Grid, Line, Node
 from drive.scenes.towns.highway import Highway
 from drive.scenes.towns.layout import Layout, add_close
-from drive.scenes.towns.plan import LANE_WIDTH, SHOULDER, Arm, Control, Junction, Plan
+from drive.scenes.towns.lively.odd_junctions import upset_junctions
+from drive.scenes.towns.lively.room import BUS_TURNING_ROOM
+from drive.scenes.towns.lively.variety import Variety
+from drive.scenes.towns.plan import SHOULDER, Arm, Control, Junction, Plan
 from drive.scenes.towns.roundabouts import suits_roundabout
 
 MPH = 0.44704  # m/s
@@ -21,6 +25,9 @@ MEDIAN_GAP = 0.7  # from a lane's side to the kerb of a raised median
 MEDIAN_NOSE = 1.0  # what a turn pocket leaves of a raised median's width
 OFF_STREET_LIMIT = 15 * MPH
 OFF_STREET_WIDTH = 3.9  # so that cars which turn in and out pass each other
+NARROWEST_MAIN_LANE = 3.0  # on roads of several lanes each way, which buses use
+SHORTEST_MAIN_BLOCK = 88.0  # beside such a road
+BLOCK_SPREAD = 72.0  # by how much the longest block exceeds the shortest
 STUB_LENGTH = 110.0  # at most
 STUB_SPACING = 70.0  # between their far ends
 SMALL_STREET_CONTROLS = (
@@ -32,10 +39,11 @@ SMALL_STREET_CONTROLS = (
 
 
 def draw_plan(
-    draws: Draws, size: int, with_highway: bool
+    draws: Draws, variety: Variety, size: int, with_highway: bool
 ) -> tuple[Plan, Highway | None, list[Arm]]:
     """The plan, its highway, and the arms of junctions that lead straight into a car park."""
-    grid = Grid(draws, size, with_highway, _draw_lines, bend=draws.pick((0.0, 0.0, 0.4, 1.0)))
+    lines = partial(_draw_lines, variety)
+    grid = Grid(draws, size, with_highway, lines, bend=draws.pick((0.0, 0.0, 0.4, 1.0)))
     layout = Layout(draws, grid, with_highway)
     stubs = _draw_stubs(draws, layout)
     for node, _ in stubs:
@@ -56,7 +64,8 @@ def draw_plan(
         lanes = draws.pick((2, 2, 3))
         for arm in (highway.start, highway.end):
             arm.lanes_in = arm.lanes_out = lanes
-    _assign_controls(plan, draws, gates)
+    _assign_controls(plan, draws, gates, variety.ring_lane_width)
+    upset_junctions(plan, draws, variety.odd_junctions)
     return plan, highway, gates
 
 
@@ -94,31 +103,41 @@ def _draw_stubs(draws: Draws, layout: Layout) -> list[tuple[Node, Pose]]:
     return stubs
 
 
-def _draw_lines(draws: Draws, blocks: int, extent: float, blocks_along: int) -> list[Line]:
+def _draw_lines(
+    variety: Variety, draws: Draws, blocks: int, extent: float, blocks_along: int
+) -> list[Line]:
     """The rows or the columns of the grid. Blocks beside wide roads are longer."""
-    lines = [_draw_line(draws, on_rim=k in (0, blocks)) for k in range(blocks + 1)]
-    gaps = [draws.uniform(88.0, 160.0) + 12.0 * (a.lanes + b.lanes - 2) for a, b in pairwise(lines)]
+    lines = [_draw_line(variety, draws, on_rim=k in (0, blocks)) for k in range(blocks + 1)]
+    gaps = []
+    for a, b in pairwise(lines):
+        further_lanes = a.lanes + b.lanes - 2
+        shortest = SHORTEST_MAIN_BLOCK if further_lanes else variety.shortest_block
+        gaps.append(draws.uniform(shortest, shortest + BLOCK_SPREAD) + 12.0 * further_lanes)
     ends = [0.0, *accumulate(gaps)]
     extent = max(extent, ends[-1]) if blocks > 3 else ends[-1]  # a highway needs all of it
-    shear = draws.within(0.25) if draws.chance(0.4) else 0.0
+    shear = draws.within(variety.shear) if draws.chance(0.4) else 0.0
     for line, end in zip(lines, ends, strict=True):
-        middle, slant = (end / ends[-1] - 0.5) * extent, draws.within(24.0)
+        middle, slant = (end / ends[-1] - 0.5) * extent, draws.within(2 * variety.wander)
         slant += shear * 100.0 * blocks_along
         for k in range(blocks_along + 1):
-            sway = draws.within(12.0) if line.winding else 0.0
+            sway = draws.within(variety.wander) if line.winding else 0.0
             line.positions.append(middle + sway + slant * (k / blocks_along - 0.5))
     return lines
 
 
-def _draw_line(draws: Draws, on_rim: bool) -> Line:
+def _draw_line(variety: Variety, draws: Draws, on_rim: bool) -> Line:
     lanes = draws.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 3) if on_rim else (1, 1, 1, 2, 2, 3))
-    width = draws.uniform(3.2, 3.9)
+    narrowest, widest = variety.lane_widths
+    width = draws.uniform(narrowest if lanes == 1 else max(narrowest, NARROWEST_MAIN_LANE), widest)
     painted, raised = width / 2, (width + MEDIAN_NOSE) / 2 + MEDIAN_GAP
-    narrow = draws.uniform(0.55, 0.9) if lanes == 1 else draws.uniform(0.9, 1.2)  # for buses
+    narrow = draws.uniform(*variety.shoulders) if lanes == 1 else draws.uniform(0.9, 1.2)
+    if lanes > 1:
+        narrow = max(narrow, BUS_TURNING_ROOM - width / 2)
     if lanes == 1:
         median = painted if draws.chance(0.12) else 0.0
         limit = draws.pick((30, 35) if median else (20, 25, 25, 25, 30))
-        shoulder = PARKING_SHOULDER + draws.uniform(0.0, 0.3) if draws.chance(0.7) else narrow
+        parking = draws.chance(variety.parking)
+        shoulder = PARKING_SHOULDER + draws.uniform(0.0, 0.3) if parking else narrow
         if draws.chance(0.6 if median else 0.15):
             shoulder = draws.pick(BIKE_SHOULDERS)
     else:
@@ -130,16 +149,16 @@ def _draw_line(draws: Draws, on_rim: bool) -> Line:
     return Line(lanes, limit * MPH, draws.chance(0.25), [], median, width, shoulder)
 
 
-def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm]) -> None:
+def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm], ring_lane_width: float) -> None:
     for junction in plan.junctions:
         if junction.control is Control.UNMARKED:
             junction.control = _draw_control(draws, junction, gates)
-    # Roundabouts are paved for lanes and shoulders of the usual width.
+    # Roundabouts are paved for lanes of one width, and the usual shoulders.
     circling = {a for j in plan.junctions if j.control is Control.ROUNDABOUT for a in j.arms}
     for street in plan.streets:
         for arm, other in ((street.start, street.end), (street.end, street.start)):
             if arm in circling or other in circling:
-                arm.lane_width = LANE_WIDTH
+                arm.lane_width = ring_lane_width
                 arm.shoulder = SHOULDER if arm in circling else arm.shoulder
 
 

@@ -14,6 +14,8 @@ from drive.scenes.towns.network import Network, Parked
 RUN_UP = 25.0  # of plain lane before and after, in which to pull out and back in
 PULL_OUT = 8.0  # kept free of entrances and crosswalks, beyond their own margins
 MIN_RADIUS = 90.0
+MIN_LANE_WIDTH = 3.2  # for passing in the oncoming lane
+MIN_ROOM = 1.9  # from the lane's centre to the kerb, for a van that stands off centre
 CONE_TAPER = 12.0
 CONE = (0.45, 0.45, 0.8)
 BARRIER = (2.0, 0.5, 1.0)
@@ -37,7 +39,8 @@ def draw_obstacle(draws: Draws, street: Side) -> Obstacle | None:
     if (
         not draws.chance(0.5 if side.lanes > 1 else 0.15)
         or high - low < length
-        or (side.lanes == 1 and side.start.median)
+        or (side.lanes == 1 and (side.start.median or side.start.lane_width < MIN_LANE_WIDTH))
+        or side.room < MIN_ROOM
         or side.min_radius((start - 15.0, span[1] + 15.0)) < MIN_RADIUS
     ):
         return None

@@ -14,6 +14,7 @@ from drive.scenes.towns.lively.layout import (
     PARKING_SHOULDER,
     gate,
 )
+from drive.scenes.towns.lively.room import tightest_bend
 from drive.scenes.towns.lively.sides import Side, overlaps
 from drive.scenes.towns.lively.vehicles import LONGEST_CAR, draw_car
 from drive.scenes.towns.network import Network
@@ -23,6 +24,10 @@ HALF_OPENING = OFF_STREET_WIDTH / 2 + TURN_RADIUS + 0.5  # from an entrance's mi
 KERB_RADIUS = 4.5
 JUNCTION_GAP = 14.0  # from an entrance's fork or merge to a junction, or to the next entrance
 MIN_RADIUS = 150.0  # of the street at an entrance
+ROOM_TO_TURN = 2.1  # from a lane's centre to the kerb, for a left turn out of an entrance
+NARROW_LANE = 3.2  # cars that turn into a narrower one swing out over the parking beside it
+PARKED_GAP = 0.1  # from a lane's side to the parked cars
+MIN_PARKING_RADIUS = 21.0  # nobody parks in a sharper bend
 NO_PARKING = 9.0  # this close to a junction
 
 
@@ -69,10 +74,12 @@ def _pave_entrance(network: Network, side: Side, station: float, arm: Arm) -> li
     """The turns in and out: to the right, and to the left too where the middle can be crossed."""
     span = _opening(station)
     way_in, way_out = arm.outbound(OFF_STREET_WIDTH / 2), arm.inbound(OFF_STREET_WIDTH / 2)
+    roomy = side.room >= ROOM_TO_TURN
+    width = OFF_STREET_WIDTH if roomy else side.start.lane_width
 
     def turn(start: Pose, end: Pose, radius: float, yields: bool = True) -> Road:
         points = Path.turning(start, end, radius).points()
-        return network.lane(points, OFF_STREET_LIMIT, width=OFF_STREET_WIDTH, yields=yields)
+        return network.lane(points, OFF_STREET_LIMIT, width=width, yields=yields)
 
     before, after = side.at(span[0]), side.at(span[1])
     lanes = [
@@ -81,11 +88,14 @@ def _pave_entrance(network: Network, side: Side, station: float, arm: Arm) -> li
     ]
     side.cuts[-1] += span
     far, across = side.opposite, side.mirrored(span)
-    if side.lanes < 3 and not side.raised_median and _plain(side, span) and _plain(far, across):
+    crossable = roomy and side.lanes < 3 and not side.raised_median
+    if crossable and _plain(side, span) and _plain(far, across):
         offset = far.start.lane_offset(0)
         lanes.append(turn(far.at(across[0]).right(offset), way_in, 1.4 * TURN_RADIUS))
         lanes.append(turn(way_out, far.at(across[1]).right(offset), 1.4 * TURN_RADIUS))
         far.cuts[0] += across
+        if far.start.lane_width < NARROW_LANE:
+            far.kept_clear.append(across)
     kerb_in, kerb_out = arm.outbound(arm.kerb_out), arm.inbound(arm.kerb_in)
     network.kerb(Path.turning(before.right(side.kerb), kerb_in, KERB_RADIUS).points())
     network.kerb(Path.turning(kerb_out, after.right(side.kerb), KERB_RADIUS).points())
@@ -134,10 +144,15 @@ def line_with_parking(network: Network, draws: Draws, ground: Ground, side: Side
     if side.shoulder < PARKING_SHOULDER:
         return
     occupancy = draws.pick((0.1, 0.25, 0.5, 0.9))
+    tightest = max(tightest_bend(side.start.lane_width / 2 + PARKED_GAP), MIN_PARKING_RADIUS)
     station = low + draws.uniform(3.0, 5.0)
     while station < high - 3.0:
         span = station - 3.0, station + 3.0
-        if draws.chance(occupancy) and not overlaps(span, side.kept_clear):
+        if (
+            draws.chance(occupancy)
+            and not overlaps(span, side.kept_clear)
+            and side.min_radius((station - 8.0, station + 8.0)) >= tightest
+        ):
             pose = side.path.at(station).right(side.kerb - draws.uniform(1.3, 1.4))
             network.parked.append(draw_car(draws, pose, 0.02))
         # On the inside of a bend the kerb is shorter than the axis.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
-from math import ceil, sqrt
+from math import ceil, inf, sqrt
 
 from drive.scenes.scene import Road
 from drive.scenes.towns.geometry import CHORD_ERROR, Path, Point3, Pose, Span
@@ -13,6 +13,7 @@ from drive.scenes.towns.plan import Arm
 
 Knot = tuple[float, float]  # a station and an offset
 
+KERB_TAPER = 8.0  # metres in which a kerb comes to the place that it has at a junction
 TAPER_STEP = 2.0
 MIN_STEP = 0.8  # between the points of a polyline
 
@@ -24,11 +25,13 @@ class Side:
     _stations: list[float]
     _samples: list[Pose]
 
-    def __init__(self, path: Path, start: Arm, end: Arm, opposite: Side | None = None) -> None:
+    def __init__(
+        self, path: Path, start: Arm, end: Arm, shoulder: float, opposite: Side | None = None
+    ) -> None:
         self.path, self.start, self.end = path, start, end
         self.length = path.length
         self.lanes = start.lanes_out
-        self.shoulder = max(start.shoulder, end.shoulder)
+        self.shoulder = shoulder
         self.kerb = start.median + self.lanes * start.lane_width + self.shoulder
         self.outer_lane = start.lane_offset(self.lanes - 1)
         self.cuts: list[list[float]] = [[] for _ in range(self.lanes)]  # each lane's forks, merges
@@ -36,6 +39,11 @@ class Side:
         self.kerb_gaps: list[Span] = []
         self.busy: list[Span] = []  # where cars turn, people cross, or the way is barred
         self.kept_clear: list[Span] = []  # of parked cars
+        self._curves = [
+            (station, station + arc.length, arc)
+            for station, arc in zip(path.stations, path.arcs, strict=True)
+            if arc.turn
+        ]
         self._poses: dict[float, Pose] = {}
         # The axis is sampled closely enough to draw its curves by.
         if opposite:
@@ -44,7 +52,7 @@ class Side:
         else:
             self._stations = _sample(path)
             self._samples = [path.at(station) for station in self._stations]
-        self.opposite = opposite or Side(path.reversed(), end, start, self)
+        self.opposite = opposite or Side(path.reversed(), end, start, shoulder, self)
 
     @property
     def raised_median(self) -> bool:
@@ -54,6 +62,11 @@ class Side:
     @property
     def median_face(self) -> float:
         return self.start.median - (MEDIAN_GAP if self.raised_median else 0.0)
+
+    @property
+    def room(self) -> float:
+        """From the outer lane's centre to the kerb."""
+        return self.kerb - self.outer_lane
 
     def at(self, station: float) -> Pose:
         if station not in self._poses:
@@ -82,14 +95,16 @@ class Side:
     def turn(self, span: Span) -> float:
         """By how much the axis turns left over a stretch."""
         total = 0.0
-        for station, arc in zip(self.path.stations, self.path.arcs, strict=True):
-            shared = min(span[1], station + arc.length) - max(span[0], station)
-            if shared > 0:
+        low, high = span
+        for start, end, arc in self._curves:
+            if low < end and start < high:
+                shared = (end if end < high else high) - (start if start > low else low)
                 total += arc.turn * shared / arc.length
         return total
 
     def min_radius(self, span: Span) -> float:
-        return self.path.cut(*span).min_radius
+        within = (arc for start, end, arc in self._curves if span[0] < end and start < span[1])
+        return min((arc.length / abs(arc.turn) for arc in within), default=inf)
 
     def parallel(self, span: Span, offset: float) -> list[Point3]:
         first = bisect_right(self._stations, span[0] + MIN_STEP)

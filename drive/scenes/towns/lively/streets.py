@@ -7,20 +7,17 @@ from typing import NamedTuple
 
 from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Arc, Path, Span
+from drive.scenes.towns.geometry import Span
 from drive.scenes.towns.lively.layout import BIKE_SHOULDERS, BIKE_WIDTH, PARKING_SHOULDER
-from drive.scenes.towns.lively.sides import MIN_STEP, Knot, Side, overlaps
+from drive.scenes.towns.lively.sides import KERB_TAPER, MIN_STEP, Knot, Side, overlaps
 from drive.scenes.towns.lively.turns import LEFT_POCKET, Way, exits
 from drive.scenes.towns.network import Code, Network, length_of
-from drive.scenes.towns.plan import Arm, Junction, NoRoomError, Street
+from drive.scenes.towns.plan import Arm, Junction
 
-MIN_LENGTH = 30.0
-MIN_INNER_RADIUS = 16.0  # of a street's kerb
 MIN_POCKET = 26.0  # with its taper
 MAX_TAPER = 26.0
 SOLID_LENGTH = 15.0  # no lane changes this close before a junction
 NOSE_GAP = 4.5  # from a junction to a raised median, for the swing of a bus
-KERB_TAPER = 8.0
 
 
 class Piece(NamedTuple):
@@ -30,24 +27,6 @@ class Piece(NamedTuple):
     span: Span
     offset: float
     detour: float = 0.0  # the length that a pocket's taper adds
-
-
-def trace_street(draws: Draws, street: Street) -> Side:
-    """One side of a street, which knows the other. It is straight beside slip roads."""
-    start, end = street.start, street.end
-    radius = draws.uniform(35.0, 110.0) + 20.0 * (start.lanes_out - 1) if street.bends else 400.0
-    first, last = (Arc(arm.mouth, max(arm.slip_in, arm.slip_out)) for arm in (start, end))
-    leaving, arriving = start.mouth.ahead(first.length), end.mouth.ahead(last.length).reversed()
-    middle = Path.between(leaving, arriving, street.bends, radius)
-    path = Path([arc for arc in (first, *middle.arcs, Arc(arriving, last.length)) if arc.length])
-    pocket = max(start.right_pocket + end.slip_out, end.right_pocket + start.slip_out)
-    if (
-        middle.length < MIN_LENGTH
-        or path.length < pocket + 2 * KERB_TAPER
-        or path.min_radius < MIN_INNER_RADIUS + max(start.kerb_in, end.kerb_in)
-    ):
-        raise NoRoomError
-    return Side(path, start, end)
 
 
 def plan_left_pockets(draws: Draws, junction: Junction, arriving: dict[Arm, Side]) -> None:

@@ -31,7 +31,7 @@ def exits(arm: Arm, arms: list[Arm]) -> dict[Way, Arm]:
         return {}
     k = arms.index(arm)
     others = [*arms[k + 1 :], *arms[:k]]
-    ways = list(Way)
+    ways = [Way.RIGHT, Way.STRAIGHT, Way.LEFT]
     if len(others) == 2:
         first, second = (abs(arm.axis.reversed().turn_to(other.axis)) for other in others)
         if min(first, second) >= TURNING:
@@ -41,12 +41,12 @@ def exits(arm: Arm, arms: list[Arm]) -> dict[Way, Arm]:
     return {way: other for way, other in zip(ways, others, strict=True) if other.lanes_out}
 
 
-def moves(arm: Arm, arms: list[Arm]) -> list[Move]:
-    """The connectors from one arm, of which no two cross."""
-    targets = exits(arm, arms)
+def moves(arm: Arm, all_exits: dict[Arm, dict[Way, Arm]]) -> list[Move]:
+    """The connectors from one arm, of which no two cross. It takes the `exits` of every arm."""
+    targets = dict(all_exits[arm])
+    ahead = [ways.get(Way.STRAIGHT) for ways in all_exits.values()]
     if arm.slip_in:
         del targets[Way.RIGHT]
-    ahead = [exits(other, arms).get(Way.STRAIGHT) for other in arms]
     found = []
     for way, sources in _share_lanes(arm, targets).items():
         target = targets[way]
