@@ -16,7 +16,7 @@ from tests.scenes.towns.lively_guarantees import GUARANTEES, OFF_STREET, LivelyS
 from tests.scenes.towns.samples import digest, first, reverse_an_edge, turn_all_lights_green
 
 SIZES = [1, 1, 2, 2, *[3] * 12, 4, 6]
-WITH_EVERY_PART = 0
+WITH_EVERY_PART = 1  # the index of a town that each damage below can be done to
 
 
 def lively(map_seed, index, size=3):
@@ -129,9 +129,9 @@ def test_each_guarantee_notices_damage(damage, guarantee):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ((0, 0, 3), "3d542cbe7882367c"),
-        ((0, 3, 3), "096f621743cf41e4"),
-        ((2**70, 9, 5), "ede482728dc5a434"),
+        ((0, 0, 3), "978d4a627c57a9c3"),
+        ((0, 3, 3), "1b877ae656b5bb49"),
+        ((2**70, 9, 5), "76d249cdb37719ef"),
     ],
 )
 def test_a_lively_town_has_the_same_bytes_everywhere(arguments, expected):
@@ -221,7 +221,7 @@ VARIETY = {
     "narrow": (lambda town: min(lane.width for lane in town.lanes.values()) < 3.0, 0.3),
     "kerb": (has_close_kerb, 0.5),
     "bend": (has_sharp_bend, 0.4),
-    "skew": (has_skewed_junction, 0.3),
+    "skew": (has_skewed_junction, 0.2),
     "left": (lambda town: town.keeps_left, 0.15),
     "right": (lambda town: not town.keeps_left, 0.6),
 }

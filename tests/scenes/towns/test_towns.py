@@ -104,7 +104,7 @@ def test_towns_differ_by_seed_and_by_index():
     keys = [(seed, index) for seed in range(3) for index in range(3)]
     towns = [generate_town(*key, size=1) for key in keys]
     assert len({digest(town) for town in towns}) == len(keys)
-    assert [town.id for town in towns] == [town_id(*key) for key in keys]
+    assert [town.id for town in towns] == [town_id(*key, size=1) for key in keys]
     assert town_id(0, 17) == "town-0-17"
 
 
