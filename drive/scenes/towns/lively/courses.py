@@ -56,7 +56,7 @@ def _draw_course(
     lanes = street.start.lanes_out
     small = lanes == 1 and not street.start.median
     if street.bends:
-        radius = draws.uniform(35.0, 110.0) + 20.0 * (lanes - 1)
+        radius = max(draws.uniform(35.0, 110.0) + 20.0 * (lanes - 1), tightest + 0.1)
         if small and draws.perhaps(variety.sharp_bends):
             radius = tightest + draws.uniform(0.1, 5.0)
         return Path.between(start, end, street.bends, radius)

@@ -36,7 +36,7 @@ class Crossing:
     def __init__(
         self, draws: Draws, variety: Variety, junction: Junction, far_ends: dict[Arm, Arm]
     ) -> None:
-        self.junction, self._minds_corners = junction, variety.minds_corners
+        self.junction, self._mended = junction, variety.mended
         # How far from its mouth an arm's kerb runs straight on, beside the way in and the way out.
         self._throats_in: dict[Arm, float] = {}
         self._throats_out: dict[Arm, float] = {}
@@ -74,7 +74,7 @@ class Crossing:
             kerb = _kerb(start, end, angle, radius)
             if not arm.slip_in:
                 network.kerb(kerb.points())
-            if self._minds_corners and angle < pi - TURNING:
+            if self._mended and angle < pi - TURNING:
                 self._corner_radii[arm] = radius
                 self._throats_in[arm] = kerb.arcs[0].length
                 self._throats_out[following] = kerb.arcs[-1].length

@@ -64,7 +64,7 @@ def draw_plan(
         lanes = draws.pick((2, 2, 3))
         for arm in (highway.start, highway.end):
             arm.lanes_in = arm.lanes_out = lanes
-    _assign_controls(plan, draws, gates, variety.ring_lane_width)
+    _assign_controls(plan, draws, gates, variety)
     upset_junctions(plan, draws, variety.odd_junctions)
     return plan, highway, gates
 
@@ -149,7 +149,7 @@ def _draw_line(variety: Variety, draws: Draws, on_rim: bool) -> Line:
     return Line(lanes, limit * MPH, draws.chance(0.25), [], median, width, shoulder)
 
 
-def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm], ring_lane_width: float) -> None:
+def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm], variety: Variety) -> None:
     for junction in plan.junctions:
         if junction.control is Control.UNMARKED:
             junction.control = _draw_control(draws, junction, gates)
@@ -158,8 +158,9 @@ def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm], ring_lane_width
     for street in plan.streets:
         for arm, other in ((street.start, street.end), (street.end, street.start)):
             if arm in circling or other in circling:
-                arm.lane_width = ring_lane_width
-                arm.shoulder = SHOULDER if arm in circling else arm.shoulder
+                arm.lane_width = variety.ring_lane_width
+                if arm in circling or (variety.mended and arm.shoulder < SHOULDER):
+                    arm.shoulder = SHOULDER
 
 
 def _draw_control(draws: Draws, junction: Junction, gates: list[Arm]) -> Control:

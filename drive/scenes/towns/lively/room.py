@@ -12,8 +12,9 @@ CAR_SWING = 7.5  # its front swings out by this much, over the radius of a bend
 KERB_MARGIN = 0.1  # more of it, for the whole length of a street
 BUS_ROOM = 1.6
 BUS_SWING = 24.0
-# Two cars that meet need this much between their lanes' centres, and this over the radius.
-MEETING_ROOM, MEETING_SWING = 2.35, 9.0
+# Two cars need this much between their lanes' centres, and this over the radius, to meet without
+# one of them waiting for the other.
+MEETING_ROOM, MEETING_SWING = 2.45, 13.0
 BUS_TURNING_ROOM = 2.5  # beside a lane that buses turn into
 
 

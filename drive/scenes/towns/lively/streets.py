@@ -12,7 +12,7 @@ from drive.scenes.towns.lively.layout import BIKE_SHOULDERS, BIKE_WIDTH, PARKING
 from drive.scenes.towns.lively.sides import KERB_TAPER, MIN_STEP, Knot, Side, overlaps
 from drive.scenes.towns.lively.turns import LEFT_POCKET, Way, exits
 from drive.scenes.towns.network import Code, Network, length_of
-from drive.scenes.towns.plan import Arm, Junction
+from drive.scenes.towns.plan import Arm, Junction, NoRoomError
 
 MIN_POCKET = 26.0  # with its taper
 MAX_TAPER = 26.0
@@ -122,6 +122,8 @@ def _pave_kerb(network: Network, side: Side) -> None:
     if end.right_pocket:
         last = _pocket_knots(side, end.right_pocket, kerb, end.kerb_in - kerb, side.length)
     elif end.shoulder != side.shoulder:
+        if end.slip_in:  # it begins where the kerb would step aside
+            raise NoRoomError
         last.insert(0, (side.length - KERB_TAPER, kerb))
     knots = first
     for gap_start, gap_end in sorted(side.kerb_gaps):

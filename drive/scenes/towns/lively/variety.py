@@ -27,13 +27,15 @@ class Variety(NamedTuple):
     shortest_street: float = 30.0  # from one junction's end to the next one's
     wander: float = 12.0  # how far a row or a column may leave its straight line
     tight_corners: float = 0.0  # share of the small junctions whose kerbs leave no room to spare
-    minds_corners: bool = False  # the ways through a junction allow for acute corners
     odd_junctions: float = 0.0  # share with an arm that is skewed or out of line
     sharp_bends: float = 0.0  # share of the small streets' bends
     doglegs: float = 0.0  # share of the long small streets
     inner_radius: float = 16.0  # the least of a small street's kerb
     linked_lights: float = 0.0  # lights at both ends of a shorter street share one plan
     left_hand: bool = False
+    # Version 1 rarely meets an acute corner, or a slip road beside a kerb that steps aside, and it
+    # paves those badly.
+    mended: bool = False
 
 
 def draw_variety(draws: Draws) -> Variety:
@@ -53,11 +55,11 @@ def draw_variety(draws: Draws) -> Variety:
         shortest_street=18.0,
         wander=(12.0 - 6.0 * cramped) * grown,
         tight_corners=draws.uniform(0.3, 1.0),
-        minds_corners=True,
         odd_junctions=0.1 + 0.8 * grown,
         sharp_bends=0.5 + 0.4 * cramped,
         doglegs=0.25 * grown * grown,
         inner_radius=4.0,
         linked_lights=75.0,
         left_hand=draws.chance(LEFT_HAND_SHARE),
+        mended=True,
     )
