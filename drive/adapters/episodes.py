@@ -9,6 +9,7 @@ import numpy as np
 
 from drive._core import STATS, Simulation, last_episodes
 from drive.config.env import EnvConfig
+from drive.config.town_sources import names_towns, spelt_out
 from drive.env import Drive, Flags, Floats
 from drive.errors import ConfigError
 
@@ -36,7 +37,8 @@ def with_fixed(settings: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[st
 
 def ego_car(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Keywords for a `Drive` with one row. Towns have no logs, so there the traffic is reactive."""
-    traffic = {"traffic": "idm"} if settings.get("map_dir") is None else {}
+    map_dir = settings.get("map_dir")
+    traffic = {"traffic": "idm"} if map_dir is None or names_towns(spelt_out(map_dir)) else {}
     return with_fixed(traffic | dict(settings), ONE_CAR)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from drive.cli.options import add_common_arguments, counted, given_settings, positive, print_result
 from drive.config.env import EnvConfig
+from drive.config.town_sources import paths_of
 from drive.errors import ConfigError
 from drive.scenes.convert import HELD_OUT_SHARE, convert
 from drive.scenes.survey import Failure
@@ -76,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
 def _paths(map_dir: Any) -> list[str]:
     if isinstance(map_dir, Mapping):
         tell("drive: note: a pack does not hold the weights of map_dir")
-    return [map_dir] if isinstance(map_dir, str) else list(map_dir)
+    return paths_of(map_dir, "convert")
 
 
 def _report(failure: Failure) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config.env import EnvConfig
+from drive.config.town_sources import paths_of
 from drive.errors import ConfigError
 from drive.inventory import take_inventory
 
@@ -24,10 +25,9 @@ def run(args: argparse.Namespace) -> int:
     config = EnvConfig.from_mapping(given_settings(args)["env"])
     if args.path is None and config.map_dir is None:
         raise ConfigError("name a scene file, a folder or a pack: drive info PATH")
-    paths: Any = config.map_dir if args.path is None else args.path
-    report = take_inventory(
-        [paths] if isinstance(paths, str) else list(paths), config, args.workers
-    )
+    given: Any = config.map_dir
+    paths = paths_of(given, "info") if args.path is None else [args.path]
+    report = take_inventory(paths, config, args.workers)
     print_result(args, report, _summary(report))
     return 1 if report["failed"] else 0
 

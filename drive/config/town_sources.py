@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, TypeGuard
 
 from drive.errors import ConfigError
@@ -40,3 +41,11 @@ def town_source(name: str) -> TownSource:
             f"write ./{name}"
         )
     return TownSource(match["style"], int(match["count"]) if match["count"] else None)
+
+
+def paths_of(map_dir: str | Iterable[str], command: str) -> list[str]:
+    """The sources of `map_dir`, for a command that reads files and generates nothing."""
+    paths = [map_dir] if isinstance(map_dir, str) else list(map_dir)
+    if any(map(names_towns, paths)):
+        raise ConfigError(f"drive {command} reads files: leave the generated towns out of map_dir")
+    return paths

@@ -35,7 +35,8 @@ def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
 @pytest.mark.parametrize("style", ["plain", "lively"])
 def test_the_bundled_policy_keeps_to_the_rules_for_a_minute(style):
     minute = {"goal_behavior": "new_goal", "episode_length": 600, "town_style": style}
-    result = evaluate("pretrained", map_seed=1, num_maps=8, **minute).summary()
+    towns = {"map_seed": 1, "num_maps": 8, "town_version": 1}  # the kind that it was trained in
+    result = evaluate("pretrained", **towns, **minute).summary()
     assert result["distance"] > 300
     # Eight towns are a small sample, so the bound is wider than the rates in docs/training.md.
     assert max(result[f"{kind}_rate"] for kind in ("collision", "offroad", "red_light")) < 0.05

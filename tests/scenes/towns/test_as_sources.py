@@ -111,6 +111,12 @@ def test_flags_take_the_names(capsys):
     assert json.loads(capsys.readouterr().out)["scenes"] == 3
 
 
+@pytest.mark.parametrize("words", ["info", "convert --out new.pack"])
+def test_commands_that_read_files_say_so(words, capsys):
+    assert main([*words.split(), "--map-dir", "ring.pack", "--map-dir", "towns"]) != 0
+    assert "reads files: leave the generated towns out" in capsys.readouterr().err
+
+
 def test_a_town_answers_to_its_seed_and_index():
     env = Drive(num_maps=2, scene_weights={"town-0-0": 0}, **SMALL | {"num_agents": 64})
     env.reset()
