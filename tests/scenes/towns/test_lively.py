@@ -129,9 +129,9 @@ def test_each_guarantee_notices_damage(damage, guarantee):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ((0, 0, 3), "849c7ae88d7b33fc"),
+        ((0, 0, 3), "9b90ea6a9933912f"),
         ((0, 3, 3), "1a388a13d60e2ffb"),
-        ((2**70, 9, 5), "7f10dfb4f89f96ee"),
+        ((2**70, 9, 5), "428aab054468e4b9"),
     ],
 )
 def test_a_lively_town_has_the_same_bytes_everywhere(arguments, expected):

@@ -40,8 +40,8 @@ def pave_lively_town(variety: Variety, draws: Draws, size: int, with_highway: bo
     if highway:
         pave_highway(network, highway)
     ground = Ground(network.kerbs())
-    for street, side in sorted(zip(plan.streets, streets, strict=True), key=lambda s: s[0].strays):
-        ground.add_street(side, street.strays)
+    for planned, side in sorted(zip(plan.streets, streets, strict=True), key=lambda s: s[0].strays):
+        ground.add_street(side, planned.strays)
     ground.add_junctions(plan.junctions)
     arriving = {side.end: side for street in streets for side in (street, street.opposite)}
     cycles = []
@@ -60,7 +60,7 @@ def pave_lively_town(variety: Variety, draws: Draws, size: int, with_highway: bo
     spurs: list[Road] = []
     obstacles = []
     for street in draws.shuffled(streets):
-        if obstacle := draw_obstacle(draws, street):
+        if obstacle := draw_obstacle(draws, street, variety.queue_room):
             obstacles.append(obstacle)
         spurs += open_entrances(network, draws, ground, street)
         pave_street(network, draws, street, passing=obstacle is not None)

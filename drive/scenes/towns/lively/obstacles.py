@@ -28,12 +28,14 @@ class Obstacle(NamedTuple):
     things: list[Parked]
 
 
-def draw_obstacle(draws: Draws, street: Side) -> Obstacle | None:
+def draw_obstacle(draws: Draws, street: Side, queue_room: float) -> Obstacle | None:
     """Perhaps something in an outer lane, which is then cut before and after it."""
     side = draws.pick((street, street.opposite))
     works = side.lanes > 1 and draws.chance(0.55)
     length = draws.uniform(23.0, 36.0) if works else 14.0
     low, high = side.free_stretch(RUN_UP, inner_lane=side.lanes == 1)
+    if side.lanes == 1:  # the oncoming queue for the junction must not bar the way round
+        low = max(low, queue_room)
     start = draws.uniform(low, high - length)
     span = start, start + length
     if (

@@ -31,6 +31,7 @@ class Variety(NamedTuple):
     sharp_bends: float = 0.0  # share of the small streets' bends
     doglegs: float = 0.0  # share of the long small streets
     inner_radius: float = 16.0  # the least of a small street's kerb
+    queue_room: float = 0.0  # from a junction to an obstacle in a small street
     linked_lights: float = 0.0  # lights at both ends of a shorter street share one plan
     left_hand: bool = False
     # Version 1 rarely meets an acute corner, or a slip road beside a kerb that steps aside, and it
@@ -59,6 +60,7 @@ def draw_variety(draws: Draws) -> Variety:
         sharp_bends=0.5 + 0.4 * cramped,
         doglegs=0.25 * grown * grown,
         inner_radius=4.0,
+        queue_room=70.0,
         linked_lights=75.0,
         left_hand=draws.chance(LEFT_HAND_SHARE),
         mended=True,
