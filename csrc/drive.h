@@ -240,7 +240,7 @@ typedef struct DriveConfig {
     bool continuous, observe_lanes, observe_time;
     bool float16; // observations are rounded to it
     bool reactive_traffic, lane_changes, lively, area_rule;
-    float blind_traffic, braking_traffic;
+    float blind_traffic, braking_traffic, blind_pedestrians;
     int32_t ray_partners, max_partners, max_roads, max_controls;
     int32_t control_mode;                                        // DriveControlMode
     int32_t goal_behavior, collision_behavior, offroad_behavior; // DriveBehavior
@@ -352,9 +352,31 @@ typedef struct DrivePolicy {
     bool mirror; // it is also asked about the mirrored world
 } DrivePolicy;
 
-// A copy of the policy takes the place of the reactive driver in the traffic's cars.
-// Call it once, before any world is staged.
-DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *policy);
+// A copy of a policy, laid out for the kernel. It never changes, so simulations may share it.
+typedef struct DriveNetwork DriveNetwork;
+
+// The policy's config must have the `dt` of the simulations that use it.
+DriveStatus drive_network_create(const DrivePolicy *policy, DriveNetwork **network);
+void drive_network_destroy(DriveNetwork *network);
+
+// One of those who may drive a car of the traffic.
+typedef struct DriveOpponent {
+    const DriveNetwork *network; // NULL in the first opponent only, which is the reactive driver
+    float share;                 // of the cars that start from now on
+} DriveOpponent;
+
+// The array and its networks must stay as they are for as long as a simulation has them.
+typedef struct DrivePool {
+    const DriveOpponent *opponents;
+    int32_t count;
+} DrivePool;
+
+// Replaces the pool, which at first holds only the reactive driver. A car that had opponent `i` of
+// the old pool has opponent `successors[i]` of the new one.
+DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *successors);
+
+// For each opponent of the pool, whether a car that is now present has it.
+void drive_sim_opponents_in_use(const DriveSim *sim, bool *in_use);
 
 // Takes over the settings that may change between steps. Those of spawning act from the next spawn.
 void drive_sim_configure(DriveSim *sim, const DriveConfig *config);
@@ -569,5 +591,6 @@ typedef struct DriveColumn {
 } DriveColumn;
 
 // Fills the staged worlds from a column of any origin for each state field, checks them, and only
-// then switches to them. If a single field is at fault, `bad_field` is set to it.
-DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, const DriveField **bad_field);
+// then switches to them and to the pool. If a single field is at fault, `bad_field` is set to it.
+DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, DrivePool pool,
+                           const DriveField **bad_field);

@@ -50,6 +50,17 @@ class Rules:
     # name, unit, lowest, highest, sign in a mirrored world, levels
     def action_axes(self) -> list[tuple[str, str, float, float, int, list[float]]]: ...
 
+class Network:
+    def __init__(
+        self,
+        rules: Rules,
+        layers: Sequence[tuple[NDArray[np.float32], NDArray[np.float32]]],
+        mirror: bool,
+    ) -> None: ...
+
+class OpponentTable:
+    def __init__(self, networks: Sequence[Network], shares: Sequence[float]) -> None: ...
+
 class Simulation:
     tick: int
     @property
@@ -57,12 +68,8 @@ class Simulation:
     @property
     def simd(self) -> str: ...
     def __init__(self, rules: Rules, buffers: Mapping[str, NDArray[Any]], simd: int) -> None: ...
-    def set_traffic(
-        self,
-        rules: Rules,
-        layers: Sequence[tuple[NDArray[np.float32], NDArray[np.float32]]],
-        mirror: bool,
-    ) -> None: ...
+    def set_pool(self, table: OpponentTable, successors: Sequence[int]) -> None: ...
+    def opponents_in_use(self) -> list[bool]: ...
     def configure(self, rules: Rules) -> None: ...
     def reset(self, groups: Sequence[Sequence[_World]], tick: int) -> None: ...
     def step(
@@ -94,6 +101,7 @@ class Simulation:
         actor_counts: Sequence[int],
         columns: dict[str, bytes],
         rules: Rules,
+        table: OpponentTable,
     ) -> None: ...
 
 # Both are for simulations of one row each.

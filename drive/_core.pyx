@@ -303,10 +303,51 @@ cdef class Rules:
 
 
 @cython.final
+cdef class Network:
+    """A trained MLP as the core runs it."""
+
+    cdef DriveNetwork *network
+    cdef object __weakref__
+
+    def __cinit__(self, Rules rules not None, layers, bint mirror):
+        cdef const float[:, ::1] weights
+        cdef const float[::1] biases
+        memory = bytearray(len(layers) * sizeof(DriveLayer))
+        cdef DriveLayer *given = <DriveLayer *>address(memory)
+        for i, (weights, biases) in enumerate(layers):
+            if biases.shape[0] != weights.shape[1]:
+                raise ValueError("a layer must have a bias for each output")
+            given[i] = DriveLayer(weights.shape[0], weights.shape[1], &weights[0, 0], &biases[0])
+        cdef DrivePolicy policy = DrivePolicy(&rules.config, given, len(layers), mirror)
+        check(drive_network_create(&policy, &self.network))
+
+    def __dealloc__(self):
+        drive_network_destroy(self.network)
+
+
+@cython.final
+cdef class OpponentTable:
+    """The reactive driver and then the networks, with a share for each of them."""
+
+    cdef DrivePool pool
+    cdef object networks, memory
+
+    def __cinit__(self, networks, shares):
+        self.networks = tuple(networks)
+        self.memory = bytearray((1 + len(self.networks)) * sizeof(DriveOpponent))
+        cdef DriveOpponent *opponents = <DriveOpponent *>address(self.memory)
+        opponents[0] = DriveOpponent(NULL, shares[0])
+        for i, network in enumerate(self.networks, 1):
+            opponents[i] = DriveOpponent((<Network?>network).network, shares[i])
+        self.pool = DrivePool(opponents, 1 + len(self.networks))
+
+
+@cython.final
 cdef class Simulation:
     cdef DriveSim *sim
     cdef DriveConfig config
     cdef object buffers
+    cdef OpponentTable table
     cdef list groups  # the running worlds, for their maps
     cdef object retired  # the worlds that the last resample replaced, for their final frames
     cdef public int64_t tick  # kept here, so that `step_all` need touch no Python object
@@ -316,6 +357,7 @@ cdef class Simulation:
     def __cinit__(self, Rules rules not None, buffers, DriveSimd simd):
         self.config = rules.config
         self.buffers = {name: memoryview(array) for name, array in buffers.items()}
+        self.table = OpponentTable((), [1])
         self.groups = [()] * self.config.resample_groups
         size = drive_observation_size(&self.config)
         dtype, given = "float16" if self.config.float16 else "float32", buffers["observations"]
@@ -365,17 +407,17 @@ cdef class Simulation:
     def simd(self):
         return drive_sim_instruction_set(self.sim).decode()
 
-    def set_traffic(self, Rules rules not None, layers, bint mirror):
-        cdef const float[:, ::1] weights
-        cdef const float[::1] biases
-        memory = bytearray(len(layers) * sizeof(DriveLayer))
-        cdef DriveLayer *given = <DriveLayer *>address(memory)
-        for i, (weights, biases) in enumerate(layers):
-            if biases.shape[0] != weights.shape[1]:
-                raise ValueError("a layer must have a bias for each output")
-            given[i] = DriveLayer(weights.shape[0], weights.shape[1], &weights[0, 0], &biases[0])
-        cdef DrivePolicy policy = DrivePolicy(&rules.config, given, len(layers), mirror)
-        check(drive_sim_set_traffic(self.idle(), &policy))
+    def set_pool(self, OpponentTable table not None, successors):
+        numbers = np.ascontiguousarray(successors, np.int32)
+        if numbers.shape != (self.table.pool.count,):
+            raise ValueError("each opponent must have a successor")
+        check(drive_sim_set_pool(self.idle(), table.pool, <int32_t *>address(numbers)))
+        self.table = table
+
+    def opponents_in_use(self):
+        in_use = np.empty(self.table.pool.count, np.bool_)
+        drive_sim_opponents_in_use(self.idle(), address(in_use))
+        return in_use.tolist()
 
     def configure(self, Rules rules not None):
         drive_sim_configure(self.idle(), &rules.config)
@@ -514,7 +556,14 @@ cdef class Simulation:
             drive_sim_save(self.sim, &fields.at[i], <char *>column)
         return columns
 
-    def load(self, groups, actor_counts, dict columns not None, Rules rules not None):
+    def load(
+        self,
+        groups,
+        actor_counts,
+        dict columns not None,
+        Rules rules not None,
+        OpponentTable table not None,
+    ):
         cdef const DriveField *bad = NULL
         memory = bytearray(len(STATE_COLUMNS) * sizeof(DriveColumn))
         cdef DriveColumn *given = <DriveColumn *>address(memory)
@@ -522,11 +571,11 @@ cdef class Simulation:
             column = columns.get(name)
             given[i] = DriveColumn(address(column), len(column or b""))
         self.stage_all(groups, iter(actor_counts))
-        cdef DriveStatus status = drive_sim_load(self.idle(), given, &bad)
+        cdef DriveStatus status = drive_sim_load(self.idle(), given, table.pool, &bad)
         if bad:
             raise ValueError(f"its {bad.name.decode()} has the wrong size or is out of range")
         check(status)
-        self.groups = list(groups)
+        self.groups, self.table = list(groups), table
         self.changes += 1
         self.configure(rules)
 

@@ -92,7 +92,7 @@ cdef extern from "drive.h" nogil:
         bint continuous, observe_lanes, observe_time
         bint float16
         bint reactive_traffic, lane_changes, lively, area_rule
-        float blind_traffic, braking_traffic
+        float blind_traffic, braking_traffic, blind_pedestrians
         int32_t ray_partners, max_partners, max_roads, max_controls
         int32_t control_mode, goal_behavior, collision_behavior, offroad_behavior
         float goal_radius, random_spawn, min_goal_distance, max_goal_distance, goal_scatter
@@ -133,6 +133,17 @@ cdef extern from "drive.h" nogil:
         const DriveLayer *layers
         int32_t layer_count
         bint mirror
+
+    ctypedef struct DriveNetwork:
+        pass
+
+    ctypedef struct DriveOpponent:
+        const DriveNetwork *network
+        float share
+
+    ctypedef struct DrivePool:
+        const DriveOpponent *opponents
+        int32_t count
 
     ctypedef struct DriveLane:
         int32_t point_count, exit_count
@@ -226,7 +237,10 @@ cdef extern from "drive.h" nogil:
     )
     void drive_sim_destroy(DriveSim *sim)
     const char *drive_sim_instruction_set(const DriveSim *sim)
-    DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *policy)
+    DriveStatus drive_network_create(const DrivePolicy *policy, DriveNetwork **network)
+    void drive_network_destroy(DriveNetwork *network)
+    DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *successors)
+    void drive_sim_opponents_in_use(const DriveSim *sim, void *in_use)
     void drive_sim_configure(DriveSim *sim, const DriveConfig *config)
     DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, int count)
     DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick)
@@ -252,5 +266,5 @@ cdef extern from "drive.h" nogil:
     size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field)
     void drive_sim_save(const DriveSim *sim, const DriveField *field, void *column)
     DriveStatus drive_sim_load(
-        DriveSim *sim, const DriveColumn *columns, const DriveField **bad_field
+        DriveSim *sim, const DriveColumn *columns, DrivePool pool, const DriveField **bad_field
     )

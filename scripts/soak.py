@@ -101,7 +101,8 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         settings |= {"max_partners": 63, "max_roads": 200, "max_controls": 16}
     if draws.random() < 0.85:
         settings["control_mode"] = draws.choice(["control_vehicles", "control_agents"])
-    settings["traffic"] = draws.choices(["replay", "idm", "pretrained"], weights=[12, 5, 3])[0]
+    kinds = ["replay", "idm", "pretrained", {"idm": 2, "pretrained": 1}]
+    settings["traffic"] = draws.choices(kinds, weights=[12, 5, 2, 1])[0]
     return settings
 
 

@@ -162,8 +162,8 @@ typedef struct Context {
     const World *next;    // that this thread will step, or NULL
     const Row *next_rows; // of that world's simulation
     Unfetched unfetched;
-    const TrafficPolicy *traffic_policy; // or NULL
-    Scratch scratch;                     // comes last, so that the rest can be copied without it
+    DrivePool pool;
+    Scratch scratch; // comes last, so that the rest can be copied without it
 } Context;
 
 typedef void WorldTask(Context *context, World *world);

@@ -3,6 +3,8 @@
 
 #include "sim.h"
 
+static const DriveOpponent REACTIVE_DRIVER = {.share = 1};
+
 Row *new_rows(const DriveConfig *config) {
     size_t size = (size_t)config->num_agents * sizeof(Row);
     Row *rows = aligned_alloc(_Alignof(Row), size);
@@ -34,6 +36,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
         .fetching = best_fetching(),
+        .pool = {&REACTIVE_DRIVER, 1},
     };
     sim_note_parameters(sim);
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
@@ -65,7 +68,6 @@ void drive_sim_destroy(DriveSim *sim) {
     free(sim->shared.rows);
     free(sim->shared.lane_notes);
     free(sim->shared.has_final);
-    free((void *)sim->shared.traffic_policy);
     free(sim);
 }
 
@@ -113,7 +115,7 @@ Context sim_context(const DriveSim *sim, int thread) {
     return context;
 }
 
-static bool reserve_scratch(DriveSim *sim, Capacity needed) {
+bool sim_reserve_scratch(DriveSim *sim, Capacity needed) {
     if (sim->scratch && !memcmp(&needed, &sim->capacity, sizeof needed)) {
         return true;
     }
@@ -152,7 +154,7 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     size_t size =
         head + 2 * actors * sizeof(Actor) + map_align(actors * sizeof(Mind) + objects + 1);
     World *worlds = aligned_alloc(MAP_ALIGNMENT, size);
-    if (!worlds || !reserve_scratch(sim, needed)) {
+    if (!worlds || !sim_reserve_scratch(sim, needed)) {
         free(worlds);
         return DRIVE_NO_MEMORY;
     }
@@ -168,7 +170,6 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
                             .hidden = next_flag,
                             .first_row = first_row + used_rows,
                             .group = group,
-                            .learned_traffic = sim->shared.traffic_policy != NULL,
                             .rows_marked = true};
         populate_world(&sim->config, &plans[i], &worlds[i]);
         next_actor += worlds[i].actor_count;

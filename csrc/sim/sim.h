@@ -14,7 +14,7 @@ typedef struct Group {
 typedef struct Capacity {
     int32_t slots, actors, lanes;
     int32_t unrounded;                 // floats of an observation, under float16
-    int32_t widest_layer, road_choice; // of the traffic's policy, in floats and in bytes
+    int32_t widest_layer, road_choice; // of the pool's networks, in floats and in bytes
 } Capacity;
 
 struct DriveSim {
@@ -57,6 +57,15 @@ static inline void *carve(unsigned char *block, size_t *used, size_t count, size
 
 // Zeroed, or NULL without memory.
 Row *new_rows(const DriveConfig *config);
+
+// Lets each thread's scratch memory hold so much. False if there is no memory for that.
+bool sim_reserve_scratch(DriveSim *sim, Capacity needed);
+
+// Checks a pool, and reserves the scratch memory that its networks need.
+DriveStatus sim_make_room_for_pool(DriveSim *sim, DrivePool pool);
+
+// Whether a pool has the opponent of every car in a world.
+bool pool_fits(DrivePool pool, const World *world);
 
 Context sim_context(const DriveSim *sim, int thread);
 

@@ -109,7 +109,7 @@ static bool load_column(const DriveSim *sim, Records staged, const DriveField *f
     return !visit_all(sim, staged, cursor).refused;
 }
 
-static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *columns,
+static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *columns, DrivePool pool,
                                const DriveField **bad_field) {
     DriveFields fields = drive_state_fields();
     for (int i = 0; i < fields.count; i++) {
@@ -120,24 +120,26 @@ static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *colu
     }
     FOR_EACH_WORLD (world, sim, sim->staged) {
         link_actors(world);
-        if (!adopt_actors(&sim->config, world)) {
+        if (!adopt_actors(&sim->config, world) || !pool_fits(pool, world)) {
             return DRIVE_BAD_STATE;
         }
     }
-    return sim_ready(sim);
+    DriveStatus status = sim_make_room_for_pool(sim, pool);
+    return status ? status : sim_ready(sim);
 }
 
-DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns,
+DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, DrivePool pool,
                            const DriveField **bad_field) {
     Row *rows = new_rows(&sim->config);
     *bad_field = NULL;
-    DriveStatus status = rows ? load_staged(sim, rows, columns, bad_field) : DRIVE_NO_MEMORY;
+    DriveStatus status = rows ? load_staged(sim, rows, columns, pool, bad_field) : DRIVE_NO_MEMORY;
     if (status) {
         free(rows);
         return status;
     }
     free(sim->shared.rows);
     sim->shared.rows = rows;
+    sim->shared.pool = pool;
     for (int group = 0; group < sim->config.resample_groups; group++) {
         sim_switch(sim, group);
     }

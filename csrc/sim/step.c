@@ -190,6 +190,7 @@ void drive_sim_configure(DriveSim *sim, const DriveConfig *config) {
     sim->config.traffic_per_world = config->traffic_per_world;
     sim->config.blind_traffic = config->blind_traffic;
     sim->config.braking_traffic = config->braking_traffic;
+    sim->config.blind_pedestrians = config->blind_pedestrians;
     sim->config.min_goal_distance = config->min_goal_distance;
     sim->config.max_goal_distance = config->max_goal_distance;
     sim->config.goal_scatter = config->goal_scatter;

@@ -15,7 +15,7 @@ typedef enum Controller {
     BY_ACTIONS = 0, // The caller's actions.
     BY_ADVICE = 1,  // The caller's actions, which are those of the reactive driver (advice.c).
     BY_DRIVER = 2,  // The reactive driver.
-    BY_NETWORK = 3, // The trained policy of the traffic.
+    BY_NETWORK = 3, // A trained policy of the pool of opponents.
     BY_WALKER = 4,  // The pedestrians' rules.
     CONTROLLER_COUNT,
 } Controller;

@@ -1,10 +1,10 @@
-// What a car that a network drives remembers from step to step.
+// Which network drives a car, and what the car then remembers from step to step.
 #pragma once
 
 #include <stdint.h>
 
 typedef struct Learner {
-    int32_t opponent;     // Which of the traffic's opponents it drew. 0 is the reactive driver.
+    int32_t opponent;     // Its place in the pool of opponents, where 0 is the reactive driver.
     int32_t wrecked;      // It has crashed, and is coming to a halt.
     int32_t has_won_goal; // It has reached a goal since it appeared.
 } Learner;

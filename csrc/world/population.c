@@ -259,7 +259,7 @@ void link_actors(World *world) {
     }
 }
 
-static bool controller_fits(const World *world, const Actor *actor) {
+static bool controller_fits(const Actor *actor) {
     if (has_row(actor)) {
         return actor->role == ROLE_CAR &&
                (actor->controller == BY_ACTIONS || actor->controller == BY_ADVICE);
@@ -268,7 +268,7 @@ static bool controller_fits(const World *world, const Actor *actor) {
         return actor->controller == BY_WALKER;
     }
     return actor->controller == BY_DRIVER ||
-           (actor->controller == BY_NETWORK && world->learned_traffic);
+           (actor->controller == BY_NETWORK && own_controller(actor) == BY_NETWORK);
 }
 
 static bool mind_fits(const World *world, const Actor *actor) {
@@ -285,7 +285,7 @@ static bool actor_fits(const World *world, const Actor *actor) {
            actor->object < world->map->header.count.objects && actor->steps <= world->state.clock &&
            (actor->role == ROLE_CAR || world->spawned) &&
            (actor->status != ACTOR_REPLAYED || is_logged_traffic(actor)) &&
-           controller_fits(world, actor) && mind_fits(world, actor);
+           controller_fits(actor) && mind_fits(world, actor);
 }
 
 bool adopt_actors(const DriveConfig *config, World *world) {

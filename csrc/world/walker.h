@@ -10,6 +10,7 @@ typedef struct Walker {
     int32_t target;    // The point of the walkway that it is making for.
     int32_t backwards; // It walks from the walkway's end to its start.
     int32_t at_kerb;   // It has reached the kerb, and not yet stepped off it.
+    int32_t is_blind;  // It steps out without looking at the cars or their lights.
     float speed;       // In m/s, while it walks.
     float waited;      // Seconds since it last took a step.
 } Walker;
@@ -22,6 +23,7 @@ typedef struct Walker {
     X("target",    INT32,   target,    WALKWAY_START, WALKWAY_END, WALKWAY_START) \
     X("backwards", INT32,   backwards, FLAG, 0) \
     X("at_kerb",   INT32,   at_kerb,   FLAG, 0) \
+    X("is_blind",  INT32,   is_blind,  FLAG, 0) \
     X("speed",     FLOAT32, speed,     0, 10, 0) \
     X("waited",    FLOAT32, waited,    0, 1e12, 0)
 // clang-format on

@@ -28,16 +28,15 @@ typedef struct World {
     Actor *actors;   // the agents, then the traffic
     uint8_t *hidden; // [objects], whether its log is left out, as where an actor stands in
     int32_t rows, actor_count, first_row;
-    int32_t group;        // of worlds that resample together
-    int32_t index;        // among the worlds of all groups
-    int32_t scene;        // as its plan has it
-    int32_t time_limit;   // steps after which a run is cut
-    bool spawned;         // Agents are placed on lanes. Of the log, the parked and scripted remain.
-    bool only_parked;     // Nothing of the log moves here.
-    bool learned_traffic; // A trained policy drives the cars that have no row.
-    bool reports;         // The last step filled `report`.
-    bool rows_marked;     // One of its rows may hold events, or be marked `just_ended`.
-    bool has_final;       // The last step filled `final`.
+    int32_t group;      // of worlds that resample together
+    int32_t index;      // among the worlds of all groups
+    int32_t scene;      // as its plan has it
+    int32_t time_limit; // steps after which a run is cut
+    bool spawned;       // Agents are placed on lanes. Of the log, the parked and scripted remain.
+    bool only_parked;   // Nothing of the log moves here.
+    bool reports;       // The last step filled `report`.
+    bool rows_marked;   // One of its rows may hold events, or be marked `just_ended`.
+    bool has_final;     // The last step filled `final`.
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
     WorldState state;
     Mind *minds; // [actor_count]

@@ -15,6 +15,7 @@ from drive.adapters import episodes
 from drive.adapters.info_types import Objects, SceneId
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
+from drive.env.traffic import with_files_read
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
 from drive.vector.recipe import Recipe
@@ -156,6 +157,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         return [getattr(drive, name) for drive in self.drives]
 
     def _assign_all(self, name: str, value: Any) -> None:
+        value = with_files_read(name, value)
         for drive in self.drives:  # Their other settings may differ, so each has its say first.
             drive._config.assign(name, value)
         for drive in self.drives:

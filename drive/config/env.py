@@ -18,7 +18,7 @@ from drive._core import PARAMETERS
 from drive.config import pufferdrive
 from drive.config.fields import Settings, check_number, setting, unknown
 from drive.config.town_sources import MOST_SCENES, names_towns, spelt_out, town_source
-from drive.config.traffic import check_traffic
+from drive.config.traffic import Traffic, check_traffic
 from drive.errors import ConfigError
 from drive.files import user_path
 from drive.scenes.scene import Scene
@@ -240,9 +240,11 @@ class EnvConfig(Settings):
     offroad_behavior: Incident = setting("ignore", "What happens on leaving the road")
     offroad_rule: Literal["edge", "area"] = setting("area", "What counts as leaving the road")
     goal_radius: float = setting(2.0, "Metres within which a goal is reached", 0.01, 1e3, live=True)
-    traffic: str = setting(
+    traffic: Traffic = setting(
         "replay",
-        "Who drives the other vehicles: `replay`, `idm`, `pretrained`, or a trained MLP's path",
+        "Who drives the other vehicles: `replay`, or else `idm`, `pretrained`, a trained MLP's "
+        "path, or a table of these and their weights",
+        live=True,
         convert=check_traffic,
     )
     lane_changes: bool = setting(True, "Routes and the reactive driver may change lanes")
@@ -251,6 +253,9 @@ class EnvConfig(Settings):
     )
     braking_traffic: float = setting(
         0.0, "Share of the reactive traffic that brakes at random", 0.0, 1.0, live=True
+    )
+    blind_pedestrians: float = setting(
+        0.0, "Share of a lively world's pedestrians who cross without looking", 0.0, 1.0, live=True
     )
 
     random_spawn: float = setting(
@@ -348,7 +353,7 @@ class EnvConfig(Settings):
 
     @classmethod
     def parse(cls, name: str, text: str) -> Any:
-        if name == "map_dir" and text.startswith(("[", "{")):  # several sources, as in TOML
+        if name in ("map_dir", "traffic") and text.startswith(("[", "{")):  # several, as in TOML
             with contextlib.suppress(tomllib.TOMLDecodeError):
                 return tomllib.loads(f"value = {text}")["value"]
         return super().parse(name, text)
@@ -362,7 +367,12 @@ class EnvConfig(Settings):
             raise StructuralSettingError(f"{name} is structural: make a new env to change it")
         if name in self.conditioning:
             raise ConfigError(f"{name} is drawn per episode: assign fixed_conditioning instead")
-        return self.replace(**{name: value})
+        config = self.replace(**{name: value})
+        if (config.traffic == "replay") != (self.traffic == "replay"):
+            raise StructuralSettingError(
+                "whether traffic is 'replay' is structural: make a new env to change it"
+            )
+        return config
 
 
 class StructuralSettingError(ConfigError, AttributeError):

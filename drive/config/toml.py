@@ -11,7 +11,7 @@ import tomli_w
 
 from drive.config.fields import unknown
 from drive.config.town_sources import names_towns, spelt_out
-from drive.config.traffic import TRAFFIC_NAMES
+from drive.config.traffic import TRAFFIC_NAMES, with_each_policy
 from drive.errors import ConfigError
 from drive.files import atomic_write, user_path
 from drive.files.migration import Migrations, latest_version, migrate
@@ -46,8 +46,10 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
     env = tables["env"]
     if "map_dir" in env:
         env["map_dir"] = _beside(path, env["map_dir"], towns=True)
-    if env.get("traffic", "replay") not in TRAFFIC_NAMES:
-        env["traffic"] = _beside(path, env["traffic"])
+    if isinstance(traffic := env.get("traffic"), str | dict):
+        env["traffic"] = with_each_policy(
+            traffic, lambda name: name if name in TRAFFIC_NAMES else _beside(path, name)
+        )
     return tables
 
 

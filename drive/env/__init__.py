@@ -13,6 +13,7 @@ from drive._core import REWARD_TERMS
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number, unknown
 from drive.config.tables import ReadOnlyTable
+from drive.config.traffic import as_named
 from drive.env.actions import action_space
 from drive.env.arguments import reset_arguments, state_changes
 from drive.env.buffers import as_actions, make_buffers
@@ -22,7 +23,7 @@ from drive.env.lane_graph import lane_graph
 from drive.env.layout import observation_layout, observation_space
 from drive.env.pool import open_pool
 from drive.env.timing import Timing
-from drive.env.traffic import with_traffic_read
+from drive.env.traffic import with_files_read, with_traffic_read
 from drive.errors import ConfigError
 from drive.puffer import EnvBase
 from drive.scenes.scene import Scene
@@ -322,13 +323,13 @@ class Drive(EnvBase):
         value = getattr(self._config, name)
         if value is None and name in Timing._fields:
             return getattr(self._open().timing, name)
-        if isinstance(value, str):
-            return str(value)  # without the weights that `traffic` may hold
+        if name == "traffic":
+            value = as_named(value)
         return ReadOnlyTable(name, value) if isinstance(value, Mapping) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in EnvConfig.fields() and "_config" in vars(self):
-            config = self._config.assign(name, value)
+            config = self._config.assign(name, with_files_read(name, value))
             self._open().configure(config)
             name, value = "_config", config
         elif name not in vars(self) and not hasattr(getattr(type(self), name, None), "__set__"):

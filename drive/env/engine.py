@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from drive._core import REWARD_TERMS, SIMD_CHOICES, Rules, Simulation
 from drive.config.env import EnvConfig
-from drive.config.traffic import LearnedTraffic
+from drive.config.traffic import Traffic, same_traffic
 from drive.env.identity import identify, same_scenes
+from drive.env.opponents import Opponents
 from drive.env.pool import Pool
 from drive.env.sampler import (
     Odds,
@@ -22,11 +23,10 @@ from drive.env.sampler import (
 )
 from drive.env.stagger import stagger_tick, staggers_at_reset
 from drive.env.timing import timing_of
-from drive.env.traffic import rules_of_traffic
 from drive.errors import ConfigError, FormatError, SceneError
 from drive.storage import snapshot_v1
 from drive.storage.released_settings import RELEASED_DEFAULTS
-from drive.storage.snapshot import Snapshot, stored_settings, traffic_digest
+from drive.storage.snapshot import Snapshot, stored_settings
 
 _DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_per_world")
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
@@ -54,8 +54,8 @@ class Engine:
         self.timing = timing_of(config, pool)
         self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
         self.core = Simulation(Rules(config, self.timing), buffers, _simd_choice())
-        if isinstance(traffic := config.traffic, LearnedTraffic):
-            self.core.set_traffic(Rules(rules_of_traffic(traffic)), traffic.layers, traffic.mirror)
+        self._opponents = Opponents("idm", [], config.dt)  # as the core begins
+        self._set_traffic(config.traffic)
         self._sizes = group_rows(config)
         self._due = resample_ticks(self.timing.resample_frequency, config.resample_groups)
         self.groups: list[list[World]] = [[] for _ in self._sizes]
@@ -72,8 +72,20 @@ class Engine:
         )
         return odds if same else Odds(odds.screening, config)
 
+    def _set_traffic(self, traffic: Traffic) -> None:
+        """It also lets go of the retired opponents whose last car has left."""
+        opponents, successors = self._opponents.followed_by(traffic, self.core.opponents_in_use())
+        self.core.set_pool(opponents.table, successors)
+        self._opponents = opponents
+
+    def _release_opponents(self) -> None:
+        if self._opponents.any_retired:
+            self._set_traffic(self.config.traffic)
+
     def configure(self, config: EnvConfig) -> None:
         odds, sampler = self._odds_for(config), self.sampler
+        if not same_traffic(config.traffic, self.config.traffic):
+            self._set_traffic(config.traffic)
         self.core.configure(Rules(config))
         if odds is not sampler.odds:  # what was drawn ahead is drawn again
             self.sampler = Sampler(odds, sampler.seed, sampler.stream, sampler.position)
@@ -93,6 +105,7 @@ class Engine:
         sampler.commit(draws)
         self.sampler, self._staggers, self.groups = sampler, staggers, groups
         self.resample_count, self.started = 0, True
+        self._release_opponents()
 
     def step(
         self, actions: NDArray[Any], kinds: NDArray[np.void] | None = None
@@ -109,6 +122,7 @@ class Engine:
             infos = self.core.step(actions, tick, group, worlds, kinds)
             self.sampler.commit(draws)
             self.groups[group] = worlds
+            self._release_opponents()
             if tick == frequency:
                 self.core.tick = 0
                 self.resample_count += 1
@@ -140,21 +154,27 @@ class Engine:
             columns=self.core.save(),
             buffers=buffers,
             reward_terms=list(REWARD_TERMS),
-            traffic_digest=traffic_digest(self.config),
+            opponents=self._opponents.stored(),
             defaulted=[name for name in RELEASED_DEFAULTS if name not in chosen],
         ).encode()
 
     def restored(self, data: bytes, chosen: Set[str]) -> "Engine":
         """This engine in a snapshot's state, or a new one if the snapshot has other defaults."""
         stored = Snapshot.decode(data)
-        config, engine = stored.config_for(self.config, chosen), self
+        try:
+            opponents = self._opponents.restored(stored.traffic(), stored.opponents)
+        except FormatError:
+            raise
+        except ValueError as error:
+            raise FormatError(f"the snapshot is damaged, or of a later release: {error}") from None
+        config, engine = stored.config_for(self.config, chosen, opponents.traffic), self
         if any(getattr(config, name) != getattr(self.config, name) for name in RELEASED_DEFAULTS):
             pool = self.pool.with_town_version(config.town_version)
             engine = Engine(config, pool, self._buffers, 0, 0)
-        engine._load(stored, config)
+        engine._load(stored, config, opponents)
         return engine
 
-    def _load(self, stored: Snapshot, config: EnvConfig) -> None:
+    def _load(self, stored: Snapshot, config: EnvConfig, opponents: Opponents) -> None:
         try:
             if stored.tick >= (self.timing.resample_frequency or 2**62):
                 raise ValueError("its tick is out of range")
@@ -169,7 +189,9 @@ class Engine:
             ]
             frames = (odds.rules.start_frame(w.map, w.seed) for group in groups for w in group)
             snapshot_v1.add_start_frames(stored.columns, frames)
-            self.core.load(groups, stored.actor_counts, stored.columns, Rules(config))
+            self.core.load(
+                groups, stored.actor_counts, stored.columns, Rules(config), opponents.table
+            )
         except (FormatError, SceneError):
             raise
         except (ValueError, IndexError, OverflowError) as error:
@@ -178,6 +200,7 @@ class Engine:
             rows = buffers["truncations"] if name == "final_observations" else slice(None)
             self._buffers[name][rows] = values
         self.config, self.sampler, self.groups = config, sampler, groups
+        self._opponents = opponents
         self.core.tick, self.resample_count = stored.tick, stored.resample_count
         self._staggers, self.started = stored.staggers, stored.started
 

@@ -1,15 +1,24 @@
-"""Reading the trained policy that `traffic` names, for the core to drive with."""
+"""Reading the trained policies that `traffic` names, for the core to drive with."""
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drive.config.bundled import BUNDLED, refuse_withdrawn
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
-from drive.config.traffic import BUILT_IN_TRAFFIC, TRAFFIC_CHOICES, LearnedTraffic
+from drive.config.traffic import (
+    BUILT_IN_TRAFFIC,
+    TRAFFIC_CHOICES,
+    LearnedTraffic,
+    check_traffic,
+    with_each_policy,
+)
 from drive.env.actions import grid_shape
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, FormatError
@@ -19,10 +28,24 @@ from drive.storage.released_settings import RELEASED_DEFAULTS
 
 
 def with_traffic_read(config: EnvConfig) -> EnvConfig:
-    """`config`, with the weights of its traffic if that is a trained policy."""
-    if config.traffic in BUILT_IN_TRAFFIC or isinstance(config.traffic, LearnedTraffic):
+    """`config`, with the weights of the trained policies in its traffic."""
+    if config.traffic in BUILT_IN_TRAFFIC:
         return config
-    return config.replace(traffic=_read(config.traffic))
+    return config.replace(traffic=with_files_read("traffic", config.traffic))
+
+
+def with_files_read(name: str, value: Any) -> Any:
+    """The value to assign to a setting. Whichever envs it is passed to then get the same files."""
+    if name != "traffic":
+        return value
+    return with_each_policy(
+        check_traffic(name, value),
+        lambda policy: (
+            policy
+            if policy in BUILT_IN_TRAFFIC or isinstance(policy, LearnedTraffic)
+            else read_policy(policy)
+        ),
+    )
 
 
 def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
@@ -37,7 +60,7 @@ def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
     return config.replace(fixed_conditioning=held)
 
 
-def _read(name: str) -> LearnedTraffic:
+def read_policy(name: str) -> LearnedTraffic:
     path = BUNDLED.get(name, Path(name))
     if not path.exists():
         refuse_withdrawn(path)
@@ -54,9 +77,18 @@ def _read(name: str) -> LearnedTraffic:
         raise FormatError(f"{path}: damaged: {error}") from None
     if not all(matrix.size for matrix, _ in layers):
         raise FormatError(f"{path}: damaged: one of its layers is empty")
+    return learned_policy(name, checkpoint.meta.env, layers, checkpoint.meta.mirror)
 
+
+def learned_policy(
+    name: str,
+    settings: Mapping[str, Any],
+    layers: Iterable[tuple[NDArray[Any], NDArray[Any]]],
+    mirror: bool,
+) -> LearnedTraffic:
+    EnvConfig.check_each(settings)
     traffic = LearnedTraffic(name)
-    traffic.settings, traffic.mirror = checkpoint.meta.env, checkpoint.meta.mirror
+    traffic.settings, traffic.mirror = settings, mirror
     traffic.layers = [
         (np.ascontiguousarray(matrix, np.float32), bias.astype(np.float32))
         for matrix, bias in layers

@@ -16,8 +16,9 @@ def input_files(policies: Iterable[Policy | None], settings: Mapping[str, Any]) 
         if isinstance(policy, LoadedPolicy):
             yield from policy.files
     traffic, map_dir = settings.get("traffic", "replay"), settings.get("map_dir")
-    if traffic not in BUILT_IN_TRAFFIC and isinstance(traffic, str) and is_trained(traffic):
-        yield from run_files(traffic)
+    for name in traffic if isinstance(traffic, Mapping) else [traffic]:
+        if name not in BUILT_IN_TRAFFIC and isinstance(name, str | Path) and is_trained(name):
+            yield from run_files(name)
     for source in map_dir if isinstance(map_dir, tuple | list | dict) else [map_dir]:
         if isinstance(source, str | Path):
             yield from _scene_files(user_path(source))

@@ -11,6 +11,7 @@ import numpy as np
 from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
+from drive.config.traffic import as_named
 from drive.env import Drive
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
 from drive.env.traffic import with_traffic_read
@@ -156,7 +157,7 @@ class Player:
 def rules_of(config: EnvConfig) -> dict[str, Any]:
     """The settings that a score depends on, besides the policy's own and the path of the scenes."""
     rules = {key: value for key, value in vars(config).items() if key not in _NO_RULES}
-    return copy.deepcopy(rules | {"traffic": str(config.traffic)})
+    return copy.deepcopy(rules | {"traffic": as_named(config.traffic)})
 
 
 def describe_rules(rules: Mapping[str, Any]) -> str:

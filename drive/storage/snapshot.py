@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive._core import STATE_COLUMNS
-from drive.config.bundled import is_bundled
 from drive.config.env import LIVE_SETTINGS, MAP_SETTINGS, EnvConfig
-from drive.config.traffic import LearnedTraffic
+from drive.config.traffic import Traffic, as_named, check_traffic
 from drive.errors import ConfigError, FormatError
 from drive.files.migration import Migrations, latest_version, migrate
 from drive.storage import snapshot_v1, snapshot_v2
+from drive.storage.opponents import StoredOpponent
 from drive.storage.released_settings import RELEASED_DEFAULTS
 
 # Each takes the decoded MessagePack map, and returns it as the next version has it.
@@ -58,7 +58,7 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     columns: dict[str, bytes]  # named by csrc/world/fields.c
     buffers: dict[str, bytes]
     reward_terms: list[str]  # the columns of that buffer
-    traffic_digest: str | None = None  # learned traffic is known by its weights, not by its path
+    opponents: list[StoredOpponent] = []  # the trained ones, in the order of their numbers
     defaulted: list[str] = []  # those of RELEASED_DEFAULTS that the env left to their default
 
     def encode(self) -> bytes:
@@ -92,24 +92,24 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     def column(self, name: str, dtype: str) -> NDArray[Any]:
         return np.frombuffer(self.columns.get(name, b""), dtype)
 
-    def config_for(self, config: EnvConfig, chosen: Set[str]) -> EnvConfig:
+    def traffic(self) -> Traffic:
+        """The setting. Raises ValueError if it is damaged."""
+        value = self.settings.get("traffic", "replay")
+        check_traffic("traffic", value)
+        return value  # type: ignore[no-any-return]
+
+    def config_for(self, config: EnvConfig, chosen: Set[str], traffic: Traffic) -> EnvConfig:
         """`config` as the snapshot needs it, if that fits an env whose keywords were `chosen`.
 
         It takes the snapshot's live settings, and its defaults where neither env chose a value.
+        `traffic` is the snapshot's, with its weights.
         """
-        ours = str(config.traffic)
-        theirs = self.settings.get("traffic", "replay")
-        learned = self.traffic_digest and traffic_digest(config)
-        # The name of a bundled policy stands for the weights of the release at hand.
-        same_name = ours == theirs and is_bundled(ours)
-        if learned and learned != self.traffic_digest and not same_name:
+        if (traffic == "replay") != (config.traffic == "replay"):
             raise FormatError(
-                f"the snapshot was taken with other weights for the traffic: those that "
-                f"{theirs} had then, and not those of {ours} in this env"
+                f"the snapshot was taken with traffic={traffic!r}, not {config.traffic!r}"
             )
         try:
-            traffic = {"traffic": config.traffic} if learned else {}
-            stored = EnvConfig.from_mapping(self.settings | traffic)
+            stored = EnvConfig.from_mapping(self.settings | {"traffic": traffic})
         except ConfigError as error:
             raise FormatError(f"the snapshot is damaged, or of a later release: {error}") from None
         taken = {*LIVE_SETTINGS, *(RELEASED_DEFAULTS.keys() & self.defaulted) - chosen}
@@ -134,9 +134,5 @@ def _unwrap(data: bytes) -> tuple[int, bytes]:
 
 
 def stored_settings(config: EnvConfig) -> dict[str, Any]:
-    settings = config.to_dict() | {"traffic": str(config.traffic)}
+    settings = config.to_dict() | {"traffic": as_named(config.traffic)}
     return {k: value for k, value in settings.items() if k not in _FREE_SETTINGS}
-
-
-def traffic_digest(config: EnvConfig) -> str | None:
-    return config.traffic.digest if isinstance(config.traffic, LearnedTraffic) else None

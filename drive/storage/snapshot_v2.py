@@ -35,6 +35,8 @@ def to_version_3(fields: dict[str, Any]) -> dict[str, Any]:
                 columns[name.removesuffix(old) + new] = columns[name]
     columns["world.round.clock"] = columns["world.clock"]
     defaulted = [name for name, value in RELEASED_DEFAULTS.items() if settings[name] == value]
+    if digest := fields.get("traffic_digest"):
+        fields = fields | {"opponents": [{"name": settings["traffic"], "digest": digest}]}
     return fields | {"settings": settings, "columns": columns, "defaulted": defaulted}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import operator
 import warnings
 import weakref
 from abc import ABC, abstractmethod
@@ -16,8 +17,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from drive.config.env import LIVE_SETTINGS
 from drive.config.fields import check_number
+from drive.config.traffic import same_traffic
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
 from drive.env.arguments import RESET_OPTIONS
+from drive.env.traffic import with_files_read
 from drive.errors import ConfigError, WorkerError
 from drive.policies.action_range import checked_actions
 from drive.vector import arguments
@@ -176,6 +179,7 @@ class Vector(ForwardsSettings, ABC):
         It acts on the next step sent to each. If one env refuses it, all keep their old value.
         """
         ids, ticket = sorted(set(self._holders(key, id))), next(self._tickets)
+        value = with_files_read(key, value)
         try:
             self._each(ids, "assign", key, value, ticket)
         except Exception:
@@ -304,7 +308,8 @@ class Vector(ForwardsSettings, ABC):
         old, new = self._twin_config, self._twin._config
         self._twin_config = new
         for name in LIVE_SETTINGS:
-            if getattr(new, name) != getattr(old, name):
+            same = same_traffic if name == "traffic" else operator.eq
+            if not same(getattr(new, name), getattr(old, name)):
                 self.set_env_attr(name, getattr(new, name), id=0)
 
 

@@ -50,7 +50,8 @@ class Member:
 
     def assign(self, key: str, value: Any, ticket: int) -> None:
         """`undo` with the same `ticket` takes the assignment back."""
-        before = self.read(key)
+        # The traffic goes back to the weights that it had, whatever has become of their files.
+        before = self.env._config.traffic if key == "traffic" else self.read(key)
         if key not in EnvConfig.fields():
             if key in self._reserved:
                 raise EnvAttributeError(

@@ -49,13 +49,14 @@ CHANGES = {
     "lane_changes": (False, {"traffic": "idm"}),
     "blind_traffic": (1.0, {"traffic": "idm"}),
     "braking_traffic": (1.0, {"traffic": "idm"}),
+    "blind_pedestrians": (1.0, {"town_style": "lively"}),
     "keep_final_observations": (True, {}),
     "control_mode": ("control_sdc_only", {}),
     "goal_behavior": ("stop", {}),
     "collision_behavior": ("stop", {}),
     "offroad_behavior": ("stop", {}),
     "goal_radius": (9.0, {}),
-    "traffic": ("idm", LOGGED),
+    "traffic": ({"idm": 1, "pretrained": 1}, {"traffic": "idm"}),
     "random_spawn": (1.0, LOGGED | {"map_dir": [logged([[0, 1]], roads=ring().roads)]}),
     "min_agents_per_world": (40, {}),
     "max_agents_per_world": (20, {}),
@@ -71,7 +72,7 @@ THREADS = Path("/proc/self/task")
 SPAWNING = (
     *("scene_weights", "random_spawn", "min_agents_per_world", "max_agents_per_world"),
     *("traffic_per_world", "min_goal_distance", "max_goal_distance"),
-    *("goal_scatter", "blind_traffic", "braking_traffic"),
+    *("goal_scatter", "blind_traffic", "braking_traffic", "blind_pedestrians", "traffic"),
 )
 TESTED_APART = ("num_threads", "render_mode")
 
@@ -107,7 +108,7 @@ def test_assigning_a_live_setting_is_the_same_as_passing_it(name):
     setattr(env, name, value)
     if name in SPAWNING:
         env.reset(seed=0, options={"stagger": True})
-    assert digest(env, 25) == digest(started(**settings, **{name: value}), 25)
+    assert digest(env, 25) == digest(started(**settings | {name: value}), 25)
 
 
 def test_the_defaults_are_the_documented_ones():

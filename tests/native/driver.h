@@ -9,7 +9,7 @@
 #include "drive.h"
 
 #define VARIANTS 10
-#define FIRST_LEARNED_VARIANT 8 // from here on, an MLP drives the traffic
+#define FIRST_LEARNED_VARIANT 8 // from here on, MLPs drive some of the traffic
 #define MAX_ROWS 96
 #define GROUPS 2
 #define MAX_MAPS 8
@@ -35,6 +35,9 @@ typedef struct Run {
     DriveConfig config;
     DriveBuffers buffers;
     DriveSim *sim;
+    DriveNetwork *networks[2];
+    DriveOpponent opponents[3];
+    DrivePool pool;
     const Maps *maps;
     DrivePlan plans[GROUPS][MAX_ROWS];
     int plan_counts[GROUPS];
@@ -54,7 +57,7 @@ static inline int below(uint64_t *random, size_t bound) {
 
 typedef struct Variant {
     DriveConfig config;
-    const DrivePolicy *traffic; // or NULL
+    bool learned; // Its pool of opponents has networks.
 } Variant;
 
 // Between them, the variants have every feature on.

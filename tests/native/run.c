@@ -37,6 +37,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .ray_partners = variant & 1 ? 0 : 3,
         .lane_changes = variant % 4 == 2 || variant == 3,
         .blind_traffic = variant % 3 ? 0 : 0.2f,
+        .blind_pedestrians = variant % 3 ? 0 : 0.5f,
         .braking_traffic = variant % 3 ? 0 : 0.4f,
         .lively = variant % 2 == 0,
         .area_rule = variant % 3 == 0,
@@ -65,12 +66,13 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
 #define OUTPUTS 21
 
 // Random weights. It sees and acts unlike the rows of the variant.
-static const DrivePolicy *random_policy(int number) {
+static DriveNetwork *random_network(int number, double dt) {
     static DriveConfig config;
     static float weights[1024 * HIDDEN_UNITS];
     static DriveLayer layers[2];
     static DrivePolicy policy = {&config, layers, COUNT(layers), false};
     config = variant_config(number % 2 ? 6 : 4, MAX_ROWS, 1);
+    config.dt = dt;
     policy.mirror = number % 2 == 0;
     uint64_t random = (uint64_t)number;
     for (int i = 0; i < COUNT(weights); i++) {
@@ -80,12 +82,13 @@ static const DrivePolicy *random_policy(int number) {
     REQUIRE(inputs * HIDDEN_UNITS <= COUNT(weights));
     layers[0] = (DriveLayer){inputs, HIDDEN_UNITS, weights, weights + 1};
     layers[1] = (DriveLayer){HIDDEN_UNITS, OUTPUTS, weights + 2, weights + 3};
-    return &policy;
+    DriveNetwork *network;
+    REQUIRE(!drive_network_create(&policy, &network));
+    return network;
 }
 
 Variant make_variant(int number, int rows, int threads) {
-    return (Variant){variant_config(number, rows, threads),
-                     number >= FIRST_LEARNED_VARIANT ? random_policy(number) : NULL};
+    return (Variant){variant_config(number, rows, threads), number >= FIRST_LEARNED_VARIANT};
 }
 
 void run_hash(Run *run, const void *data, size_t size) {
@@ -179,7 +182,13 @@ bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint
         .masks = malloc(rows),
     };
     REQUIRE(!drive_sim_create(&config, &run->buffers, simd, &run->sim));
-    REQUIRE(!variant.traffic || !drive_sim_set_traffic(run->sim, variant.traffic));
+    run->pool = (DrivePool){run->opponents, variant.learned ? COUNT(run->opponents) : 1};
+    run->opponents[0].share = variant.learned ? 0.2f : 1;
+    for (int i = 0; variant.learned && i < COUNT(run->networks); i++) {
+        run->networks[i] = random_network(i, config.dt);
+        run->opponents[i + 1] = (DriveOpponent){run->networks[i], 0.4f};
+    }
+    REQUIRE(!drive_sim_set_pool(run->sim, run->pool, (int32_t[]){0}));
     run->tick = below(&run->random, (size_t)config.resample_frequency);
     for (int group = 0; group < GROUPS; group++) {
         if (!draw_worlds(run, group)) {
@@ -231,6 +240,9 @@ void run_step(Run *run) {
 
 void run_end(Run *run) {
     drive_sim_destroy(run->sim);
+    for (int i = 0; i < COUNT(run->networks); i++) {
+        drive_network_destroy(run->networks[i]);
+    }
     free(run->buffers.observations);
     free(run->buffers.final_observations);
     free(run->buffers.rewards);

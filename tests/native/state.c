@@ -36,5 +36,5 @@ DriveStatus run_load(Run *run, Bytes state) {
     for (int group = 0; group < GROUPS; group++) {
         run_stage(run, group);
     }
-    return drive_sim_load(run->sim, columns, &bad_field);
+    return drive_sim_load(run->sim, columns, run->pool, &bad_field);
 }

@@ -78,6 +78,13 @@ def test_the_curriculum_draws_failing_scenes_more_often(pufferlib, run, files):
     assert hard > 1.5 * easy > 0
 
 
+def test_a_policy_trains_among_its_own_latest_checkpoints(pufferlib, run):
+    output = run("example_opponents.py", "--steps", "100000", "--every", "0")
+    steps, pools = zip(*re.findall(r"after (\d+) steps the pool is (.*)", output), strict=True)
+    assert len(steps) > 4
+    assert pools[-1].split(", ") == ["idm", *(f"{int(each):012}" for each in steps[-4:])]
+
+
 def test_coasting_crashes_in_the_scenarios_and_idm_copes_up_to_a_point(run):
     tables = {}
     for text in run("example_scenarios.py").strip().split("\n\n"):

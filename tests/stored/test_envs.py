@@ -151,7 +151,9 @@ def test_a_snapshot_with_pretrained_traffic_outlives_the_bundled_weights(monkeyp
     monkeypatch.setitem(BUNDLED, "pretrained", tmp_path / "retrained.npz")
     env = opened(path)
     assert facts.env_facts(env)["state"] == noted(path)["state"]
-    digests = (Snapshot.decode(data).traffic_digest for data in (env.snapshot(), path.read_bytes()))
+    digests = (
+        Snapshot.decode(data).opponents[0].digest for data in (env.snapshot(), path.read_bytes())
+    )
     assert len(set(digests)) == 2
     assert facts.positions_ahead(env)
 

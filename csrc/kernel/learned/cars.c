@@ -12,10 +12,10 @@ INLINE bool is_wreck(const Actor *actor) {
 }
 
 // The world under the settings that the policy was trained with. All cars share one road choice.
-static Context view_of_policy(const Context *context) {
+static Context view_of_policy(const Context *context, const DriveNetwork *network) {
     Context view = *context;
-    view.config = &context->traffic_policy->config;
-    view.layout = context->traffic_policy->layout;
+    view.config = &network->config;
+    view.layout = network->layout;
     view.road_choices = context->scratch.policy.road_choice;
     view.road_choice_size = 0;
     view.unfetched.end = 0;
@@ -24,11 +24,12 @@ static Context view_of_policy(const Context *context) {
 }
 
 // A command is an action of the policy's kind.
-static void decide_for_learners(Context *context, World *world) {
+static void decide_by_network(Context *context, World *world, int opponent) {
+    const DriveNetwork *network = context->pool.opponents[opponent].network;
     const PolicyScratch *memory = &context->scratch.policy;
-    Context view = view_of_policy(context);
+    Context view = view_of_policy(context, network);
     *road_choice(&view, 0) = (RoadChoice){0};
-    FOR_EACH_TRAFFIC (slot, world, BY_NETWORK) {
+    FOR_EACH_CAR_OF (slot, world, opponent) {
         Actor *actor = &world->actors[slot];
         if (!actor->steps) {
             actor->driver->course =
@@ -45,8 +46,13 @@ static void decide_for_learners(Context *context, World *world) {
         view.scratch.strips.words = is_blind ? 0 : context->scratch.strips.words;
         road_choice(&view, 0)->count = -1;
         observe_actor(&view, world, slot, memory->observation);
-        context->scratch.commands[slot] =
-            best_action(context->tables, context->traffic_policy, memory);
+        context->scratch.commands[slot] = best_action(context->tables, network, memory);
+    }
+}
+
+static void decide_for_learners(Context *context, World *world) {
+    FOR_EACH_NETWORK (opponent, world) {
+        decide_by_network(context, world, opponent);
     }
 }
 
@@ -84,17 +90,15 @@ static bool goes_on_driving(const Context *context, World *world, Actor *actor) 
     return actor->route->count || (actor->object >= 0 && !actor->mind->car.learner.has_won_goal);
 }
 
-static void move_learners(Context *context, World *world) {
+static void move_by_network(Context *context, World *world, int opponent) {
+    const DriveNetwork *network = context->pool.opponents[opponent].network;
     const Scratch *scratch = &context->scratch;
-    Context view = view_of_policy(context);
+    Context view = view_of_policy(context, network);
     const MotionModel *model = &MOTION_MODELS[view.config->dynamics_model][DRIVE_VEHICLE];
     int count = 0;
-    FOR_EACH_TRAFFIC (slot, world, BY_NETWORK) {
+    FOR_EACH_CAR_OF (slot, world, opponent) {
         world->actors[slot].previous = world->actors[slot].body.pose;
         list_mover(scratch, count++, slot, scratch->commands[slot]);
-    }
-    if (!count) {
-        return;
     }
     end_movers(scratch, count);
     for (int first = 0; first < count; first += VECTOR_WIDTH) {
@@ -112,6 +116,12 @@ static void move_learners(Context *context, World *world) {
             // A spawned car comes back elsewhere.
             actor->status = actor->object < 0 ? ACTOR_WAITING : ACTOR_GONE;
         }
+    }
+}
+
+static void move_learners(Context *context, World *world) {
+    FOR_EACH_NETWORK (opponent, world) {
+        move_by_network(context, world, opponent);
     }
 }
 

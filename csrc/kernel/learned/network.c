@@ -52,7 +52,7 @@ INLINE void sum_outputs(const Layer *layer, const PolicyScratch *memory, int inp
 }
 
 // Turns `memory->values` from an observation into the outputs of the head.
-static void run_network(const Tables *tables, const TrafficPolicy *policy,
+static void run_network(const Tables *tables, const DriveNetwork *policy,
                         const PolicyScratch *memory) {
     for (int index = 0; index < policy->layer_count; index++) {
         const Layer *layer = &policy->layers[index];
@@ -106,7 +106,7 @@ INLINE float within_range(float action) {
 }
 
 // For `memory->observation`: the middle of the distribution, pooled with that of the mirror image.
-static Vec best_action(const Tables *tables, const TrafficPolicy *policy,
+static Vec best_action(const Tables *tables, const DriveNetwork *policy,
                        const PolicyScratch *memory) {
     const DriveActionAxis *axes = action_axes(&policy->config);
     float chances[2][MOST_LEVELS] = {{0}}, means[2] = {0};

@@ -1,4 +1,4 @@
-// The trained policy that drives the traffic, laid out for the kernel. Threads share it.
+// A trained policy that drives cars of the traffic, laid out for the kernel. Threads share it.
 #pragma once
 
 #include "../observe/features.h"
@@ -12,7 +12,7 @@ typedef struct Layer {
     const float *biases;  // [outputs]
 } Layer;
 
-typedef struct TrafficPolicy {
+struct DriveNetwork {
     DriveConfig config; // what it observes and how it acts; no parameter varies
     DriveParameterRule ranges[DRIVE_PARAMETER_COUNT]; // of its conditioning block
     Layout layout;
@@ -22,9 +22,9 @@ typedef struct TrafficPolicy {
     int32_t widest; // of the observation and the layers
     int32_t layer_count;
     Layer layers[];
-} TrafficPolicy;
+};
 
-// One thread's working memory for it.
+// One thread's working memory, which is large enough for every network of the pool.
 typedef struct PolicyScratch {
     float *observation, *values, *inputs; // [widest]
     int32_t *input_rows;                  // [widest]

@@ -1,11 +1,13 @@
 // The pedestrians of a lively world. Each walks one walkway, and then comes back on another.
 //
 // They step into a car's way only if it can comfortably stop, and from then on count on that.
+// The blind ones do not look: they only keep from walking into what is right before them.
 
 #define SLOWEST_WALK 1.0f
 #define FASTEST_WALK 1.8f
 #define WALKER_TRIES 4
-#define RETURN_WAIT 8.0f // mean seconds before one who has left comes back
+#define RETURN_WAIT 8.0f                     // mean seconds before one who has left comes back
+#define BLINDNESS_STREAM 0xE7037ED1A0B428DBu // any odd number that mixes the bits
 
 // Cars.
 #define YIELD_BRAKING 2.5f
@@ -115,20 +117,20 @@ static bool bumps_into(const Body *body, float metres, const Body *other) {
            gap < box_gap(body->pose, half, other->pose, half_size(other)) - 0.001f;
 }
 
-static bool may_step(Context *context, const World *world, int slot, float metres, bool in_road) {
+static bool may_step(Context *context, const World *world, int slot, float metres, bool looks) {
     const Actor *actor = &world->actors[slot];
     const Body *body = &actor->body;
     Vec at = body->pose.at;
     Stride stride = {at, add(at, scale(body->pose.facing, metres)), 0.5f * body->width,
                      CAR_ROOM / actor->mind->walker.speed};
-    float range = in_road ? LOOKING_RANGE : metres + body->length + ELBOW_ROOM;
+    float range = looks ? LOOKING_RANGE : metres + body->length + ELBOW_ROOM;
     FOR_EACH_FOUND (other, context, find_near(context, slot, at, range)) {
         const Crowd *crowd = &context->scratch.crowd;
         const Body *seen = &crowd->bodies[other];
         Vec away = sub(seen->pose.at, at);
         bool is_close = dot(away, away) < square(crowd->reach[other] + metres + 1);
         if (((is_close && bumps_into(body, metres, seen)) ||
-             (in_road && cuts_off(context, world, other, stride))) &&
+             (looks && cuts_off(context, world, other, stride))) &&
             shares_level(context, body, other)) {
             return false;
         }
@@ -248,11 +250,14 @@ static bool place_walker(Context *context, World *world, int slot) {
     }
     for (int attempt = 0; attempt < WALKER_TRIES; attempt++) {
         draw_walker(world, actor);
-        const Walker *walker = &actor->mind->walker;
+        Walker *walker = &actor->mind->walker;
         if (!is_walked(world, walker->walkway) &&
             !(is_crossing(walker) &&
               cars_have_green(context, world, &world->map->walkways[walker->walkway])) &&
             is_safe_to_appear(context, world, slot)) {
+            // From a generator of its own, so that the share changes no other draw.
+            Rng draws = {walker->rng.state * BLINDNESS_STREAM};
+            walker->is_blind = rng_between(&draws, 0, 1) < context->config->blind_pedestrians;
             return true;
         }
     }
@@ -316,8 +321,9 @@ static float decide_walk(Context *context, World *world, int slot) {
         return 0;
     }
     float metres = min_f(walker->speed * dt, norm(way));
-    if ((walker->at_kerb && !may_cross(context, world, slot, norm(way))) ||
-        !may_step(context, world, slot, metres, is_crossing(walker))) {
+    bool looks = !walker->is_blind;
+    if ((looks && walker->at_kerb && !may_cross(context, world, slot, norm(way))) ||
+        !may_step(context, world, slot, metres, looks && is_crossing(walker))) {
         keep_waiting(actor, dt);
         return 0;
     }

@@ -121,14 +121,13 @@ def test_snapshots_and_copies_hold_the_weights_whatever_becomes_of_the_file(tmp_
     same = [
         copy.deepcopy(env),
         pickle.loads(pickle.dumps(env)),
-        Drive(**TOWN, traffic="pretrained"),
+        *(Drive(**TOWN, traffic=other) for other in ("pretrained", "idm", path)),
     ]
-    same[-1].restore(snapshot)
-    assert {digest(other) for other in same} == {digest(env)}
-    with pytest.raises(FormatError, match="other weights for the traffic"):
-        Drive(**TOWN, traffic=path).restore(snapshot)
+    for other in same[2:]:
+        other.restore(snapshot)
+    assert {(digest(other), other.traffic) for other in same} == {(digest(env), str(path))}
     with pytest.raises(FormatError, match="taken with traffic="):
-        Drive(**TOWN, traffic="idm").restore(snapshot)
+        Drive(**TOWN, traffic="replay").restore(snapshot)
 
 
 def test_workers_give_the_bytes_of_one_process():

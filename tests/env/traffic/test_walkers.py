@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 
 from drive import Light, ObjectType, Scene, Signal, Tracks
+from drive.storage.snapshot import Snapshot
 from tests.helpers.running import COAST, digest, hold, select, started
 from tests.helpers.scenes import line
 
 LIVELY = {"town_style": "lively", "episode_length": 5000, "resample_frequency": 0}
 TOWNS = LIVELY | {"num_agents": 120, "num_maps": 3, "town_size": 2, "goal_behavior": "new_goal"}
 KERB = 6.0
+# Its lanes are too short for the lorries and cyclists of a lively world, whom walkers wait for.
 STREET = [
-    line("lane", (-300, -2), (300, -2), id=1),
-    line("lane", (300, 2), (-300, 2), id=2),
+    line("lane", (-18, -2), (18, -2), id=1),
+    line("lane", (18, 2), (-18, 2), id=2),
     line("road_edge", (-300, -KERB), (300, -KERB)),
     line("road_edge", (300, KERB), (-300, KERB)),
 ]
@@ -25,6 +27,7 @@ def street(*roads, parked=(), signals=(), **settings):
     scene = Scene("street", [*STREET, *roads], tracks, list(signals), spawn_drivers=True)
     env = started(map_dir=[scene], num_agents=1, **LIVELY | settings)
     env.set_state(0, x=-250.0, y=-2.0, heading=0.0, speed=0.0, goal_x=999.0)
+    assert (env.state()["type"] != ObjectType.PEDESTRIAN).sum() == 1 + len(parked)
     return env
 
 
@@ -45,12 +48,17 @@ def watch(env, steps, before_step=lambda: None):
 
 
 def wait_until(env, condition):
-    for _ in range(2000):
+    for _ in range(10_000):
         state = walkers(env)
         if len(state["x"]) and condition(select(state, 0)):
             return select(state, 0)
         hold(env)
     raise AssertionError("no walker came")
+
+
+def is_coming(walker):
+    """It is on the pavement, on its way to the crosswalk."""
+    return walker["x"] * np.cos(walker["heading"]) < -5
 
 
 def test_they_need_a_lively_world_and_a_place_to_cross():
@@ -89,7 +97,7 @@ def test_they_cross_from_between_parked_cars():
 @pytest.mark.parametrize(("x", "crosses"), [(-30.0, False), (-90.0, True)])
 def test_they_cross_before_a_car_only_if_it_can_comfortably_stop(x, crosses):
     env = street(CROSSWALK)
-    wait_until(env, lambda walker: abs(walker["x"]) > 5)
+    wait_until(env, is_coming)
     seen = watch(env, 400, lambda: env.set_state(0, x=x, speed=13.0))
     assert (abs(seen["y"] + 2) < 1.3).any() == crosses
 
@@ -116,7 +124,37 @@ def test_a_car_can_hit_one():
     env = street(CROSSWALK)
     wait_until(env, lambda walker: abs(walker["y"] + 2) < 0.2)
     env.set_state(0, x=-5.0, speed=20.0)
-    assert hold(env, COAST, 3)["rewards"].min() < 0
+    hold(env, COAST, 2)
+    assert env.agent_state()["collided"][0]
+
+
+def test_a_blind_one_steps_out_before_a_car_that_cannot_stop_and_at_green():
+    light = Signal((-3.0, -2.0), [Light.GREEN] * 9, lane_id=1, cyclic=True)
+    env = street(CROSSWALK, signals=[light], blind_pedestrians=1.0)
+    wait_until(env, is_coming)
+    seen = watch(env, 400, lambda: env.set_state(0, x=-30.0, speed=13.0))
+    assert (abs(seen["y"] + 2) < 1.3).any()
+
+
+def test_a_blind_one_walks_into_no_standing_car():
+    env = street(CROSSWALK, blind_pedestrians=1.0)
+    wait_until(env, is_coming)
+    env.set_state(0, x=0.0)
+    seen = watch(env, 600)
+    assert (abs(seen["y"]) < KERB).any()
+    assert not seen["collided"].any()
+
+
+def test_the_share_of_blind_ones_is_live_and_changes_no_other_draw():
+    env = started(**TOWNS | {"num_agents": 600, "max_roads": 0, "max_partners": 0})
+    env.reset(seed=0)
+    before = env.state()
+    env.blind_pedestrians = 0.3
+    env.reset(seed=0)
+    np.testing.assert_equal(env.state(), before)
+    blind = Snapshot.decode(env.snapshot()).column("walker.is_blind", "<i4")
+    assert len(blind) > 100
+    assert blind.mean() == pytest.approx(0.3, abs=0.12)
 
 
 def test_the_reactive_driver_hits_none_and_keeps_moving():

@@ -1,4 +1,4 @@
-// Taking over the weights of the policy that drives the traffic.
+// Laying out the weights of a trained policy for the kernel.
 #include <stdlib.h>
 
 #include "sim.h"
@@ -24,20 +24,19 @@ static void fill_mirror(const DriveConfig *config, int32_t *sources, float *sign
     }
 }
 
-static void adopt_settings(TrafficPolicy *policy, const DriveConfig *given, double dt) {
+static void adopt_settings(DriveNetwork *policy, const DriveConfig *given) {
     policy->config = *given;
     policy->layout = layout_of(given);
     policy->layout.ranges = memcpy(policy->ranges, given->parameters, sizeof policy->ranges);
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         policy->config.parameters[i].varies = false;
     }
-    policy->config.dt = dt;
 }
 
 // Fills a zeroed block and returns its size. Without a block it only counts.
 static size_t lay_out_policy(const DrivePolicy *given, unsigned char *block) {
     size_t used = 0, inputs = (size_t)drive_observation_size(given->config);
-    TrafficPolicy *policy =
+    DriveNetwork *policy =
         carve(block, &used, 1, sizeof *policy + (size_t)given->layer_count * sizeof(Layer));
     int32_t *sources = carve(block, &used, inputs, sizeof *sources);
     float *signs = carve(block, &used, inputs, sizeof *signs);
@@ -79,8 +78,8 @@ static bool layers_fit(const DrivePolicy *policy) {
     return policy->layer_count > 0 && size >= needed;
 }
 
-DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *given) {
-    if (sim->scratch || sim->shared.traffic_policy || !layers_fit(given)) {
+DriveStatus drive_network_create(const DrivePolicy *given, DriveNetwork **network) {
+    if (!layers_fit(given)) {
         return DRIVE_BAD_POLICY;
     }
     size_t size = lay_out_policy(given, NULL);
@@ -89,9 +88,11 @@ DriveStatus drive_sim_set_traffic(DriveSim *sim, const DrivePolicy *given) {
         return DRIVE_NO_MEMORY;
     }
     lay_out_policy(given, memset(block, 0, size));
-    adopt_settings(block, given->config, sim->config.dt);
-    const TrafficPolicy *policy = sim->shared.traffic_policy = block;
-    sim->capacity.widest_layer = policy->widest;
-    sim->capacity.road_choice = (int32_t)road_choice_size(&policy->layout);
+    adopt_settings(block, given->config);
+    *network = block;
     return DRIVE_OK;
+}
+
+void drive_network_destroy(DriveNetwork *network) {
+    free(network);
 }
