@@ -44,6 +44,8 @@ typedef enum DriveLight {
     DRIVE_RED = 1,
     DRIVE_YELLOW = 2,
     DRIVE_GREEN = 3,
+    DRIVE_FLASHING_RED = 4,    // It counts as a stop sign.
+    DRIVE_FLASHING_YELLOW = 5, // It counts as no light.
 } DriveLight;
 
 typedef enum DriveRoadKind {

@@ -17,6 +17,7 @@ typedef struct Doubt {
     int32_t clock;    // The world's clock at the crossing.
     Pose pose;        // The actor's pose at the crossing.
     float ground;     // The height of the road there.
+    int32_t light;    // DriveLight: what it showed then, red or flashing red.
 } Doubt;
 
 typedef struct Conduct {
@@ -38,5 +39,6 @@ typedef struct Conduct {
     X("conduct.doubt.may_turn", INT32,   conduct.doubt.may_turn, FLAG, 0) \
     X("conduct.doubt.clock",    INT32,   conduct.doubt.clock,    0, MOST_STEPS, 0) \
     X("conduct.doubt.pose",     FLOAT32, conduct.doubt.pose,     WITHIN(1e12), 0) \
-    X("conduct.doubt.ground",   FLOAT32, conduct.doubt.ground,   WITHIN(1e12), 0)
+    X("conduct.doubt.ground",   FLOAT32, conduct.doubt.ground,   WITHIN(1e12), 0) \
+    X("conduct.doubt.light",    INT32,   conduct.doubt.light,    0, DRIVE_FLASHING_RED, DRIVE_RED)
 // clang-format on

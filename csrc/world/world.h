@@ -112,9 +112,18 @@ INLINE DriveLight light_at(const World *world, double dt, const Control *control
     if (frame >= control->state_count) {
         return DRIVE_UNKNOWN;
     }
-    return (DriveLight)(world->map->light_states[control->first_state + frame] & 3);
+    uint8_t state = world->map->light_states[control->first_state + frame];
+    return state <= DRIVE_FLASHING_YELLOW ? (DriveLight)state : DRIVE_UNKNOWN;
 }
 
 INLINE DriveLight control_light(const World *world, double dt, const Control *control) {
     return light_at(world, dt, control, world->state.clock);
+}
+
+INLINE bool acts_as_stop_sign(const World *world, double dt, const Control *control) {
+    return !control->state_count || control_light(world, dt, control) == DRIVE_FLASHING_RED;
+}
+
+INLINE bool lets_pass(DriveLight light) {
+    return light == DRIVE_GREEN || light == DRIVE_FLASHING_YELLOW;
 }

@@ -40,7 +40,7 @@ COLORS = {
 DARK_COLORS = {"ground": "#181d1b", "pavement": "#2b3035", "asphalt": "#454b55", "kerb": "#b9bcbd"}
 # By ObjectType and by Light.
 TYPE_COLORS = ("vehicle", "vehicle", "pedestrian", "cyclist")
-LIGHT_COLORS = ("zebra", "red", "amber", "green")
+LIGHT_COLORS = ("zebra", "red", "amber", "green", "red", "amber")
 
 # In a box that spans -1 to 1 each way, with x ahead.
 BODY = np.array(

@@ -47,6 +47,8 @@ class Light(IntEnum):
     RED = 1
     YELLOW = 2
     GREEN = 3
+    FLASHING_RED = 4  # It counts as a stop sign.
+    FLASHING_YELLOW = 5  # It counts as no light.
 
 
 def _numbers(name: str, values: ArrayLike, dtype: Any = np.float64) -> NDArray[Any]:

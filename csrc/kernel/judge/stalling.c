@@ -18,9 +18,10 @@ static bool waits_at_a_line(const Context *context, const World *world, const Ac
             i, wide_bits(wide_less(point_distances(block, pose.at), wide(square(LINE_AHEAD))))) {
             const Control *control = &world->map->controls[block->id[i]];
             Vec seen = seen_from(control->pose.facing, sub(pose.at, control->pose.at));
-            bool holds = control->state_count
-                             ? control_light(world, context->config->dt, control) != DRIVE_GREEN
-                             : seconds <= SIGN_SECONDS;
+            double dt = context->config->dt;
+            bool holds = acts_as_stop_sign(world, dt, control)
+                             ? seconds <= SIGN_SECONDS
+                             : !lets_pass(control_light(world, dt, control));
             if (holds && seen.x < actor->body.length &&
                 fabsf(seen.y) < LONGEST_LINE_REACH - 0.3f * seen.x &&
                 control_faces(control, pose.facing, actor_ground_z(actor), LINE_AHEAD)) {

@@ -2,6 +2,7 @@
 //
 // A light is meant for one lane. Where others fork from that lane or pass over its line, a driver
 // has run it only once it is clear that they are following that lane, and none of the others.
+// That also holds for a flashing red light, which is run as a stop sign is.
 
 // In metres.
 #define STOP_WITHIN 10.0f   // A halt counts if the car's centre is this near to the line.
@@ -76,8 +77,8 @@ static void fit_lanes_with_lights(const Context *context, const World *world, co
                 options->with_light[options->count++] = control->lane;
             }
             Vec seen = seen_from(control->pose.facing, sub(at, control->pose.at));
-            bool is_red = light_at(world, dt, control, doubt->clock) == DRIVE_RED &&
-                          control_light(world, dt, control) != DRIVE_GREEN;
+            bool is_red = light_at(world, dt, control, doubt->clock) == (DriveLight)doubt->light &&
+                          !lets_pass(control_light(world, dt, control));
             float *best = is_red ? &options->red : &options->other_light;
             if (fabsf(seen.y) < LANES_AT_LINE || spans(control, seen.y)) {
                 *best = min_f(*best, misfit(map, control->lane, at, pose));
@@ -162,15 +163,16 @@ RARE int cross_lines(const Context *context, const World *world, const Actor *ac
         }
         float past = dot(control->pose.facing, sub(to, control->pose.at));
         bool halted = actor->since_halt - past <= STOP_WITHIN;
+        DriveLight light = control_light(world, context->config->dt, control);
+        bool red_comes_first = doubt->open && doubt->light == DRIVE_RED;
         if (!control->state_count) {
             found |= halted ? 0 : RAN_STOP_SIGN;
-        } else if (control_light(world, context->config->dt, control) == DRIVE_RED) {
+        } else if (light == DRIVE_RED ||
+                   (light == DRIVE_FLASHING_RED && !halted && !red_comes_first)) {
             Vec at = lerp(to, from, past / max_f(dot(control->pose.facing, sub(to, from)), 1e-6f));
-            *doubt = (Doubt){WHICH_LANE,
-                             halted && control->right_on_red,
-                             world->state.clock,
-                             {at, actor->body.pose.facing},
-                             control->z};
+            *doubt = (Doubt){WHICH_LANE,         halted && control->right_on_red,
+                             world->state.clock, {at, actor->body.pose.facing},
+                             control->z,         light};
         }
     }
     return found;
@@ -193,6 +195,8 @@ INLINE int find_violations(const Context *context, const World *world, const Act
             found |= cross_lines(context, world, actor, block, near, range, doubt);
         }
     }
-    bool ran_red = doubt->open && settle_doubt(context, world, actor->body.pose, doubt);
-    return found | (ran_red ? RAN_RED_LIGHT : 0);
+    if (doubt->open && settle_doubt(context, world, actor->body.pose, doubt)) {
+        found |= doubt->light == DRIVE_RED ? RAN_RED_LIGHT : RAN_STOP_SIGN;
+    }
+    return found;
 }

@@ -11,6 +11,8 @@ static const int32_t LIGHT_FEATURES[] = {
     [DRIVE_RED] = CONTROL_red,
     [DRIVE_YELLOW] = CONTROL_yellow,
     [DRIVE_GREEN] = CONTROL_green,
+    [DRIVE_FLASHING_RED] = CONTROL_stop_sign,
+    [DRIVE_FLASHING_YELLOW] = NOT_SHOWN,
 };
 
 // Sorts some stop lines of a block into the `count` seen so far, and returns the new count.

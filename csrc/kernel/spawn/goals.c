@@ -161,7 +161,9 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     if (config->lively && has_row(actor) && rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
         turn_into_driveway(world->map, actor, s, config->min_goal_distance);
     }
-    if (may_swerve(actor) && (has_row(actor) || actor->controller == BY_NETWORK)) {
+    // A car's first goal is the same whoever drives it, so that the pool changes no spawn.
+    bool is_learner = actor->controller == BY_NETWORK && actor->status == ACTOR_DRIVING;
+    if (may_swerve(actor) && (has_row(actor) || is_learner)) {
         other_lanes = *route;
         way = &other_lanes;
         shift = change_on_the_way(context, world, actor, &other_lanes, &s);

@@ -46,10 +46,11 @@ static StopLine first_stop_line(const Context *context, const World *world, cons
             }
             DriveLight light = control_light(world, context->config->dt, control);
             float needed = braking_distance(actor->body.speed, YELLOW_BRAKING);
-            bool must_stop = is_sign ? actor->since_halt + ahead > STOP_WITHIN - SIGN_MARGIN
-                                     : light == DRIVE_RED ||
-                                           (light == DRIVE_YELLOW && ahead > needed &&
-                                            !clears_yellow(context, world, actor, control, ahead));
+            bool must_stop =
+                acts_as_stop_sign(world, context->config->dt, control)
+                    ? actor->since_halt + ahead > STOP_WITHIN - SIGN_MARGIN
+                    : light == DRIVE_RED || (light == DRIVE_YELLOW && ahead > needed &&
+                                             !clears_yellow(context, world, actor, control, ahead));
             // A route tells which of the lights at a fork is the driver's; a log does not.
             if (must_stop) {
                 stop = ahead < stop.ahead ? (StopLine){ahead, control} : stop;

@@ -393,9 +393,9 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
     bool has_exit = is_circling(world->map, route)
                         ? room != NOT_FIRST_IN_QUEUE
                         : room == EXIT_OPEN && route->s + queue > zone.to;
-    way->ready =
-        has_exit && !(is_caught(actor) && way->held_at_line) &&
-        line > ahead + (stop.control && !stop.control->state_count ? SIGN_IN_ZONE : LINE_IN_ZONE);
+    bool at_sign = stop.control && acts_as_stop_sign(world, context->config->dt, stop.control);
+    way->ready = has_exit && !(is_caught(actor) && way->held_at_line) &&
+                 line > ahead + (at_sign ? SIGN_IN_ZONE : LINE_IN_ZONE);
     way->yields = is_on_minor_road(world->map, route, zone);
     actor->driver->findings |= room != NOT_FIRST_IN_QUEUE && !has_exit ? JAMMED : 0;
     way->overdue = false;

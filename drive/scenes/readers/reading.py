@@ -31,8 +31,8 @@ WAYMO_LIGHTS = {
     "stop": Light.RED,
     "caution": Light.YELLOW,
     "go": Light.GREEN,
-    "flashing_stop": Light.YELLOW,  # stop and go on: as red it would hold traffic for ever
-    "flashing_caution": Light.YELLOW,
+    "flashing_stop": Light.FLASHING_RED,
+    "flashing_caution": Light.FLASHING_YELLOW,
 }
 # Waymo's map element codes, which are a road's `subtype`.
 WAYMO_CODES: dict[RoadKind, range] = {

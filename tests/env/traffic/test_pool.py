@@ -15,8 +15,8 @@ from drive.config.toml import read_config
 from drive.env import opponents
 from drive.errors import ConfigError, FormatError
 from drive.storage.snapshot import Snapshot
-from tests.env.traffic.test_learned import RAYS, TOWN, parked_and_moving, write_mlp
 from tests.helpers.commands import drive
+from tests.helpers.opponents import RAYS, TOWN, parked_and_moving, write_mlp
 from tests.helpers.running import COAST, digest, follow, hold, play, started
 
 BY_DRIVER, BY_NETWORK = 2, 3

@@ -29,7 +29,7 @@ def test_the_current_dialect(scene):
     assert (line.kind, line.id, line.subtype, line.links) == ("road_line", 102, 11, None)
     assert line.points.tolist() == [[X0, Y0, Z0], [X0 + 100, Y0, Z0]]
     (signal,) = scene.signals
-    assert signal.states.tolist() == [Light.RED, Light.YELLOW, Light.UNKNOWN, Light.GREEN]
+    assert signal.states.tolist() == [Light.RED, Light.FLASHING_RED, Light.UNKNOWN, Light.GREEN]
     assert (signal.lane_id, signal.stop_point.tolist()) == (101, [X0 + 50, Y0 - 2, Z0])
 
 
