@@ -26,6 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help=f"chosen by scene id and --seed; default {HELD_OUT_SHARE}",
     )
+    parser.add_argument(
+        "--hardest", type=float, metavar="SHARE", help="keep only the scenes with most interaction"
+    )
     parser.add_argument("--workers", type=positive, help="processes; default: up to one a core")
     parser.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster instead")
     add_common_arguments(parser)
@@ -56,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
         held_out=args.held_out,
         held_out_share=HELD_OUT_SHARE if args.held_out_share is None else args.held_out_share,
         seed=args.seed,
+        hardest=args.hardest,
         on_failure=_report,
     )
     result = {

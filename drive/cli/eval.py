@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_player_arguments(parser)
     add = parser.add_argument
     add("--baseline", metavar="POLICY", help="play this too, in place of --policy, and compare")
+    add("--hardest", type=float, metavar="SHARE", help="play only the scenes with most interaction")
     add("--realism", action="store_true", help="compare the driving with the scenes' logs")
     add("--out", "--csv", metavar="FILE", help="write a CSV row per scene, worst first")
     add("--report", metavar="DIR", help="write a sortable page, the CSV and the worst replays")
@@ -53,7 +54,7 @@ def _detail(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> None:
-    for flag in ("out", "report", "others", "baseline", "trajectories", "realism"):
+    for flag in ("out", "report", "others", "baseline", "trajectories", "realism", "hardest"):
         if args.sim_agents is not None and getattr(args, flag) not in (None, False):
             raise ConfigError(f"--sim-agents scores nothing, so it cannot go with --{flag}")
     for flag in ("detail", "goals"):
@@ -63,10 +64,11 @@ def run(args: argparse.Namespace) -> None:
     settings = player_settings(args)
     outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
     if args.report is not None:
-        check_report(args.report, args.replays)
+        most_replays = args.replays * (2 if baseline else 1)
+        check_report(args.report, most_replays)
         if args.out and real_path(args.out) == real_path(Path(args.report, SCENES)):
             outputs.remove(args.out)  # both write the same table
-        outputs += report_files(args.report, args.replays)
+        outputs += report_files(args.report, most_replays)
     spare_inputs(args, outputs, settings, policy, others, baseline)
     if args.sim_agents is not None:
         _export(args, Player(policy, args.seed, settings), outputs)
@@ -82,6 +84,7 @@ def run(args: argparse.Namespace) -> None:
             baseline=baseline,
             trajectories=args.trajectories,
             realism=args.realism,
+            hardest=args.hardest,
             progress=True,
             **settings,
         )
@@ -141,23 +144,38 @@ def _cells(figures: dict[str, Any], key: str, sign: str = "") -> str:
 
 def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
     difference = summary.get("difference")
-    heading = f"{'':<24}{'mean':>10}   {'95% interval':<20}"
+    heading = f"{'':<26}{'mean':>10}   {'95% interval':<20}"
     if difference:
         heading += f"difference   95% interval, against {summary['baseline']['policy']}"
     among = f" among {summary['others']}" if "others" in summary else ""
+    hardest = f", the hardest {100 * summary['hardest']:g}%" if "hardest" in summary else ""
     lines = [
         f"policy {summary['policy']}{among}: {counted(summary['n'], 'episode')} "
-        f"in {counted(summary['scenes'], 'scene')}",
+        f"in {counted(summary['scenes'], 'scene')}{hardest}",
         f"rules: {describe_rules(summary['rules'])}",
         heading.rstrip(),
     ]
-    for key in headlines(summary):
-        against = _cells(difference, key, "+") if difference else ""
-        lines.append(f"{key:<24}{_cells(summary, key)}{against}".rstrip())
-    worst = [row for row in evaluation.scenes()[:3] if row["score"] < 1]
-    if worst:
+    lines += _figure_lines(summary, difference)
+    for type, figures in summary["by_type"].items() if len(summary["by_type"]) > 1 else ():
+        lines.append(f"{type}s: {counted(figures['n'], 'episode')}")
+        lines += _figure_lines(figures, difference and difference["by_type"][type], indent="  ")
+    scenes = evaluation.scenes()
+    if worst := [row for row in scenes[:3] if row["score"] < 1]:
         lines.append("worst: " + ", ".join(f"{r['scene']!r} {r['score']:.2f}" for r in worst))
+    changes = sorted((row.get("score_difference") or 0, row["scene"]) for row in scenes)
+    if worse := [f"{scene!r} {change:+.2f}" for change, scene in changes[:3] if change < 0]:
+        lines.append("lost most: " + ", ".join(worse))
     return lines + _skipped(summary) + (_realism_table(summary) if "realism" in summary else [])
+
+
+def _figure_lines(
+    figures: dict[str, Any], difference: dict[str, Any] | None, indent: str = ""
+) -> list[str]:
+    return [
+        f"{indent + key:<26}{_cells(figures, key)}"
+        f"{_cells(difference, key, '+') if difference else ''}".rstrip()
+        for key in headlines(figures)
+    ]
 
 
 def _realism_table(summary: dict[str, Any]) -> list[str]:

@@ -95,6 +95,8 @@ def given_settings(
             group.check_each(tables[name])
         except ConfigError as error:
             raise ConfigError(f"{args.config}: [{name}] {error}") from None
+    if any(each[:2] == ("env", "resample_episodes") for each in args.overrides):
+        tables.get("env", {}).pop("resample_frequency", None)  # The file's would overrule the flag.
     sources = list(args.map_dir or ())
     for name, key, text in args.overrides:
         if name not in groups:

@@ -6,7 +6,7 @@ from drive.cli.options import counted, given_settings, positive, print_result
 from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
 from drive.rollout import DEFAULT_EPISODES, roll_out
 
-RATES = ("score", "completion_rate", "collision_rate", "offroad_rate")
+RATES = ("score", "arrival_score", "completion_rate", "collision_rate", "offroad_rate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

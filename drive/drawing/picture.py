@@ -61,14 +61,15 @@ class Painter:
             self._background = self._paint_scenery()
         image = self._background.copy()
         draw = ImageDraw.Draw(image, "RGBA")
-        for control in _rows(controls):
+        for control in records(controls):
             self._control(draw, control)
         covered = self.scenery.covered(objects["x"], objects["y"], objects["z"])
-        things = sorted(_rows({**objects, "covered": covered}), key=lambda thing: thing["z"])
+        things = sorted(records({**objects, "covered": covered}), key=lambda thing: thing["z"])
         for thing in things:
             if thing["row"] >= 0:
                 self._goal(draw, thing, thing["id"] == follow)
-        for ghost in _rows(ghosts or {}):
+        for ghost in records(ghosts or {}):
+            self._halo(draw, ghost)
             body = self._placed(BODY * (ghost["length"] / 2, ghost["width"] / 2), ghost)
             draw.polygon(body, (*_RGB["ghost"], 50))
             draw.line(body + body[:2], _RGB["ghost"], self._width(0, 1.3))
@@ -120,7 +121,7 @@ class Painter:
 
     def _control(self, draw: ImageDraw.ImageDraw, control: Mapping[str, Any]) -> None:
         color = "white" if control["stop_sign"] else LIGHT_COLORS[control["light"]]
-        bar = self._placed(np.array([(0, -1.5), (0, 1.5)]), control)
+        bar = self._placed(np.array([(0, -control["right"]), (0, control["left"])]), control)
         draw.line(bar, _RGB[color], self._width(0.4 if control["stop_sign"] else 0.7, 1.2))
         if control["stop_sign"]:
             draw.polygon(self._placed(OCTAGON * 0.95, control), _RGB["white"])
@@ -140,14 +141,19 @@ class Painter:
         }
         self._ring(draw, goal[0], goal[1], self.goal_radius, fill=(*color, 22), **rim)
 
+    def _halo(self, draw: ImageDraw.ImageDraw, thing: Mapping[str, Any]) -> str:
+        """Returns the kind of incident that it marks, or ""."""
+        if kind := thing["halo"] if "halo" in thing else _crash(thing):
+            radius = max(0.85 * thing["length"], 9 * _FINE / self._scale)
+            rim: dict[str, Any] = {"outline": _RGB[kind], "width": self._width(0, 1.3)}
+            self._ring(draw, thing["x"], thing["y"], radius, fill=(*_RGB[kind], 60), **rim)
+        return str(kind)
+
     def _object(self, draw: ImageDraw.ImageDraw, thing: Mapping[str, Any], followed: bool) -> None:
         name = "agent" if thing["row"] >= 0 else TYPE_COLORS[thing["type"]]
         name = "followed" if followed else name
-        if trouble := _trouble(thing):
-            name = trouble if thing["row"] >= 0 else name
-            radius = max(0.85 * thing["length"], 9 * _FINE / self._scale)
-            rim: dict[str, Any] = {"outline": _RGB[trouble], "width": self._width(0, 1.3)}
-            self._ring(draw, thing["x"], thing["y"], radius, fill=(*_RGB[trouble], 60), **rim)
+        if (trouble := self._halo(draw, thing)) and thing["row"] >= 0:
+            name = trouble
         half = np.array([thing["length"], thing["width"]]) / 2
         alpha = 80 if thing["covered"] else 255
         body = self._placed(BODY * half, thing)
@@ -160,17 +166,14 @@ class Painter:
             draw.polygon(self._placed(WINDSCREEN * half, thing), (*_RGB["outline"], alpha * 3 // 4))
 
 
-def _trouble(thing: Mapping[str, Any]) -> str | None:
-    """The colour of its halo. Only a recording knows who was `struck` and who `missed` a goal."""
-    agent = thing["row"] >= 0
-    if (agent and thing["collided"]) or thing.get("struck"):
-        return "collision"
-    if agent and thing["offroad"]:
-        return "offroad"
-    return "missed" if thing.get("missed") else None
+def _crash(thing: Mapping[str, Any]) -> str:
+    """What `state()` alone tells of an agent. A recording has a `halo` for every incident."""
+    if thing["row"] < 0:
+        return ""
+    return "collision" if thing["collided"] else "offroad" if thing["offroad"] else ""
 
 
-def _rows(table: Table) -> list[dict[str, Any]]:
+def records(table: Table) -> list[dict[str, Any]]:
     columns = (values.tolist() for values in table.values())
     return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
 

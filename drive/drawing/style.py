@@ -29,6 +29,8 @@ COLORS = {
     "offroad": "#ff9d1f",
     "missed": "#8a5cff",
     "red_light": "#00b3bf",
+    "wrong_way": "#2f55ff",
+    "stall": "#7d9400",
     "stop_sign": "#b07d45",
     "log": "#ffffff",
     "seen_object": "#ffb0cf",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,41 +16,54 @@ from drive.evaluation.intervals import (
 
 Totals = Mapping[str, float]  # each episode statistic, summed over one scene
 
-# These open a row of figures. Later shares keep their place among the totals, so that no column
-# of the CSV moves.
-_LEADING_SHARES = (
-    "score",
-    "completion_rate",
-    "collision_rate",
-    "at_fault_collision_rate",
-    "offroad_rate",
-    "red_light_rate",
-    "stop_sign_rate",
-)
-_SHARES = (*_LEADING_SHARES, "wrong_way_rate")
-_PER_KM = {
-    "incidents_per_km": ("collisions", "offroad_events"),
-    "collisions_per_km": ("collisions",),
-    "offroad_per_km": ("offroad_events",),
+
+class Figure(NamedTuple):
+    """A score and a rate lie between 0 and 1 in each episode. A rate is shown as a percentage."""
+
+    label: str
+    kind: Literal["score", "rate", "per_km", "mean"]
+    more_is_better: bool = False
+    main: bool = False  # The report shows it without being asked.
+    events: tuple[str, ...] = ()  # the statistics that a figure per kilometre adds up
+
+
+_OFF = "offroad_events"
+# What the printed result, the report and training's validation show, in this order. A figure whose
+# statistics an evaluation lacks is left out. Statistics without a line here are plain means, which
+# only the summary and the CSV have.
+FIGURES = {
+    "score": Figure("Score", "score", more_is_better=True, main=True),
+    "scene_score": Figure("Mean over scenes", "score", more_is_better=True),
+    "arrival_score": Figure("Arrival score", "score", more_is_better=True, main=True),
+    "completion_rate": Figure("Reached goal", "rate", more_is_better=True),
+    "collision_rate": Figure("Collided", "rate", main=True),
+    "at_fault_collision_rate": Figure("At fault", "rate"),
+    "offroad_rate": Figure("Off-road", "rate", main=True),
+    "red_light_rate": Figure("Red light", "rate", main=True),
+    "stop_sign_rate": Figure("Stop sign", "rate"),
+    "wrong_way_rate": Figure("Wrong way", "rate", main=True),
+    "stall_rate": Figure("Stalled", "rate", main=True),
+    "comfort": Figure("Comfort", "score", more_is_better=True, main=True),
+    "at_fault_per_km": Figure(
+        "Faults per km", "per_km", main=True, events=("at_fault_collisions", _OFF)
+    ),
+    "incidents_per_km": Figure("Incidents per km", "per_km", events=("collisions", _OFF)),
+    "collisions_per_km": Figure("Collisions per km", "per_km", events=("collisions",)),
+    "offroad_per_km": Figure("Off-road per km", "per_km", events=(_OFF,)),
+    "log_displacement": Figure("Metres from log", "mean"),
+    "episode_return": Figure("Return", "mean", more_is_better=True),
+    "episode_length": Figure("Steps", "mean"),
 }
-_HEADLINES = (
-    "score",
-    "scene_score",
-    *_SHARES[1:],
-    *_PER_KM,
-    "log_displacement",
-    "episode_return",
-    "episode_length",
-)
 
 
 def _fractions(totals: Totals) -> dict[str, tuple[float, float]]:
-    """Each measure of a scene as a numerator and a denominator, so that scenes can be pooled."""
-    fractions = {key: (totals[key], totals["n"]) for key in _LEADING_SHARES}
-    for key, events in _PER_KM.items():
-        fractions[key] = sum(totals[event] for event in events), totals["distance"] / 1000
-    others = (key for key in totals if key not in (*fractions, "n"))
-    return fractions | {key: (totals[key], totals["n"]) for key in others}
+    """Each figure of a scene as a numerator and a denominator, so that scenes can be pooled."""
+    fractions = {key: (total, totals["n"]) for key, total in totals.items() if key != "n"}
+    fractions["scene_score"] = totals["score"] / totals["n"], 1.0
+    for key, figure in FIGURES.items():
+        if figure.events and all(event in totals for event in figure.events):
+            fractions[key] = sum(totals[event] for event in figure.events), totals["distance"] / 1e3
+    return {key: fractions[key] for key in FIGURES if key in fractions} | fractions
 
 
 def _divide(top: float, bottom: float) -> float | None:
@@ -59,14 +72,25 @@ def _divide(top: float, bottom: float) -> float | None:
 
 def headlines(summary: Mapping[str, Any]) -> list[str]:
     """The figures worth showing to a reader. Without logs there is no displacement from them."""
-    keys = (key for key in _HEADLINES if summary.get(key) is not None)
+    keys = (key for key in FIGURES if summary.get(key) is not None)
     return [key for key in keys if summary[key] or key != "log_displacement"]
+
+
+def type_columns(by_type: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Figures by type as flat keys, such as `cyclist_score`. A single type needs none."""
+    return {
+        f"{type}_{key}": figures.get(key)
+        for type, figures in by_type.items()
+        for key in ("n", *FIGURES)
+        if len(by_type) > 1 and key != "scene_score"
+    }
 
 
 def measures(totals: Totals) -> dict[str, Any]:
     """The figures of one scene. One without a basis, such as a rate over 0 km, is None."""
-    fractions = _fractions(totals).items()
-    return {"n": int(totals["n"])} | {key: _divide(*fraction) for key, fraction in fractions}
+    values = {key: _divide(*fraction) for key, fraction in _fractions(totals).items()}
+    del values["scene_score"]
+    return {"n": int(totals["n"])} | values
 
 
 def pooled(by_scene: Collection[Totals]) -> dict[str, Any]:
@@ -78,32 +102,24 @@ def pooled(by_scene: Collection[Totals]) -> dict[str, Any]:
     for key in scenes[0]:
         tops, bottoms = np.array([scene[key] for scene in scenes]).T
         values[key] = _divide(math.fsum(tops), math.fsum(bottoms))
+        kind = FIGURES[key].kind if key in FIGURES else "mean"
         if values[key] is None:
             intervals[key] = None
-        elif key in _SHARES:
-            intervals[key] = share_interval(tops, bottoms)
-        elif key in _PER_KM:
+        elif kind == "per_km":
             intervals[key] = count_interval(tops, bottoms)
-        else:
+        elif kind == "mean":
             intervals[key] = mean_interval(tops, bottoms, signed="return" in key)
-    scores = np.array([top / bottom for top, bottom in (scene["score"] for scene in scenes)])
-    values["scene_score"] = math.fsum(scores) / len(scores)
-    intervals["scene_score"] = share_interval(scores, np.ones(len(scores)), agents)
+        else:
+            intervals[key] = share_interval(tops, bottoms, agents)
     return values | {"intervals": intervals}
 
 
 def differences(ours: Mapping[str, Totals], theirs: Mapping[str, Totals]) -> dict[str, Any]:
     """Each figure of `ours` less that of `theirs`, paired over the scenes that both have."""
-
-    def fractions(totals: Totals) -> dict[str, tuple[float, float]]:
-        return _fractions(totals) | {"scene_score": (totals["score"] / totals["n"], 1.0)}
-
-    pairs = [
-        (fractions(ours[scene]), fractions(theirs[scene])) for scene in ours if scene in theirs
-    ]
+    pairs = [(_fractions(ours[id]), _fractions(theirs[id])) for id in ours if id in theirs]
     values: dict[str, float | None] = {}
     intervals: dict[str, Interval | None] = {}
-    for key in fractions(next(iter(ours.values()))):
+    for key in _fractions(next(iter(ours.values()))):
         columns = np.reshape([(*a[key], *b[key]) for a, b in pairs], (-1, 4)).T
         first, second = (_divide(*map(math.fsum, side)) for side in (columns[:2], columns[2:]))
         values[key] = None if first is None or second is None else first - second

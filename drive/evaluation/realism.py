@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from drive.evaluation.intervals import jackknife_interval
+from drive.evaluation.intervals import difference_interval, jackknife_interval, mean_interval
 from drive.evaluation.motion import BINS, QUANTITIES, Counts, Motion
 from drive.scenes.scene import Floats
 
@@ -36,13 +36,15 @@ _LEVELS = np.array([quantity.levels for quantity in QUANTITIES.values()])
 
 
 class Tally:
-    """The motion of any number of scenes, in a fixed amount of memory.
+    """The motion of any number of scenes, in little memory.
 
     Scenes fall into groups by their ids, and the intervals come from leaving out one at a time.
+    The displacement is a plain mean, so its interval is worked out as that of `log_displacement`.
     """
 
     def __init__(self) -> None:
         self.groups: dict[int, Motion] = {}
+        self.displacements: dict[str, tuple[float, int]] = {}  # summed metres and drivers, by scene
         self.scenes = self.scenes_without_logs = 0
 
     def add(self, scene: str, motion: Motion | None) -> None:
@@ -50,6 +52,7 @@ class Tally:
             self.scenes_without_logs += 1
             return
         self.scenes += 1
+        self.displacements[scene] = motion.displacement, motion.drivers
         group = zlib.crc32(scene.encode(errors="replace")) % _GROUPS
         self.groups[group] = _total([motion, self.groups.get(group, _NOTHING)])
 
@@ -65,7 +68,10 @@ def describe_realism(tally: Tally, ends: dict[str, Tally]) -> dict[str, Any]:
     """What this module's first lines describe."""
 
     def figures(tally: Tally) -> dict[str, Any]:
-        return _with_intervals(tally.estimates(tally.groups), signed=False)
+        found = _with_intervals(tally.estimates(tally.groups), signed=False)
+        metres, drivers = np.reshape(list(tally.displacements.values()), (-1, 2)).T
+        found["intervals"]["displacement"] = mean_interval(metres, drivers, signed=False)
+        return found
 
     total = _total(tally.groups.values())
     distributions = {
@@ -89,7 +95,11 @@ def describe_realism(tally: Tally, ends: dict[str, Tally]) -> dict[str, Any]:
 def realism_difference(ours: Tally, theirs: Tally) -> dict[str, Any]:
     """Each figure of `ours` less that of `theirs`, with intervals that are paired by scene."""
     groups = sorted({*ours.groups, *theirs.groups})
-    return _with_intervals(ours.estimates(groups) - theirs.estimates(groups), signed=True)
+    found = _with_intervals(ours.estimates(groups) - theirs.estimates(groups), signed=True)
+    both = [id for id in ours.displacements if id in theirs.displacements]
+    pairs = [(*ours.displacements[id], *theirs.displacements[id]) for id in both]
+    found["intervals"]["displacement"] = difference_interval(*np.reshape(pairs, (-1, 4)).T)
+    return found
 
 
 _NO_COUNTS = np.zeros(_LEVELS.shape, np.int64)

@@ -2,14 +2,11 @@
 
 import json
 import shlex
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from drive.evaluation.figures import headlines
+from drive.evaluation.figures import FIGURES, Figure, headlines
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
 from drive.files import PathLike, atomic_write, user_path
@@ -18,11 +15,35 @@ from drive.policies.playback import Player, describe_rules
 from drive.policies.run import Table
 from drive.terminal.console import warn
 from drive.terminal.progress import Progress
+from drive.view.incidents import KINDS
 from drive.view.pages import build_page
 from drive.view.recording import record_run
 from drive.view.replay import Replay
 
 _WEB = Path(__file__).with_name("web")
+_COLUMNS = {  # of the table of scenes, besides the figures of the summary
+    "baseline_score": Figure("Baseline", "score", more_is_better=True, main=True),
+    "score_difference": Figure("Difference", "score", more_is_better=True, main=True),
+    "n": Figure("Episodes", "mean", main=True),
+}
+
+
+class _Failure(NamedTuple):
+    statistic: str | None  # It is above 0 in such an episode.
+    label: str
+    brief: str
+
+
+# Each failed episode counts once, under the first of these that applies.
+_FAILURES = {
+    "at_fault": _Failure("at_fault_collision_rate", "Collided at fault", "at fault"),
+    "was_hit": _Failure("collision_rate", "Were hit", "hit"),
+    "offroad": _Failure("offroad_rate", "Left the road", "off-road"),
+    "red_light": _Failure("red_light_rate", "Ran a red light", "red light"),
+    "wrong_way": _Failure("wrong_way_rate", "Drove the wrong way", "wrong way"),
+    "stall": _Failure("stall_rate", "Stalled", "stalled"),
+    "missed": _Failure(None, "Missed the goal", "missed goal"),
+}
 
 
 def write_report(
@@ -32,21 +53,24 @@ def write_report(
     episodes: Mapping[str, Table] | None,
     player: Player | None,
     baseline: Player | None,
-    replays: int,
+    replayed: list[str],
 ) -> None:
-    """`scenes` are worst first, and the first `replays` of them have a failure."""
+    """`scenes` are worst first, and those that are to be `replayed` have a failure."""
     folder = user_path(folder)
     write_scenes(folder / SCENES, scenes)
-    worst = [row["scene"] for row in scenes[:replays]]
-    links = _write_replays(folder, player, baseline, worst) if player else {}
-    columns = [*(key for key in headlines(summary) if key != "scene_score"), "n"]
+    links = _write_replays(folder, player, baseline, replayed) if player else {}
+    shown = {key: FIGURES[key] for key in headlines(summary)}
+    columns = [key for key in {"score": None} | _COLUMNS | shown if key in scenes[0]]
     data = {
         "summary": summary | {"seed": str(summary["seed"])},
-        "headlines": headlines(summary),
+        "headlines": list(shown),
+        "figures": {key: figure._asdict() for key, figure in (_COLUMNS | shown).items()},
+        "failureKinds": {kind: failure._asdict() for kind, failure in _FAILURES.items()},
+        "incidentNames": {name: kind.label.capitalize() for name, kind in KINDS.items()},
         "rules": describe_rules(summary["rules"]) if "rules" in summary else None,
         "columns": columns,
         "command": player and _command(player, baseline),
-        "replays": replays,
+        "replays": len(replayed),
         "scenes": [
             {key: row[key] for key in ("scene", *columns)}
             | {"replay": links.get(row["scene"]), "flag": shlex.quote(f"--scene={row['scene']}")}
@@ -59,19 +83,15 @@ def write_report(
     scripts = [_WEB / "report.js", _WEB / "realism.js"]
     with atomic_write(folder / INDEX) as file:
         file.write(build_page(_WEB / "report.html", title, scripts, data).encode())
-    remove_replays_after(folder, replays)
+    remove_replays_after(folder, len(replayed))
 
 
 def _count_failures(episodes: Table) -> dict[str, int]:
-    """Each failed episode counts once, under the first of these that applies."""
-    kinds = {
-        "at_fault": episodes["at_fault_collision_rate"] > 0,
-        "was_hit": episodes["collision_rate"] > 0,
-        "offroad": episodes["offroad_rate"] > 0,
-        "missed": episodes["score"] == 0,
-    }
-    counts = Counter(np.select(list(kinds.values()), list(kinds), "").tolist())
-    return {kind: counts[kind] for kind in kinds if counts[kind]}
+    counts, left = {}, episodes["score"] == 0
+    for kind, (statistic, *_) in _FAILURES.items():
+        applies = left & (episodes.get(statistic, 0) > 0) if statistic else left
+        counts[kind], left = int(applies.sum()), left & ~applies
+    return {kind: count for kind, count in counts.items() if count}
 
 
 def _write_replays(

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from drive.config.fields import check_number
 from drive.errors import ConfigError
-from drive.evaluation.figures import Totals, differences, measures, pooled
+from drive.evaluation.figures import Totals, differences, measures, pooled, type_columns
 from drive.evaluation.report_folder import check_report, report_files
 from drive.evaluation.scene_csv import write_scenes
 from drive.evaluation.trajectories import write_trajectories
 from drive.files import check_outputs, user_path
 from drive.policies.playback import Player
-from drive.policies.run import Table, concatenate
+from drive.policies.run import Table, concatenate, totals_of
+from drive.scenes.scene import ObjectType
 
 
 class Details(NamedTuple):
@@ -32,6 +33,7 @@ class Details(NamedTuple):
     realism_difference: dict[str, Any] | None = None  # from the baseline's
     rules: dict[str, Any] | None = None
     trajectories: dict[str, Table] | None = None  # by scene, if `evaluate` could not write them
+    hardest: float | None = None  # the share of the source's scenes that was played
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,31 @@ class Evaluation:
         return copy.deepcopy(self._known().realism)
 
     def scenes(self) -> list[dict[str, Any]]:
-        """The figures of each scene, worst first."""
-        rows = [{"scene": scene} | measures(totals) for scene, totals in self.totals.items()]
+        """The figures of each scene, worst first.
+
+        With a baseline they include `baseline_score` and `score_difference`. If several types of
+        agent were scored, each also has keys of its own, such as `cyclist_score`.
+        """
+        rows: list[dict[str, Any]] = []
+        by_type, baseline = self._totals_by_type(), self._known().baseline
+        for scene, totals in self.totals.items():
+            row = measures(totals)
+            rows.append({"scene": scene, "n": row["n"], "score": row["score"]})
+            if baseline:
+                theirs = baseline.totals.get(scene)
+                score = theirs["score"] / theirs["n"] if theirs else None
+                difference = None if score is None else row["score"] - score
+                rows[-1] |= {"baseline_score": score, "score_difference": difference}
+            rows[-1] |= row | type_columns(
+                {
+                    type: measures(of[scene]) if scene in of else {"n": 0}
+                    for type, of in by_type.items()
+                }
+            )
         return sorted(rows, key=lambda r: (r["score"], -r["collision_rate"], -r["offroad_rate"]))
 
     def episodes(self) -> dict[str, NDArray[Any]]:
-        """Equal-length arrays with an entry per scored episode: `scene`, `id` and the info keys."""
+        """Arrays with an entry per scored episode: `scene`, `id`, `type` and the info keys."""
         by_scene = self._known().episodes
         if by_scene is None:
             raise ConfigError("this Evaluation holds only totals: episodes come from evaluate")
@@ -72,16 +93,20 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """The figures over all agents, with their 95% intervals under "intervals".
 
-        "rules" has the settings that it was played under. With a baseline, "baseline" is its
-        summary and "difference" has the paired differences.
+        "by_type" has the same for each type of agent, and "rules" the settings that it was played
+        under. With a baseline, "baseline" is its summary and "difference" the paired differences.
         """
+        by_type = self._totals_by_type()
         summary: dict[str, Any] = pooled(self.totals.values()) | {
             "policy": self.policy,
             "seed": self.seed,
             "scenes": len(self.totals),
             "skipped_scenes": len(self.skipped),
             "skipped": self.skipped,
+            "by_type": {type: pooled(of.values()) for type, of in by_type.items()},
         }
+        if hardest := self._known().hardest:
+            summary["hardest"] = hardest
         if rules := self._known().rules:
             summary["rules"] = copy.deepcopy(rules)
         if (others := self._known().others) is not None:
@@ -91,6 +116,10 @@ class Evaluation:
         if baseline := self._known().baseline:
             summary["baseline"] = baseline.summary()
             summary["difference"] = differences(self.totals, baseline.totals)
+            theirs = baseline._totals_by_type()
+            summary["difference"]["by_type"] = {
+                type: differences(of, theirs.get(type, {})) for type, of in by_type.items()
+            }
             if difference := self._known().realism_difference:
                 summary["difference"]["realism"] = copy.deepcopy(difference)
         return summary
@@ -110,7 +139,10 @@ class Evaluation:
         write_trajectories(path, trajectories)
 
     def write_report(self, dir: str | os.PathLike[str], replays: int = 10) -> None:
-        """Write index.html, scenes.csv, and replays of up to so many scenes with a failure."""
+        """Write index.html, scenes.csv, and replays of up to so many scenes with a failure.
+
+        With a baseline, as many of the scenes that lost most against it get a replay too.
+        """
         from drive.evaluation.report import write_report  # drawing is slow to import
 
         replays, player = check_number("replays", replays, int, 0), self._known().player
@@ -119,12 +151,25 @@ class Evaluation:
                 "this Evaluation was unpickled or made by hand, so it has no policy to play "
                 "again: pass replays=0"
             )
-        replays = min(replays, sum(row["score"] < 1 for row in self.scenes()))
-        check_report(dir, replays)
-        check_outputs(report_files(dir, replays), self._input_files())
+        scenes = self.scenes()
+        worst = [row for row in scenes if row["score"] < 1]
+        worse = [row for row in scenes if (row.get("score_difference") or 0) < 0]
+        worse.sort(key=lambda row: row["score_difference"])
+        shown = list(dict.fromkeys(row["scene"] for row in worst[:replays] + worse[:replays]))
+        check_report(dir, len(shown))
+        check_outputs(report_files(dir, len(shown)), self._input_files())
         episodes, baseline = self._known().episodes, self._known().baseline
         rival = baseline._known().player if baseline else None
-        write_report(dir, self.summary(), self.scenes(), episodes, player, rival, replays)
+        write_report(dir, self.summary(), scenes, episodes, player, rival, shown)
+
+    def _totals_by_type(self) -> dict[str, dict[str, Totals]]:
+        """For each type of agent, the totals of the scenes in which one was scored."""
+        found: dict[int, dict[str, Totals]] = {}
+        for scene, episodes in (self._known().episodes or {}).items():
+            for type in set(episodes["type"].tolist() if "type" in episodes else ()):
+                own = {key: values[episodes["type"] == type] for key, values in episodes.items()}
+                found.setdefault(type, {})[scene] = totals_of(own)
+        return {ObjectType(type).name.lower(): found[type] for type in sorted(found)}
 
     def _known(self) -> Details:
         details: Details = vars(self).get("_details", Details())

@@ -5,7 +5,7 @@ import functools
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from drive.errors import SceneError
@@ -20,6 +20,7 @@ from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player, rules_of
 from drive.policies.run import NO_ROOM, Run, Table, concatenate
+from drive.scenes.interaction import check_share, hardest_of, interaction
 from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
 
@@ -55,6 +56,7 @@ def evaluate(
     network: Networks = None,
     trajectories: str | os.PathLike[str] | None = None,
     realism: bool = False,
+    hardest: float | None = None,
     progress: bool | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -67,8 +69,11 @@ def evaluate(
     `trajectories` names an `.npz` file for the state of every object at every step. If it cannot
     be written, the OSError has the evaluation as its `result`, for `write_trajectories`.
     `realism` also compares the scored drivers with their logs, for `Evaluation.realism`.
+    `hardest` is a share: only the scenes whose logged drivers interact most are played.
     `progress` is shown on standard error: by default, once two seconds have passed.
     """
+    if hardest is not None:
+        hardest = check_share(hardest)
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
     player = Player(policy, seed, settings, others=others)
     rival = None if baseline is None else player.stand_in(baseline)
@@ -79,10 +84,18 @@ def evaluate(
         with contextlib.suppress(SceneError):
             rival.start(rival.first_scene()).act()
 
+    each = functools.partial(
+        each_scene, workers=workers, ray_address=ray_address, progress=progress
+    )
+    if hardest is not None:
+        ids, measured = zip(*each(_interaction, player, "rank"), strict=True)
+        chosen = hardest_of(ids, measured, hardest, player.pool.name)
+        each = functools.partial(each, ids=[ids[index] for index in chosen])
+
     def score(player: Player, label: str, traced: bool) -> _Scores:
         play = functools.partial(_play, traced=traced, metered=realism)
         scores = _Scores({}, {}, Tally())
-        for scene, it in each_scene(play, player, label, workers, ray_address, progress=progress):
+        for scene, it in each(play, player, label):
             if isinstance(it, str):
                 scores.skipped[scene] = it
             else:
@@ -92,25 +105,26 @@ def evaluate(
             raise all_skipped(player, scores.skipped, "has a controllable agent")
         return scores
 
-    ends = _tally_ends(player, workers, ray_address, progress) if realism else None
+    ends = _tally_ends(player, each) if realism else None
     ours = score(player, "eval", trajectories is not None)
     compared = difference = None
     if rival:
         theirs = score(rival, "baseline", False)
-        compared = _evaluation(rival, theirs, ends)
+        compared = _evaluation(rival, theirs, ends, hardest)
         difference = realism_difference(ours.tally, theirs.tally) if realism else None
     if trajectories is not None:
         paths = {scene: it.trajectories or {} for scene, it in ours.played.items()}
-        unsaved = _evaluation(player, ours, ends, compared, difference, paths)
+        unsaved = _evaluation(player, ours, ends, hardest, compared, difference, paths)
         with keeping(unsaved):
             unsaved.write_trajectories(trajectories)
-    return _evaluation(player, ours, ends, compared, difference)
+    return _evaluation(player, ours, ends, hardest, compared, difference)
 
 
 def _evaluation(
     player: Player,
     scores: _Scores,
     ends: dict[str, Tally] | None,
+    hardest: float | None,
     baseline: Evaluation | None = None,
     difference: dict[str, Any] | None = None,
     trajectories: dict[str, Table] | None = None,
@@ -120,20 +134,18 @@ def _evaluation(
     others = player.others.name if player.others else None
     realism = describe_realism(scores.tally, ends) if ends else None
     rules = rules_of(player.config)
-    details = Details(player, episodes, baseline, others, realism, difference, rules, trajectories)
+    details = Details(
+        player, episodes, baseline, others, realism, difference, rules, trajectories, hardest
+    )
     return Evaluation(player.policy.name, player.seed, totals, scores.skipped, details)
 
 
-def _tally_ends(
-    player: Player, workers: int, ray_address: str | None, progress: bool | None
-) -> dict[str, Tally]:
+def _tally_ends(player: Player, each: Callable[..., Iterator[tuple[str, Any]]]) -> dict[str, Tally]:
     """Play `ENDS` in the policy's place and under its rules. They are quick, so they go first."""
     ends = [player.stand_in(name) for name in ENDS]
     tallies = {name: Tally() for name in ENDS}
     play = functools.partial(_motions, ends)
-    for scene, motions in each_scene(
-        play, ends[0], " and ".join(ENDS), workers, ray_address, progress=progress
-    ):
+    for scene, motions in each(play, ends[0], " and ".join(ENDS)):
         for tally, motion in zip(tallies.values(), motions, strict=True):
             tally.add(scene, motion)
     if not any(tally.scenes for tally in tallies.values()):
@@ -160,9 +172,10 @@ def each_scene(
     ray_address: str | None,
     most_per_task: int = _MOST_PER_TASK,
     progress: bool | None = True,
+    ids: Sequence[str] | None = None,
 ) -> Iterator[tuple[str, Result]]:
     """Each scene's id with `function(player, id)`, in order, behind a progress display."""
-    ids = player.pool.ids
+    ids = player.pool.ids if ids is None else ids
     size = max(1, min(most_per_task, len(ids) // _FEWEST_TASKS))
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
@@ -192,9 +205,13 @@ def _one_blas_thread_in_workers() -> Iterator[None]:
 
 
 def _task(
-    function: Callable[[Player, str], Result], player: Player, scenes: list[str]
+    function: Callable[[Player, str], Result], player: Player, scenes: Sequence[str]
 ) -> list[tuple[str, Result]]:
     return [(scene, function(player, scene)) for scene in scenes]
+
+
+def _interaction(player: Player, scene: str) -> float | None:
+    return interaction(player.pool.scene(player.pool.index(scene)))
 
 
 def _play(player: Player, scene: str, traced: bool, metered: bool) -> _Played | str:

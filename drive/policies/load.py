@@ -11,11 +11,11 @@ import numpy as np
 
 from drive.config.bundled import BUNDLED, is_bundled, refuse_withdrawn
 from drive.config.run import NETWORKS, PolicyConfig
-from drive.env import Drive
 from drive.env.actions import idle_action
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.files import user_path
-from drive.policies.policy import Act, Function, Policy
+from drive.policies.blind import start_blind
+from drive.policies.policy import Act, Env, Function, Policy
 from drive.policies.trained import TrainedPolicy
 from drive.policies.user import UserPolicy
 from drive.storage.checkpoint import (
@@ -42,27 +42,27 @@ class LoadedPolicy(Policy):
     files: tuple[Path, ...] = ()  # it was read from these, or they belong to its run
 
 
-def _random(env: Drive, seed: int) -> Act:
+def _random(env: Env, seed: int) -> Act:
     generator = np.random.PCG64(seed)  # raw words are the same in every NumPy
     if env.action_type == "discrete":
-        choices = np.uint64(env.single_action_space.n)  # type: ignore[attr-defined]
+        choices = np.uint64(env.single_action_space.n)  # type: ignore[union-attr]
         return lambda: (generator.random_raw(env.num_agents) % choices).astype(np.int32)
     shape = (env.num_agents, 2)
     return lambda: (generator.random_raw(shape) >> np.uint64(40)).astype(np.float32) / 2**23 - 1
 
 
-def _coast(env: Drive, seed: int) -> Act:
+def _coast(env: Env, seed: int) -> Act:
     actions = np.zeros_like(env.actions)
     if env.action_type == "discrete":
         actions[:] = idle_action(env._config)
     return lambda: actions
 
 
-def _replay(env: Drive, seed: int) -> Act:
+def _replay(env: Env, seed: int) -> Act:
     return env.expert_actions
 
 
-def _idm(env: Drive, seed: int) -> Act:
+def _idm(env: Env, seed: int) -> Act:
     return env.idm_actions
 
 
@@ -70,6 +70,7 @@ _CONTINUOUS = {"action_type": "continuous"}
 BUILT_IN: dict[str, Policy] = {
     "random": LoadedPolicy("random", _random, reference="random"),
     "coast": LoadedPolicy("coast", _coast, reference="coast"),
+    "blind": LoadedPolicy("blind", start_blind, _CONTINUOUS, reference="blind"),
     "replay": LoadedPolicy("replay", _replay, _CONTINUOUS, reference="replay"),
     "idm": LoadedPolicy("idm", _idm, _CONTINUOUS, reference="idm"),
 }

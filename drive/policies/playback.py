@@ -4,7 +4,7 @@ import copy
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.config.traffic import as_named
 from drive.env import Drive
+from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
 from drive.env.traffic import with_traffic_read
-from drive.env.viewpoint import VIEW_SETTINGS, Viewpoint
 from drive.errors import SceneError
+from drive.policies.env_view import EnvView
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, PolicyLike, as_policy, trained_view
 from drive.policies.policy import Policy, settings_with
@@ -63,7 +64,10 @@ class Player:
         settings: Mapping[str, Any],
         pool: Pool | None = None,
         others: PolicyLike | None = None,
+        track_lanes: bool = False,
     ) -> None:
+        """`track_lanes` is for a caller that observes lanes through a lens of its own."""
+        self._track_lanes = track_lanes
         self.seed = check_number("seed", seed, int, 0)
         self.policy = as_policy(policy)
         self.others = None if others is None else as_policy(others)
@@ -126,28 +130,41 @@ class Player:
             most = max(self.config.max_agents_per_world, len(self.pool.scene(index).tracks))
         # A network's rounding can depend on its batch size, so the scene alone decides that.
         rows = max(_FEWEST_ROWS, 1 << (most - 1).bit_length())
+        seats = self._seats()
         if rows not in self._envs:
-            config = self.config.replace(num_agents=rows, map_dir=self.pool)
-            self._envs[rows] = Drive(**config.to_dict() | (_SHARED if self.others else {}))
+            self._envs[rows] = self._make_env(rows, seats)
         env = self._envs[rows]
         seed = self.scene_seed(self.pool.ids[index], repeat)
+        # A scene that is picked spawns the most drivers. So their number is drawn here instead.
+        fewest = self.config.fewest_drivers
+        env.max_agents_per_world = fewest + seed % (self.config.max_agents_per_world - fewest + 1)
         env.reset(seed=seed, options={"scenes": [scene]})
-        drivers = int((env.episode_stats()["world"] == 0).sum())
+        shares = [np.ones(rows, bool)]
+        if self.others:
+            is_ego = env.agent_state()["id"] == self.pool.scene(index).ego_index
+            ego = np.arange(rows) == is_ego.argmax()  # the first row, if no driver is the ego car
+            shares = [ego, ~ego]
+        controllers = []
+        for (policy, settings), own_rows in zip(seats, shares, strict=True):
+            lens = Lens(env, settings, own_rows)
+            act = policy.start(EnvView(lens, policy.name), seed)
+            controllers.append(
+                Controller(policy.name, lens.with_settings(trained_view(policy)), act)
+            )
+        return Run(env, controllers, int((env.episode_stats()["world"] == 0).sum()))
+
+    def _seats(self) -> list[tuple[Policy, dict[str, Any]]]:
+        """Each policy, with the settings by which it sees and acts."""
         if not self.others:
-            seen = env
-            if self._conditioning != self.config.conditioning:
-                seen = cast(Drive, Viewpoint(env, {"conditioning": self._conditioning}))
-            view, act = Viewpoint(seen, trained_view(self.policy)), self.policy.start(seen, seed)
-            return Run(env, [Controller(self.policy.name, view, act)], drivers)
-        is_ego = env.agent_state()["id"] == self.pool.scene(index).ego_index
-        ego = np.arange(rows) == is_ego.argmax()  # the first row, if no driver is the ego car
-        view = Viewpoint(env, _view_settings(self.policy, self.settings), ego)
-        rest = view.rest(_view_settings(self.others, self.settings))
-        controllers = [
-            Controller(policy.name, seen, policy.start(cast(Drive, seen), seed))
-            for policy, seen in ((self.policy, view), (self.others, rest))
-        ]
-        return Run(env, controllers, drivers)
+            return [(self.policy, vars(self.config) | {"conditioning": self._conditioning})]
+        return [(each, _view_settings(each, self.settings)) for each in (self.policy, self.others)]
+
+    def _make_env(self, rows: int, seats: list[tuple[Policy, dict[str, Any]]]) -> Drive:
+        """It tracks lanes if anyone observes them, so that each sees what it would see alone."""
+        views = (settings | dict(trained_view(policy)) for policy, settings in seats)
+        lanes = self._track_lanes or any(view["observe_lanes"] for view in views)
+        config = self.config.replace(num_agents=rows, map_dir=self.pool, observe_lanes=lanes)
+        return Drive(**config.to_dict() | (_SHARED if self.others else {}))
 
     def scene_seed(self, scene: str, repeat: int = 0) -> int:
         key = zlib.crc32(scene.encode(errors="replace")), repeat

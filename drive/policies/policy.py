@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.env import Drive
 from drive.errors import ConfigError
+from drive.policies.env_view import EnvView
 
+Env = Drive | EnvView  # what a policy is started on
 Act = Callable[[], NDArray[Any]]
 Function = Callable[[NDArray[np.float32]], NDArray[Any]]  # from observations to actions
 
@@ -19,12 +21,13 @@ Function = Callable[[NDArray[np.float32]], NDArray[Any]]  # from observations to
 class Policy:
     """`start(env, seed)`, called after a reset, gives the function that picks each step's actions.
 
+    In `eval`, `render` and `rollout`, `env` is a read-only `EnvView`.
     `env_settings` are what the policy needs to see and act; the user's settings go on top.
     A policy that needs nothing but the observations also has a `function`, and can be called.
     """
 
     name: str
-    start: Callable[[Drive, int], Act]
+    start: Callable[[Any, int], Act]
     env_settings: Mapping[str, Any] = field(default_factory=dict)
     function: Function | None = None
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from drive._core import STATS
 from drive.env import Drive, Flags
-from drive.env.viewpoint import Viewpoint, joint_actions, step_together
+from drive.env.lens import Lens, joint_actions, step_together
 from drive.errors import SceneError
 from drive.policies.policy import Act
 
@@ -21,11 +22,16 @@ def concatenate(tables: Sequence[Table]) -> Table:
     return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
 
 
+def totals_of(episodes: Table) -> dict[str, float]:
+    """Each statistic, summed over these episodes."""
+    return {key: math.fsum(episodes[key].tolist()) for key in STATS if key in episodes}
+
+
 class Controller(NamedTuple):
     """A policy that has been started."""
 
     name: str
-    view: Viewpoint  # what it observes, the kind of its actions, and the rows that it drives
+    lens: Lens  # what it observes, the kind of its actions, and the rows that it drives
     act: Act
 
 
@@ -37,7 +43,7 @@ class Run:
 
     def __init__(self, env: Drive, controllers: Sequence[Controller], drivers: int) -> None:
         self.env, self.controllers, self.drivers = env, controllers, drivers
-        self.scored: Flags = controllers[0].view.rows
+        self.scored: Flags = controllers[0].lens.rows
         self.episodes: list[Table] = []
         self._finished = np.zeros(drivers, bool)
         [self._steps_left] = env.episode_lengths
@@ -61,22 +67,23 @@ class Run:
         """Every row's action, of the env's kind."""
         if len(self.controllers) == 1:
             return self.controllers[0].act()
-        return joint_actions([(each.view, each.act()) for each in self.controllers])
+        return joint_actions([(each.lens, each.act()) for each in self.controllers])
 
     def step(self, actions: NDArray[Any]) -> Table | None:
-        """Returns the statistics of all episodes that this step ended, with `row` and `id`."""
+        """Returns the statistics of all episodes that this step ended, with `row`, `id`, `type`."""
         env = self.env
         if len(self.controllers) == 1:
             env.step(actions)
         else:
-            step_together(env, [each.view for each in self.controllers], actions)
+            step_together(env, [each.lens for each in self.controllers], actions)
         self._steps_left -= 1
         rows = np.flatnonzero(env.terminals | env.truncations)
         if not len(rows):
             return None
         ended = {key: values[rows] for key, values in env.episode_stats().items() if key != "scene"}
         self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
-        ended |= {"row": rows, "id": env.agent_state()["id"][rows]}
+        agents = env.agent_state()
+        ended |= {"row": rows, "id": agents["id"][rows], "type": agents["type"][rows]}
         if (scored := self.scored[rows]).any():
             self.episodes.append({key: values[scored] for key, values in ended.items()})
         return ended
@@ -85,6 +92,4 @@ class Run:
         """Each statistic, summed over the scored episodes so far."""
         if not self.episodes:
             raise SceneError(f"scene {self.env.scene_ids[0]!r}: {NO_ROOM}")
-        keys = (key for key in self.episodes[0] if key not in ("world", "row", "id"))
-        columns = {key: np.concatenate([ended[key] for ended in self.episodes]) for key in keys}
-        return {key: math.fsum(values.tolist()) for key, values in columns.items()}
+        return totals_of(concatenate(self.episodes))

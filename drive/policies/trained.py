@@ -1,5 +1,6 @@
 """A checkpoint as a driver."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,14 +8,13 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
-from drive.env import Drive
 from drive.env.layout import observation_layout
-from drive.env.viewpoint import Viewpoint
 from drive.errors import ConfigError, require
 from drive.policies.action_head import best_actions, output_size
+from drive.policies.env_view import lens_of
 from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
-from drive.policies.policy import Act, Policy
+from drive.policies.policy import Act, Env, Policy
 from drive.storage.checkpoint import Checkpoint, check_network, check_view
 
 if TYPE_CHECKING:
@@ -71,29 +71,32 @@ class TrainedPolicy:
         function = None if self._forward.memory_size else self.call
         return Policy(self._name, self.start, env_settings(self.view), function)
 
-    def start(self, env: Drive, seed: int) -> Act:
+    def start(self, env: Env, seed: int) -> Act:
         """If the env has other settings, the policy observes for itself."""
-        if not isinstance(env, Drive | Viewpoint):  # a vector has only its own observations
+        if not isinstance(env, Env):  # a vector has only its own observations
             check_view(self.view, env, self._name)
         if all(getattr(env, key) == value for key, value in self.view.items()):
-            return self._start(env)
+            return self._start(env, lambda: env.observations, env.actions)
         check_view({"dynamics_model": self._config.dynamics_model}, env, self._name)
         if self._config.action_type == "continuous":  # no discrete action would do the same
             check_view({"action_type": "continuous"}, env, self._name)
-        view = Viewpoint(env, self.view)
-        act = self._start(view)
-        return act if view.action_type == env.action_type else lambda: view.as_continuous(act())
+        lens = lens_of(env).with_settings(self.view)
+        if self._config.action_type == env.action_type:
+            return self._start(env, lens.observations, env.actions)
+        choose = self._start(env, lens.observations, np.zeros(env.num_agents, np.int32))
+        return lambda: lens.as_continuous(choose())
 
-    def _start(self, env: Drive | Viewpoint) -> Act:
+    def _start(self, env: Env, observe: Callable[[], NDArray[Any]], like: NDArray[Any]) -> Act:
+        """The actions have the shape and the type of `like`."""
         memory = self._blank_memory(env.num_agents)
 
         def act() -> NDArray[Any]:
             memory[:, env.terminals | env.truncations] = 0
             rows = np.flatnonzero(env.masks)
             kept = memory[:, rows]
-            best = self._choose(env.observations[rows].astype(np.float32, copy=False), kept)
+            best = self._choose(observe()[rows].astype(np.float32, copy=False), kept)
             memory[:, rows] = kept
-            actions = np.zeros_like(env.actions)
+            actions = np.zeros_like(like)
             actions.reshape(-1, *best.shape[1:])[rows] = best
             return actions
 

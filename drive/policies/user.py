@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
-from drive.env import Drive
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
-from drive.policies.policy import Act, Function, Policy
+from drive.policies.policy import Act, Env, Function, Policy
 from drive.user_code import UserCode, noting, running
 from drive.user_code.origins import dumps_with_code, program_was_edited
 
@@ -53,7 +52,7 @@ class UserPolicy:
         with self._guard():
             return self._own(observations)
 
-    def start(self, env: Drive, seed: int) -> Act:
+    def start(self, env: Env, seed: int) -> Act:
         act = self._start_own(env, seed)
 
         def checked_act() -> NDArray[Any]:
@@ -76,7 +75,7 @@ class UserPolicy:
             with noting(self._label):
                 yield
 
-    def _start_own(self, env: Drive, seed: int) -> Act:
+    def _start_own(self, env: Env, seed: int) -> Act:
         own = self._own
         if not isinstance(own, Policy):
             # A copy, as the function may scale its input in place, or keep it.

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from drive.config.env import MAP_SETTINGS
 from drive.env import Drive
+from drive.env.lens import Lens
 from drive.env.timing import Timing
 from drive.files import PathLike, atomic_write
 from drive.files.unsaved import keeping
+from drive.policies.env_view import EnvView
 from drive.policies.policy import Policy, settings_with
 from drive.policies.run import POSE
 from drive.stats import EpisodeMeans
@@ -41,7 +43,7 @@ def roll_out(
         Timing(env.episode_length, env.resample_frequency).check_reports()
         steps = steps or DEFAULT_EPISODES * int(env.episode_length)
         env.reset()
-        act = policy.start(env, seed)
+        act = policy.start(EnvView(Lens(env, {}), policy.name), seed)
         saver = None if out is None else stack.enter_context(_saving(env, steps, out))
         progress = stack.enter_context(Progress("rollout", steps, "steps"))
         episodes = EpisodeMeans()

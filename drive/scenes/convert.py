@@ -13,6 +13,7 @@ from pathlib import Path
 from drive._core import MAP_VERSION
 from drive.errors import ConfigError, DriveError, SceneError
 from drive.files import check_outputs, descriptor_at, real_path, user_path, why_unwritable
+from drive.scenes.interaction import check_share, hardest_of, interaction
 from drive.scenes.load import PathLike, Source, open_pack
 from drive.scenes.pack import is_pack, pack_scene
 from drive.scenes.pack.layout import Packed
@@ -47,15 +48,18 @@ def convert(
     held_out: PathLike | None = None,
     held_out_share: float = HELD_OUT_SHARE,
     seed: int = 0,
+    hardest: float | None = None,
     on_failure: Callable[[Failure], None] = lambda _: None,
 ) -> Conversion:
     """Pack the scenes at `paths`, or the first `limit`. Bad ones are reported and left out.
 
+    With `hardest`, only that share is kept: the scenes whose drivers interact most.
     About `held_out_share` of them go to the pack `held_out` instead. An output that lies in a
     source folder keeps those of its scenes that no other source has.
     """
     if not 0 < held_out_share < 1:
         raise ConfigError(f"the held-out share must lie between 0 and 1, not {held_out_share}")
+    hardest = None if hardest is None else check_share(hardest)
     outputs = [out] if held_out is None else [out, held_out]
     found, earlier = _find_sources(paths, outputs)
     if not found.sources and not earlier and len(found.failures) == 1:
@@ -74,7 +78,7 @@ def convert(
             keys, resumed = _add(pack, found.sources[:limit], fail, count, ray_address)
             orphans = _orphans(earlier, [pack.entries[key].id for key in keys])
             kept, _ = _add(pack, orphans, fail, 1, None)
-            keys += kept
+            keys = (_hardest(pack, keys, hardest) if hardest and keys else keys) + kept
             if not keys:
                 raise SceneError(f"no scene could be converted, so {out} was not written")
             packs: dict[PathLike, list[str]] = {path: [] for path in outputs}
@@ -125,6 +129,16 @@ def _add(
                 pack.add(key, result)
             progress.advance()
     return [key for key in keys if key in pack.entries], resumed
+
+
+def _hardest(pack: PartialPack, keys: list[str], share: float) -> list[str]:
+    measured = []
+    with Progress("rank", len(keys), "scenes") as progress:
+        for key in keys:
+            measured.append(interaction(pack.scene(key)))
+            progress.advance()
+    ids = [pack.entries[key].id for key in keys]
+    return [keys[index] for index in hardest_of(ids, measured, share, "the sources")]
 
 
 def _lot(id: str, seed: int) -> float:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.env import Floats
 from drive.env.layout import observation_layout, observation_space
+from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool
-from drive.env.viewpoint import VIEW_SETTINGS, Viewpoint
 from drive.policies.load import BUILT_IN, load_policy
 from drive.policies.playback import Player
 from drive.storage.checkpoint import policy_view
@@ -48,7 +48,7 @@ class Teacher:
         settings = config.to_dict() | {"keep_final_observations": False, "num_threads": 1}
         settings |= {key: value for key, value in policy.env_settings.items() if key in own}
         settings |= _FOLLOWING_LOGS if self._follows_logs else {}
-        self._player = Player(policy, seed, settings, pool)
+        self._player = Player(policy, seed, settings, pool, track_lanes=config.observe_lanes)
 
     def demonstrate(self, scenes: Sequence[str], samples: int) -> Demonstrations:
         """Play each scene once, until there are so many samples."""
@@ -72,10 +72,7 @@ class Teacher:
             return self._nothing()
         run = self._player.start(scene)
         env, [controller] = run.env, run.controllers
-        learner, teacher = Viewpoint(env, self._view), Viewpoint(env, {})
-        same = all(
-            getattr(env, key) == self._view[key] for key in self._view.keys() - {"action_type"}
-        )
+        learner, teacher = Lens(env, self._view), Lens(env, {})
         driving = np.arange(env.num_agents) < run.drivers
         if self._follows_logs:
             driving &= self._has_log(scene, env.agent_state()["id"])
@@ -83,7 +80,7 @@ class Teacher:
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
-            seen = (env if same else learner).observations[rows].astype(np.float32, copy=False)
+            seen = learner.observations()[rows].astype(np.float32, copy=False)
             actions = controller.act()
             steps.append((rows, seen, teacher.as_continuous(actions)[rows]))
             _, _, terminals, truncations, _ = env.step(actions)

@@ -8,13 +8,12 @@ from drive.config.run import RunConfig
 from drive.config.toml import default_preset
 from drive.errors import FormatError, SceneError
 from drive.evaluation import evaluate
+from drive.evaluation.figures import FIGURES, type_columns
 from drive.policies.playback import Player
 from drive.policies.policy import Policy
 from drive.policies.trained import TrainedPolicy
 from drive.storage.checkpoint import Checkpoint
 from drive.terminal.console import warn
-
-FIGURES = ("score", "scene_score", "completion_rate", "collision_rate", "offroad_rate")
 
 
 def _rules(env: EnvConfig) -> dict[str, Any]:
@@ -53,7 +52,11 @@ class Validation:
                 self.best_score = figures["score"]
             except OSError as error:
                 warn(f"{error}; training goes on")
-        return {f"eval_{key}": figures[key] for key in FIGURES}
+        shown = {key: figures[key] for key in FIGURES if key in figures}
+        return {
+            f"eval_{key}": value
+            for key, value in (shown | type_columns(figures["by_type"])).items()
+        }
 
     def _figures(self, checkpoint: Checkpoint) -> dict[str, Any]:
         return evaluate(self._policy(checkpoint), **self._settings).summary()

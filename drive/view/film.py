@@ -87,12 +87,11 @@ def pictures(
     progress: Progress,
 ) -> Iterator[Picture]:
     painter = Painter(Scenery(recording.scene), size, recording.config.goal_radius)
+    ghosts = recording.baseline.ghosts() if recording.baseline else []
     for step in steps:
         frame = recording.frames[step]
-        ghosts = None
-        if recording.baseline and step <= recording.baseline.steps:
-            ghosts = recording.baseline.scored_objects(step)
-        yield painter.paint(views[step], frame.objects, frame.controls, follow, ghosts)
+        now = ghosts[step] if step < len(ghosts) else None
+        yield painter.paint(views[step], frame.objects, frame.controls, follow, now)
         progress.advance()
 
 
@@ -142,8 +141,9 @@ def write_mp4(file: BinaryIO, frames: Iterator[Picture], seconds: float) -> None
 
 
 def _palette() -> Image.Image:
-    """Every colour of the style, and its blends with what it is drawn on."""
-    rgb = {name: np.array(ImageColor.getrgb(color)) for name, color in COLORS.items()}
+    """Every colour of a picture, and its blends with what it is drawn on. A GIF holds 256."""
+    drawn = (name for name in COLORS if not name.startswith("seen_"))  # Only pages have those.
+    rgb = {name: np.array(ImageColor.getrgb(COLORS[name])) for name in drawn}
     blends = [
         share * color + (1 - share) * rgb[under]
         for color in rgb.values()

@@ -1,42 +1,49 @@
-"""What went wrong in a run and how each episode ended, in words."""
+"""The judge's events in a run, and how each episode ended, in words."""
 
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
-from drive.drawing.picture import Table
-from drive.view.blame import other_party
+from drive.drawing.picture import Table, records
+from drive.env import Flags
 
 TYPE_NAMES = ("Object", "Car", "Pedestrian", "Cyclist")  # by ObjectType
-FAILURES = ("collision", "offroad", "missed")  # the kinds that cost an episode its score
 
 
-class _Kind(NamedTuple):
-    flag: str  # in `state()`
-    rate: str  # the info key
-    deed: str
+class Kind(NamedTuple):
+    label: str
+    deed: str  # follows the agent's name
+    noun: str  # follows "after" or "despite"
+    fails: bool = True  # It costs the episode its score.
 
 
-_KINDS = {
-    "collision": _Kind("collided", "collision_rate", "collided"),
-    "offroad": _Kind("offroad", "offroad_rate", "left the road"),
-    "red_light": _Kind("ran_red_light", "red_light_rate", "ran a red light"),
-    "stop_sign": _Kind("ran_stop_sign", "stop_sign_rate", "ran a stop sign"),
+# The judge's kinds of event other than a goal, and a goal that was not reached in time.
+KINDS = {
+    "collision": Kind("collision", "collided", "a collision"),
+    "offroad": Kind("off-road", "left the road", "leaving the road"),
+    "red_light": Kind("red light", "ran a red light", "running a red light"),
+    "wrong_way": Kind("wrong way", "drove the wrong way", "driving the wrong way"),
+    "stall": Kind("stall", "stalled with nothing to wait for", "stalling"),
+    "stop_sign": Kind("stop sign", "ran a stop sign", "running a stop sign", fails=False),
+    "missed": Kind("missed goal", "missed its goal", "missing its goal"),
 }
-CRASHES = {"collision": "a collision", "offroad": "leaving the road"}
+CRASHES = {"collision": "collided", "offroad": "offroad"}  # with their flags in `state()`
 _FATES = {"remove": "was removed", "stop": "was stopped"}  # in the core's order of precedence
+_HALO_SECONDS = 1.0  # of an offence that is no crash; that of a crash lasts as long as its flag
 
 
 class Incident(NamedTuple):
     frame: int  # the first that shows it
     id: int
-    kind: str  # one of _KINDS, or "missed" for a goal that was not reached in time
+    kind: str  # one of KINDS
     text: str
-    other: int | None = None  # the id of the other party of a collision
-    at_fault: bool = False
+    other: int | None  # the id of the other party of a collision
+    at_fault: bool
+    x: float  # where it began; for a collision, the place of contact
+    y: float
 
 
 class Ending(NamedTuple):
@@ -46,84 +53,86 @@ class Ending(NamedTuple):
 
 
 class IncidentLog:
-    """Follows a run step by step."""
+    """Follows a run step by step. It judges nothing itself."""
 
-    def __init__(self, config: EnvConfig, rows: int) -> None:
+    def __init__(self, config: EnvConfig) -> None:
         self.incidents: list[Incident] = []
         self.endings: list[Ending] = []
         self._config = config
-        self._ongoing = {kind: np.zeros(rows, bool) for kind in _KINDS}
-        self._in_episode = {kind: np.zeros(rows, bool) for kind in _KINDS}
-        self._struck = np.full(rows, -1)
+        self._in_episode: defaultdict[int, list[Incident]] = defaultdict(list)  # by the agent's id
+        self._contacts: set[tuple[int, int]] = set()  # the ids of both parties, while they touch
 
     def add(
-        self,
-        frame: int,
-        before: Table,
-        after: Table,
-        drove: NDArray[np.bool_],
-        ended: Table | None,
-        truncated: NDArray[np.bool_],
+        self, frame: int, objects: Table, events: Table, ended: Table | None, truncated: Flags
     ) -> Table:
-        """Note the step that led to `frame`, in which the rows `drove` moved.
+        """Note the step that led to `frame`, from its final state and its events.
 
-        `ended` has the figures of the episodes that it ended, and `after` their last state.
-        Returns `after` with two more flags: `struck`, for the other party of a collision, and
-        `missed`.
+        `ended` has the figures of the episodes that it ended. Returns `objects` with the flag
+        `ended`, and with `halo`, which is the kind of incident to mark an object with, or "".
         """
-        indices = np.flatnonzero((after["row"] >= 0) & drove[after["row"]])
-        rows = after["row"][indices]
-        for name, kind in _KINDS.items():
-            now = np.zeros_like(drove)
-            now[rows] = after[kind.flag][indices]
-            if ended:  # of an episode's last step, only the episode's figures know every offence
-                last = ended["row"]
-                now[last] |= (ended[kind.rate] > 0) & ~self._in_episode[name][last]
-            for index in indices[(now & ~self._ongoing[name])[rows]]:
-                self.incidents.append(self._incident(frame, name, before, after, index))
-            self._ongoing[name] = now
-            self._in_episode[name] |= now
+        index_of = {id: index for index, id in enumerate(objects["id"].tolist())}
+        touching = set(objects["id"][objects["collided"]].tolist())
+        self._contacts = {pair for pair in self._contacts if touching.issuperset(pair)}
+        for event in records(events):
+            if event["kind"] in KINDS:
+                id, other = event["id"], event["other"] if event["other"] >= 0 else None
+                deed = KINDS[event["kind"]].deed
+                if other is not None:
+                    self._contacts.add((id, other))
+                    deed = (
+                        "hit {}, at fault" if event["at_fault"] else "was hit by {}, not at fault"
+                    )
+                    deed = deed.format(_name(objects, index_of[other]).lower())
+                text = _sentence(objects, index_of[id], deed)
+                facts = other, event["at_fault"], event["x"], event["y"]
+                self.incidents.append(Incident(frame, id, event["kind"], text, *facts))
+                self._in_episode[id].append(self.incidents[-1])
+        halos = self._halos(frame, objects, index_of)
 
-        struck = np.isin(after["id"], self._struck[self._ongoing["collision"]])
-        missed = np.zeros(len(struck), bool)
-        for row, goals in zip(ended["row"], ended["goals"], strict=True) if ended else ():
-            index = indices[rows == row][0]
-            text = self._ending(frame, after, index, int(goals), truncated[row])
-            self.endings.append(Ending(frame, int(after["id"][index]), text))
-            if truncated[row] and not goals:
-                missed[index] = True
-                said = f"{_name(after, index)} {text}, {_speed(after, index)}"
-                self.incidents.append(Incident(frame, int(after["id"][index]), "missed", said))
-            for flags in (*self._ongoing.values(), *self._in_episode.values()):
-                flags[row] = False
-        return {**after, "struck": struck, "missed": missed}
+        has_ended = np.zeros(len(halos), bool)
+        for episode in records(ended or {}):
+            id, index = episode["id"], index_of[episode["id"]]
+            has_ended[index], was_cut = True, truncated[episode["row"]]
+            if was_cut and not episode["goals"]:
+                halos[index] = halos[index] or "missed"
+                text = _sentence(objects, index, self._shortfall(frame, objects, index))
+                place = float(objects["x"][index]), float(objects["y"][index])
+                self.incidents.append(Incident(frame, id, "missed", text, None, False, *place))
+            text = self._ending(frame, objects, index, int(episode["goals"]), was_cut)
+            self.endings.append(Ending(frame, id, text))
+            self._in_episode.pop(id, None)
+        return {**objects, "ended": has_ended, "halo": np.array(halos, str)}
 
-    def _incident(self, frame: int, kind: str, before: Table, after: Table, index: int) -> Incident:
-        id, name, speed = int(after["id"][index]), _name(after, index), _speed(after, index)
-        if kind == "collision":
-            other, at_fault = other_party(before, after, index, self._config.dt)
-            if other is not None:
-                self._struck[after["row"][index]] = other_id = int(after["id"][other])
-                deed = "hit {}, at fault" if at_fault else "was hit by {}, not at fault"
-                text = f"{name} {deed.format(_name(after, other).lower())}, {speed}"
-                return Incident(frame, id, kind, text, other_id, at_fault)
-        return Incident(frame, id, kind, f"{name} {_KINDS[kind].deed}, {speed}")
+    def _halos(self, frame: int, objects: Table, index_of: dict[int, int]) -> list[str]:
+        halos = [""] * len(index_of)
+        for id, incidents in self._in_episode.items():
+            for incident in reversed(incidents):
+                if (frame - incident.frame) * self._config.dt > _HALO_SECONDS:
+                    break
+                if incident.kind not in CRASHES:
+                    halos[index_of[id]] = halos[index_of[id]] or incident.kind
+        for kind, flag in reversed(CRASHES.items()):
+            for index in np.flatnonzero(objects[flag] & (objects["row"] >= 0)):
+                halos[index] = kind
+        for _, other in self._contacts:
+            halos[index_of[other]] = "collision"
+        return halos
 
-    def _ending(self, frame: int, after: Table, index: int, goals: int, truncated: bool) -> str:
-        config, row = self._config, after["row"][index]
-        behaviors = {"collision": config.collision_behavior, "offroad": config.offroad_behavior}
+    def _ending(self, frame: int, objects: Table, index: int, goals: int, was_cut: bool) -> str:
+        kinds = dict.fromkeys(it.kind for it in self._in_episode[int(objects["id"][index])])
+        faults = " and ".join(KINDS[kind].noun for kind in kinds if KINDS[kind].fails)
         for behavior, fate in _FATES.items():
-            for kind, crash in CRASHES.items():
-                if behaviors[kind] == behavior and self._ongoing[kind][row]:
-                    return f"{fate} after {crash}"
-        crashes = [crash for kind, crash in CRASHES.items() if self._in_episode[kind][row]]
-        blemish = f" despite {' and '.join(crashes)}" if crashes else ""
-        if not truncated:
-            return f"reached its goal{blemish}"
-        if goals:
-            return f"reached {goals} goal{'s' * (goals > 1)}{blemish}"
-        left = math.hypot(*(after[f"goal_{axis}"][index] - after[axis][index] for axis in "xy"))
-        lacking = "time" if frame == config.episode_length else "road"
+            for kind, flag in CRASHES.items():
+                if getattr(self._config, f"{kind}_behavior") == behavior and objects[flag][index]:
+                    return f"{fate} after {faults or KINDS[kind].noun}"
+        if was_cut and not goals:
+            return self._shortfall(frame, objects, index) + (faults and f", after {faults}")
+        reached = f"{goals} goal{'s' * (goals > 1)}" if was_cut else "its goal"
+        return f"reached {reached}" + (faults and f" despite {faults}")
+
+    def _shortfall(self, frame: int, objects: Table, index: int) -> str:
+        left = math.hypot(*(objects[f"goal_{axis}"][index] - objects[axis][index] for axis in "xy"))
+        lacking = "time" if frame == self._config.episode_length else "road"
         return f"ran out of {lacking} {left:.{int(left < 10)}f} m from its goal"
 
 
@@ -131,7 +140,8 @@ def _name(objects: Table, index: int) -> str:
     return f"{TYPE_NAMES[objects['type'][index]]} {objects['id'][index]}"
 
 
-def _speed(objects: Table, index: int) -> str:
+def _sentence(objects: Table, index: int, deed: str) -> str:
     speed = float(objects["speed"][index])
     rounded = round(abs(speed), 1 if abs(speed) < 1 else 0)
-    return f"{'reversing ' if speed < 0 and rounded else ''}at {rounded:g} m/s"
+    reversing = "reversing " if speed < 0 and rounded else ""
+    return f"{_name(objects, index)} {deed}, {reversing}at {rounded:g} m/s"

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.drawing.picture import Table
-from drive.env.viewpoint import Viewpoint
+from drive.env.lens import Lens
 
 RAY_RANGE = 50.0
 _MOST_SAMPLES = {"vector": 25_000, "rays": 60_000}
@@ -19,22 +19,22 @@ _SEGMENT_STEP = 0.1  # metres to which the ends of road segments are rounded
 
 
 class ObservationLog:
-    """A sample per row of `view` and frame; in a long run, only of every `stride`-th frame."""
+    """A sample per row of `lens` and frame; in a long run, only of every `stride`-th frame."""
 
-    def __init__(self, view: Viewpoint, drivers: int) -> None:
-        samples = int(view.rows[:drivers].sum()) * view.episode_lengths[0]
-        self.stride: int = max(1, -(-samples // _MOST_SAMPLES[view.observation]))
-        self._layout = view.observation_layout
+    def __init__(self, lens: Lens, drivers: int) -> None:
+        samples = int(lens.rows[:drivers].sum()) * lens.env.episode_lengths[0]
+        self.stride: int = max(1, -(-samples // _MOST_SAMPLES[lens.config.observation]))
+        self._layout = lens.layout
         self._parts: dict[str, list[NDArray[Any]]] = {}
         self._segments: dict[bytes, int] = {}
 
-    def add(self, view: Viewpoint, frame: int, objects: Table, always: int | None) -> None:
-        chosen = (objects["row"] >= 0) & view.masks[objects["row"]]
+    def add(self, lens: Lens, frame: int, objects: Table, always: int | None) -> None:
+        chosen = (objects["row"] >= 0) & lens.masks()[objects["row"]]
         if frame % self.stride:
             chosen &= objects["id"] == always
         if not chosen.any():
             return
-        seen = view.observations[objects["row"][chosen]].astype(np.float32, copy=False)
+        seen = lens.observations()[objects["row"][chosen]].astype(np.float32, copy=False)
         places = objects["x"] + 1j * objects["y"]
         origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
         self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])

@@ -20,25 +20,16 @@ from drive.drawing.style import (
 )
 from drive.env.actions import continuous_grid, controls
 from drive.scenes.scene import LOG_DT
-from drive.view.incidents import FAILURES, TYPE_NAMES
+from drive.view.incidents import KINDS, TYPE_NAMES, Incident
 from drive.view.observations import RAY_RANGE, ObservationLog
 from drive.view.recording import Frame, PolicyRecord, Recording
 
-VERSION = 2
+VERSION = 3
 _CENTIMETRE = 0.01
 _ACTION_STEP = 1 / 360  # every discrete level is a multiple
 _RATES = ("score", "collision_rate", "offroad_rate")
-_FLAGS = (
-    "present",
-    "driven",
-    "active",
-    "collided",
-    "offroad",
-    "covered",
-    "ended",
-    "struck",
-    "missed",
-)
+_FLAGS = ("present", "driven", "active", "collided", "offroad", "covered", "ended")
+_HALOS = ("", *KINDS)
 
 
 def _packed(values: ArrayLike, step: float = 1.0) -> dict[str, Any]:
@@ -58,10 +49,10 @@ def _held(values: NDArray[Any], known: NDArray[np.bool_]) -> NDArray[Any]:
 
 def page_data(recording: Recording, follow: int | None, step: int | None) -> dict[str, Any]:
     """Positions are relative to `origin`, which keeps them exact in the page's 32-bit floats."""
-    scenery = Scenery(recording.scene)
+    recording, scenery = recording.as_long_as_baseline(), Scenery(recording.scene)
     places = recording.places()
     origin = places.mean(axis=0).round()
-    return _run(recording, recording.frames, scenery, origin) | {
+    return _run(recording, recording.frames, recording.incidents, scenery, origin) | {
         "version": VERSION,
         "scene": recording.name,
         "policies": [_policy(recording, policy, origin) for policy in recording.policies],
@@ -79,7 +70,8 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
         "body": BODY.tolist(),
         "windscreen": WINDSCREEN.tolist(),
         "octagon": OCTAGON.tolist(),
-        "failures": FAILURES,
+        "kindNames": {name: kind.label for name, kind in KINDS.items()},
+        "failures": [name for name, kind in KINDS.items() if kind.fails],
         "scenery": _scenery(scenery, origin),
         "controls": _controls(recording, origin),
         "rewards": _rewards(recording),
@@ -90,7 +82,11 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
 
 
 def _run(
-    recording: Recording, frames: list[Frame], scenery: Scenery, origin: NDArray[Any]
+    recording: Recording,
+    frames: list[Frame],
+    incidents: list[Incident],
+    scenery: Scenery,
+    origin: NDArray[Any],
 ) -> dict[str, Any]:
     """What the page knows of the baseline's run too."""
     totals = recording.totals
@@ -101,16 +97,20 @@ def _run(
         "dt": recording.config.dt,
         "objects": _objects(frames, scenery, origin),
         "endings": [ending._asdict() for ending in recording.endings],
-        "incidents": [incident._asdict() for incident in recording.incidents],
+        "incidents": [
+            it._asdict() | {"x": round(it.x - origin[0], 2), "y": round(it.y - origin[1], 2)}
+            for it in incidents
+        ],
     }
 
 
 def _baseline(baseline: Recording, scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
     frames = [
-        frame._replace(objects=baseline.scored_objects(step))
-        for step, frame in enumerate(baseline.frames)
+        frame._replace(objects=ghosts)
+        for frame, ghosts in zip(baseline.frames, baseline.ghosts(), strict=True)
     ]
-    return _run(baseline, frames, scenery, origin) | {"name": baseline.policies[0].name}
+    run = _run(baseline, frames, baseline.scored_incidents(), scenery, origin)
+    return run | {"name": baseline.policies[0].name}
 
 
 def _scenery(scenery: Scenery, origin: NDArray[Any]) -> dict[str, Any]:
@@ -156,6 +156,8 @@ def _objects(frames: list[Frame], scenery: Scenery, origin: NDArray[Any]) -> dic
         "type": spread(seen["type"]).max(axis=1).astype(int).tolist(),
         "flagNames": _FLAGS,
         "flags": _packed(flags),
+        "haloNames": _HALOS,
+        "halo": _packed(spread(sum((seen["halo"] == kind) * i for i, kind in enumerate(_HALOS)))),
         "x": column("x", offset=origin[0]),
         "y": column("y", offset=origin[1]),
         "z": column("z", 0.1),
@@ -174,6 +176,8 @@ def _controls(recording: Recording, origin: NDArray[Any]) -> dict[str, Any]:
         "x": _packed(first["x"] - origin[0], _CENTIMETRE),
         "y": _packed(first["y"] - origin[1], _CENTIMETRE),
         "heading": _packed(first["heading"], 0.002),
+        "left": _packed(first["left"], _CENTIMETRE),
+        "right": _packed(first["right"], _CENTIMETRE),
         "stopSign": _packed(first["stop_sign"]),
         "light": _packed(np.array([frame.controls["light"] for frame in recording.frames]).T),
     }

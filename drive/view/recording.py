@@ -1,6 +1,6 @@
 """Recording one run of a scene, frame by frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,10 @@ from drive.config.fields import check_number
 from drive.drawing.picture import Table, subset
 from drive.errors import ConfigError
 from drive.policies.playback import Player
+from drive.policies.run import concatenate
 from drive.scenes.scene import Scene
 from drive.terminal.progress import Progress
-from drive.view.incidents import FAILURES, Ending, Incident, IncidentLog
-from drive.view.last_states import with_ended, with_vanished, without_restart
+from drive.view.incidents import CRASHES, KINDS, Ending, Incident, IncidentLog
 from drive.view.observations import ObservationLog
 
 FOLLOW_WORDS = ("ego", "auto", "failure")
@@ -24,7 +24,7 @@ FOLLOW_CHOICES = "an object's id, ego, auto or failure"
 class Frame(NamedTuple):
     """The world after so many steps, what the last step paid, and the action that comes next."""
 
-    objects: Table  # `state()`, and the flags `ended`, `struck` and `missed`
+    objects: Table  # `state(final=True)`, with the `ended` and `halo` of `IncidentLog.add`
     controls: Table
     rewards: NDArray[np.float32]  # [rows, REWARD_TERMS]
     active: NDArray[np.bool_]  # the rows that take an action
@@ -97,15 +97,55 @@ class Recording:
         return id
 
     def trouble(self) -> Incident:
-        """The first crash of a scored agent, or else the first missed goal."""
-        failures = [it for it in self.incidents if it.kind in FAILURES and it.id in self.failed]
+        """The first crash of a scored agent, or else its first offence or missed goal.
+
+        Agents that scored under the baseline go before the others.
+        """
+        failures = [it for it in self.incidents if KINDS[it.kind].fails and it.id in self.failed]
         if not failures:
             raise ConfigError(f"follow: no scored agent failed in scene {self.name!r}")
-        return min(failures, key=lambda it: (it.kind == "missed", it.frame, not it.at_fault))
+        failed_anyway = self.baseline.failed if self.baseline else []
+        return min(
+            failures,
+            key=lambda it: (
+                *(it.id in failed_anyway, it.kind not in CRASHES, it.kind == "missed"),
+                *(it.frame, not it.at_fault),
+            ),
+        )
 
-    def scored_objects(self, frame: int) -> Table:
-        objects = self.frames[frame].objects
-        return subset(objects, np.isin(objects["row"], self.policies[0].rows))
+    def scored_incidents(self) -> list[Incident]:
+        first = self.policies[0].rows
+        return [
+            it
+            for it in self.incidents
+            for objects in [self.frames[it.frame].objects]
+            if objects["row"][objects["id"] == it.id][0] in first
+        ]
+
+    def ghosts(self) -> list[Table]:
+        """Frame by frame, the scored agents, and what they have hit while it has its halo."""
+        struck = [it.other for it in self.scored_incidents() if it.other is not None]
+        return [
+            subset(
+                objects,
+                np.isin(objects["row"], self.policies[0].rows)
+                | (np.isin(objects["id"], struck) & (objects["halo"] == "collision")),
+            )
+            for objects in (frame.objects for frame in self.frames)
+        ]
+
+    def as_long_as_baseline(self) -> "Recording":
+        """Once its own run is over, it shows the baseline's traffic, and no agents."""
+        last = self.frames[-1]
+        later = [
+            last._replace(
+                objects=subset(frame.objects, frame.objects["row"] < 0),
+                controls=frame.controls,
+                rewards=np.zeros_like(last.rewards),
+            )
+            for frame in (self.baseline.frames[len(self.frames) :] if self.baseline else ())
+        ]
+        return replace(self, frames=self.frames + later)
 
     def busiest(self) -> int:
         """The agent with most to show: it turns among others and, if possible, scores."""
@@ -151,11 +191,10 @@ def record_run(
 ) -> Recording:
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
     recording = _play(player, scene, observations, follow, progress)
+    recording.baseline = rival = baseline and _play(baseline, scene, False, None, None)
     if follow == "failure" and recording.failed and recording.thinned:
         recording = _play(player, scene, observations, recording.trouble().id, None)
-    if baseline:
-        recording.baseline = _play(baseline, scene, False, None, None)
-    return recording
+    return replace(recording, baseline=rival)
 
 
 def _play(
@@ -173,39 +212,46 @@ def _play(
     policies = [
         PolicyRecord(
             name,
-            view._config.replace(map_dir=None),
-            np.flatnonzero(view.rows[:rows]).tolist(),
-            ObservationLog(view, rows) if observations else None,
+            lens.config.replace(map_dir=None),
+            np.flatnonzero(lens.rows[:rows]).tolist(),
+            ObservationLog(lens, rows) if observations else None,
         )
-        for name, view, _ in run.controllers
+        for name, lens, _ in run.controllers
     ]
-    log = IncidentLog(env._config.replace(episode_length=env.episode_lengths[0]), rows)
+    log = IncidentLog(env._config.replace(episode_length=env.episode_lengths[0]))
     frames: list[Frame] = []
     objects, controls = env.state(), env.control_state()
-    shown: Table = objects | dict.fromkeys(("ended", "struck", "missed"), objects["id"] < 0)
+    shown = log.add(0, objects, {}, None, env.truncations)
     rewards = np.zeros_like(env.reward_terms[:rows])
     while not run.over:
         for policy, controller in zip(policies, run.controllers, strict=True):
             if policy.observed:
-                policy.observed.add(controller.view, len(frames), objects, followed)
+                policy.observed.add(controller.lens, len(frames), objects, followed)
         active, actions = env.masks[:rows].copy(), run.act()
         frames.append(Frame(shown, controls, rewards, active, np.array(actions)[:rows]))
 
-        before, snapshot = objects, env.snapshot()
         ended = run.step(actions)
-        rewards = env.reward_terms[:rows].copy()
+        rewards, controls = env.reward_terms[:rows].copy(), env.control_state(final=True)
+        objects = final = env.state(final=True)
         if run.over:
-            objects, controls = without_restart(env, player.pool, snapshot, before, actions)
-        else:
-            objects, controls = env.state(), env.control_state()
-        shown = with_ended(before, objects, env)
-        shown = log.add(len(frames), before, shown, active, ended, env.truncations)
+            # A log ends one step before an episode of its length does. Without its traffic, the
+            # last picture would not show what kept an agent from its goal.
+            before = frames[-1].objects
+            final = _with_missing(final, subset(before, before["row"] < 0))
+        elif ended:  # Others may have come into the world once these had left it.
+            objects = env.state()
+            final = _with_missing(final, objects)
+        shown = log.add(len(frames), final, env.events(), ended, env.truncations)
         if progress:
             progress.advance()
     nobody, idle = np.zeros(rows, bool), np.zeros_like(frames[-1].actions)
-    frames.append(Frame(with_vanished(frames[-1].objects, shown), controls, rewards, nobody, idle))
+    frames.append(Frame(shown, controls, rewards, nobody, idle))
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
     failed = [int(id) for ended in run.episodes for id in ended["id"][ended["score"] == 0]]
     about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
     return Recording(*about, frames, log.incidents, log.endings, run.totals(), failed, None)
+
+
+def _with_missing(objects: Table, others: Table) -> Table:
+    return concatenate([dict(objects), subset(others, ~np.isin(others["id"], objects["id"]))])

@@ -11,6 +11,7 @@ from drive.scenes.pack import write_pack
 from drive.storage.rollout import read_rollout
 from tests.helpers.running import ROOT, python
 from tests.helpers.scenes import racers
+from tests.helpers.view_scenes import run_json
 
 SMALL = ["--env.num-agents", "24", "--env.num-maps", "3", "--env.town-size", "2", "--steps", "30"]
 SHORT = ["--env.episode_length=10", "--env.stagger", "false"]
@@ -188,3 +189,13 @@ def test_bad_input_gets_one_line(arguments, config, message, tmp_path, monkeypat
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
     assert {path.name for path in tmp_path.iterdir()} <= {"my.toml"}
+
+
+def test_resample_episodes_as_a_flag_replaces_the_frequency_of_a_file(tmp_path, capsys):
+    (config := tmp_path / "a.toml").write_text(
+        "[env]\nnum_agents = 4\nnum_maps = 1\ntown_size = 1\nstagger = false\n"
+        "episode_length = 5\nresample_frequency = 100\n"
+    )
+    command = ["rollout", "--config", config, "--steps", 20]
+    assert run_json(capsys, *command)["resample_count"] == 0
+    assert run_json(capsys, *command, "--env.resample_episodes", 2)["resample_count"] == 2

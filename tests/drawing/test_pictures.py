@@ -54,6 +54,17 @@ def test_things_are_where_the_scene_has_them(still):
     assert still(scenes.red_light(), center=(0, 0))(15, -2) == "red"
 
 
+def test_a_stop_line_is_drawn_as_far_as_it_reaches(still):
+    scene = scenes.red_light()
+    [left], [right] = (
+        scenes.recorded(scene).frames[0].controls[side] for side in ("left", "right")
+    )
+    at = still(scene, center=(0, 0))
+    assert min(left, right) > 1.7
+    assert (at(15, -2 + left - 0.2), at(15, -2 - right + 0.2)) == ("red", "red")
+    assert "red" not in (at(15, -2 + left + 0.4), at(15, -2 - right - 0.4))
+
+
 def test_following_keeps_a_car_in_the_middle_and_shows_its_crash(still):
     assert still(scenes.crash(), follow=1, step=CRASH_STEP - 1)(-1, 0) == "followed"
     assert still(scenes.crash(), follow=1, step=CRASH_STEP)(-1, 0) == "collision"

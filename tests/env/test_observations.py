@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drive._core import RAY_ANGLES
-from drive.env.viewpoint import Viewpoint
+from drive.env.lens import Lens
 from tests.helpers import agreement
 from tests.helpers.reference import sight
 from tests.helpers.running import VARIANTS, block, filled, hold, play, random_actions, started
@@ -181,7 +181,7 @@ def test_the_time_left_counts_the_last_ten_seconds(dt, steps):
 
 
 @pytest.mark.parametrize("observation", ["vector", "rays"])
-def test_the_time_and_the_partners_follow_the_other_blocks_from_any_viewpoint(observation):
+def test_the_time_and_the_partners_follow_the_other_blocks_through_any_lens(observation):
     scene, added = jumble(2, drivers=5, replayed=20), {"observe_time": True, "ray_partners": 3}
     plain = play(scene, observation=observation, observe_lanes=True)
     longer = play(scene, observation=observation, observe_lanes=True, **added)
@@ -190,7 +190,7 @@ def test_the_time_and_the_partners_follow_the_other_blocks_from_any_viewpoint(ob
     size = plain.observations.shape[1]
     assert longer.observations.shape[1] - size == (25 if observation == "rays" else 1)
     assert np.array_equal(longer.observations[:, :size], plain.observations)
-    assert np.array_equal(Viewpoint(plain, added).observations, longer.observations)
+    assert np.array_equal(Lens(plain, added).observations(), longer.observations)
 
 
 def test_the_road_choice_depends_on_position_alone():

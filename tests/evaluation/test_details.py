@@ -25,7 +25,7 @@ def coast(observations):
 
 def test_episodes_name_their_scene_and_driver():
     episodes = evaluate("coast", map_dir=[scenes.clean(), scenes.crash()]).episodes()
-    assert set(episodes) == {"scene", "id", *STATS}
+    assert set(episodes) == {"scene", "id", "type", *STATS}
     keys = ("scene", "id", "score", "collision_rate")
     assert list(zip(*(episodes[key].tolist() for key in keys), strict=True)) == [
         ("clean", 0, 1, 0),

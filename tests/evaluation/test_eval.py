@@ -118,7 +118,7 @@ def test_it_agrees_with_the_envs_own_infos():
     env.reset()
     [info] = [info for _ in range(91) for info in env.step(np.full(3, 45))[-1]]
     summary = evaluate("coast", map_dir=[scenes.crash()]).summary()
-    assert {key: summary[key] for key in STATS} == pytest.approx(info)
+    assert {key: summary[key] for key in info} == pytest.approx(info)
 
 
 @pytest.fixture(scope="module")

@@ -47,15 +47,7 @@ def val(data_dir):
 
 
 def arrivals(**settings):
-    """The share of replayed drivers that reach a goal, with no collision and never off the road."""
-    episodes = evaluate("replay", **settings, **UNSEEN).episodes()
-    unharmed = (episodes["collision_rate"] == 0) & (episodes["offroad_rate"] == 0)
-    return np.mean(unharmed & (episodes["completion_rate"] == 1))
-
-
-BEYOND_THE_MAP = pytest.mark.xfail(
-    strict=True, reason="The area rule flags a car that starts in a street beyond the cropped map."
-)
+    return evaluate("replay", **settings, **UNSEEN).summary()["arrival_score"]
 
 
 @pytest.mark.slow
@@ -64,7 +56,7 @@ BEYOND_THE_MAP = pytest.mark.xfail(
     [
         ("scenarionet_nuscenes", {}, 0.970),
         ("av2", {"offroad_rule": "edge"}, 0.833),
-        pytest.param("av2", {}, 0.833, marks=BEYOND_THE_MAP),
+        ("av2", {}, 0.833),
     ],
 )
 def test_real_logs_that_are_longer_than_waymos_arrive(data_dir, folder, rules, share):
@@ -89,8 +81,7 @@ def test_a_rollout_gives_no_figure_from_the_quick_successes_alone(val, report_in
 @pytest.mark.parametrize("control_mode", ["control_vehicles", "control_sdc_only"])
 @pytest.mark.parametrize("source", ["logs", "towns"])
 def test_rollout_agrees_with_eval(request, source, control_mode, policy):
-    # An evaluation fills each town to the most drivers, so the rollout must too.
-    settings = {"control_mode": control_mode, "min_agents_per_world": 48, **UNSEEN}
+    settings = {"control_mode": control_mode, **UNSEEN}
     settings |= {"map_dir": request.getfixturevalue("val")} if source == "logs" else {}
     evaluated = evaluate(policy, **settings).summary()
     draws = {"num_agents": 768, "resample_episodes": 2, "stagger": False}

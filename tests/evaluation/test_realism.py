@@ -186,3 +186,11 @@ def test_the_report_shows_it(command, capsys, tmp_path, page):
     run_json(capsys, *command, "--report", tmp_path, "--replays", 0)
     page.reload()
     assert page.locator("#realism").is_hidden()
+
+
+def test_the_displacement_has_the_interval_that_it_has_among_the_other_figures():
+    source = [scenes.logged(f"drift {drift}", drift=drift) for drift in (0.05, 0.1, 0.2)]
+    summary = evaluate("coast", baseline="replay", map_dir=source, realism=True).summary()
+    for part in (summary, summary["difference"]):
+        interval = part["realism"]["intervals"]["displacement"]
+        assert interval == pytest.approx(part["intervals"]["log_displacement"])

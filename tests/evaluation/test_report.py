@@ -48,11 +48,11 @@ def test_the_page_sorts_and_filters_and_names_stay_text(report, page):
     assert names(page) == ["../stands", HOSTILE, "clean"]
     assert page.locator("#skipped li").text_content().startswith("<b>idle</b>: ")
     assert "+0.000 against coast" in page.text_content("#headlines")
-    page.get_by_role("button", name="Score").click()
+    page.get_by_role("button", name="Score", exact=True).click()
     assert names(page) == ["clean", HOSTILE, "../stands"]
     page.get_by_role("button", name="Collided", exact=True).click()
     assert names(page)[0] == HOSTILE
-    page.fill("#filter", "CLE")
+    page.fill("#filter", "CLE ")
     assert names(page) == ["clean"]
     assert page.locator("img").count() == 0
 
@@ -153,6 +153,25 @@ def test_back_from_a_replay_keeps_the_sort_and_the_search(report, page):
     page.goto((report / "index.html").as_uri() + "#sort=x&order=x&failure=constructor&rows=x")
     page.wait_for_function("byId('filter').value == ''")
     assert names(page) == ["../stands", HOSTILE, "clean"]
+
+
+def test_a_laptop_shows_the_whole_table_under_its_headings_and_sorts_by_regression(tmp_path, page):
+    source = [scenes.logged(f"{k:016x}", steps=21, drift=0.1) for k in range(30)]
+    source += [scenes.scene("stands", scenes.STANDS), scenes.red_light(), scenes.pile_up()]
+    evaluate("coast", baseline="blind", realism=True, map_dir=source).write_report(tmp_path, 0)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto((tmp_path / "index.html").as_uri())
+    table = page.locator("#scenes").bounding_box()
+    assert table["y"] < 600 and table["x"] + table["width"] <= 1280
+    assert names(page)[:3] == ["pile-up", "stands", "red"]
+    page.get_by_role("button", name="Difference").click()
+    assert names(page)[:2] == ["stands", "pile-up"]
+    page.locator("#scenes tbody tr").last.scroll_into_view_if_needed()
+    assert page.locator("#scenes thead").bounding_box()["y"] == pytest.approx(0, abs=1)
+    assert page.get_by_role("button", name="Stop sign").is_hidden()
+    page.check("#all-columns")
+    assert page.get_by_role("button", name="Stop sign").is_visible()
+    assert "The baseline is blind" in page.text_content("#realism")
 
 
 def test_on_a_narrow_screen_names_and_commands_stay_in_sight(report, page):

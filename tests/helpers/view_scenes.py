@@ -62,6 +62,12 @@ def red_light(id="red"):
     return made
 
 
+def wrong_way(id="wrong way"):
+    """Both lanes run against the car."""
+    lanes = [Road("lane", [(100, y, 0), (-100, y, 0)]) for y in (-2, 2)]
+    return scene(id, (0, -2, 10, 60.5, -2), roads=lanes + street()[2:])
+
+
 def logged(id="logged", steps=91, drift=0.0):
     """A car at 10 m/s whose log moves `drift` m/s to the left, and a parked one."""
     made = scene(id, (0, -2, 10, steps - 1, -2), PARKED)

@@ -95,6 +95,46 @@ def test_keys_belong_to_the_control_that_has_the_focus(show):
     assert page.get_attribute("#play", "aria-label") == "Pause"
 
 
+def test_a_pointer_gives_the_keys_back_and_a_double_click_selects(show):
+    page = show(scenes.crash(), "#step=5")
+    page.mouse.dblclick(*np.median(find(page, "vehicle"), axis=0))
+    assert page.input_value("#car") == "2"
+    page.click("#kind")
+    page.keyboard.press("Escape")  # which closes the list, and leaves the focus on it
+    page.select_option("#kind", "missed")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("n")
+    assert (step(page), page.input_value("#kind")) == (91, "missed")
+    page.click("#zoom-in")
+    page.keyboard.press("Space")
+    assert page.get_attribute("#play", "aria-label") == "Pause"
+
+
+def test_on_a_phone_held_sideways_the_map_has_room_and_a_plot_lets_the_panel_scroll(
+    browser, tmp_path
+):
+    record("coast", scenes.crash()).save(tmp_path / "replay.html")
+    size = {"width": 740, "height": 360}
+    with browser.new_context(viewport=size, has_touch=True, is_mobile=True, offline=True) as phone:
+        page = phone.new_page()
+        page.goto((tmp_path / "replay.html").as_uri() + "#step=5&car=1")
+        assert loaded(page).locator("#map").bounding_box()["height"] > 230
+        plot = page.locator(".plot").first
+        plot.scroll_into_view_if_needed()
+        box, touches = plot.bounding_box(), phone.new_cdp_session(page)
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        for type, up in (
+            ("touchStart", 0),
+            ("touchMove", 20),
+            ("touchMove", 60),
+            ("touchEnd", None),
+        ):
+            points = [] if up is None else [{"x": x, "y": y - up}]
+            touches.send("Input.dispatchTouchEvent", {"type": type, "touchPoints": points})
+        page.wait_for_function("document.querySelector('aside').scrollTop > 0")
+        assert step(page) == 5
+
+
 def test_a_changed_address_acts_at_once(show):
     page = show(scenes.crash(), "#step=5&car=0")
     for address, expected in (("#step=12", (12, "0")), ("#step=30&car=3", (30, "3"))):

@@ -112,12 +112,47 @@ def test_the_baseline_is_a_ghost(show):
     assert len(find(page, "ghost")) == 0
 
 
+def test_the_baselines_incidents_are_listed_and_flagged_even_after_the_run_has_ended(
+    page, tmp_path
+):
+    def hurry(observations):
+        return [84] * len(observations)  # full throttle, straight on
+
+    scene = scenes.scene("late", (0, -2, 2, 60.5, -2), (-15, -2, 0, -15, -2))
+    record(hurry, scene, baseline=scenes.brake).save(tmp_path / "replay.html")
+    page.goto((tmp_path / "replay.html").as_uri() + "#step=0")
+    crash, missed = listed(loaded(page))
+    assert "Under brake: Car 0 hit car 1, at fault, reversing" in crash and missed.startswith("91")
+    flagged = page.locator("#car optgroup option").first.text_content()
+    assert flagged == "Car 0 (baseline \u2715 collision, missed goal)"
+    page.keyboard.press("n")
+    assert f"{step(page)}{page.inner_text('#headline')}" == crash
+    assert page.text_content("#under-baseline").endswith("goal, after a collision (step 91).")
+    with_ghosts = page.locator("#map").screenshot()
+    page.keyboard.press("b")
+    assert listed(page) == [] and page.locator("#map").screenshot() != with_ghosts
+    page.keyboard.press("b")
+    page.locator("#incident-list button").last.click()
+    assert shown(page)[:2] == (91, "0")
+
+
+def test_the_wrong_way_is_an_incident_and_a_bridge_is_told(show):
+    scene = scenes.wrong_way()
+    scene.roads += scenes.street(6.0, turned=True)
+    page = show(scene, "#step=0&car=0")
+    assert page.text_content("#status") == "driving, under a bridge"
+    page.select_option("#kind", "wrong_way")
+    page.locator("#marks button").click()
+    assert page.inner_text("#headline").startswith("Car 0 drove the wrong way, at 10 m/s")
+    assert len(find(page, "wrong_way")) > 500
+
+
 def test_the_legend_names_what_the_scene_has(show):
     def legend(scene):
         return set(show(scene).locator("#legend li").all_text_contents())
 
     plain = legend(scenes.clean())
-    extras = {"traffic light", "ran a red light", "where an incident began"}
+    extras = {"traffic light", "red light", "where an incident began"}
     assert legend(scenes.red_light()) - plain == extras
     roads = scenes.street() + scenes.street(6.0, turned=True)
     assert legend(scenes.scene("bridge", scenes.ARRIVES, roads=roads)) - plain == {"under a bridge"}

@@ -14,14 +14,13 @@ function realismTable({ realism, difference, baseline }) {
     labels[`${name}_distance`] = `${label}: distance, ${realism.distributions[name].unit}`;
   }
   const number = (value) => value?.toFixed(3) ?? "–";
-  const withRange = (figures, key) => [number(figures[key]), figures.intervals[key]?.map(number).join(" to ") ?? ""];
-  const row = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));
-  const against = difference ? [`Less ${baseline.policy}`, "95% interval"] : [];
-  const rows = Object.entries(labels).map(([key, label]) => {
-    const ends = [number(realism.replay[key]), number(realism.coast[key])];
-    return row("td", [label, ...withRange(realism, key), ...ends, ...(difference ? withRange(difference.realism, key) : [])]);
-  });
-  return element("table", {}, row("th", ["", "Policy", "95% interval", "Replay", "Coast", ...against]), ...rows);
+  const ranged = (part, key) => [number(part[key]), part.intervals[key]?.map(number).join(" to ") ?? ""];
+  const against = (key) => (baseline ? [number(baseline.realism[key]), ...ranged(difference.realism, key)] : []);
+  const rows = Object.entries(labels).map(([key, label]) =>
+    tableRow("td", [label, ...ranged(realism, key), number(realism.replay[key]), number(realism.coast[key]), ...against(key)]),
+  );
+  const theirs = baseline ? ["Baseline", "Difference", "95% interval"] : [];
+  return element("table", {}, tableRow("th", ["", "Policy", "95% interval", "Replay", "Coast", ...theirs]), ...rows);
 }
 
 // Heights are square roots of the shares, or the bin of a free road would flatten all others.
@@ -43,10 +42,14 @@ function showRealism(summary) {
   const { drivers, scenes, distributions } = summary.realism;
   const note = (text) => element("p", { className: "faint" }, text);
   const charts = Object.entries(QUANTITIES).map(([name, label]) => histogram(label, distributions[name]));
-  byId("realism").hidden = false;
+  const against = summary.baseline ? ` The baseline is ${summary.baseline.policy}, and the difference is the policy's figure less the baseline's.` : "";
+  byId("realism").hidden = byId("to-realism").hidden = false;
+  byId("to-realism").onclick = () => byId("realism").scrollIntoView();
   byId("realism").append(
     element("h2", {}, "Realism"),
     note(`Drivers with a log: ${drivers}. Scenes: ${scenes}. The logs themselves have a speed ratio of 1, and 0 elsewhere.`),
+    note(`Replay follows the logs and Coast neither accelerates nor steers. They play in the policy's place, as the two ends of the scale.${against}`),
+    note("A distance is how far the policy's samples of a quantity must move, on average, to become those of the logs."),
     element("div", { className: "figures" }, realismTable(summary)),
     note("The policy is the line, and the logs are grey. Heights are square roots of shares, and the outer bins hold all beyond them."),
     element("div", { className: "charts" }, ...charts),

@@ -1,31 +1,10 @@
 // The evaluation's summary and its table of scenes, from drive/evaluation/report.py.
 
 const PAGE = 500; // rows added at a time, so that a whole data set stays quick to sort
-const LABELS = {
-  scene: "Scene",
-  n: "Episodes",
-  score: "Score",
-  scene_score: "Mean over scenes",
-  completion_rate: "Reached goal",
-  collision_rate: "Collided",
-  at_fault_collision_rate: "At fault",
-  offroad_rate: "Off-road",
-  red_light_rate: "Red light",
-  stop_sign_rate: "Stop sign",
-  wrong_way_rate: "Wrong way",
-  incidents_per_km: "Incidents per km",
-  collisions_per_km: "Collisions per km",
-  offroad_per_km: "Off\u2011road per km",
-  log_displacement: "Metres from log",
-  episode_return: "Return",
-  episode_length: "Steps",
-};
-const TROUBLES = { collision: "Collision", offroad: "Off-road", missed: "Missed goal" };
-const FAILURES = { at_fault: "Collided at fault", was_hit: "Were hit", offroad: "Left the road", missed: "Missed the goal" };
-const BRIEF_FAILURES = { at_fault: "at fault", was_hit: "hit", offroad: "off-road", missed: "missed goal" };
-const OPENING_VIEW = { sort: "score", order: "ascending", find: "", failure: "", rows: PAGE };
+const OPENING_VIEW = { sort: "score", order: "ascending", find: "", failure: "", columns: "main", rows: PAGE };
 
 const report = JSON.parse(byId("data").textContent);
+const { figures, failureKinds } = report;
 const view = {};
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -35,10 +14,11 @@ function readView() {
   const link = new URLSearchParams(location.hash.slice(1));
   for (const [name, usual] of Object.entries(OPENING_VIEW)) view[name] = link.get(name) ?? usual;
   if (!["scene", ...report.columns].includes(view.sort)) view.sort = OPENING_VIEW.sort;
-  if (!Object.hasOwn(FAILURES, view.failure)) view.failure = "";
+  if (!Object.hasOwn(failureKinds, view.failure)) view.failure = "";
   view.order = view.order === "descending" ? view.order : "ascending";
   view.rows = Math.max(PAGE, Number(view.rows) || 0);
   byId("filter").value = view.find;
+  byId("all-columns").checked = view.columns === "all";
   showScenes();
 }
 
@@ -49,26 +29,46 @@ function changeView(changes) {
   showScenes();
 }
 
-function format(key, value) {
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+function format(key, value, signed = key === "score_difference") {
   if (value === null) return "–";
-  if (key.endsWith("_rate")) return `${(100 * value).toFixed(1)}%`;
-  return value.toFixed(key === "n" ? 0 : key === "episode_length" ? 1 : key.endsWith("score") ? 3 : 2);
+  const { kind } = figures[key];
+  const text = kind === "rate" ? percent(value) : value.toFixed(key === "n" ? 0 : kind === "score" ? 3 : 2);
+  return signed && value >= 0 ? `+${text}` : text;
 }
 
-function againstBaseline({ baseline, difference }, key) {
-  if (!difference || difference[key] === null) return [];
-  const signed = (value) => (value < 0 ? "" : "+") + format(key, value);
-  const range = difference.intervals[key]?.map(signed).join(" to ") ?? "";
-  return [`${signed(difference[key])} against ${baseline.policy}`, range];
+/** A figure and its interval, from the summary or a part of it. */
+function withRange(part, key, signed = false) {
+  return [format(key, part[key], signed), part.intervals[key]?.map((end) => format(key, end, signed)).join(" to ") ?? ""];
+}
+
+const tableRow = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));
+
+/** A table for all agents, and one for each type if there are several. */
+function showEveryFigure({ summary, headlines }) {
+  const types = Object.keys(summary.by_type);
+  for (const type of types.length > 1 ? [null, ...types] : [null]) {
+    const [ours, theirs, difference] = [summary, summary.baseline, summary.difference].map((part) => (type ? part?.by_type[type] : part));
+    const against = (key) => (theirs ? [format(key, theirs[key]), ...withRange(difference, key, true)] : []);
+    const title = `${type ? `Only ${type}s` : "All agents"}: ${counted(ours.n, "episode")}`;
+    const heading = tableRow("th", [title, "Policy", "95% interval", ...(theirs ? ["Baseline", "Difference", "95% interval"] : [])]);
+    const rows = headlines.map((key) => tableRow("td", [figures[key].label, ...withRange(ours, key), ...against(key)]));
+    byId("every-figure").append(element("div", { className: "figures" }, element("table", {}, heading, ...rows)));
+  }
+  if (types.length > 1) byId("every-figure").firstChild.append(", and by type of agent");
 }
 
 function showSummary({ summary, headlines, rules }) {
   const counts = `${counted(summary.n, "episode")} in ${counted(summary.scenes, "scene")}`;
-  byId("about").textContent = `${counts}, seed ${summary.seed}${rules ? `, under ${rules}` : ""}. Ranges are 95% intervals over scenes.`;
-  for (const key of headlines) {
-    const range = summary.intervals[key]?.map((end) => format(key, end)).join(" to ") ?? "";
-    const parts = [element("dt", {}, LABELS[key]), element("dd", {}, format(key, summary[key]))];
-    const notes = [range, ...againstBaseline(summary, key)].map((text) => element("dd", { className: "faint" }, text));
+  const hardest = summary.hardest ? `, the hardest ${Number((100 * summary.hardest).toPrecision(6))}% of the source` : "";
+  byId("about").textContent = `${counts}${hardest}, seed ${summary.seed}${rules ? `, under ${rules}` : ""}. Ranges are 95% intervals over scenes.`;
+  for (const key of headlines.filter((each) => figures[each].main)) {
+    const [value, range] = withRange(summary, key);
+    const [change, itsRange] = summary.difference ? withRange(summary.difference, key, true) : [];
+    const against = change ? [`${change} against ${summary.baseline.policy}`, itsRange] : [];
+    const parts = [element("dt", {}, figures[key].label), element("dd", {}, value)];
+    const notes = [range, ...against].map((text) => element("dd", { className: "faint" }, text));
     byId("headlines").append(element("div", { title: key }, ...parts, ...notes));
   }
   byId("rules").hidden = !rules;
@@ -83,16 +83,16 @@ function showSummary({ summary, headlines, rules }) {
 
 /** A button for each kind of failure, which narrows the table to the scenes that have it. */
 function showFailures({ scenes, summary }) {
-  for (const [kind, label] of Object.entries(FAILURES)) {
+  for (const [kind, { label }] of Object.entries(failureKinds)) {
     const counts = scenes.map(({ failures }) => failures[kind]).filter(Boolean);
     const total = counts.reduce((sum, count) => sum + count, 0);
     const onclick = () => changeView({ failure: view.failure === kind ? "" : kind });
     const parts = [
       element("span", { className: "faint" }, label),
       element("b", {}, counted(total, "episode")),
-      element("span", { className: "faint" }, `${format("_rate", total / summary.n)}, in ${counted(counts.length, "scene")}`),
+      element("span", { className: "faint" }, `${percent(total / summary.n)}, in ${counted(counts.length, "scene")}`),
     ];
-    byId("kinds").append(element("button", { value: kind, onclick, disabled: !total }, ...parts));
+    if (total) byId("kinds").append(element("button", { value: kind, onclick }, ...parts));
   }
   byId("failures").hidden = !scenes.some(({ failures }) => Object.keys(failures).length);
 }
@@ -111,20 +111,28 @@ function command({ flag, replay, score }) {
 }
 
 function replayCell({ replay, score }) {
-  if (replay) return element("a", { href: replay.file, title: replay.text }, `${TROUBLES[replay.kind]}, step ${replay.frame}`);
+  if (replay) return element("a", { href: replay.file, title: replay.text }, `${report.incidentNames[replay.kind]}, step ${replay.frame}`);
   return score < 1 ? element("span", { className: "faint", title: byId("no-replay").textContent }, "not written") : "";
 }
 
+const shownColumns = () => report.columns.filter((key) => view.columns === "all" || figures[key].main || key === view.sort);
+
+/** The columns of words come after the score and its comparison with the baseline. */
+function withWords(cells, words) {
+  for (const cell of words) cell.classList.add("words");
+  return cells.toSpliced(report.columns.indexOf("n"), 0, ...words);
+}
+
 function sceneRow(scene) {
-  const [score, ...figures] = report.columns.map((key) => {
+  const cells = shownColumns().map((key) => {
     const className = key === "score" ? "score" : scene[key] ? "" : "faint";
     const style = key === "score" ? `--share: ${100 * scene.score}%` : "";
     return element("td", { className, style }, format(key, scene[key]));
   });
-  const failures = Object.entries(scene.failures).map(([kind, count]) => `${count} ${BRIEF_FAILURES[kind]}`);
+  const failures = Object.entries(scene.failures).map(([kind, count]) => `${count} ${failureKinds[kind].brief}`);
   const toggle = element("button", { title: "The command that plays this run again", ariaExpanded: "false" }, "Command");
   const words = [failures.join(", "), replayCell(scene), report.command ? toggle : ""].map((part) => element("td", {}, part));
-  const row = element("tr", {}, element("td", { title: scene.scene }, scene.scene), score, ...words, ...figures);
+  const row = element("tr", {}, element("td", { title: scene.scene }, scene.scene), ...withWords(cells, words));
   const cell = element("td", { colSpan: row.cells.length }, element("code", {}, command(scene)));
   const detail = element("tr", { className: "detail" }, cell);
   toggle.onclick = () => {
@@ -143,35 +151,46 @@ function compare(a, b) {
 }
 
 function showScenes() {
+  const find = view.find.trim();
   const wanted = ({ scene, failures }) =>
-    scene.toLowerCase().includes(view.find.toLowerCase()) && (!view.failure || failures[view.failure]);
+    scene.toLowerCase().includes(find.toLowerCase()) && (!view.failure || failures[view.failure]);
   const scenes = report.scenes.filter(wanted).sort(compare);
   byId("scenes").tBodies[0].replaceChildren(...scenes.slice(0, view.rows).map(sceneRow));
   byId("more").hidden = scenes.length <= view.rows;
   byId("more").textContent = `Show more (${view.rows} of ${scenes.length})`;
-  const terms = [view.find && `\u201c${view.find}\u201d`, view.failure && `\u201c${FAILURES[view.failure]}\u201d`].filter(Boolean);
+  const terms = [find && `\u201c${find}\u201d`, view.failure && `\u201c${failureKinds[view.failure].label}\u201d`].filter(Boolean);
   const found = scenes.length ? `${scenes.length} of ${counted(report.scenes.length, "scene")}` : "No scene";
   byId("found").textContent = terms.length ? `${found} ${scenes.length > 1 ? "match" : "matches"} ${terms.join(" and ")}.` : "";
   for (const button of byId("kinds").children) button.ariaPressed = String(button.value === view.failure);
-  for (const heading of byId("scenes").tHead.rows[0].cells) heading.ariaSort = heading.title === view.sort ? view.order : null;
+  for (const [key, heading] of Object.entries(headings)) {
+    heading.ariaSort = key === view.sort ? view.order : null;
+    heading.hidden = key !== "scene" && !shownColumns().includes(key);
+  }
 }
 
 function sortableHeading(key) {
   const onclick = () => {
-    const worstIsLow = ["scene", "score", "completion_rate", "episode_return"].includes(key);
+    const worstIsLow = key === "scene" || figures[key].more_is_better;
     const ascending = view.sort === key ? view.order === "descending" : worstIsLow;
     changeView({ sort: key, order: ascending ? "ascending" : "descending" });
   };
-  return element("th", { title: key }, element("button", { onclick }, LABELS[key]));
+  return element("th", { title: key }, element("button", { onclick }, figures[key]?.label ?? "Scene"));
 }
 
 const plainHeadings = ["Failures", "Replay", "Reproduce"].map((text) => element("th", {}, text));
-const headings = ["scene", ...report.columns].map(sortableHeading);
-byId("scenes").tHead.rows[0].append(...headings.slice(0, 2), ...plainHeadings, ...headings.slice(2));
+const headings = Object.fromEntries(["scene", ...report.columns].map((key) => [key, sortableHeading(key)]));
+byId("scenes").tHead.rows[0].append(headings.scene, ...withWords(report.columns.map((key) => headings[key]), plainHeadings));
+// Headings can stick to the top of the page only while the table needs no scrolling box of its own.
+const fitting = new ResizeObserver(() =>
+  requestAnimationFrame(() => byId("scroller").classList.toggle("wide", byId("scenes").offsetWidth > byId("scroller").offsetWidth)),
+);
+for (const id of ["scenes", "scroller"]) fitting.observe(byId(id));
+byId("all-columns").onchange = ({ target }) => changeView({ columns: target.checked ? "all" : "main" });
 byId("filter").oninput = ({ target }) => changeView({ find: target.value });
 byId("more").onclick = () => changeView({ rows: view.rows + PAGE });
 addEventListener("hashchange", readView);
 showSummary(report);
+showEveryFigure(report);
 showFailures(report);
 explainReplays(report);
 readView();

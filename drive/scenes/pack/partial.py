@@ -21,7 +21,9 @@ from drive.errors import DriveError
 from drive.files import PathLike, atomic_write, is_replaceable, put_in_place, real_path
 from drive.files.lock import locked
 from drive.scenes.pack import layout
+from drive.scenes.pack.codec import decode_scene
 from drive.scenes.pack.layout import Entry, Packed
+from drive.scenes.scene import Scene
 
 _LINE = msgspec.json.Decoder(tuple[str, Entry])
 
@@ -85,6 +87,9 @@ class PartialPack:
                     size += file.seek(0, os.SEEK_END)
         self.entries = {}
         return size
+
+    def scene(self, key: str) -> Scene:
+        return decode_scene(self._read(self.entries[key]).scene)
 
     def _read(self, entry: Entry) -> Packed:
         self._scenes.seek(entry.offset)

@@ -68,10 +68,9 @@ class Camera {
       else pan(event.clientX - before.clientX, event.clientY - before.clientY);
       pointers.set(event.pointerId, event);
     });
-    canvas.addEventListener("pointerup", (event) => {
-      if (pointers.delete(event.pointerId) && !dragging) click(this.toWorld(event));
-    });
-    canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
+    for (const end of ["pointerup", "pointercancel"]) canvas.addEventListener(end, (event) => pointers.delete(event.pointerId));
+    // The first click of a double one may move the camera, so the second would miss.
+    canvas.addEventListener("click", (event) => dragging || event.detail > 1 || click(this.toWorld(event)));
     canvas.addEventListener(
       "wheel",
       (event) => {

@@ -1,6 +1,6 @@
 // The recording, as drive/view/page_data.py packs it.
 
-const DATA_VERSION = 2;
+const DATA_VERSION = 3;
 const LONGEST_MOVE = 15; // metres in a frame; anything farther is a jump to a new place
 
 async function unpack({ step, packed }) {
@@ -51,6 +51,10 @@ class Run {
     this.indexOf = new Map(this.objects.id.map((id, index) => [id, index]));
     this.bits = Object.fromEntries(this.objects.flagNames.map((name, bit) => [name, 1 << bit]));
     this.agents = [...this.objects.id.keys()].filter((index) => this.objects.row[index] >= 0);
+    for (const incident of this.incidents) {
+      incident.run = this;
+      if (this.is("covered", this.indexOf.get(incident.id), incident.frame)) incident.text += ", under a bridge";
+    }
     this.incidentsOf = this.byObject(this.incidents);
     this.endingsOf = this.byObject(this.endings);
   }
@@ -69,6 +73,11 @@ class Run {
 
   is(flag, index, frame) {
     return (this.objects.flags[index * this.frames + frame] & this.bits[flag]) !== 0;
+  }
+
+  /** The kind of incident that the object is marked with, or "". */
+  halo(index, frame) {
+    return this.objects.haloNames[this.objects.halo[index * this.frames + frame]];
   }
 
   /** One object's or one row's part of an array over frames. */
@@ -132,7 +141,10 @@ class Recording extends Run {
   constructor(data) {
     super(data);
     this.baseline &&= new Run(this.baseline);
-    this.kinds = Object.keys(KIND_NAMES).filter((kind) => this.incidents.some((incident) => incident.kind === kind));
+    const theirs = this.baseline?.incidents ?? [];
+    for (const incident of theirs) incident.text = `Under ${this.baseline.name}: ${incident.text}`;
+    this.allIncidents = [...this.incidents, ...theirs].sort((a, b) => a.frame - b.frame);
+    this.kinds = Object.keys(this.kindNames).filter((kind) => this.allIncidents.some((incident) => incident.kind === kind));
     this.samples = this.objects.id.map(() => []);
     for (const { observed } of this.policies) {
       observed.id?.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
@@ -141,8 +153,9 @@ class Recording extends Run {
     }
   }
 
-  name(index) {
-    return `${this.typeNames[this.objects.type[index]]} ${this.objects.id[index]}`;
+  /** Of an object of this run, or of the baseline's. */
+  name(index, { objects } = this) {
+    return `${this.typeNames[objects.type[index]]} ${objects.id[index]}`;
   }
 
   /** The policy that drives an object, if any does. */

@@ -1,12 +1,5 @@
-// The incidents as a list and as marks on the timeline, both filtered by kind.
+// The incidents of the run and of its baseline, as a list and as marks on the timeline, both filtered by kind.
 
-const KIND_NAMES = {
-  collision: "collision",
-  offroad: "off-road",
-  missed: "missed goal",
-  red_light: "ran a red light",
-  stop_sign: "ran a stop sign",
-};
 const MARK_WIDTH = 11; // pixels
 const MOST_IN_A_TITLE = 8;
 
@@ -16,44 +9,43 @@ class Incidents {
   /** `visit(incident)` is called when one is chosen. */
   constructor(recording, visit) {
     Object.assign(this, { recording, visit, current: null });
-    this.items = new Map(recording.incidents.map((incident) => [incident, this.item(incident)]));
+    this.items = new Map(recording.allIncidents.map((incident) => [incident, this.item(incident)]));
     for (const kind of recording.kinds) {
-      const count = recording.incidents.filter((incident) => incident.kind === kind).length;
-      byId("kind").append(element("option", { value: kind }, `${KIND_NAMES[kind]} (${count})`));
+      const count = recording.allIncidents.filter((incident) => incident.kind === kind).length;
+      byId("kind").append(element("option", { value: kind }, `${recording.kindNames[kind]} (${count})`));
     }
-    byId("kind").options[0].text = `all kinds (${recording.incidents.length})`;
+    byId("kind").options[0].text = `all kinds (${recording.allIncidents.length})`;
     byId("kind").onchange = () => this.filter();
-    for (const id of ["kind", "incident-list", "next-incident"]) byId(id).hidden = !recording.incidents.length;
-    byId("no-incidents").hidden = recording.incidents.length > 0;
+    for (const id of ["kind", "incident-list", "next-incident"]) byId(id).hidden = !recording.allIncidents.length;
+    byId("no-incidents").hidden = recording.allIncidents.length > 0;
     this.filter();
     new ResizeObserver(() => this.mark()).observe(byId("scrub"));
   }
 
   item(incident) {
-    const parts = [element("span", { className: "faint" }, incident.frame), swatch(incident.kind, "dot"), incident.text];
-    return element("button", { title: `Step ${incident.frame}`, onclick: (event) => this.choose(incident, event) }, ...parts);
-  }
-
-  choose(incident, { detail: clicks, currentTarget }) {
-    if (clicks) currentTarget.blur(); // so that Space plays on from there
-    this.visit(incident);
+    const parts = [element("span", { className: "faint" }, incident.frame), swatch(incident.kind, incident.run === this.recording ? "dot" : "ring"), incident.text];
+    return element("button", { title: `Step ${incident.frame}`, onclick: () => this.visit(incident) }, ...parts);
   }
 
   filter() {
     const kind = byId("kind").value;
-    this.shown = this.recording.incidents.filter((incident) => !kind || incident.kind === kind);
+    const isShown = (incident) => incident.run === this.recording || byId("show-baseline").checked;
+    this.shown = this.recording.allIncidents.filter((incident) => isShown(incident) && (!kind || incident.kind === kind));
     const list = document.createDocumentFragment();
     for (const incident of this.shown) list.append(this.items.get(incident));
     byId("incident-list").replaceChildren(list);
     this.mark();
   }
 
-  /** No mark hides another: each kind has a row, and incidents too close to tell apart share a mark. */
+  /** No mark hides another: each kind of each run has a row, and incidents too close to tell apart share a mark. */
   mark() {
     const pixelsPerFrame = byId("marks").clientWidth / (this.recording.frames - 1);
-    const rows = this.recording.kinds.map((kind) => {
+    const { kinds, baseline } = this.recording;
+    const lists = [this.recording, baseline ?? []].flat().flatMap((run) => kinds.map((kind) => run.incidents.filter((each) => each.kind === kind)));
+    const shown = new Set(this.shown);
+    const rows = lists.filter((list) => list.length).map((list) => {
       const groups = [];
-      for (const incident of this.shown.filter((each) => each.kind === kind)) {
+      for (const incident of list.filter((each) => shown.has(each))) {
         const group = groups.at(-1);
         if (group && (incident.frame - group[0].frame) * pixelsPerFrame < MARK_WIDTH) group.push(incident);
         else groups.push([incident]);
@@ -66,12 +58,13 @@ class Incidents {
   markOf(group) {
     const lines = group.slice(0, MOST_IN_A_TITLE).map(({ frame, text }) => `Step ${frame}: ${text}`);
     if (group.length > 1) lines.push(`Each click opens the next of these ${group.length}`);
-    const [{ frame, kind }] = group;
+    const [{ frame, kind, run }] = group;
     return element("button", {
       title: lines.join("\n"),
-      style: `left: ${(100 * frame) / (this.recording.frames - 1)}%; width: ${MARK_WIDTH}px; background: var(--${kind})`,
+      style: `left: ${(100 * frame) / (this.recording.frames - 1)}%; width: ${MARK_WIDTH}px; --color: var(--${kind})`,
+      className: run === this.recording ? "" : "hollow",
       tabIndex: -1,
-      onclick: (event) => this.choose(group[(group.indexOf(this.current) + 1) % group.length], event),
+      onclick: () => this.visit(group[(group.indexOf(this.current) + 1) % group.length]),
     });
   }
 

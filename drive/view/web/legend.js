@@ -9,7 +9,7 @@ function applyColors(recording) {
 }
 
 /** Only what this replay can show is listed. */
-function showLegend({ objects, policies, controls, scenery, logs, baseline, kinds }) {
+function showLegend({ objects, policies, controls, scenery, logs, baseline, kinds, kindNames }) {
   const seesRoads = policies.some(({ observed }) => observed.roads);
   const isLight = controls.stopSign.includes(0);
   const entries = [
@@ -22,7 +22,8 @@ function showLegend({ objects, policies, controls, scenery, logs, baseline, kind
     ["cyclist", "box", objects.type.includes(CYCLIST) && "cyclist"],
     ["agent", "box faded", scenery.decks.length && "under a bridge"],
     ["ghost", "outline", baseline && `baseline ${baseline.name}`],
-    ...kinds.map((kind) => [kind, "dot", KIND_NAMES[kind]]),
+    ...kinds.map((kind) => [kind, "dot", kindNames[kind]]),
+    ["ink", "ring", baseline?.incidents.length && "incident of the baseline"],
     ["ink", "cross", kinds.length && "where an incident began"],
     ["red", "lights", isLight && "traffic light"],
     ["zebra", "bar", isLight && controls.light.includes(0) && "light unknown"],
@@ -36,5 +37,7 @@ function showLegend({ objects, policies, controls, scenery, logs, baseline, kind
   for (const [color, shape, text] of entries.filter(([, , text]) => text)) {
     byId("legend").append(element("li", {}, swatch(color, shape), text));
   }
-  byId("legend").parentElement.open = !matchMedia("(max-width: 700px)").matches;
+  const small = matchMedia("(max-width: 700px), (max-height: 500px)");
+  small.onchange = () => (byId("meanings").open = !small.matches);
+  small.onchange();
 }

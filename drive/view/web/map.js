@@ -19,7 +19,7 @@ class MapView {
 
   /**
    * `selected` is an object's index or null, `observation` what it observes or null, and `parties` are the
-   * indices of the objects to name.
+   * poses of the objects to name, each with its `name`.
    */
   draw(time, { selected, observation, parties, showLog, showBaseline }) {
     const { canvas, camera, context, recording } = this;
@@ -41,9 +41,9 @@ class MapView {
       if (this.nearView(pose.x, pose.y)) this.drawObject(pose, frame, pose.index === selected);
     }
     for (const incident of recording.incidentsOf[selected] ?? []) {
-      if (incident.frame <= frame) this.drawIncident(selected, incident);
+      if (incident.frame <= frame) this.drawIncident(incident);
     }
-    this.drawNames(parties.map((index) => recording.pose(index, time)));
+    this.drawNames(parties);
     context.globalAlpha = 1;
   }
 
@@ -80,10 +80,10 @@ class MapView {
 
   drawControls(frame) {
     const { controls, frames, lightColors } = this.recording;
-    const bar = pathThrough([{ x: 0, y: -1.5 }, { x: 0, y: 1.5 }]);
     controls.x.forEach((x, i) => {
       if (!this.nearView(x, controls.y[i])) return;
       const pose = { x, y: controls.y[i], heading: controls.heading[i] };
+      const bar = pathThrough([{ x: 0, y: -controls.right[i] }, { x: 0, y: controls.left[i] }]);
       const sign = controls.stopSign[i];
       const color = sign ? "white" : lightColors[controls.light[i * frames + frame]];
       this.stroke(this.placed(bar, pose, 1, 1), color, Math.max(sign ? 0.4 : 0.7, 1.2 * this.pixel));
@@ -119,7 +119,7 @@ class MapView {
     if (ending || recording.is("active", index, frame)) this.drawGoal(pose, "followed", 1);
     if (!ending) return;
     if (!recording.is("present", index, frame)) this.stroke(this.outline(pose), "followed", 1.5 * pixel);
-    if (recording.is("missed", index, ending.frame)) {
+    if (recording.incidentsOf[index].some(({ kind, frame }) => kind === "missed" && frame === ending.frame)) {
       this.context.setLineDash([6 * pixel, 4 * pixel]);
       this.stroke(pathThrough([pose, { x: pose.goalX, y: pose.goalY }]), "missed", 2 * pixel);
       this.context.setLineDash([]);
@@ -139,6 +139,7 @@ class MapView {
     for (const pose of time < baseline.frames ? baseline.poses(time) : []) {
       if (!this.nearView(pose.x, pose.y)) continue;
       const alpha = selected === null || pose.index === ghost ? 1 : 0.5;
+      this.drawHalo(pose, baseline.halo(pose.index, Math.floor(time)), "ghost", alpha);
       this.fill(this.outline(pose), "ghost", 0.2 * alpha);
       this.stroke(this.outline(pose), "ghost", 2 * pixel, alpha);
     }
@@ -203,19 +204,20 @@ class MapView {
     });
   }
 
+  drawHalo({ x, y, length }, kind, rim, alpha = 1) {
+    if (!kind) return;
+    const halo = this.circle(x, y, Math.max(0.85 * length, 9 * this.pixel));
+    this.fill(halo, kind, 0.24 * alpha);
+    this.stroke(halo, rim, 1.5 * this.pixel, alpha);
+  }
+
   drawObject(pose, frame, selected) {
     const { recording, pixel } = this;
     const is = (flag) => recording.is(flag, pose.index, frame);
     const type = recording.objects.type[pose.index];
-    let color = selected ? "followed" : is("driven") ? "agent" : recording.typeColors[type];
-    const collided = (is("driven") && is("collided")) || is("struck");
-    const trouble = collided ? "collision" : is("driven") && is("offroad") ? "offroad" : is("missed") && "missed";
-    if (trouble) {
-      if (is("driven")) color = trouble;
-      const halo = this.circle(pose.x, pose.y, Math.max(0.85 * pose.length, 9 * pixel));
-      this.fill(halo, trouble, 0.24);
-      this.stroke(halo, selected ? "followed" : trouble, 1.5 * pixel);
-    }
+    const trouble = recording.halo(pose.index, frame);
+    const color = (is("driven") && trouble) || (selected ? "followed" : is("driven") ? "agent" : recording.typeColors[type]);
+    this.drawHalo(pose, trouble, selected ? "followed" : trouble);
     const alpha = is("covered") ? 0.32 : 1;
     const body = this.outline(pose);
     this.fill(body, color, alpha);
@@ -229,9 +231,9 @@ class MapView {
 
   /** A name above the upper of these poses, and one below the other, so that they never overlap. */
   drawNames(poses) {
-    const { context, recording, pixel } = this;
+    const { context, pixel } = this;
     poses.toSorted((a, b) => b.y - a.y).forEach((pose, place) => {
-      const name = recording.name(pose.index);
+      const { name } = pose;
       const reach = (Math.abs(Math.sin(pose.heading)) * pose.length + Math.abs(Math.cos(pose.heading)) * pose.width) / 2;
       context.save();
       context.translate(pose.x, pose.y + (place ? -1 : 1) * (reach + 11 * pixel));
@@ -248,8 +250,7 @@ class MapView {
   }
 
   /** A cross where an incident of the selected agent began. */
-  drawIncident(index, { frame, kind }) {
-    const { x, y } = this.recording.pose(index, frame);
+  drawIncident({ x, y, kind }) {
     const arm = 4 * this.pixel;
     const corner = (right, up) => ({ x: x + right * arm, y: y + up * arm });
     const cross = pathThrough([corner(-1, -1), corner(1, 1), null, corner(-1, 1), corner(1, -1)]);

@@ -71,9 +71,18 @@ class Plots {
       cursor,
     );
     area.style.setProperty("--line", color);
-    area.onpointerdown = area.onpointermove = (event) => {
+    const seek = (event) => {
       const { left, width } = area.getBoundingClientRect();
-      if (event.buttons === 1) this.seek(Math.round(((event.clientX - left) / width) * last));
+      this.seek(Math.round(((event.clientX - left) / width) * last));
+    };
+    // A finger may be about to scroll the panel, so it seeks only by a tap or a sideways drag.
+    let pressed = null;
+    area.onclick = seek;
+    area.onpointerdown = area.onpointermove = (event) => {
+      if (event.type === "pointerdown") pressed = event;
+      if (event.buttons !== 1 || !pressed) return;
+      const [across, down] = ["clientX", "clientY"].map((axis) => Math.abs(event[axis] - pressed[axis]));
+      if (event.pointerType === "mouse" || across > down + CLICK_SLACK) seek(event);
     };
     const figure = element("figure", {}, element("figcaption", {}, element("span", {}, name), readout), area);
     const show = (frame) => {

@@ -87,10 +87,14 @@ class Viewer {
 
   listCars() {
     const { recording } = this;
+    const failuresOf = (incidents = []) => {
+      const kinds = recording.failures.filter((kind) => incidents.some((incident) => incident.kind === kind));
+      return kinds.map((kind) => recording.kindNames[kind]).join(", ");
+    };
     const option = (index) => {
-      const happened = (kind) => recording.incidentsOf[index].some((incident) => incident.kind === kind);
-      const failures = recording.failures.filter(happened).map((kind) => KIND_NAMES[kind]);
-      const flag = failures.length ? ` \u2715 ${failures.join(", ")}` : "";
+      const own = failuresOf(recording.incidentsOf[index]);
+      const theirs = failuresOf(recording.baseline?.incidentsOf[recording.ghostOf(index)]);
+      const flag = (own && ` \u2715 ${own}`) + (theirs && ` (baseline \u2715 ${theirs})`);
       return element("option", { value: recording.objects.id[index] }, recording.name(index) + flag);
     };
     for (const policy of [...recording.policies, undefined]) {
@@ -109,7 +113,11 @@ class Viewer {
     byId("zoom-out").onclick = () => this.zoom(1 / ZOOM_STEP);
     byId("fit").onclick = () => this.roam(() => this.camera.fit(this.recording.bounds));
     byId("show-keys").onclick = () => byId("keys").showModal();
-    for (const id of ["follow", "show-observation", "show-log", "show-baseline"]) byId(id).onchange = () => this.draw();
+    for (const id of ["follow", "show-observation", "show-log"]) byId(id).onchange = () => this.draw();
+    byId("show-baseline").onchange = () => {
+      this.incidents.filter();
+      this.draw();
+    };
   }
 
   listenToPointer() {
@@ -155,11 +163,15 @@ class Viewer {
       b: press("show-baseline"),
       "?": press("show-keys"),
     };
+    let pointed = false; // whether a pointer, and not the keyboard, last moved the focus
+    addEventListener("pointerdown", () => (pointed = true));
     addEventListener("keydown", (event) => {
+      pointed &&= event.key !== "Tab";
       const action = actions[event.key.toLowerCase()];
       if (!action || event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
-      // A list takes every key, as typing picks from it. Space works any control but the slider.
-      if (event.target.matches(event.key === " " ? "select, button, summary, [type=checkbox]" : "select")) return;
+      // For a user of the keyboard, a list takes every key, and Space works any control but the slider.
+      if (pointed) document.activeElement.blur();
+      else if (event.target.matches(event.key === " " ? "select, button, summary, [type=checkbox]" : "select")) return;
       event.preventDefault();
       action(event);
     });
@@ -202,22 +214,32 @@ class Viewer {
   /** Shows both parties of a collision, or a car with the goal that it missed. */
   visit(incident) {
     const { recording, camera } = this;
-    const index = recording.indexOf.get(incident.id);
-    const { x, y, goalX, goalY } = recording.pose(index, incident.frame);
-    const other = incident.other === null ? { x, y } : recording.pose(recording.indexOf.get(incident.other), incident.frame);
-    const far = incident.kind === "missed" ? { x: goalX, y: goalY } : other;
-    const [across, up] = [far.x - x, far.y - y].map((offset) => Math.abs(offset) + INCIDENT_REACH);
+    const [own, other = own] = this.parties(incident, incident.frame);
+    const far = incident.kind === "missed" ? { x: own.goalX, y: own.goalY } : other;
+    const [across, up] = [far.x - own.x, far.y - own.y].map((offset) => Math.abs(offset) + INCIDENT_REACH);
     this.time = incident.frame;
     this.play(false);
-    this.select(index);
-    camera.scale = Math.min(camera.canvas.clientWidth / across, camera.canvas.clientHeight / up) / 2;
+    this.select(recording.indexOf.get(incident.id) ?? null);
+    byId("follow").checked = incident.run === recording; // A ghost may be far from its car.
+    const scale = Math.min(camera.canvas.clientWidth / across, camera.canvas.clientHeight / up) / 2;
+    Object.assign(camera, { x: own.x, y: own.y, scale });
     this.incidents.highlight(incident);
     this.draw();
   }
 
-  /** The selected car's incident that is under way or has just happened, or null. */
+  /** The named poses of an incident's agent, and of the other party while that is there. */
+  parties({ run, id, other }, time) {
+    const [own, theirs] = [id, other].map((each) => run.indexOf.get(each));
+    const indices = theirs !== undefined && run.is("present", theirs, Math.floor(time)) ? [own, theirs] : [own];
+    return indices.map((index) => ({ ...run.pose(index, time), name: this.recording.name(index, run) }));
+  }
+
+  /** The selected car's incident that is under way or has just happened, or null. The baseline's must be visited. */
   incidentAt(frame) {
     const { recording, selected, incidents } = this;
+    const { current } = incidents;
+    const isVisited = current?.frame === frame && current.id === recording.objects.id[selected];
+    if (isVisited && (current.run === recording || byId("show-baseline").checked)) return current;
     const past = (recording.incidentsOf[selected] ?? []).filter((incident) => incident.frame <= frame);
     const latest = past.filter((incident) => incident.frame === past.at(-1).frame);
     const incident = latest.includes(incidents.current) ? incidents.current : latest[0];
@@ -260,11 +282,10 @@ class Viewer {
     const observing = selected !== null && byId("show-observation").checked;
     const observation = observing ? recording.observation(selected, frame) : null;
     const incident = this.incidentAt(frame);
-    const parties = incident ? [incident.id, incident.other].map((id) => recording.indexOf.get(id)) : [];
     this.map.draw(time, {
       selected,
       observation,
-      parties: parties.filter((index) => index === selected || (index !== undefined && recording.is("present", index, frame))),
+      parties: incident ? this.parties(incident, time) : [],
       showLog: byId("show-log").checked,
       showBaseline: byId("show-baseline").checked,
     });
@@ -276,7 +297,8 @@ class Viewer {
     this.plots.show(frame);
     byId("scrub").value = frame;
     byId("clock").textContent = this.clockText(frame);
-    byId("status").textContent = selected === null ? "" : this.statusText(frame);
+    const where = recording.is("covered", selected, frame) ? ", under a bridge" : "";
+    byId("status").textContent = selected === null ? "" : this.statusText(frame) + where;
     byId("note").textContent = this.noteText(observation, frame);
 
     const rough = 110 / camera.scale;
@@ -292,7 +314,7 @@ class Viewer {
     if (recording.objects.row[selected] < 0) return is("present") ? "not an agent" : "not in the scene";
     const ending = recording.ending(selected, frame);
     if (ending) return ending.frame === frame ? ending.text : `${ending.text} (step ${ending.frame})`;
-    const contacts = [is("collided") && KIND_NAMES.collision, is("offroad") && KIND_NAMES.offroad];
+    const contacts = [is("collided") && recording.kindNames.collision, is("offroad") && recording.kindNames.offroad];
     return contacts.filter(Boolean).join(", ") || (is("present") ? "driving" : "waiting for room");
   }
 

@@ -1,0 +1,96 @@
+"""Observing and driving some rows of an env under other settings than the env's own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drive._core import ACTION_KIND, DYNAMICS_MODELS, Rules
+from drive.config.env import EnvConfig
+from drive.env import Drive, Flags, Floats, Infos
+from drive.env.actions import continuous_grid, idle_action
+from drive.env.buffers import as_actions
+from drive.env.layout import observation_layout
+
+# The settings that fix what a policy sees and what its actions mean.
+VIEW_SETTINGS = (
+    *("observation", "max_partners", "max_roads", "max_controls", "observe_lanes"),
+    *("observe_time", "ray_partners", "conditioning", "dynamics_model", "action_type"),
+)
+
+
+class Lens:
+    """The observations and the advice that `rows` would get if `env` had these `settings`.
+
+    Of `settings`, those in `VIEW_SETTINGS` are used. A route along the lanes is only remembered
+    from step to step by an env that has `observe_lanes` itself.
+    """
+
+    def __init__(self, env: Drive, settings: Mapping[str, Any], rows: Flags | None = None) -> None:
+        self.env = env
+        self.rows: Flags = np.ones(env.num_agents, bool) if rows is None else rows
+        own = {name: settings[name] for name in VIEW_SETTINGS if name in settings}
+        self.config: EnvConfig = env._config.replace(**own, fixed_conditioning={})
+        self.layout = observation_layout(self.config)
+        self._rules, self._grid = Rules(self.config), continuous_grid(self.config)
+        self._idle = idle_action(self.config) if self.config.action_type == "discrete" else 0
+        self._seen: tuple[int, Floats] | None = None
+        self.sees_as_env = bool(self.rows.all()) and all(
+            getattr(self.config, name) == getattr(env._config, name)
+            for name in own
+            if name != "action_type"
+        )
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Lens":
+        """One for the same rows, with `settings` on top of its own."""
+        return Lens(self.env, {**vars(self.config), **settings}, self.rows) if settings else self
+
+    def observations(self) -> Floats:
+        """The env's own buffer if that holds them. Otherwise float32, and zeros in other rows."""
+        if self.sees_as_env:
+            return self.env.observations
+        core = self.env._running().core
+        if self._seen is None or self._seen[0] != core.changes:
+            self._seen = core.changes, core.observe(self._rules, self.rows)
+        return self._seen[1]
+
+    def masks(self) -> Flags:
+        """The env's own buffer if it has all rows."""
+        return self.env.masks if self.rows.all() else self.env.masks & self.rows
+
+    def advice(self, advisor: Literal["expert", "idm"]) -> NDArray[Any]:
+        """A built-in driver's actions. Other rows get the one that does nothing."""
+        actions = self.env._running().core.advise(advisor, self._rules)
+        actions[~self.rows] = self._idle
+        return actions
+
+    def as_continuous(self, actions: ArrayLike) -> Floats:
+        """Actions of this lens's kind as continuous ones that do exactly the same."""
+        discrete = self.config.action_type == "discrete"
+        array = as_actions(actions, len(self.rows), discrete)
+        if not discrete:
+            return array
+        if len(bad := np.flatnonzero((array < 0) | (array >= len(self._grid)))):
+            raise ValueError(
+                f"the action in row {bad[0]} is {array[bad[0]]}; "
+                f"actions run from 0 to {len(self._grid) - 1}"
+            )
+        return self._grid[array]
+
+
+def joint_actions(parts: Sequence[tuple[Lens, ArrayLike]]) -> Floats:
+    """Continuous actions for all rows, from those that were chosen through each lens."""
+    actions = np.zeros((len(parts[0][0].rows), 2), np.float32)
+    for lens, chosen in parts:
+        actions[lens.rows] = lens.as_continuous(chosen)[lens.rows]
+    return actions
+
+
+def step_together(env: Drive, lenses: Sequence[Lens], actions: Floats) -> Infos:
+    """Step an env with continuous actions. Each lens's rows move by its own dynamics."""
+    kinds = np.zeros(env.num_agents, ACTION_KIND)
+    for lens in lenses:
+        config = lens.config
+        kinds[lens.rows] = DYNAMICS_MODELS[config.dynamics_model], config.action_type != "discrete"
+    return env._running().step(actions, kinds)
