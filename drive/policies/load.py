@@ -45,7 +45,7 @@ class LoadedPolicy(Policy):
 def _random(env: Env, seed: int) -> Act:
     generator = np.random.PCG64(seed)  # raw words are the same in every NumPy
     if env.action_type == "discrete":
-        choices = np.uint64(env.single_action_space.n)  # type: ignore[union-attr]
+        choices = np.uint64(env.single_action_space.n)  # type: ignore[attr-defined]
         return lambda: (generator.random_raw(env.num_agents) % choices).astype(np.int32)
     shape = (env.num_agents, 2)
     return lambda: (generator.random_raw(shape) >> np.uint64(40)).astype(np.float32) / 2**23 - 1

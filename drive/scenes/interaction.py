@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +17,11 @@ _OTHER_LEVEL = 3.0  # metres above or below, as on a bridge
 
 
 def interaction(scene: Scene) -> float | None:
-    """How many objects a logged driver had to brake or steer for, on average. None without logs.
+    """How many of two easy ways another object denied a logged driver, on average: from 0 to 2.
 
-    An object counts if the driver would have run into it within 5 s, had it kept the velocity
-    that it had at some moment. Drivers are the vehicles of the first frame that go somewhere.
+    One is to keep, for 5 s, the velocity that it had at any moment. The other is to go straight and
+    steadily from its first place to its last. Drivers are the vehicles of the first frame that go
+    somewhere, and a scene without one gives None.
     """
     tracks = scene.tracks
     if not len(tracks) or tracks.steps <= _STRIDE:
@@ -32,20 +34,32 @@ def interaction(scene: Scene) -> float | None:
     length, width = np.where(sizes > 0, sizes, USUAL_SIZES[tracks.type, :2]).T[..., None]
     trips = np.hypot(tracks.goal[:, 0] - x[:, 0], tracks.goal[:, 1] - y[:, 0])
     drivers = np.flatnonzero((tracks.type == ObjectType.VEHICLE) & (trips >= _SHORTEST_TRIP))
-    places, backwards, velocities = x + 1j * y, np.exp(-1j * heading), vx + 1j * vy
-    count = 0
+    places, velocities = x + 1j * y, vx + 1j * vy
+
+    def meets_another(own: int, path: Any, facing: Any, when: slice) -> bool:
+        """Whether the driver would touch an object if it were on `path` at those moments."""
+        offsets = (places[:, when] - path) * np.exp(-1j * facing)
+        touches = (
+            (np.abs(offsets.real) < (length + length[own]) / 2)
+            & (np.abs(offsets.imag) < (width + width[own]) / 2)
+            & ~(np.abs(z[:, when] - z[own, when]) > _OTHER_LEVEL)  # A z of NaN is on the road.
+        )
+        touches[own] = False
+        return bool(touches.any())
+
+    denied = 0
     for own in drivers:
-        in_the_way = np.zeros(len(tracks), bool)
-        for lag in range(1, _LOOK_AHEAD + 1):
-            reached = places[own, :-lag] + velocities[own, :-lag] * (lag * _STRIDE * LOG_DT)
-            offsets = (places[:, lag:] - reached) * backwards[own, :-lag]
-            in_the_way |= (
-                (np.abs(offsets.real) < (length + length[own]) / 2)
-                & (np.abs(offsets.imag) < (width + width[own]) / 2)
-                & ~(np.abs(z[:, lag:] - z[own, lag:]) > _OTHER_LEVEL)  # A z of NaN is on the road.
-            ).any(axis=1)
-        count += int(in_the_way.sum()) - int(in_the_way[own])
-    return count / len(drivers) if len(drivers) else None
+        denied += any(
+            meets_another(own, kept, heading[own, :-lag], slice(lag, None))
+            for lag in range(1, _LOOK_AHEAD + 1)
+            for kept in [places[own, :-lag] + velocities[own, :-lag] * (lag * _STRIDE * LOG_DT)]
+        )
+        last = np.flatnonzero(~np.isnan(x[own]))[-1]
+        straight = np.linspace(places[own, 0], places[own, last], last + 1)
+        denied += meets_another(
+            own, straight, np.angle(straight[-1] - straight[0]), slice(last + 1)
+        )
+    return denied / len(drivers) if len(drivers) else None
 
 
 def check_share(share: float) -> float:

@@ -191,7 +191,7 @@ def record_run(
 ) -> Recording:
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
     recording = _play(player, scene, observations, follow, progress)
-    recording.baseline = rival = baseline and _play(baseline, scene, False, None, None)
+    recording.baseline = rival = _play(baseline, scene, False, None, None) if baseline else None
     if follow == "failure" and recording.failed and recording.thinned:
         recording = _play(player, scene, observations, recording.trouble().id, None)
     return replace(recording, baseline=rival)
@@ -253,5 +253,5 @@ def _play(
     return Recording(*about, frames, log.incidents, log.endings, run.totals(), failed, None)
 
 
-def _with_missing(objects: Table, others: Table) -> Table:
+def _with_missing(objects: Table, others: Table) -> dict[str, NDArray[Any]]:
     return concatenate([dict(objects), subset(others, ~np.isin(others["id"], objects["id"]))])

@@ -48,7 +48,7 @@ def test_the_page_sorts_and_filters_and_names_stay_text(report, page):
     assert names(page) == ["../stands", HOSTILE, "clean"]
     assert page.locator("#skipped li").text_content().startswith("<b>idle</b>: ")
     assert "+0.000 against coast" in page.text_content("#headlines")
-    page.get_by_role("button", name="Score", exact=True).click()
+    page.locator("th[title=score] button").click()
     assert names(page) == ["clean", HOSTILE, "../stands"]
     page.get_by_role("button", name="Collided", exact=True).click()
     assert names(page)[0] == HOSTILE

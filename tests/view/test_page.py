@@ -97,8 +97,9 @@ def test_keys_belong_to_the_control_that_has_the_focus(show):
 
 def test_a_pointer_gives_the_keys_back_and_a_double_click_selects(show):
     page = show(scenes.crash(), "#step=5")
-    page.mouse.dblclick(*np.median(find(page, "vehicle"), axis=0))
-    assert page.input_value("#car") == "2"
+    x, y = min(find(page, "agent").tolist())  # the back of the leftmost car
+    page.mouse.dblclick(x + 8, y)
+    assert page.input_value("#car") == "3"
     page.click("#kind")
     page.keyboard.press("Escape")  # which closes the list, and leaves the focus on it
     page.select_option("#kind", "missed")

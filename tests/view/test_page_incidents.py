@@ -121,13 +121,17 @@ def test_the_baselines_incidents_are_listed_and_flagged_even_after_the_run_has_e
     scene = scenes.scene("late", (0, -2, 2, 60.5, -2), (-15, -2, 0, -15, -2))
     record(hurry, scene, baseline=scenes.brake).save(tmp_path / "replay.html")
     page.goto((tmp_path / "replay.html").as_uri() + "#step=0")
-    crash, missed = listed(loaded(page))
+    wrong_way, crash, missed = listed(loaded(page))
+    assert "Under brake: Car 0 drove the wrong way" in wrong_way
     assert "Under brake: Car 0 hit car 1, at fault, reversing" in crash and missed.startswith("91")
     flagged = page.locator("#car optgroup option").first.text_content()
-    assert flagged == "Car 0 (baseline \u2715 collision, missed goal)"
-    page.keyboard.press("n")
-    assert f"{step(page)}{page.inner_text('#headline')}" == crash
-    assert page.text_content("#under-baseline").endswith("goal, after a collision (step 91).")
+    assert flagged == "Car 0 (baseline \u2715 collision, wrong way, missed goal)"
+    for incident in (wrong_way, crash):
+        page.keyboard.press("n")
+        assert f"{step(page)}{page.inner_text('#headline')}" == incident
+    assert page.text_content("#under-baseline").endswith(
+        "after driving the wrong way and a collision (step 91)."
+    )
     with_ghosts = page.locator("#map").screenshot()
     page.keyboard.press("b")
     assert listed(page) == [] and page.locator("#map").screenshot() != with_ghosts
@@ -143,8 +147,9 @@ def test_the_wrong_way_is_an_incident_and_a_bridge_is_told(show):
     assert page.text_content("#status") == "driving, under a bridge"
     page.select_option("#kind", "wrong_way")
     page.locator("#marks button").click()
-    assert page.inner_text("#headline").startswith("Car 0 drove the wrong way, at 10 m/s")
-    assert len(find(page, "wrong_way")) > 500
+    assert page.inner_text("#headline") == "Car 0 drove the wrong way, at 10 m/s, under a bridge"
+    page.locator("#scrub").fill(str(step(page) + 9))  # out from under it, and still marked
+    assert len(find(page, "wrong_way")) > 1000
 
 
 def test_the_legend_names_what_the_scene_has(show):
