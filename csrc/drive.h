@@ -305,7 +305,11 @@ int drive_episode_length(const DriveConfig *config, int log_frames);
 // -1.
 int drive_find_vanishing(const DriveConfig *config, const DriveMap *map);
 int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed);
-const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map);
+
+// It returns a constant, or else `text` after it has written the reason there.
+#define DRIVE_REASON_SIZE 256
+const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map,
+                                 char text[DRIVE_REASON_SIZE]);
 
 typedef struct DriveBuffers {
     void *observations;       // [rows, drive_observation_size()], of float32 or float16
@@ -377,7 +381,7 @@ typedef struct DrivePool {
 // the old pool has opponent `successors[i]` of the new one.
 DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *successors);
 
-// For each opponent of the pool, whether a car that is now present has it.
+// For each opponent of the pool, whether a car that has started and not yet left has it.
 void drive_sim_opponents_in_use(const DriveSim *sim, bool *in_use);
 
 // Takes over the settings that may change between steps. Those of spawning act from the next spawn.

@@ -275,7 +275,8 @@ cdef class Rules:
         return drive_episode_length(&self.config, log_frames)
 
     def why_no_drivers(self, Map map not None):
-        return drive_why_no_drivers(&self.config, map.map).decode()
+        cdef char text[DRIVE_REASON_SIZE]
+        return drive_why_no_drivers(&self.config, map.map, text).decode()
 
     def find_vanishing(self, Map map not None):
         return drive_find_vanishing(&self.config, map.map)

@@ -230,7 +230,8 @@ cdef extern from "drive.h" nogil:
     int drive_find_vanishing(const DriveConfig *config, const DriveMap *map)
     int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed)
     int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bint whole)
-    const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map)
+    enum: DRIVE_REASON_SIZE
+    const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map, char *text)
 
     DriveStatus drive_sim_create(
         const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd, DriveSim **sim

@@ -22,9 +22,8 @@ class EarlierSelves:
             return
         self.recent = recent
         update.envs.traffic = {"idm": len(recent)} | dict.fromkeys(recent, 1)
-        if update.rank == 0:
-            pool = ", ".join(Path(name).stem for name in update.envs.traffic)
-            print(f"after {update.metrics['steps']} steps the pool is {pool}", flush=True)
+        pool = ", ".join(Path(name).stem for name in update.envs.traffic)
+        print(f"after {update.metrics['steps']} steps the pool is {pool}", flush=True)
 
 
 def main() -> None:
@@ -38,8 +37,8 @@ def main() -> None:
         result = train(
             out,
             steps=args.steps,
-            env={"traffic": "idm", "traffic_per_world": 12},
-            train={"keep_policies": True, "checkpoint_seconds": args.every},
+            env={"num_agents": 128, "traffic": "idm", "traffic_per_world": 12},
+            train={"ranks": 1, "keep_policies": True, "checkpoint_seconds": args.every},
             callback=EarlierSelves(out),
         )
     print(f"score among them: {result['score']}")

@@ -2,7 +2,12 @@
 #include "builder.h"
 
 #define MAX_MEMORY ((size_t)1 << 30)
-#define MAX_WORK 400000000
+
+// A unit of work takes about 10 ns. A city is long, and takes little for each metre of its lanes. A
+// tangle takes far more, and is refused as soon as it has overspent by MAX_DEBT.
+#define WORK_PER_METRE 2000
+#define MAX_DEBT 400000000
+#define MAX_WORK INT64_C(4000000000)
 
 typedef struct Allocation {
     struct Allocation *next;
@@ -36,9 +41,15 @@ void *builder_grow(Builder *b, void *entries, int count, int *capacity, size_t s
 
 void builder_spend(Builder *b, int64_t work) {
     b->work += work;
-    if (b->work > MAX_WORK) {
+    b->debt += work;
+    if (b->debt > MAX_DEBT || b->work > MAX_WORK) {
         fail(b, DRIVE_MAP_TOO_LARGE);
     }
+}
+
+void builder_earn(Builder *b, const Lane *lane) {
+    int64_t earned = (int64_t)(WORK_PER_METRE * lane->length);
+    b->debt = b->debt > earned ? b->debt - earned : 0;
 }
 
 void builder_publish(Builder *b) {

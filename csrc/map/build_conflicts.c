@@ -235,6 +235,7 @@ void build_conflicts(Builder *b) {
         if (!is_driven(b, search.lane)) {
             continue;
         }
+        builder_earn(b, lane);
         lane->on_ring = circles_back(&search, search.lane, 0, 0);
         mark_kin(&search, search.lane, 0, FAR, 0);
         mark_successors(&search, search.lane, lane->length, FAR, CONNECTED_RANGE, 0);

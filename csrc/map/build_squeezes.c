@@ -274,10 +274,12 @@ static void try_lane(Builder *b, int index, bool sharpest) {
 void build_squeezes(Builder *b) {
     // Hairpins go first, so that no lane is blamed for a hopeless one that follows it.
     for (int i = 0; i < b->lanes.count; i++) {
+        builder_earn(b, &b->lanes.at[i]);
         try_lane(b, i, true);
     }
     for (int i = 0; i < b->lanes.count; i++) {
         b->lanes.at[i].first_squeeze = b->squeezes.count;
+        builder_earn(b, &b->lanes.at[i]);
         try_lane(b, i, false);
     }
 }

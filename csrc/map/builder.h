@@ -52,7 +52,7 @@ typedef struct Builder {
 #undef X
     struct Allocation *allocations;
     size_t allocated;
-    int64_t work;
+    int64_t work, debt;
     DriveStatus status;
     jmp_buf failed;
 } Builder;
@@ -62,6 +62,9 @@ void *builder_grow(Builder *b, void *entries, int count, int *capacity, size_t s
 
 // Counts steps of a search whose cost a hostile scene could make quadratic, and gives up in time.
 void builder_spend(Builder *b, int64_t work);
+
+// A stage that works on every metre of the lanes calls this for each, and may then spend more.
+void builder_earn(Builder *b, const Lane *lane);
 void builder_publish(Builder *b);
 
 #define PUSH(b, array, ...)                                                                        \

@@ -64,7 +64,8 @@ void drive_sim_opponents_in_use(const DriveSim *sim, bool *in_use) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
         for (int slot = 0; slot < world->actor_count; slot++) {
             const Learner *learner = learner_in(world, slot);
-            if (learner && actor_present(&world->actors[slot])) {
+            int status = world->actors[slot].status;
+            if (learner && status != ACTOR_GONE && status != ACTOR_WAITING) {
                 in_use[learner->opponent] = true;
             }
         }

@@ -1,8 +1,11 @@
 // Who takes part in a world: which objects get rows, and which become reactive traffic.
+#include <stdio.h>
+
 #include "world.h"
 
 #define MIN_GOAL_DISTANCE 2.0f
 #define LANE_PER_DRIVER 20.0f
+#define NARROW_LANE 2.5 // metres
 #define CARS_PER_LOCAL 24
 
 // How many of the tests for a row an object passes.
@@ -102,7 +105,18 @@ int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t s
     return population_for(config, map, seed, false).start_frame;
 }
 
-const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map) {
+// The mean over the length of all lanes, or 0 without any.
+static double mean_lane_width(const DriveMap *map) {
+    double area = 0, length = 0;
+    for (const Lane *lane = map->lanes; lane < map->lanes + map->header.count.lanes; lane++) {
+        area += (double)lane->width * lane->length;
+        length += lane->length;
+    }
+    return length > 0 ? area / length : 0;
+}
+
+const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map,
+                                 char text[DRIVE_REASON_SIZE]) {
     static const char *const none_asked_for[] = {
         [DRIVE_CONTROL_VEHICLES] = "it has no vehicles",
         [DRIVE_CONTROL_AGENTS] = "it has no vehicles, cyclists or pedestrians",
@@ -110,7 +124,15 @@ const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map)
         [DRIVE_CONTROL_TO_PREDICT] = "it names no tracks to predict",
     };
     if (map->header.spawn_drivers && config->control_mode != DRIVE_CONTROL_TO_PREDICT) {
-        return "it has no logged traffic, and no clear lane of 25 m to spawn drivers on";
+        double width = mean_lane_width(map);
+        if (!(width > 0 && width < NARROW_LANE)) {
+            return "it has no logged traffic, and no clear lane of 25 m to spawn drivers on";
+        }
+        snprintf(text, DRIVE_REASON_SIZE,
+                 "it has no logged traffic, and its lanes are too narrow to spawn drivers on: "
+                 "they are %.3g m wide, and a car needs over 1 m from a lane's centre to the kerb",
+                 width);
+        return text;
     }
     Eligibility best = NOT_ASKED_FOR;
     bool scripted = false;

@@ -160,7 +160,7 @@ static bool draw_worlds(Run *run, int group) {
             free_rows -= plan.rows;
             run->plans[group][count++] = plan;
         } else {
-            REQUIRE(*drive_why_no_drivers(&run->config, plan.map));
+            REQUIRE(*drive_why_no_drivers(&run->config, plan.map, (char[DRIVE_REASON_SIZE]){0}));
         }
     }
     run->plan_counts[group] = count;

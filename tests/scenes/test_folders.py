@@ -30,6 +30,7 @@ STRAYS = {
     "map.png": (b"\x89PNG\r\n\x1a\n" + bytes(50), "a PNG picture"),
     "model.bin": (np.random.default_rng(0).bytes(4000), "a binary file"),
     "indices.bin": (np.arange(1, 500, dtype="<i4").tobytes(), "a binary file"),
+    "other.pb": (field(1, field(1, b"c0ffee") + field(2, b"text")), "a binary file of no known"),
     "page.xml": (b"<?xml version='1.0'?><OpenSCENARIO/>", "an XML"),
     "dataset_summary.pkl": (pickle.dumps({"a.pkl": {"tracks": 3}}), "the summary or mapping"),
     "scores.pkl": (pickle.dumps([0.5]), "a pickle without"),

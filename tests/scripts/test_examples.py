@@ -79,7 +79,7 @@ def test_the_curriculum_draws_failing_scenes_more_often(pufferlib, run, files):
 
 
 def test_a_policy_trains_among_its_own_latest_checkpoints(pufferlib, run):
-    output = run("example_opponents.py", "--steps", "100000", "--every", "0")
+    output = run("example_opponents.py", "--steps", "140000", "--every", "0")
     steps, pools = zip(*re.findall(r"after (\d+) steps the pool is (.*)", output), strict=True)
     assert len(steps) > 4
     assert pools[-1].split(", ") == ["idm", *(f"{int(each):012}" for each in steps[-4:])]

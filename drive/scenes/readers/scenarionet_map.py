@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable
+from itertools import groupby
 from typing import Annotated, Any
 
 import numpy as np
@@ -50,6 +51,8 @@ _TYPES: dict[str, tuple[RoadKind, int]] = {
 _POLYLINES = ("lane", "road_line", "road_edge")
 _WAYMO_SPACING = 0.5  # metres between the points of a lane
 _NO_LIMIT_KMH = 1000  # what MetaDrive writes for a lane without a speed limit
+# These data sets have no speed limits, so what their converters write is a placeholder.
+_WITHOUT_LIMITS = ("nuscenes", "av", "argoverse")
 _JOINED = 1.5  # metres from the end of a lane to the start of one that continues it
 _Index = Annotated[int, Meta(ge=-limits.MAX_POINTS, le=limits.MAX_POINTS)]
 
@@ -78,6 +81,7 @@ class Feature(Struct):
     right_neighbor: list[_Beside | int | str | None] | None = None
     speed_limit_mph: float | None = None
     speed_limit_kmh: float | None = None
+    speed_limit_mps: float | None = None
 
 
 def read_roads(
@@ -102,7 +106,10 @@ def read_roads(
     if is_flat:
         for road in roads.values():
             road.points[:, 2] = 0
-    _turn_outlines([road for key, road in roads.items() if _is_outline(key, features[key])])
+    outlines = {key: road for key, road in roads.items() if _is_outline(key, features[key])}
+    for key in _join_outlines(outlines):
+        del roads[key], outlines[key]
+    _turn_outlines(list(outlines.values()))
 
     lanes = {key: road for key, road in roads.items() if road.kind == "lane"}
     for key, road in roads.items():
@@ -115,8 +122,7 @@ def read_roads(
                 linked = [lane for lane in linked if math.dist(end, lane.points[0]) < _JOINED]
             road.links = tuple(lane.id for lane in linked)
         if road.kind == "lane":
-            # nuScenes' only limit is a placeholder in junctions.
-            road.speed_limit = 0.0 if dataset == "nuscenes" else _speed_limit(feature)
+            road.speed_limit = 0.0 if dataset in _WITHOUT_LIMITS else _speed_limit(feature)
             road.neighbors = _neighbors(road, feature, lanes, is_resampled)
     if not any(lane.neighbors for lane in lanes.values()):  # some converters write empty lists
         for lane in lanes.values():
@@ -136,12 +142,14 @@ def _lanes_named(keys: Any, lanes: dict[str, Road]) -> list[Road]:
 def _speed_limit(lane: Feature) -> float:
     if lane.speed_limit_mph:
         return lane.speed_limit_mph * MPH
+    if lane.speed_limit_mps:
+        return lane.speed_limit_mps
     kmh = lane.speed_limit_kmh or 0.0
     return 0.0 if kmh == _NO_LIMIT_KMH else kmh / 3.6
 
 
 def _is_outline(key: str, feature: Feature) -> bool:
-    """nuScenes and nuPlan have no edges, but an outline of the road that is typed as a line."""
+    """nuScenes, nuPlan and Argoverse have no edges, but the outline of the road as a line."""
     return key.startswith("boundary_") and feature.type == "ROAD_LINE_SOLID_SINGLE_WHITE"
 
 
@@ -164,6 +172,37 @@ def _points(key: str, feature: Feature) -> Floats:
         raise SceneError(f"{name} has points of the shape {list(points.shape)}, not [n, 2 or 3]")
     is_closed = feature.polyline is None and len(points) > 3 and (points[0] == points[-1]).all()
     return points[:-1] if is_closed else points  # our polygons are left open
+
+
+def _join_outlines(outlines: dict[str, Road]) -> list[str]:
+    """Give the first piece of a ring the points of the others, and return the keys of those.
+
+    Argoverse's rings come in pieces that share no point. A key ends in the ring's number and the
+    index of the piece's first point, so ring 12 overwrites ring 1 at 20. That stays a gap.
+    """
+    rings = {key: _pieces_of_ring(key, outlines) for key in outlines if key.endswith("0")}
+    joined: dict[str, Floats] = {}
+    for first, pieces in rings.items():
+        for is_foreign, run in groupby(pieces, lambda key: key != first and bool(rings.get(key))):  # noqa: B023
+            if not is_foreign:
+                keys = list(run)
+                joined[keys[0]] = np.concatenate([outlines[key].points for key in keys])
+    for key, points in joined.items():
+        outlines[key].points = points
+    return list({key for pieces in rings.values() for key in pieces} - joined.keys())
+
+
+def _pieces_of_ring(first: str, outlines: dict[str, Road]) -> list[str]:
+    """The keys in order, or none if they do not lead back to the start."""
+    keys: list[str] = []
+    key, count = first, 0
+    while key in outlines:
+        keys.append(key)
+        count += len(outlines[key].points)
+        if count > 1 and (outlines[key].points[-1] == outlines[first].points[0]).all():
+            return keys
+        key = f"{first[:-1]}{count}"
+    return []
 
 
 def _turn_outlines(rings: list[Road]) -> None:

@@ -14,7 +14,13 @@ _MAGICS = {
     b"\x93NUMPY": "a NumPy array",
     b"PACK\0\0\0": "a Git pack",
 }
-_SUBMISSION = re.compile(rb"\n[\x80-\xff]{0,4}[\0-\x7f]\n[\x01-\x20][0-9a-f]+\x12")
+_SIZE = rb"[\x80-\xff]{0,4}[\0-\x7f]"
+_SCENE_ID = re.compile(rb"\n" + _SIZE + rb"\n([\x01-\x7f])")
+# After the id come a joint scene, its first trajectory, and that one's 80 floats of x and of y.
+_TRAJECTORY = re.compile(
+    rb"\x12" + _SIZE + rb"\n" + _SIZE + rb"\x12\xc0\x02.{320}\x1a\xc0\x02", re.DOTALL
+)
+_NOT_IN_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 def describe_stray(head: Head) -> tuple[str, bool]:
@@ -38,6 +44,6 @@ def _guess(head: Head) -> str:
         return "an XML or HTML document"
     if head.text.startswith(b"["):
         return "a JSON list or a text file"
-    if _SUBMISSION.match(head.data):
+    if (id := _SCENE_ID.match(head.data)) and _TRAJECTORY.match(head.data, id.end() + id[1][0]):
         return "a Waymo sim-agents submission (rollouts without a map)"
-    return "a binary file of no known format" if b"\0" in head.data else "a text file"
+    return "a binary file of no known format" if _NOT_IN_TEXT.search(head.data) else "a text file"

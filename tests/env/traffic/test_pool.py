@@ -92,6 +92,17 @@ def test_cars_under_way_keep_their_policy_and_later_ones_draw_anew(paths):
     assert set(drivers(env)) == {paths[1]}
 
 
+def test_a_logged_car_keeps_its_policy_while_it_still_follows_its_log(paths):
+    def way(later):
+        scene = parked_and_moving(1)
+        scene.tracks.y[0] = 0.3  # in its way
+        env = play(scene, traffic=paths[0])
+        env.traffic = later
+        return follow(env, 1, 40)["x"].tobytes()
+
+    assert way("idm") == way(paths[0])
+
+
 def test_a_path_that_is_assigned_again_is_read_again(paths):
     env = started(**TOWN, traffic={paths[0]: 1})
     first = after_reset(env)

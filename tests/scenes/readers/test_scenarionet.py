@@ -155,3 +155,54 @@ def test_objects_without_heights_stand_on_a_flattened_map(load, file):
 def test_wrong_content_is_refused(refusal, file, damage, cause):
     damage(file)
     refusal(pickle.dumps(file), cause, "0.pkl")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "given", "limit"),
+    [
+        ("nuplan", {"speed_limit_mps": 6.7}, 6.7),
+        ("nuplan", {"speed_limit_mps": None}, 0),
+        ("av2", {"speed_limit_mph": 85.0}, 0),
+        ("argoverse2", {"speed_limit_mph": 85.0}, 0),
+    ],
+)
+def test_speed_limits_are_read_but_not_placeholders(load, file, dataset, given, limit):
+    file["metadata"]["dataset"] = dataset
+    file["map_features"]["100"] |= {"speed_limit_mph": None, "speed_limit_kmh": None} | given
+    assert load(file).roads[0].speed_limit == limit
+
+
+def in_pieces(rings):
+    """Outlines as the converter of Argoverse 2 writes them."""
+    kind = "ROAD_LINE_SOLID_SINGLE_WHITE"
+    return {
+        f"boundary_{number}{first}": {"type": kind, "polyline": ring[first : first + 20]}
+        for number, ring in enumerate(rings)
+        for first in range(0, len(ring), 20)
+    }
+
+
+def circle(radius, points, x=0.0):
+    angles = np.arange(points) % (points - 1) * 2 * np.pi / (points - 1)
+    return np.column_stack([X0 + x + radius * np.cos(angles), Y0 + radius * np.sin(angles)])
+
+
+def outlines(load, file, rings):
+    file["map_features"] = in_pieces(rings)
+    return [road.points[:, :2] for road in load(file).roads]
+
+
+@pytest.mark.parametrize("turn", [1, -1])
+def test_outlines_in_pieces_become_rings_with_the_road_on_their_left(load, file, turn):
+    rings = [circle(90, 61), circle(20, 45)[::-1], circle(3, 7, x=50)[::-1]]
+    found = outlines(load, file, [ring[::turn] for ring in rings])
+    for points, ring in zip(found, rings, strict=True):
+        np.testing.assert_allclose(points, ring, atol=1e-3)
+
+
+def test_a_piece_that_another_ring_has_overwritten_stays_a_gap(load, file):
+    islands = [circle(1, 25, x=30 + 4 * number)[::-1] for number in range(11)]
+    found = outlines(load, file, [circle(90, 61), circle(20, 65)[::-1], *islands])
+    assert [len(points) for points in found if (points[0] != points[-1]).any()] == [20, 25]
+    assert len(found) == 14
+    assert max(np.hypot(*np.diff(points, axis=0).T).max() for points in found) < 10

@@ -17,7 +17,7 @@ from numpy.polynomial.legendre import leggauss
 from numpy.typing import NDArray
 
 from drive.errors import SceneError
-from drive.scenes.readers.opendrive.document import distance, number
+from drive.scenes.readers.opendrive.document import ROUNDING, distance, in_order, number
 from drive.scenes.scene import Floats
 
 Plane = NDArray[np.complex128]
@@ -29,23 +29,22 @@ _GAUSS_NODES, _GAUSS_WEIGHTS = leggauss(6)
 _ARC_LENGTH_KNOTS = np.linspace(0.0, 1.0, 1025)
 _NO_LENGTH = 1e-9
 _KINK = 0.01  # radians; a smaller jump of the heading is rounding
-_ROUNDING = 1e-3  # files round `s` differently in records that are meant to start together
 
 
 class Cubics:
     """Records a + b ds + c ds^2 + d ds^3, each in force from its start. Zero before the first."""
 
     def __init__(self, records: Iterable[Element], start: str = "s", origin: float = 0.0) -> None:
-        self._rows = sorted(
-            ([origin + distance(r, start), *(number(r, key) for key in "abcd")] for r in records),
-            key=lambda row: row[0],
-        )
+        self._rows = [
+            [origin + s, *(number(record, key) for key in "abcd")]
+            for s, record in in_order(records, start)
+        ]
         self.starts = [row[0] for row in self._rows]
 
     def __call__(self, s: Floats) -> Floats:
         """The values at ascending `s`. At a jump, both ends of `s` take the value from within."""
-        first = bisect_right(self.starts, min(s[0] + _ROUNDING, (s[0] + s[-1]) / 2)) - 1
-        last = max(first, bisect_right(self.starts, s[-1] - _ROUNDING) - 1)
+        first = bisect_right(self.starts, min(s[0] + ROUNDING, (s[0] + s[-1]) / 2)) - 1
+        last = max(first, bisect_right(self.starts, s[-1] - ROUNDING) - 1)
         rows = self._rows[max(first, 0) : last + 1]
         if first < 0:
             rows.insert(0, [0.0] * 5)
@@ -71,7 +70,7 @@ class _Geometry:
 
 class ReferenceLine:
     def __init__(self, records: Iterable[Element]) -> None:
-        parts = sorted(map(_read_geometry, records), key=lambda part: part.s)
+        parts = [_read_geometry(record, s) for s, record in in_order(records, "s")]
         if not parts:
             raise SceneError("its <planView> has no <geometry>")
         self._parts = [part for part in parts if part.length >= _NO_LENGTH] or parts[:1]
@@ -98,9 +97,9 @@ class ReferenceLine:
 
     def heading_past_kink(self, s: float, side: int) -> float | None:
         """If the line has a kink at `s`, its heading just after (side 1) or before (side -1)."""
-        if bisect_right(self.starts, s + _ROUNDING) <= bisect_right(self.starts, s - _ROUNDING, 1):
+        if bisect_right(self.starts, s + ROUNDING) <= bisect_right(self.starts, s - ROUNDING, 1):
             return None
-        near, far = (self.heading_at(s + sign * _ROUNDING) for sign in (side, -side))
+        near, far = (self.heading_at(s + sign * ROUNDING) for sign in (side, -side))
         return near if _is_kink(near, far) else None
 
     def turn_to(self, heading: float) -> None:
@@ -114,13 +113,13 @@ def _is_kink(heading: float, other: float) -> bool:
     return bool(np.cos(heading - other) < math.cos(_KINK))
 
 
-def _read_geometry(record: Element) -> _Geometry:
+def _read_geometry(record: Element, s: float) -> _Geometry:
     length = distance(record, "length")
     if length < 0:
         raise SceneError(f"<geometry> has the negative length {length:g}")
     origin = complex(distance(record, "x"), distance(record, "y"))
     shape = _read_shape(record, length) if length >= _NO_LENGTH else partial(_arc, 0.0)
-    return _Geometry(distance(record, "s"), length, origin, number(record, "hdg"), shape)
+    return _Geometry(s, length, origin, number(record, "hdg"), shape)
 
 
 def _read_shape(record: Element, length: float) -> Shape:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, ParseError, SubElement
 
 from drive.errors import SceneError, require
 from drive.scenes.limits import MAX_COORDINATE
 
+ROUNDING = 1e-3  # files round `s` differently in records that are meant to start together
 MAX_DEPTH = 64
 MAX_ELEMENTS = 2_000_000
 MAX_ROAD_ELEMENTS = 100_000
@@ -130,3 +131,19 @@ def integer(element: Element, name: str) -> int:
     if not value.is_integer():
         raise SceneError(f"<{element.tag}> has {name}={value:g}, not a whole number")
     return int(value)
+
+
+def in_order(
+    records: Iterable[Element], key: str, default: float | None = None
+) -> list[tuple[float, Element]]:
+    """The records with their starts, by start. Of those that start together, the last is in force.
+
+    One that rounding has put just before the record above it starts together with that one.
+    """
+    found: list[tuple[float, Element]] = []
+    for record in records:
+        start = distance(record, key, default)
+        if found and found[-1][0] - ROUNDING < start < found[-1][0]:
+            start = found[-1][0]
+        found.append((start, record))
+    return sorted(found, key=lambda pair: pair[0])

@@ -47,7 +47,7 @@ def read_controls(network: Network, lanes: SectionLanes) -> list[Control]:
             with naming(road.name):
                 control = Control(rule, place(road, element))
                 # CARLA's signals are valid for lane 0 alone and act through their references.
-                if _validity(element) or not uses:
+                if _validity(element) or element.find("validity") is None or not uses:
                     uses.append((road, element))
             for owner, use in uses:
                 with naming(owner.name):

@@ -129,12 +129,8 @@ def _usable_width(lane: DrivingLane) -> float:
 
 
 def _speed_limits(lanes: SectionLanes) -> dict[DrivingLane, float]:
-    """The limit at each lane's middle. Junctions seldom state one, so they keep the one before."""
-    limits = {}
-    for lane in each_lane(lanes):
-        middle = lane.strip.section.start + lane.length / 2
-        records = lane.strip.road.speeds + lane.source.speeds  # the lane's own come last and win
-        limits[lane] = next((speed for s, speed in reversed(records) if s <= middle), 0.0)
+    """Junctions seldom state a limit, so they keep the one before."""
+    limits = {lane: lane.source.speed_limit for lane in each_lane(lanes)}
     known = sorted((lane for lane in limits if limits[lane]), key=limits.__getitem__, reverse=True)
     while known:
         lane = known.pop()

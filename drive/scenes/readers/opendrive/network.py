@@ -29,7 +29,6 @@ from drive.scenes.readers.opendrive.sections import (
     START,
     Section,
     read_sections,
-    read_speed,
     split_at,
 )
 
@@ -62,7 +61,6 @@ class SourceRoad:
     superelevation: Cubics
     lane_offset: Cubics
     sections: list[Section]
-    speeds: list[tuple[float, float]]
     links: dict[int, Place]  # of the ends that meet another road
     junctions: dict[int, str]  # of the ends that meet a junction
     crosswalks: list[Element]
@@ -162,7 +160,6 @@ def _read_road(element: Element) -> SourceRoad:
         superelevation=Cubics(element.iterfind("lateralProfile/superelevation")),
         lane_offset=Cubics(element.iterfind("lanes/laneOffset")),
         sections=read_sections(element, length),
-        speeds=sorted((distance(r, "s", 0.0), read_speed(r.find("speed"))) for r in types),
         links={end: _read_place(link) for end, link in links.items() if end not in junctions},
         junctions=junctions,
         crosswalks=element.findall("objects/object[@type='crosswalk']"),

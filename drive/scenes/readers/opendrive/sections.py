@@ -5,13 +5,14 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 from drive.errors import SceneError
 from drive.scenes.check import check_count
 from drive.scenes.limits import MAX_SPEED
 from drive.scenes.readers.opendrive.curves import Cubics
-from drive.scenes.readers.opendrive.document import distance, flag, integer, number, text, word
+from drive.scenes.readers.opendrive.document import flag, in_order, integer, number, text, word
 
 MAX_SECTIONS = 2000
 MAX_LANES_A_SIDE = 64
@@ -29,6 +30,7 @@ _OTHER_TRAFFIC_TYPES = frozenset(
 _METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}
 _CARS = frozenset(("passengercar", "autonomoustraffic", "simulator"))  # as <access> calls them
 _SAME_PLACE = 0.01  # a section is not split this close to its end
+_SHORTEST_ZONE = 1.0  # metres of a speed limit that are worth a lane of their own
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Lane:
     closures: list[tuple[float, bool]]  # from `s` on, whether cars are barred
     links: dict[int, list[int]]  # the lane ids that each end touches
     is_closed: bool = False  # to cars, all along its section
+    speed_limit: float = 0.0  # all along its section, in m/s; 0 if it has none
 
     @property
     def is_driving(self) -> bool:
@@ -73,17 +76,17 @@ class Section:
 
 
 def read_sections(road: Element, length: float) -> list[Section]:
-    records = sorted(road.iterfind("lanes/laneSection"), key=lambda record: distance(record, "s"))
+    records = in_order(road.iterfind("lanes/laneSection"), "s")
     if not records:
         raise SceneError("it has no <laneSection>")
-    starts = [distance(record, "s") for record in records]
+    starts = [start for start, _ in records]
     if starts[0] < -1 or starts[-1] > length + 1:
         raise SceneError(f"a <laneSection> starts outside its length of {length:g} m")
     check_count(len(records), MAX_SECTIONS, "lane sections")
     bounds = [min(max(start, 0.0), length) for start in starts] + [length]
     keeps_left = word(road, "rule") == "lht"
     sections: list[Section] = []
-    for record, start, end in zip(records, bounds, bounds[1:], strict=False):
+    for (_, record), start, end in zip(records, bounds, bounds[1:], strict=False):
         lanes: list[Lane] = []
         for side, sign in (("right", -1), ("center", 0), ("left", 1)):
             found = record.findall(f"{side}/lane")
@@ -99,14 +102,15 @@ def read_sections(road: Element, length: float) -> list[Section]:
             lanes.append(_read_lane(Element("lane", id="0", type="none"), start, keeps_left))
         sections.append(Section(start, end, sorted(lanes, key=lambda lane: lane.id)))
     _close_lanes(sections)
+    _limit_speeds(sections, road)
     return sections
 
 
-def split_at(sections: list[Section], s: float) -> Section | None:
-    """Have a section begin at `s`, as lanes link and close only there. Returns it if it is new."""
+def split_at(sections: list[Section], s: float, margin: float = _SAME_PLACE) -> Section | None:
+    """Have a section begin at `s`, as lanes link and change only there. Returns it if it is new."""
     index = max(bisect_right(sections, s, key=lambda section: section.start) - 1, 0)
     section = sections[index]
-    if not section.start + _SAME_PLACE < s < section.end - _SAME_PLACE:
+    if not section.start + margin < s < section.end - margin:
         return None
     check_count(len(sections) + 1, MAX_SECTIONS, "lane sections")
     rest = Section(s, section.end, [_continued(lane) for lane in section.lanes])
@@ -115,7 +119,7 @@ def split_at(sections: list[Section], s: float) -> Section | None:
     return rest
 
 
-def read_speed(record: Element | None) -> float:
+def _read_speed(record: Element | None) -> float:
     if record is None or record.get("max") in ("no limit", "undefined", "-1"):
         return 0.0
     unit = record.get("unit") or "m/s"
@@ -149,21 +153,42 @@ def _close_lanes(sections: list[Section]) -> None:
             lane.is_closed = passed > 0 and lane.closures[passed - 1][1]
 
 
+def _limit_speeds(sections: list[Section], road: Element) -> None:
+    """A lane has one limit, so a section ends where one changes. A lane's own beats the road's."""
+    types = in_order(road.findall("type"), "s", 0.0)
+    of_road = [(s, _read_speed(record.find("speed"))) for s, record in types]
+    lanes = [lane for section in sections for lane in section.lanes if lane.is_driving]
+    changes = {
+        s
+        for speeds in (of_road, *(lane.speeds for lane in lanes))
+        for (_, before), (s, speed) in pairwise([(0.0, 0.0), *speeds])
+        if speed != before
+    }
+    for s in sorted(changes):
+        split_at(sections, s, _SHORTEST_ZONE)
+    for section in sections:
+        middle = (section.start + section.end) / 2
+        for lane in section.lanes:
+            for speeds in (of_road, lane.speeds):
+                if passed := bisect_right(speeds, middle, key=lambda record: record[0]):
+                    lane.speed_limit = speeds[passed - 1][1]
+
+
 def _read_lane(element: Element, start: float, keeps_left: bool) -> Lane:
     lane_id = integer(element, "id")
     kind = text(element, "type").strip().lower() if lane_id else "none"
     widths, borders = element.findall("width"), element.findall("border")
     marks = [
         Mark(
-            start + distance(r, "sOffset", 0.0),
+            start + s,
             word(r, "type") or "none",
             word(r, "color"),
             word(r, "laneChange"),
         )
-        for r in element.findall("roadMark")
+        for s, r in in_order(element.findall("roadMark"), "sOffset", 0.0)
     ]
     speeds = [
-        (start + distance(r, "sOffset", 0.0), read_speed(r)) for r in element.findall("speed")
+        (start + s, _read_speed(r)) for s, r in in_order(element.findall("speed"), "sOffset", 0.0)
     ]
     directions = _read_directions(element, (lane_id < 0) ^ keeps_left)
     lane = Lane(
@@ -174,8 +199,8 @@ def _read_lane(element: Element, start: float, keeps_left: bool) -> Lane:
         by_border=bool(borders) and not widths,
         is_level=flag(element, "level"),
         height=max((abs(number(r, "inner", 0.0)) for r in element.findall("height")), default=0.0),
-        marks=sorted(marks, key=lambda mark: mark.s),
-        speeds=sorted(speeds),
+        marks=marks,
+        speeds=speeds,
         closures=_read_closures(element, start)
         if kind in (*DRIVING_TYPES, "bidirectional")
         else [],
@@ -206,14 +231,13 @@ def _read_closures(lane: Element, start: float) -> list[tuple[float, bool]]:
     if flag(lane, "roadWorks"):
         return [(start, True)]
     rules: dict[float, dict[str, set[str]]] = defaultdict(lambda: {"allow": set(), "deny": set()})
-    for record in lane.findall("access"):
+    for offset, record in in_order(lane.findall("access"), "sOffset", 0.0):
         rule = word(record, "rule") or "deny"  # version 1.4 only knows denials
         if rule not in ("allow", "deny"):
             raise SceneError(f"<access> has the unknown rule {rule[:40]!r}")
         # Road users are an attribute up to version 1.7, and children from 1.8 on.
         users = [word(record, "restriction"), *(word(r, "type") for r in record)]
-        at = start + distance(record, "sOffset", 0.0)
-        rules[at][rule] |= {user.replace(" ", "") for user in users} - {"", "none"}
+        rules[start + offset][rule] |= {user.replace(" ", "") for user in users} - {"", "none"}
     closures: list[tuple[float, bool]] = []
     was_closed = False
     for s, named in sorted(rules.items()):

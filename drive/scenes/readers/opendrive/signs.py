@@ -8,10 +8,11 @@ from xml.etree.ElementTree import Element
 
 from drive.scenes.readers.opendrive.document import flag, word
 
-# Of the standard's own catalogue: heads of three, two or one lamp, plain or with arrows.
-_VEHICLE_LIGHTS = frozenset(
-    ("1000001", "1000008", "1000009", "1000010", "1000011", "1000012", "1000020", "trafficlight")
-)
+# Of the standard's own catalogue: heads that can show red and another colour, plain or with arrows.
+_VEHICLE_LIGHTS = frozenset(("1000001", "1000009", "1000011", "trafficlight"))
+# Heads of one lamp, and those that only have a yellow and a green one.
+_WITHOUT_CYCLE = frozenset(("1000008", "1000010", "1000012", "1000020"))
+_YELLOW_AND_GREEN = ("1000009", "20")  # a type and a subtype
 # For pedestrians, cyclists and trams.
 _OTHER_LIGHTS = frozenset(("1000002", "1000007", *map(str, range(1000013, 1000020)), "f", "w", "a"))
 # RoadRunner gives a signal that it has no code for the name of its 3D model.
@@ -61,6 +62,8 @@ def rule_of(signal: Element) -> Rule | None:
 def _is_traffic_light(signal: Element) -> bool:
     """Whether it is known to be a light for cars. Many other signals are dynamic too."""
     kind = word(signal, "type").replace(".", "")  # the standard prints 1.000.001
+    if kind in _WITHOUT_CYCLE or (kind, word(signal, "subtype")) == _YELLOW_AND_GREEN:
+        return False
     if "trafficlight" in _priorities(signal):
         return kind not in _OTHER_LIGHTS
     is_named_so = kind in _NO_TYPE and _VEHICLE_LIGHT_NAME.match(word(signal, "name")[:200])

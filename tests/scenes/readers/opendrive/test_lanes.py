@@ -1,8 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from drive import Drive
+from drive.errors import SceneError
 from tests.helpers.opendrive import (
     crossroads,
     cubic,
@@ -127,3 +130,34 @@ def test_speed_limits(read, speed, expected):
 def test_connectors_keep_the_limit_of_the_road_before(read):
     lanes = of_kind(read(*crossroads(tag("type", tag("speed", max=9), s=0, type="town"))), "lane")
     assert [r.speed_limit for r in lanes] == [9] * 4 + [0] * 12
+
+
+def test_lanes_are_split_where_their_limit_changes(read):
+    zones = [
+        tag("type", tag("speed", max=v), s=s) for s, v in [(0, 28), (30, 28), (60, 8), (99.5, 3)]
+    ]
+    own = lane(1, tag("speed", sOffset=0, max=20), tag("speed", sOffset=80, max=5))
+    lanes = of_kind(read(road(*zones, lanes=section([lane(-1)], [own]))), "lane")
+    found = [(*np.round(r.points[[0, -1], 0]), r.speed_limit, r.links) for r in lanes]
+    assert found[::2] == [(0, 60, 28, (2,)), (60, 80, 8, (4,)), (80, 100, 8, ())]
+    assert found[1::2] == [(60, 0, 20, ()), (80, 60, 20, (1,)), (100, 80, 5, (3,))]
+
+
+def test_records_that_rounding_has_put_out_of_order_keep_the_order_of_the_file(read):
+    late, early = 50.00000000001, 49.99999999
+    offsets = (
+        cubic("laneOffset") + cubic("laneOffset", s=late) + cubic("laneOffset", 0, 0.1, s=early)
+    )
+    limits = [tag("type", tag("speed", max=v), s=s) for s, v in [(late, 30), (early, 9)]]
+    sections = (
+        section([lane(-1)]) + section([lane(-1), lane(-2)], s=late) + section([lane(-1)], s=early)
+    )
+    *_, last = of_kind(read(road(*limits, lanes=offsets + sections)), "lane")
+    assert last.points[[0, -1], :2].ravel() == pytest.approx([50, -2, 100, 3], abs=0.01)
+    assert last.speed_limit == 9
+
+
+def test_a_map_whose_lanes_are_too_narrow_is_refused_with_their_width(read):
+    scene = read(road(lanes=section([lane(-1, width=1.9)], [lane(1, width=1.9)])))
+    with pytest.raises(SceneError, match=r"too narrow .* are 1\.9 m wide"):
+        Drive(map_dir=[scene], num_agents=1).reset()

@@ -76,6 +76,30 @@ def test_other_dynamic_signals_are_noted_and_stop_nobody(read, code):
 
 
 @pytest.mark.parametrize(
+    ("code", "subtype"),
+    [("1000008", -1), ("1.000.012", 10), ("1000020", -1), ("1000010", 10), ("1000009", 20)],
+)
+def test_a_head_of_one_lamp_or_without_a_red_one_has_no_cycle(read, code, subtype):
+    head = signal(50, meaning("trafficLight"), type=code, subtype=subtype, dynamic="yes")
+    scene = read(road(head))
+    assert not scene.signals
+    assert scene.notes[0].startswith("dynamic signals")
+
+
+@pytest.mark.parametrize(("validity", "lanes"), [("", {0, 2}), (FOR_NO_LANE, {2})])
+def test_a_light_that_others_refer_to_still_governs_its_own_road(read, validity, lanes):
+    reference = tag("signals", tag("signalReference", id=7, s=50, orientation="+"))
+    scene = read(road(signal(50, validity)), road(reference, id=2, y=20))
+    assert {light.lane_id for light in scene.signals} == lanes
+
+
+@pytest.mark.parametrize(("s", "lights"), [(45, 8), (20, 9)])
+def test_a_lone_light_just_behind_a_junction_with_lights_is_left_out(read, s, lights):
+    on_the_way_out = signal(s, id=8, orientation="-")
+    assert len(read(*crossroads(signal(45) + on_the_way_out)).signals) == lights
+
+
+@pytest.mark.parametrize(
     ("sign", "stops"),
     [
         (signal(50, meaning("stop"), type="x"), True),
