@@ -120,7 +120,8 @@ class IncidentLog:
 
     def _ending(self, frame: int, objects: Table, index: int, goals: int, was_cut: bool) -> str:
         kinds = dict.fromkeys(it.kind for it in self._in_episode[int(objects["id"][index])])
-        faults = " and ".join(KINDS[kind].noun for kind in kinds if KINDS[kind].fails)
+        nouns = [KINDS[kind].noun for kind in kinds if KINDS[kind].fails]
+        faults = " and ".join(filter(None, [", ".join(nouns[:-1]), *nouns[-1:]]))
         for behavior, fate in _FATES.items():
             for kind, flag in CRASHES.items():
                 if getattr(self._config, f"{kind}_behavior") == behavior and objects[flag][index]:

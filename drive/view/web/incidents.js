@@ -37,11 +37,11 @@ class Incidents {
     this.mark();
   }
 
-  /** No mark hides another: each kind of each run has a row, and incidents too close to tell apart share a mark. */
+  /** Each kind has a row, and so has the baseline. Incidents too close to tell apart share a mark. */
   mark() {
     const pixelsPerFrame = byId("marks").clientWidth / (this.recording.frames - 1);
-    const { kinds, baseline } = this.recording;
-    const lists = [this.recording, baseline ?? []].flat().flatMap((run) => kinds.map((kind) => run.incidents.filter((each) => each.kind === kind)));
+    const { kinds, incidents, baseline } = this.recording;
+    const lists = [...kinds.map((kind) => incidents.filter((each) => each.kind === kind)), baseline?.incidents ?? []];
     const shown = new Set(this.shown);
     const rows = lists.filter((list) => list.length).map((list) => {
       const groups = [];
