@@ -81,7 +81,7 @@ def test_the_replay_explains_plays_and_takes_keys(firefox, report):
     for color, least in (("collision", 1000), ("ghost", 200), ("ground", 50_000)):
         assert firefox.count(color) > least
 
-    firefox.node("body").send_keys("n")
+    firefox.node("body").send_keys("bn")  # Without the baseline, the next is its own.
     assert firefox.node("#status").text == "ran out of time 20 m from its goal"
     assert firefox.count("missed") > 500
     firefox.node("#marks button").click()

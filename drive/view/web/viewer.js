@@ -163,14 +163,16 @@ class Viewer {
       b: press("show-baseline"),
       "?": press("show-keys"),
     };
-    let pointed = false; // whether a pointer, and not the keyboard, last moved the focus
-    addEventListener("pointerdown", () => (pointed = true));
+    let pointed = null; // the control that a pointer last used, which keeps no keys
+    addEventListener("pointerdown", ({ target }) => {
+      if (!byId("keys").open) pointed = target.closest("label")?.control ?? target.closest("button, select, summary, input");
+    });
     addEventListener("keydown", (event) => {
-      pointed &&= event.key !== "Tab";
+      if (event.key === "Tab") pointed = null;
       const action = actions[event.key.toLowerCase()];
       if (!action || event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
       // For a user of the keyboard, a list takes every key, and Space works any control but the slider.
-      if (pointed) document.activeElement.blur();
+      if (event.target === pointed) pointed.blur();
       else if (event.target.matches(event.key === " " ? "select, button, summary, [type=checkbox]" : "select")) return;
       event.preventDefault();
       action(event);
