@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from drive import Drive, Scene, load_scenes
+from drive import Drive, ObjectType, Scene, load_scenes
+from drive.errors import SceneError
 from drive.scenes.towns import generate_town
 
 MOST_CARS = 100
@@ -25,6 +26,12 @@ BLIND: dict[str, Any] = {
     "max_controls": 0,
     "resample_frequency": 0,
 }
+
+
+EGO: dict[str, Any] = {"control_mode": "control_sdc_only"}
+MOVING = 0.5  # m/s
+
+Scenes = Path | Sequence[Scene]
 
 
 @dataclass
@@ -88,9 +95,21 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
     return Flow(kilometres, collisions, offroad, lights, signs, moved, speed, longest_wait.max())
 
 
-def whole_scenes(scenes: Sequence[Scene], **settings: Any) -> Drive:
-    env = Drive(map_dir=scenes, num_agents=512 * len(scenes), **BLIND | settings)
-    env.reset(options={"scenes": [s.id for s in scenes if s.id not in env.skipped_scenes]})
+def is_playable(env: Drive, scene: Scene) -> bool:
+    try:
+        env.reset(options={"scenes": [scene.id]})
+    except SceneError:
+        return False
+    return True
+
+
+def whole_scenes(scenes: Scenes, **settings: Any) -> Drive:
+    """One world for each scene. A pack is much quicker than a list, as it holds the built maps."""
+    listed = load_scenes(scenes) if isinstance(scenes, Path) else scenes
+    alone = settings.get("control_mode") == EGO["control_mode"]
+    rows = sum(1 if alone else len(scene.tracks) for scene in listed)
+    env = Drive(map_dir=scenes, num_agents=rows, **BLIND | settings)
+    env.reset(options={"scenes": [scene.id for scene in listed if is_playable(env, scene)]})
     return env
 
 
@@ -105,9 +124,9 @@ def first_episodes(env: Drive, act: Callable[[Drive], np.ndarray], key: str) -> 
     return np.array(values)
 
 
-def hits_on_braking_car(scenes: Sequence[Scene], traffic: str) -> tuple[int, int]:
+def hits_on_braking_car(scenes: Scenes, traffic: str) -> tuple[int, int]:
     """How often an ego car that brakes to a stop is hit, and in how many trials."""
-    settings = {"control_mode": "control_sdc_only", "action_type": "continuous", "traffic": traffic}
+    settings = EGO | {"action_type": "continuous", "traffic": traffic}
     hits: list[float] = []
     for frame in range(0, 41, 10):
         env = whole_scenes(scenes, init_steps=frame, episode_length=91 - frame, **settings)
@@ -122,7 +141,42 @@ def brake(env: Drive) -> np.ndarray:
     return np.column_stack([throttle.clip(-1, 1), np.zeros(env.num_agents)])
 
 
-def expert_displacements(scenes: Sequence[Scene], **settings: Any) -> np.ndarray:
+def traffic_displacement(scenes: Scenes, traffic: str) -> float:
+    """The mean distance of moving traffic from its log, while the ego car follows its own."""
+    envs = [
+        whole_scenes(scenes, action_type="continuous", traffic=kind, **EGO)
+        for kind in ("replay", traffic)
+    ]
+    distances = []
+    for _ in range(90):
+        for env in envs:
+            env.step(env.expert_actions())
+        logged, driven = (env.state() for env in envs)
+        keys = [state["world"] * 2**16 + state["id"] for state in (logged, driven)]
+        _, ours, theirs = np.intersect1d(*keys, return_indices=True)
+        moving = (logged["row"][ours] < 0) & (logged["type"][ours] == ObjectType.VEHICLE)
+        moving &= np.abs(logged["speed"][ours]) > MOVING
+        offsets = [logged[axis][ours] - driven[axis][theirs] for axis in "xy"]
+        distances.append(np.hypot(*offsets)[moving])
+    return float(np.concatenate(distances).mean())
+
+
+def moving_cars(scenes: Scenes, traffic: str, seconds: Sequence[int]) -> list[float]:
+    """Moving cars per scene at some times, while `idm` takes the ego car from goal to goal."""
+    settings = EGO | {"action_type": "continuous", "goal_behavior": "new_goal"}
+    env = whole_scenes(scenes, traffic=traffic, episode_length=10 * max(seconds) + 1, **settings)
+    worlds, counts = env.masks.sum(), []
+    for step in range(10 * max(seconds) + 1):
+        if step:
+            env.step(env.idm_actions())
+        if step / 10 in seconds:
+            state = env.state()
+            moving = (state["type"] == ObjectType.VEHICLE) & (np.abs(state["speed"]) > MOVING)
+            counts.append(float(moving.sum() / worlds))
+    return counts
+
+
+def expert_displacements(scenes: Scenes, **settings: Any) -> np.ndarray:
     """Each driver's mean distance from its log, when it takes the expert's actions."""
     env = whole_scenes(scenes, **settings)
     return first_episodes(env, Drive.expert_actions, "log_displacement")

@@ -41,6 +41,7 @@
 #include "learned/pool.c"
 #include "spawn/goals.c"
 #include "spawn/places.c"
+#include "spawn/newcomers.c"
 #include "spawn/spawn.c"
 #include "spawn/takeover.c"
 

@@ -125,11 +125,27 @@ static void serialise(Builder *b, void **out, size_t *size) {
 
 static void run_stages(Builder *b, void **bytes, size_t *size) {
     static void (*const stages[])(Builder *) = {
-        choose_origin,   build_edges,     build_pieces,           build_log,
-        build_lanes,     measure_lanes,   close_blocked_lanes,    build_squeezes,
-        build_conflicts, build_neighbors, close_impassable_lanes, build_reach,
-        build_controls,  mend_lights,     build_driveways,        build_border,
-        build_car_parks, build_walkways,
+        choose_origin,
+        build_edges,
+        build_pieces,
+        build_log,
+        build_lanes,
+        find_queues,
+        build_parked,
+        measure_lanes,
+        close_blocked_lanes,
+        build_squeezes,
+        build_conflicts,
+        build_neighbors,
+        close_impassable_lanes,
+        build_reach,
+        build_controls,
+        mend_lights,
+        build_phases,
+        build_driveways,
+        build_border,
+        build_car_parks,
+        build_walkways,
     };
     if (setjmp(b->failed)) {
         return;

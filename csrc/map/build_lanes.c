@@ -82,6 +82,9 @@ static void list_entries(Builder *b) {
     for (int i = 0, end = 0; i < b->lanes.count; i++) {
         end += b->drafts[i].entry_count;
         b->drafts[i].entries = entries + end;
+        if (!b->drafts[i].entry_count) {
+            PUSH(b, b->entries, i);
+        }
     }
     for (int i = 0; i < b->lanes.count; i++) {
         for (int k = 0; k < b->lanes.at[i].exit_count; k++) {
@@ -125,6 +128,7 @@ void build_lanes(Builder *b) {
 bool lanes_valid(const DriveMap *map) {
     const MapCounts *count = &map->header.count;
     bool valid = all_within(map->exits, count->exits, 0, count->lanes) &&
+                 all_within(map->entries, count->entries, 0, count->lanes) &&
                  count->accesses == TRAVEL_COUNT * count->lanes;
     for (int i = 0; i < count->lanes; i++) {
         const Lane *lane = &map->lanes[i];

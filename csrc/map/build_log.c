@@ -134,6 +134,21 @@ void build_log(Builder *b) {
             b->objects.at[object].flags |= OBJECT_EXPERT;
         }
     }
+}
+
+// Adds the frame that holds what stays for good, and counts the vehicles that do not.
+void build_parked(Builder *b) {
+    const DriveScene *scene = b->scene;
+    int objects = scene->object_count, frames = scene->frame_count;
+    for (int frame = 0; frame < frames; frame++) {
+        int count = 0;
+        for (int object = 0; object < objects; object++) {
+            count += scene->valid[object * frames + frame] &&
+                     scene->type[object] == DRIVE_VEHICLE &&
+                     !(b->objects.at[object].flags & (OBJECT_PARKED | OBJECT_SCRIPTED));
+        }
+        b->map.header.most_vehicles = max_i(b->map.header.most_vehicles, count);
+    }
     for (int object = 0; object < objects; object++) {
         if (b->objects.at[object].flags & OBJECT_PARKED &&
             scene->valid[(object + 1) * frames - 1]) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../base/tree.h"
+#include "../drive.h"
 
 #define LONGEST_LINE_REACH 4.9f // A stop line reaches at most so many metres to either side.
 #define STOP_LINE_COS 0.5f      // A line is meant for those who head within 60 degrees of its lane.
@@ -13,7 +14,35 @@ typedef struct Control {
     float left, right; // metres that the line reaches to either side
     int32_t lane, first_state, state_count, cyclic;
     int32_t right_on_red; // A car that has halted may turn right although the light is red.
+    // A logged light goes on from the frame `cycle_from`, and is green in one of its cycle's
+    // phases.
+    int32_t cycle_from, phase, phase_count;
 } Control;
+
+// The timing of such a cycle, in frames.
+#define PHASE_GREEN 100
+#define PHASE_YELLOW 40
+#define PHASE_CHANGE 50 // The yellow, and then a time in which all are red.
+
+// The colour of a logged light, `frames` after its cycle began. The cycle starts with a change from
+// the last logged colours to phase 0. A light that flashes goes on flashing.
+INLINE DriveLight light_after_log(const Control *control, DriveLight last, int64_t frames) {
+    if (last == DRIVE_FLASHING_RED || last == DRIVE_FLASHING_YELLOW) {
+        return last;
+    }
+    bool starts = frames < PHASE_CHANGE;
+    if (starts && (last == DRIVE_RED || (control->phase == 0 && last != DRIVE_YELLOW))) {
+        return last;
+    }
+    int64_t period = PHASE_CHANGE + PHASE_GREEN, within = frames % period;
+    bool is_changing = within < PHASE_CHANGE;
+    bool has_turn =
+        starts || (frames / period - is_changing) % control->phase_count == control->phase;
+    return !has_turn               ? DRIVE_RED
+           : !is_changing          ? DRIVE_GREEN
+           : within < PHASE_YELLOW ? DRIVE_YELLOW
+                                   : DRIVE_RED;
+}
 
 // Whether a stop line reaches a place that is `aside` metres to the left of its lane's centre.
 INLINE bool spans(const Control *control, float aside) {

@@ -75,6 +75,7 @@ enum {
     X(Access, accesses, 3) /* [TRAVEL_COUNT, lanes] */                                             \
     X(LanePoint, lane_points, 6)                                                                   \
     X(int32_t, exits, 0)                                                                           \
+    X(int32_t, entries, 0)    /* the lanes that no other leads into */                             \
     X(Conflict, conflicts, 4) /* each lane's, by `from` */                                         \
     X(Squeeze, squeezes, 4)                                                                        \
     X(Neighbor, neighbors, 4)        /* each lane's, by side and then by `from` */                 \

@@ -36,7 +36,13 @@ typedef struct RoadPiece {
     float length, is_lane, is_edge, z;
 } RoadPiece;
 
-enum { OBJECT_EXPERT = 1, OBJECT_TO_PREDICT = 2, OBJECT_PARKED = 4, OBJECT_SCRIPTED = 8 };
+enum {
+    OBJECT_EXPERT = 1,
+    OBJECT_TO_PREDICT = 2,
+    OBJECT_PARKED = 4,
+    OBJECT_SCRIPTED = 8,
+    OBJECT_QUEUES = 16, // It never moves, but it is waiting in traffic rather than parked.
+};
 
 typedef struct MapObject {
     Vec goal;
@@ -81,6 +87,7 @@ typedef struct MapHeader {
     int32_t flat; // all roads lie at one height
     MapCounts count;
     int32_t has_priorities; // some lane yields
+    int32_t most_vehicles;  // that are not parked, in any one frame of the log
 } MapHeader;
 
 struct DriveMap {

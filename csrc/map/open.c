@@ -30,6 +30,7 @@ static bool log_valid(const DriveMap *map) {
     const MapCounts *count = &map->header.count;
     int frames = map->header.frames;
     if (!is_index(frames, MAX_COUNT) || count->objects > MAP_MAX_OBJECTS ||
+        !is_index(map->header.most_vehicles, count->objects + 1) ||
         !(map->header.ego == -1 || is_index(map->header.ego, count->objects)) ||
         count->frame_starts != frames + 2 || count->record_infos != count->records ||
         count->record_at != (int64_t)(frames + 1) * count->objects ||

@@ -187,7 +187,9 @@ static void hide_logs(World *world) {
         any_scripted |= scripted;
     }
     for (int slot = 0; slot < world->actor_count && !world->spawned; slot++) {
-        world->hidden[world->actors[slot].object] = true;
+        if (world->actors[slot].object >= 0) {
+            world->hidden[world->actors[slot].object] = true;
+        }
     }
     world->only_parked = world->spawned && !any_scripted;
 }
@@ -241,7 +243,20 @@ static int add_logged_actors(const DriveConfig *config, World *world) {
             add_actor(world, &next_traffic, i, ROLE_CAR);
         }
     }
+    bool has_newcomers = world->outlasts_log && map->header.count.entries;
+    for (int i = 0; has_newcomers && i < map->header.most_vehicles; i++) {
+        add_actor(world, &next_traffic, -1, ROLE_CAR);
+    }
     return next_traffic;
+}
+
+// Sets how long a run lasts, and what goes on after the log.
+static void plan_run(const DriveConfig *config, World *world) {
+    const MapHeader *header = &world->map->header;
+    world->time_limit = time_limit(config, log_frames(header), world->state.start_frame);
+    world->lights_go_on = config->reactive_traffic;
+    world->outlasts_log = config->reactive_traffic && !world->spawned && header->frames > 1 &&
+                          time_at(world, config->dt, world->time_limit - 1).frame >= header->frames;
 }
 
 bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world) {
@@ -255,7 +270,7 @@ bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *wor
     world->spawned = population.spawned;
     world->state.start_frame = population.start_frame;
     world->state.rng = population.rng;
-    world->time_limit = time_limit(config, log_frames(&map->header), population.start_frame);
+    plan_run(config, world);
     world->scene = plan->scene;
     if (plan->actors) {
         world->actor_count = plan->actors;
@@ -297,13 +312,14 @@ static bool mind_fits(const World *world, const Actor *actor) {
     if (actor->role == ROLE_WALKER) {
         return walker_fits(world->map, &actor->mind->walker);
     }
-    return !(on_log(actor) && world->spawned) &&
+    return !(on_log(actor) && actor->object < 0) &&
            actor->driver->log_frame <= world->map->header.frames &&
            actor->driver->way.arrived_at <= world->state.clock;
 }
 
 static bool actor_fits(const World *world, const Actor *actor) {
-    return (actor->object < 0) == world->spawned &&
+    bool may_lack_log = world->spawned || !has_row(actor);
+    return (actor->object < 0 ? may_lack_log : !world->spawned) &&
            actor->object < world->map->header.count.objects && actor->steps <= world->state.clock &&
            (actor->role == ROLE_CAR || world->spawned) &&
            (actor->status != ACTOR_REPLAYED || is_logged_traffic(actor)) &&
@@ -313,8 +329,7 @@ static bool actor_fits(const World *world, const Actor *actor) {
 bool adopt_actors(const DriveConfig *config, World *world) {
     const MapCounts *count = &world->map->header.count;
     world->spawned = world->actors[0].object < 0;
-    world->time_limit =
-        time_limit(config, log_frames(&world->map->header), world->state.start_frame);
+    plan_run(config, world);
     if (world->state.clock >= world->time_limit || (world->spawned && !count->lanes)) {
         return false;
     }

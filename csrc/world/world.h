@@ -33,6 +33,8 @@ typedef struct World {
     int32_t scene;      // as its plan has it
     int32_t time_limit; // steps after which a run is cut
     bool spawned;       // Agents are placed on lanes. Of the log, the parked and scripted remain.
+    bool outlasts_log;  // Its logged traffic is reactive, and a run is longer than the log.
+    bool lights_go_on;  // Logged lights cycle after their log.
     bool only_parked;   // Nothing of the log moves here.
     bool reports;       // The last step filled `report`.
     bool rows_marked;   // One of its rows may hold events, or be marked `just_ended`.
@@ -104,16 +106,25 @@ INLINE LogTime time_at(const World *world, double dt, int clock) {
     return (LogTime){frame, frames - frame < 1e-6 ? 0 : (float)(frames - frame)};
 }
 
+INLINE DriveLight logged_light(const DriveMap *map, const Control *control, int64_t frame) {
+    uint8_t state = map->light_states[control->first_state + frame];
+    return state <= DRIVE_FLASHING_YELLOW ? (DriveLight)state : DRIVE_UNKNOWN;
+}
+
 INLINE DriveLight light_at(const World *world, double dt, const Control *control, int clock) {
     int64_t frame = time_at(world, dt, clock).frame;
     if (control->cyclic && control->state_count) {
         frame = (frame + world->state.light_offset) % control->state_count;
     }
     if (frame >= control->state_count) {
-        return DRIVE_UNKNOWN;
+        if (!world->lights_go_on || !control->state_count || control->phase_count < 1 ||
+            frame < control->cycle_from) {
+            return DRIVE_UNKNOWN;
+        }
+        DriveLight last = logged_light(world->map, control, control->state_count - 1);
+        return light_after_log(control, last, frame - control->cycle_from);
     }
-    uint8_t state = world->map->light_states[control->first_state + frame];
-    return state <= DRIVE_FLASHING_YELLOW ? (DriveLight)state : DRIVE_UNKNOWN;
+    return logged_light(world->map, control, frame);
 }
 
 INLINE DriveLight control_light(const World *world, double dt, const Control *control) {

@@ -72,7 +72,7 @@ INLINE bool shows_lanes(const Context *context) {
 // Whether anything needs the agents' lanes. Following them is not free.
 static bool uses_lanes(const Context *context, const World *world) {
     const DriveConfig *config = context->config;
-    return shows_lanes(context) || config->goal_behavior == DRIVE_NEW_GOAL ||
+    return shows_lanes(context) || config->goal_behavior == DRIVE_NEW_GOAL || world->outlasts_log ||
            ((config->reactive_traffic || config->lively) && world->spawned);
 }
 

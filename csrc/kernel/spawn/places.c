@@ -65,17 +65,12 @@ static void draw_size(Rng *rng, Actor *actor) {
     }
 }
 
-static void draw_place(World *world, Actor *actor) {
+// Puts a vehicle of a random size and speed on a lane's centre, `s` metres from its start.
+static void put_on_lane(World *world, Actor *actor, int lane, float s) {
     const DriveMap *map = world->map;
     Route *route = actor->route;
     Rng *rng = &world->state.rng;
-    float at = rng_between(rng, 0, map_spawn_length(map, route->travel));
-    const Access *access = map_access(map, route->travel);
-    int lane = 0;
-    for (int count = map->header.count.lanes; count > 1; count -= count / 2) {
-        lane += access[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
-    }
-    route_begin(map, actor, lane, rng_between(rng, 0, map->lanes[lane].length));
+    route_begin(map, actor, lane, s);
     route_extend(map, route, route->s + PLAIN_AHEAD + FORK_RANGE);
     Spot spot = route_spot(map, route, route->s);
     draw_size(rng, actor);
@@ -88,6 +83,18 @@ static void draw_place(World *world, Actor *actor) {
     actor->ground.slope = scale(spot.pose.facing, route_spot(map, route, route->s + 1).z - spot.z);
     actor->driver->swerve = (Swerve){0};
     route->offset = 0;
+}
+
+static void draw_place(World *world, Actor *actor) {
+    const DriveMap *map = world->map;
+    Rng *rng = &world->state.rng;
+    float at = rng_between(rng, 0, map_spawn_length(map, actor->route->travel));
+    const Access *access = map_access(map, actor->route->travel);
+    int lane = 0;
+    for (int count = map->header.count.lanes; count > 1; count -= count / 2) {
+        lane += access[lane + count / 2 - 1].spawn_end <= at ? count / 2 : 0;
+    }
+    put_on_lane(world, actor, lane, rng_between(rng, 0, map->lanes[lane].length));
 }
 
 static bool fits(Context *context, const World *world, int slot, const Body *body) {

@@ -11,8 +11,8 @@ static void take_logged_place(const World *world, Actor *actor, LogTime time) {
     actor->goal = object->goal;
     actor->goal_z = object->goal_z;
     actor->goal_distance = distance(actor->body.pose.at, actor->goal);
-    bool has_path = !(object->flags & OBJECT_PARKED) &&
-                    (!has_row(actor) || is_logged_after(world->map, actor->object, time.frame));
+    bool has_path = !has_row(actor) || (!(object->flags & (OBJECT_PARKED | OBJECT_QUEUES)) &&
+                                        is_logged_after(world->map, actor->object, time.frame));
     actor->driver->course = has_path ? ALONG_LOG : ALONG_LANES;
     actor->driver->log_frame = time.frame;
     actor->driver->log_s =
@@ -26,8 +26,8 @@ static bool place_from_log(Context *context, World *world, int slot) {
     Body body;
     float height = world->map->objects[actor->object].height;
     if (!logged_body(world->map, actor->object, time, &body) ||
-        (world->state.clock > 0 &&
-         !has_room(context, world, slot, &body, height, !has_row(actor)))) {
+        (world->state.clock > 0 && !has_room(context, world, slot, &body, height,
+                                             !has_row(actor) || is_log_over(context, world)))) {
         return false;
     }
     take_logged_place(world, actor, time);
@@ -103,12 +103,20 @@ static void enter_world(Context *context, World *world, int slot) {
 // Starts an actor's life if there is room; otherwise it is left waiting.
 static bool try_spawn(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
+    bool is_newcomer = actor->object < 0 && !world->spawned;
+    if (is_newcomer && world->state.clock > 0 && !is_newcomer_due(context, world, slot)) {
+        return false;
+    }
     renew_actor(context, world, actor);
+    if (is_newcomer && world->state.clock == 0) {
+        return false;
+    }
     if (is_logged_traffic(actor) && world->state.clock == 0) {
         actor->status = ACTOR_REPLAYED;
         return false;
     }
     if (!(actor->role == ROLE_WALKER ? place_walker
+          : is_newcomer              ? place_at_border
           : actor->object < 0        ? place_on_lane
                                      : place_from_log)(context, world, slot)) {
         return false;

@@ -52,7 +52,8 @@ INLINE bool is_obstacle(const Context *context, const World *world, int slot) {
            may_stay(context, world, slot);
 }
 
-// A real driver got by, however narrowly.
+// Whether the recorded driver got by something that stands, however narrowly, or stopped short of
+// it.
 static bool log_clears(const DriveMap *map, const Actor *actor, const Body *other) {
     const Body *before = &actor->body;
     for (int frame = actor->driver->log_frame + 1; frame < map->header.frames; frame++) {
@@ -63,7 +64,8 @@ static bool log_clears(const DriveMap *map, const Actor *actor, const Body *othe
         }
         before = logged ? logged : before;
     }
-    return true;
+    return fabsf(before->speed) < QUEUE_SPEED ||
+           dot(sub(other->pose.at, before->pose.at), before->pose.facing) < 0;
 }
 
 // Those who do not negotiate are expected to keep going, and whoever gets there first goes first.
@@ -215,7 +217,9 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
                 keep_room_to_pull_out(context, world, actor, near, gap, along, &sight);
             }
         } else if (fabsf(other->speed) > HALT_SPEED &&
-                   !(is_actor && cooperates(actor) && cooperates(&world->actors[near]))) {
+                   !(world->spawned && is_actor && cooperates(actor) &&
+                     cooperates(&world->actors[near]))) {
+            // In a logged world, cars may have been in a junction before they began to negotiate.
             sight.term =
                 max_f(sight.term, interaction_with_crossing(path, body, half, other, ground));
         }

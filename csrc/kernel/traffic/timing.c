@@ -4,6 +4,12 @@
 #define AGENT_PREVIEW 15  // An agent looks further, which smooths the log's noise away.
 #define HEAD_START 3      // An agent aims to be this many frames early, to have time for a delay.
 
+// Whether the log of a world that goes on after it has nothing to show for the next step.
+INLINE bool is_log_over(const Context *context, const World *world) {
+    return world->outlasts_log &&
+           log_time(context, world, world->state.clock + 1).frame >= world->map->header.frames;
+}
+
 // Where a log is at some frame, as seen from a car on its path.
 typedef struct Progress {
     float ahead; // Metres along the path. It is negative if the car has passed that place.

@@ -47,10 +47,12 @@ static void drive_along_routes(const Scratch *scratch, World *world, int count, 
         Actor *actor = &world->actors[scratch->moving[i]];
         follow_ground(world->map, actor);
         track_route(world->map, actor, false, LANE_RANGE);
-        bool gives_up = actor->role != ROLE_CAR && actor->driver->stood_for > LONGEST_STAND;
+        bool gives_up = (actor->role != ROLE_CAR || !world->spawned) &&
+                        actor->driver->stood_for > LONGEST_STAND;
         if (gives_up || !actor->route->count ||
             actor->route->s > actor->route->length - actor->body.length) {
-            actor->status = ACTOR_WAITING; // it leaves the map, and comes back elsewhere
+            // A car without a log comes back elsewhere.
+            actor->status = actor->object < 0 ? ACTOR_WAITING : ACTOR_GONE;
         }
     }
 }
