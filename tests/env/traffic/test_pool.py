@@ -42,6 +42,13 @@ def drivers(env):
     return names[stored.column("car.learner.opponent", "<i4")[traffic]]
 
 
+def obstructed():
+    """Car 1 has to leave its log, as car 0 stands in its way."""
+    scene = parked_and_moving(1)
+    scene.tracks.y[0] = 0.3
+    return scene
+
+
 def after_reset(env):
     env.reset(seed=0, options={"stagger": False})
     return digest(env, 20)
@@ -58,9 +65,9 @@ def test_cars_draw_by_the_weights_and_no_other_draw_changes(paths):
 
 def test_each_car_drives_as_under_its_policy_alone(paths):
     def way(traffic, seed=0):
-        env = play(parked_and_moving(1), traffic=traffic)
+        env = play(obstructed(), traffic=traffic)
         env.reset(seed=seed, options={"scenes": env.all_scene_ids})
-        return follow(env, 1, 25)["x"].tobytes()
+        return follow(env, 1, 40)["x"].tobytes()
 
     pool = dict.fromkeys(["idm", *paths], 1)
     alone = {way(path) for path in paths}
@@ -94,9 +101,7 @@ def test_cars_under_way_keep_their_policy_and_later_ones_draw_anew(paths):
 
 def test_a_logged_car_keeps_its_policy_while_it_still_follows_its_log(paths):
     def way(later):
-        scene = parked_and_moving(1)
-        scene.tracks.y[0] = 0.3  # in its way
-        env = play(scene, traffic=paths[0])
+        env = play(obstructed(), traffic=paths[0])
         env.traffic = later
         return follow(env, 1, 40)["x"].tobytes()
 

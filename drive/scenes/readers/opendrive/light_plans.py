@@ -23,7 +23,8 @@ from drive.scenes.scene import Road
 MAX_JUNCTION_POINTS = 3000  # phases are found by comparing all segments with all
 _CONFLICT_ACCURACY = 0.1
 _ROOM_TO_WAIT = 15.0  # metres of road, which hold a bus that is clear of the junction behind it
-_LONGEST_WAY = 80.0  # metres from a light, over which its cars are kept apart from the others
+# A plan keeps cars apart in so many junctions after their light. More would make long cycles.
+_JUNCTIONS_ON_A_WAY = 2
 
 Plan = list[list[Road]]  # for each approach, the whole ways through, each with its first lane's id
 
@@ -91,16 +92,16 @@ class LitJunctions:
         return groups
 
     def _way_through_all(self, first: DrivingLane) -> Iterator[DrivingLane]:
-        def length(lane: DrivingLane) -> float:
-            return lane.length if is_inside(lane) else np.inf
+        def junctions_left(lane: DrivingLane) -> float:
+            leaves = any(_junction(next_) != _junction(lane) for next_ in lane.successors)
+            return (leaves and _junction(lane) in self._junctions) if is_inside(lane) else np.inf
 
         def is_inside(lane: DrivingLane) -> bool:
             goes_on = lane in self._after and any(o in self._after for o in lane.successors)
             return goes_on or _junction(lane) in self._junctions
 
-        return (
-            lane for lane, *_ in _walk([(first, None)], length, _LONGEST_WAY) if is_inside(lane)
-        )
+        ahead = _walk([(first, None)], junctions_left, _JUNCTIONS_ON_A_WAY)
+        return (lane for lane, *_ in ahead if is_inside(lane))
 
 
 def _junction(lane: DrivingLane) -> str | None:
@@ -116,16 +117,16 @@ def _walk(
     length: Callable[[DrivingLane], float],
     most: float,
 ) -> Iterator[tuple[DrivingLane, str | None, float]]:
-    """Each lane that begins within `most` metres, with its start's label and how far it is."""
+    """Each lane that begins within `most`, by `length`, with its start's label and how far."""
     order, seen = itertools.count(), set()
     ahead = [(0.0, next(order), lane, label) for lane, label in starts]
     while ahead:
-        metres, _, lane, label = heapq.heappop(ahead)
-        if metres < most and lane not in seen:
+        far, _, lane, label = heapq.heappop(ahead)
+        if far < most and lane not in seen:
             seen.add(lane)
-            yield lane, label, metres
+            yield lane, label, far
             for next_ in lane.successors:
-                heapq.heappush(ahead, (metres + length(lane), next(order), next_, label))
+                heapq.heappush(ahead, (far + length(lane), next(order), next_, label))
 
 
 def _plan(
