@@ -25,6 +25,8 @@ typedef enum DriveStatus {
     DRIVE_NOT_DRIVING,
     DRIVE_OFF_THE_MAP,
     DRIVE_BAD_POLICY,
+    DRIVE_TOO_FAST,
+    DRIVE_NO_GOALS,
 } DriveStatus;
 
 const char *drive_status_text(DriveStatus status);
@@ -127,7 +129,7 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
 
 // ---- Settings
 
-// The figures of an episode, in the order of the info keys. Add new lines at the end.
+// The figures of an episode, in the order of the info keys. Add new lines before the last one.
 //
 // A TERM is a part of the reward. It has the weight `reward_NAME` and the figure `return_NAME`.
 #define DRIVE_STATS(STAT, TERM)                                                                    \
@@ -162,7 +164,18 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
     STAT(ARRIVAL_SCORE, arrival_score)                                                             \
     STAT(STALLED, stall_rate)                                                                      \
     STAT(COMFORTABLE, comfort)                                                                     \
-    STAT(AT_FAULT_COLLISIONS, at_fault_collisions)
+    STAT(AT_FAULT_COLLISIONS, at_fault_collisions)                                                 \
+    DRIVE_ROUTE_STATS(STAT)
+
+// The figures that only the route task has. They come last.
+#define DRIVE_ROUTE_STATS(STAT)                                                                    \
+    STAT(DRIVING_SCORE, driving_score)                                                             \
+    STAT(ROUTE_PROGRESS, route_progress)                                                           \
+    STAT(TTC_COMPLIANCE, ttc_compliance)                                                           \
+    STAT(SPEED_COMPLIANCE, speed_compliance)                                                       \
+    STAT(FAULT_COMPLIANCE, fault_compliance)                                                       \
+    STAT(DRIVABLE_COMPLIANCE, drivable_compliance)                                                 \
+    STAT(DIRECTION_COMPLIANCE, direction_compliance)
 
 #define DRIVE_SKIP(constant, name)
 #define DRIVE_TERMS(X) DRIVE_STATS(DRIVE_SKIP, X)
@@ -216,6 +229,9 @@ typedef enum DriveBehavior {
     DRIVE_NEW_GOAL,
 } DriveBehavior;
 
+// What an agent is asked to do: reach a point, or follow a route for as long as the episode lasts.
+typedef enum DriveTask { DRIVE_GOAL_TASK, DRIVE_ROUTE_TASK } DriveTask;
+
 // What the two numbers of an action control.
 typedef enum DriveDynamics { DRIVE_CLASSIC, DRIVE_JERK, DRIVE_DYNAMICS_COUNT } DriveDynamics;
 
@@ -237,6 +253,7 @@ typedef struct DriveConfig {
     int32_t report_interval; // in steps; with 0 only whole rounds are reported
     int32_t init_steps, random_init_steps;
     double dt;
+    int32_t task;           // DriveTask
     int32_t dynamics_model; // DriveDynamics
     int32_t observation;    // DriveSenses
     bool continuous, observe_lanes, observe_time;
@@ -250,6 +267,9 @@ typedef struct DriveConfig {
     int32_t min_agents_per_world, max_agents_per_world, traffic_per_world;
     DriveParameterRule parameters[DRIVE_PARAMETER_COUNT];
 } DriveConfig;
+
+// How many of the figures, counted from the first, the config's task has.
+int drive_stat_count(const DriveConfig *config);
 
 // ---- Observations and actions
 
@@ -415,16 +435,42 @@ typedef struct DriveTurn {
 DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count);
 
 // The built-in drivers that can be asked what a row should do.
-typedef enum DriveAdvisor { DRIVE_EXPERT, DRIVE_REACTIVE } DriveAdvisor;
+typedef enum DriveAdvisor { DRIVE_EXPERT, DRIVE_REACTIVE, DRIVE_PLANNER } DriveAdvisor;
 
 // Writes the action of this kind that the advisor would take in each row. It changes nothing.
+// It may pass over the rows that `selected` leaves out. NULL selects all.
 void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
-                      DriveActions actions);
+                      const uint8_t *selected, DriveActions actions);
 
 // Writes [rows, drive_observation_size(config)] as float32, for a policy that was trained under
 // other settings. It changes nothing. Rows that `selected` leaves out get zeros; NULL selects all.
 DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,
                               float *observations);
+
+#define DRIVE_ROUTE_POINTS 151  // a metre apart
+#define DRIVE_PLANNER_POINTS 40 // 0.1 s apart
+#define DRIVE_FEWEST_TRACKED 5  // points of a plan that the tracking controller needs
+
+// Writes [rows, DRIVE_ROUTE_POINTS, 3]: x and y in the source's frame, and the speed limit, along
+// the way ahead of each agent. NaN stands for no point, and for an unknown limit.
+void drive_sim_routes(DriveSim *sim, double *routes);
+
+// Writes [rows, DRIVE_PLANNER_POINTS, 3]: the poses that DRIVE_PLANNER expects to drive through.
+void drive_sim_planner_poses(DriveSim *sim, double *poses);
+
+// A row's plan: `count` poses in the source's frame, 0.1 s apart, from 0.1 s ahead.
+typedef struct DriveTrajectory {
+    const double (*poses)[3]; // x, y and heading. A heading of NaN follows the motion.
+    int32_t count;            // 0 for a row without a plan
+} DriveTrajectory;
+
+// Writes the actions of this kind that follow the [rows] plans. It changes nothing.
+void drive_sim_track(DriveSim *sim, const DriveTrajectory *plans, DriveActionKind kind,
+                     DriveActions actions);
+
+// In the next step, the rows with plans are put on them, whatever their actions are. Either all
+// plans are taken, or none is and `bad_row` is set.
+DriveStatus drive_sim_give_poses(DriveSim *sim, const DriveTrajectory *plans, int32_t *bad_row);
 
 // In the source's frame. NaN leaves a value as it is.
 typedef struct DriveStateChange {
@@ -533,6 +579,7 @@ typedef enum DriveTable {
     DRIVE_AGENTS,
     DRIVE_EVENTS,
     DRIVE_ROWS,
+    DRIVE_TRIPS, // one for each row under the route task, and none otherwise
     DRIVE_WORLDS,
     DRIVE_ACTORS,
     DRIVE_CARS,    // one for each actor that is no walker
@@ -578,8 +625,8 @@ void drive_sim_agents(DriveSim *sim, void *const *columns);
 // Each row's world, and the scene and the [DRIVE_STAT_COUNT] figures of its last ended episode.
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats);
 
-// The steps that an episode lasts in each world.
-void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths);
+// For each world, the steps that an episode lasts, and the frame of the log that it starts from.
+void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames);
 
 // ---- Snapshots
 

@@ -14,7 +14,17 @@ import numpy as np
 MAP_VERSION = DRIVE_MAP_VERSION
 PARAMETERS = tuple([drive_parameter_name(i).decode() for i in range(DRIVE_PARAMETER_COUNT)])
 REWARD_TERMS = tuple([drive_term_name(i).decode() for i in range(DRIVE_TERM_COUNT)])
-STATS = tuple([drive_stat_name(i).decode() for i in range(DRIVE_STAT_COUNT)])
+cdef tuple stats_of(int task):
+    cdef DriveConfig config
+    config.task = task
+    return tuple([drive_stat_name(i).decode() for i in range(drive_stat_count(&config))])
+
+
+_TASKS = {"goal": DRIVE_GOAL_TASK, "route": DRIVE_ROUTE_TASK}
+STATS_BY_TASK = {name: stats_of(task) for name, task in _TASKS.items()}
+STATS = STATS_BY_TASK["goal"]  # Every task has these.
+_ALL_STATS = STATS_BY_TASK["route"]
+FEWEST_TRACKED = DRIVE_FEWEST_TRACKED
 EVENT_KINDS = tuple([drive_event_name(i).decode() for i in range(DRIVE_EVENT_KIND_COUNT)])
 RAY_ANGLES = tuple([drive_ray_angle(i) for i in range(DRIVE_RAY_COUNT)])
 MIRRORED_RAYS = tuple([drive_mirrored_ray(i) for i in range(DRIVE_RAY_COUNT)])
@@ -24,7 +34,7 @@ SIMD_CHOICES = {"auto": DRIVE_SIMD_AUTO, "avx2": DRIVE_SIMD_AVX2, "baseline": DR
 DYNAMICS_MODELS = {"classic": DRIVE_CLASSIC, "jerk": DRIVE_JERK}
 ACTION_KIND = np.dtype([("dynamics_model", np.uint8), ("continuous", np.bool_)])
 
-_ADVISORS = {"expert": DRIVE_EXPERT, "idm": DRIVE_REACTIVE}
+_ADVISORS = {"expert": DRIVE_EXPERT, "idm": DRIVE_REACTIVE, "pdm": DRIVE_PLANNER}
 _SENSES = {"vector": DRIVE_VECTOR, "rays": DRIVE_RAYS}
 _CONTROL_MODES = {
     "control_vehicles": DRIVE_CONTROL_VEHICLES,
@@ -253,6 +263,7 @@ cdef class Rules:
             "longest_episode": timing[0],
             "resample_frequency": timing[1],
             "report_interval": config.report_interval or 0,
+            "task": _TASKS[config.task],
             "dynamics_model": DYNAMICS_MODELS[config.dynamics_model],
             "continuous": config.action_type == "continuous",
             "observation": _SENSES[config.observation],
@@ -468,22 +479,67 @@ cdef class Simulation:
         cdef double episodes = result.totals[<int>DRIVE_STAT_N]
         if episodes < 1:
             return []
-        info = {STATS[i]: result.totals[i] / episodes for i in range(DRIVE_STAT_COUNT)}
+        count = drive_stat_count(&self.config)
+        info = {_ALL_STATS[i]: result.totals[i] / episodes for i in range(count)}
         info["n"] = int(episodes)
         return [with_ratios(info)]
 
-    def advise(self, advisor, Rules rules=None):
-        cdef const DriveConfig *config = &self.config if rules is None else &rules.config
+    cdef object empty_actions(self, const DriveConfig *config):
         count = self.config.num_agents
-        actions = np.empty((count, 2), np.float32) if config.continuous else np.empty(count, np.int64)
+        return np.empty((count, 2), np.float32) if config.continuous else np.empty(count, np.int64)
+
+    def advise(self, advisor, Rules rules=None, rows=None):
+        cdef const DriveConfig *config = &self.config if rules is None else &rules.config
+        actions = self.empty_actions(config)
         cdef void *start = address(actions)
         drive_sim_advise(
             self.idle(),
             _ADVISORS[advisor],
             DriveActionKind(config.dynamics_model, config.continuous),
+            self.row_mask(rows),
             DriveActions(<int64_t *>start, <float *>start, NULL),
         )
         return actions
+
+    cdef object trajectories(self, dict plans):
+        """Memory with a DriveTrajectory for each row, which points into `plans`."""
+        cdef const double[:, ::1] poses
+        memory = bytearray(self.config.num_agents * sizeof(DriveTrajectory))
+        cdef DriveTrajectory *by_row = <DriveTrajectory *>address(memory)
+        for row, poses in plans.items():
+            if not 0 <= row < self.config.num_agents or poses.shape[1] != 3:
+                raise ValueError("a plan must be an array [n, 3] for a row of the env")
+            by_row[row].poses, by_row[row].count = <void *>&poses[0, 0], poses.shape[0]
+        return memory
+
+    def track(self, dict plans not None, Rules rules not None):
+        memory, actions = self.trajectories(plans), self.empty_actions(&rules.config)
+        cdef void *start = address(actions)
+        drive_sim_track(
+            self.idle(),
+            <DriveTrajectory *>address(memory),
+            DriveActionKind(rules.config.dynamics_model, rules.config.continuous),
+            DriveActions(<int64_t *>start, <float *>start, NULL),
+        )
+        return actions
+
+    def give_poses(self, dict plans not None):
+        cdef int32_t bad = 0
+        memory = self.trajectories(plans)
+        cdef DriveTrajectory *by_row = <DriveTrajectory *>address(memory)
+        cdef DriveStatus status = drive_sim_give_poses(self.idle(), by_row, &bad)
+        if status:
+            raise ValueError(f"row {bad}: {drive_status_text(status).decode()}")
+
+    def routes(self):
+        routes = np.empty((self.config.num_agents, DRIVE_ROUTE_POINTS, 3))
+        drive_sim_routes(self.idle(), <double *>address(routes))
+        return routes
+
+    def planner_poses(self):
+        poses = np.empty((self.config.num_agents, DRIVE_PLANNER_POINTS, 3))
+        drive_sim_planner_poses(self.idle(), <double *>address(poses))
+        return poses
 
     def observe(self, Rules rules not None, rows):
         size = drive_observation_size(&rules.config)
@@ -535,12 +591,13 @@ cdef class Simulation:
         drive_sim_episodes(
             self.idle(), <int32_t *>address(worlds), <int32_t *>address(scenes), <float *>address(stats)
         )
-        return {"world": worlds} | dict(zip(STATS, stats.T)) | {"scene": scenes}
+        names = _ALL_STATS[:drive_stat_count(&self.config)]
+        return {"world": worlds} | dict(zip(names, stats.T)) | {"scene": scenes}
 
-    def episode_lengths(self):
-        lengths = np.empty(sum(map(len, self.groups)), np.int32)
-        drive_sim_episode_lengths(self.idle(), <int32_t *>address(lengths))
-        return lengths.tolist()
+    def world_times(self):
+        lengths, frames = np.empty((2, sum(map(len, self.groups))), np.int32)
+        drive_sim_world_times(self.idle(), <int32_t *>address(lengths), <int32_t *>address(frames))
+        return lengths.tolist(), frames.tolist()
 
     def actor_counts(self):
         counts = np.empty(sum(map(len, self.groups)), np.int32)
@@ -632,7 +689,7 @@ def step_all(tuple simulations not None, actions, chosen):
 
 
 def last_episodes(list simulations not None):
-    """The figures of the last ended episode of simulations of one row each, by STATS."""
+    """The figures of the last ended episode of simulations of one row each, by name."""
     cdef float[:, ::1] stats = np.empty((len(simulations), DRIVE_STAT_COUNT), np.float32)
     cdef int32_t world, scene
     cdef Simulation each
@@ -640,4 +697,5 @@ def last_episodes(list simulations not None):
         if each.config.num_agents != 1:
             raise ValueError("each simulation must have one row")
         drive_sim_episodes(each.idle(), &world, &scene, &stats[i, 0])
-    return stats.base
+    count = min([drive_stat_count(&each.config) for each in simulations])
+    return _ALL_STATS[:count], stats.base[:, :count]

@@ -31,7 +31,7 @@ cdef extern from "drive.h" nogil:
 
     ctypedef enum DriveAdvisor:
         DRIVE_EXPERT
-        DRIVE_REACTIVE
+        DRIVE_REACTIVE, DRIVE_PLANNER
 
     ctypedef struct DriveScene:
         int32_t object_count, frame_count, ego, road_count, signal_count
@@ -74,6 +74,8 @@ cdef extern from "drive.h" nogil:
         const int32_t *state_starts
 
     enum:
+        DRIVE_GOAL_TASK, DRIVE_ROUTE_TASK
+        DRIVE_ROUTE_POINTS, DRIVE_PLANNER_POINTS, DRIVE_FEWEST_TRACKED
         DRIVE_CLASSIC, DRIVE_JERK, DRIVE_VECTOR, DRIVE_RAYS, DRIVE_EVENT_KIND_COUNT
 
     ctypedef struct DriveMap
@@ -88,7 +90,7 @@ cdef extern from "drive.h" nogil:
         int32_t resample_frequency, resample_groups, report_interval
         int32_t init_steps, random_init_steps
         double dt
-        int32_t dynamics_model, observation
+        int32_t task, dynamics_model, observation
         bint continuous, observe_lanes, observe_time
         bint float16
         bint reactive_traffic, lane_changes, lively, area_rule
@@ -196,6 +198,9 @@ cdef extern from "drive.h" nogil:
         DriveSim *sim
         DriveActions actions
         int64_t tick
+    ctypedef struct DriveTrajectory:
+        const void *poses
+        int32_t count
     ctypedef struct DriveEvent:
         pass
     ctypedef struct DriveObjectState:
@@ -222,7 +227,8 @@ cdef extern from "drive.h" nogil:
     void drive_map_origin(const DriveMap *map, double *origin)
     int drive_map_log_frames(const void *data, size_t size)
     int drive_episode_length(const DriveConfig *config, int log_frames)
-    void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths)
+    void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames)
+    int drive_stat_count(const DriveConfig *config)
     int drive_map_lane_count(const DriveMap *map)
     DriveLane drive_map_lane(const DriveMap *map, int lane)
     DriveNeighbor drive_map_neighbor(const DriveMap *map, int lane, int index)
@@ -250,8 +256,15 @@ cdef extern from "drive.h" nogil:
     )
     DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count)
     void drive_sim_advise(
-        DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind, DriveActions actions
+        DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind, const uint8_t *selected,
+        DriveActions actions
     )
+    void drive_sim_track(
+        DriveSim *sim, const DriveTrajectory *plans, DriveActionKind kind, DriveActions actions
+    )
+    DriveStatus drive_sim_give_poses(DriveSim *sim, const DriveTrajectory *plans, int32_t *bad_row)
+    void drive_sim_routes(DriveSim *sim, double *routes)
+    void drive_sim_planner_poses(DriveSim *sim, double *poses)
     DriveStatus drive_sim_observe(
         DriveSim *sim, const DriveConfig *config, const uint8_t *selected, float *observations
     )

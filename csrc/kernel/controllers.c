@@ -7,40 +7,53 @@ static void read_actions(Context *context, World *world) {
     }
 }
 
+// Whether an agent moves by its action in this step.
+INLINE bool takes_action(const Actor *agent) {
+    return (agent->status == ACTOR_DRIVING) & (agent->controller != BY_POSES);
+}
+
 // The agents that follow one motion model move together.
-static void move_agents(Context *context, World *world) {
+static void move_by_model(Context *context, World *world, int number) {
     const Scratch *scratch = &context->scratch;
+    const MotionModel *model = motion_model(number);
+    int count = 0;
+    for (int slot = 0; slot < world->rows; slot++) {
+        const Actor *agent = &world->actors[slot];
+        list_mover(scratch, count, slot, scratch->commands[slot]);
+        count += takes_action(agent) & (model_number(context, agent) == number);
+    }
+    end_movers(scratch, count);
+    for (int first = 0; first < count; first += VECTOR_WIDTH) {
+        ActorBatch batch;
+        Vecs actions = load_batch(&batch, scratch, world, first);
+        model->move(context, model, &batch, &actions, &(WideInt){0});
+    }
+}
+
+static void move_agents(Context *context, World *world) {
     unsigned models = 0;
     for (int slot = 0; slot < world->rows; slot++) {
         Actor *agent = &world->actors[slot];
         agent->previous = agent->body.pose;
-        scratch->earlier_accelerations[slot] =
+        context->scratch.earlier_accelerations[slot] =
             (Vec){agent->acceleration, agent->lateral_acceleration};
-        models |= (unsigned)(agent->status == ACTOR_DRIVING) << model_number(context, agent);
+        models |= (unsigned)takes_action(agent) << model_number(context, agent);
+    }
+    FOR_EACH_BIT (number, models) {
+        move_by_model(context, world, (int)number);
     }
     bool lanes = uses_lanes(context, world);
-    FOR_EACH_BIT (number, models) {
-        const MotionModel *model = motion_model((int)number);
-        int count = 0;
-        for (int slot = 0; slot < world->rows; slot++) {
-            const Actor *agent = &world->actors[slot];
-            list_mover(scratch, count, slot, scratch->commands[slot]);
-            count +=
-                (agent->status == ACTOR_DRIVING) & (model_number(context, agent) == (int)number);
+    for (Actor *agent = world->actors; agent < world->actors + world->rows; agent++) {
+        if (agent->status != ACTOR_DRIVING) {
+            continue;
         }
-        end_movers(scratch, count);
-        for (int first = 0; first < count; first += VECTOR_WIDTH) {
-            ActorBatch batch;
-            Vecs actions = load_batch(&batch, scratch, world, first);
-            model->move(context, model, &batch, &actions, &(WideInt){0});
+        if (agent->controller == BY_POSES) {
+            move_to_given_pose(context, agent);
         }
-        for (int i = 0; i < count; i++) {
-            Actor *agent = &world->actors[scratch->moving[i]];
-            prefetch_observations(context);
-            follow_ground(world->map, agent);
-            if (lanes) {
-                track_agent(context, world->map, agent);
-            }
+        prefetch_observations(context);
+        follow_ground(world->map, agent);
+        if (lanes) {
+            track_agent(context, world->map, agent);
         }
     }
 }

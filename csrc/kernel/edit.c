@@ -27,6 +27,11 @@ static void resume_world(Context *context, World *world) {
             actor->route->count = 0;
             track_route(map, actor, has_row(actor), LANE_RANGE);
         }
+        Trip *trip = trip_of(context, actor);
+        if (trip && actor->status == ACTOR_DRIVING && !itinerary_fits(map, &trip->itinerary)) {
+            trip->itinerary = (Itinerary){0};
+            begin_own_trip(world, actor, &trip->itinerary);
+        }
         if (actor->controller == BY_ADVICE && !route_fits(map, shown_route(context, actor))) {
             *shown_route(context, actor) = *actor->route;
         }
@@ -95,6 +100,9 @@ static void change_state(Context *context, World *world, const DriveStateChange 
                                          : level_at(map, actor->goal, actor_ground_z(actor)) +
                                                actor->ground.lift;
         actor->driver->course = ALONG_LANES; // Its log leads elsewhere.
+    }
+    if (moves && context->trips) {
+        find_place_on_trip(map, actor, &trip_of(context, actor)->itinerary);
     }
     if (moves || new_goal) {
         actor->goal_distance = distance(actor->body.pose.at, actor->goal);

@@ -149,8 +149,11 @@ typedef struct Context {
     size_t road_choice_size;
     unsigned char *road_choices; // [rows]
     Row *rows;
-    LaneNote *lane_notes;    // [rows]
-    const uint8_t *selected; // [rows] that a task is about, or NULL for all
+    Trip *trips;                  // [rows] under the route task, and otherwise NULL
+    const DriveTrajectory *plans; // [rows] that a task is about
+    double *points;               // where a task writes each row's points
+    LaneNote *lane_notes;         // [rows]
+    const uint8_t *selected;      // [rows] that a task is about, or NULL for all
     void *const *agent_columns;
     uint8_t *has_final; // [rows], whether the final observation needs clearing
     float weights[DRIVE_TERM_COUNT];
@@ -171,8 +174,10 @@ typedef void WorldTask(Context *context, World *world);
 typedef struct Kernel {
     const char *name;
     WorldTask *start, *step, *resume, *observe, *observe_selected, *list_agents;
-    WorldTask *advise[2]; // by DriveAdvisor
+    WorldTask *list_routes, *list_planner_poses, *track_plans;
+    WorldTask *advise[3]; // by DriveAdvisor
     void (*change_state)(Context *context, World *world, const DriveStateChange *change);
+    bool (*give_pose)(Context *context, World *world, int slot, bool only_check);
     int (*list_objects)(Context *context, World *world, DriveObjectState *objects);
 } Kernel;
 

@@ -9,6 +9,11 @@ INLINE int lane_of(const Context *context, const World *world, int slot, bool tr
     return nearest_lane(world->map, actor, &context->lane_notes[world->first_row + slot]);
 }
 
+// Under the route task, the caller is shown the lure as an agent's goal.
+INLINE Vec shown_goal(const Context *context, const Actor *agent) {
+    return context->trips ? trip_of(context, agent)->itinerary.lure : agent->goal;
+}
+
 INLINE DriveAgentState agent_state(const Context *context, const World *world, int slot, int lane,
                                    float heading) {
     const Actor *actor = &world->actors[slot];
@@ -23,8 +28,8 @@ INLINE DriveAgentState agent_state(const Context *context, const World *world, i
         .x = origin[0] + body->pose.at.x,
         .y = origin[1] + body->pose.at.y,
         .z = origin[2] + body->z,
-        .goal_x = origin[0] + actor->goal.x,
-        .goal_y = origin[1] + actor->goal.y,
+        .goal_x = origin[0] + shown_goal(context, actor).x,
+        .goal_y = origin[1] + shown_goal(context, actor).y,
         .time = actor->steps * context->config->dt,
         .heading = heading,
         .speed = body->speed,
@@ -106,7 +111,7 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
         int violations = judged  ? actor->violations
                          : actor ? find_violations(context, world, actor, &(Doubt){0})
                                  : 0;
-        Vec goal = is_row ? actor->goal : body->pose.at;
+        Vec goal = is_row ? shown_goal(context, actor) : body->pose.at;
         objects[count++] = (DriveObjectState){
             .x = origin[0] + body->pose.at.x,
             .y = origin[1] + body->pose.at.y,

@@ -38,6 +38,16 @@
 #include "traffic/advice.c"
 #include "traffic/disturbance.c"
 
+#include "route/itinerary.c"
+#include "route/trip.c"
+#include "route/marks.c"
+
+#include "planner/tracker.c"
+#include "planner/given_poses.c"
+#include "planner/ways.c"
+#include "planner/prediction.c"
+#include "planner/proposals.c"
+
 #include "learned/pool.c"
 #include "spawn/goals.c"
 #include "spawn/places.c"
@@ -68,6 +78,12 @@ const Kernel KERNEL = {
     .observe_selected = observe_selected,
     .change_state = change_state,
     .list_agents = list_agents,
-    .advise = {[DRIVE_EXPERT] = advise_as_expert, [DRIVE_REACTIVE] = advise_as_driver},
+    .advise = {[DRIVE_EXPERT] = advise_as_expert,
+               [DRIVE_REACTIVE] = advise_as_driver,
+               [DRIVE_PLANNER] = advise_as_planner},
+    .list_routes = list_routes,
+    .list_planner_poses = list_planner_poses,
+    .track_plans = track_plans,
+    .give_pose = give_pose,
     .list_objects = list_objects,
 };

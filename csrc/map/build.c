@@ -146,6 +146,7 @@ static void run_stages(Builder *b, void **bytes, size_t *size) {
         build_border,
         build_car_parks,
         build_walkways,
+        build_visits,
     };
     if (setjmp(b->failed)) {
         return;

@@ -10,6 +10,7 @@
 static void add_lane(Builder *b, int road, Points points, Segments *segments) {
     double limit = b->scene->speed_limit[road];
     Lane lane = {.speed_limit = limit > 0 ? clamp_f((float)limit, 0.1f, 1000) : USUAL_SPEED_LIMIT,
+                 .has_limit = limit > 0,
                  .yields = b->scene->yields[road],
                  .first_point = b->lane_points.count,
                  .point_count = points.count};

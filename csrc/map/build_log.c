@@ -111,10 +111,12 @@ void build_log(Builder *b) {
         const double *given = scene->goal + 3 * (size_t)object;
         Point goal = recentred(b, given[0], given[1], given[2]);
         PUSH(b, b->objects,
-             (MapObject){goal.at, goal.z, size_of(scene, scene->height, object, 2), 0,
-                         scene->type[object],
-                         (scene->to_predict[object] ? OBJECT_TO_PREDICT : 0) |
-                             (scene->scripted[object] ? OBJECT_SCRIPTED : 0)});
+             (MapObject){.goal = goal.at,
+                         .goal_z = goal.z,
+                         .height = size_of(scene, scene->height, object, 2),
+                         .type = scene->type[object],
+                         .flags = (scene->to_predict[object] ? OBJECT_TO_PREDICT : 0) |
+                                  (scene->scripted[object] ? OBJECT_SCRIPTED : 0)});
     }
     for (int frame = 0; frame < frames; frame++) {
         PUSH(b, b->frame_starts, b->records.count);

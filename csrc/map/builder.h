@@ -164,3 +164,4 @@ void build_driveways(Builder *b);
 void build_border(Builder *b);
 void build_car_parks(Builder *b);
 void build_walkways(Builder *b);
+void build_visits(Builder *b);

@@ -35,3 +35,4 @@ static inline bool is_unit(Vec v) {
 bool lanes_valid(const DriveMap *map);
 bool controls_valid(const DriveMap *map);
 bool surface_valid(const DriveMap *map);
+bool visits_valid(const DriveMap *map);

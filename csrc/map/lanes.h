@@ -21,6 +21,7 @@ typedef struct Lane {
     int32_t first_squeeze, squeeze_count, first_neighbor, neighbor_count;
     int32_t on_ring;   // of a roundabout
     int32_t too_tight; // for a car to follow
+    int32_t has_limit; // The source gave `speed_limit`.
     int32_t yields;    // to a priority road
 } Lane;
 

@@ -10,6 +10,7 @@
 #include "controls.h"
 #include "lanes.h"
 #include "surface.h"
+#include "visits.h"
 #include "walkways.h"
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -48,6 +49,8 @@ typedef struct MapObject {
     Vec goal;
     float goal_z, height, top_speed;
     int32_t type, flags;
+    int32_t first_visit, visit_count;
+    int32_t first_routed, last_routed; // the frames between which its log follows those visits
 } MapObject;
 
 typedef struct RecordInfo {
@@ -68,6 +71,7 @@ typedef struct RecordInfo {
     X(TreeNode, edge_nodes, 32)                                                                    \
     LANE_ARRAYS(X)                                                                                 \
     CONTROL_ARRAYS(X)                                                                              \
+    VISIT_ARRAYS(X)                                                                                \
     SURFACE_ARRAYS(X)                                                                              \
     WALKWAY_ARRAYS(X)
 

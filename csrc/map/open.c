@@ -103,7 +103,7 @@ DriveStatus drive_map_open(const void *bytes, size_t size, DriveMap **out) {
     const double *origin = map.header.origin;
     if (!isfinite(origin[0] + origin[1] + origin[2]) || !find_arrays(&map, bytes, size) ||
         !log_valid(&map) || !grid_valid(&map) || !lanes_valid(&map) || !controls_valid(&map) ||
-        !surface_valid(&map)) {
+        !surface_valid(&map) || !visits_valid(&map)) {
         return DRIVE_MAP_DAMAGED;
     }
     *out = malloc(sizeof map);

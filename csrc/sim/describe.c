@@ -16,6 +16,8 @@ const char *drive_status_text(DriveStatus status) {
         [DRIVE_NOT_DRIVING] = "the row is masked, so it has no agent to change",
         [DRIVE_OFF_THE_MAP] = "the place is over 100 km from the map",
         [DRIVE_BAD_POLICY] = "the policy does not fit its settings or the simulation",
+        [DRIVE_TOO_FAST] = "the plan would move the car at over 150 m/s",
+        [DRIVE_NO_GOALS] = "the route task has no goal to set",
     };
     return texts[status];
 }
@@ -37,6 +39,10 @@ const char *drive_parameter_name(int parameter) {
 const char *drive_stat_name(int stat) {
     static const char *const names[] = {DRIVE_STATS(NAME, RETURN_NAME)};
     return names[stat];
+}
+
+int drive_stat_count(const DriveConfig *config) {
+    return config->task == DRIVE_ROUTE_TASK ? DRIVE_STAT_COUNT : DRIVE_STAT_DRIVING_SCORE;
 }
 
 const char *drive_event_name(int kind) {

@@ -33,6 +33,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
         .rows = new_rows(config),
+        .trips = config->task == DRIVE_ROUTE_TASK ? calloc(rows, sizeof(Trip)) : NULL,
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
         .fetching = best_fetching(),
@@ -42,7 +43,8 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     sim->groups = calloc((size_t)config->resample_groups, sizeof(Group));
     sim->staged = calloc((size_t)config->resample_groups, sizeof(Group));
     if (!sim->shared.road_choices || !sim->shared.rows || !sim->shared.lane_notes ||
-        !sim->shared.has_final || !sim->groups || !sim->staged) {
+        !sim->shared.has_final || (config->task == DRIVE_ROUTE_TASK && !sim->shared.trips) ||
+        !sim->groups || !sim->staged) {
         drive_sim_destroy(sim);
         return DRIVE_NO_MEMORY;
     }
@@ -66,6 +68,7 @@ void drive_sim_destroy(DriveSim *sim) {
     free(sim->scratch);
     free(sim->shared.road_choices);
     free(sim->shared.rows);
+    free(sim->shared.trips);
     free(sim->shared.lane_notes);
     free(sim->shared.has_final);
     free(sim);

@@ -1,10 +1,11 @@
-// Advice and observations for a policy whose settings need not be the simulation's own.
+// Advice, routes and observations for a policy whose settings need not be the simulation's own.
 #include <stdlib.h>
 
 #include "sim.h"
 
-void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
-                      DriveActions actions) {
+// Runs a task that writes actions of one kind.
+static void write_actions(DriveSim *sim, WorldTask *task, DriveActionKind kind,
+                          DriveActions actions) {
     DriveConfig config = sim->config;
     config.dynamics_model = kind.dynamics_model;
     config.continuous = kind.continuous;
@@ -20,8 +21,38 @@ void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
     Context *shared = &sim->shared;
     shared->config = &config;
     shared->actions = actions;
-    sim_run(sim, sim->kernel->advise[advisor], 0, config.resample_groups);
+    sim_run(sim, task, 0, config.resample_groups);
     shared->config = &sim->config;
+}
+
+void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
+                      const uint8_t *selected, DriveActions actions) {
+    sim->shared.selected = selected;
+    write_actions(sim, sim->kernel->advise[advisor], kind, actions);
+    sim->shared.selected = NULL;
+}
+
+void drive_sim_track(DriveSim *sim, const DriveTrajectory *plans, DriveActionKind kind,
+                     DriveActions actions) {
+    sim->shared.plans = plans;
+    write_actions(sim, sim->kernel->track_plans, kind, actions);
+}
+
+// Rows without an agent get NaN.
+static void write_points(DriveSim *sim, WorldTask *task, size_t per_row, double *points) {
+    for (size_t i = 0; i < (size_t)sim->config.num_agents * per_row * 3; i++) {
+        points[i] = NAN;
+    }
+    sim->shared.points = points;
+    sim_run(sim, task, 0, sim->config.resample_groups);
+}
+
+void drive_sim_routes(DriveSim *sim, double *routes) {
+    write_points(sim, sim->kernel->list_routes, DRIVE_ROUTE_POINTS, routes);
+}
+
+void drive_sim_planner_poses(DriveSim *sim, double *poses) {
+    write_points(sim, sim->kernel->list_planner_poses, DRIVE_PLANNER_POINTS, poses);
 }
 
 DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,

@@ -109,9 +109,10 @@ void drive_sim_agents(DriveSim *sim, void *const *columns) {
     sim_run_here(sim, &context, sim->kernel->list_agents);
 }
 
-void drive_sim_episode_lengths(const DriveSim *sim, int32_t *lengths) {
+void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
         lengths[world->index] = world->time_limit;
+        start_frames[world->index] = world->state.start_frame;
     }
 }
 

@@ -28,7 +28,8 @@ static DriveStatus check_change(const DriveSim *sim, const DriveStateChange *cha
     bool far =
         fabs(change->x - origin[0]) > FARTHEST || fabs(change->goal_x - origin[0]) > FARTHEST ||
         fabs(change->y - origin[1]) > FARTHEST || fabs(change->goal_y - origin[1]) > FARTHEST;
-    return far ? DRIVE_OFF_THE_MAP : DRIVE_OK;
+    bool sets_goal = !isnan(change->goal_x) || !isnan(change->goal_y);
+    return far ? DRIVE_OFF_THE_MAP : sets_goal && sim->shared.trips ? DRIVE_NO_GOALS : DRIVE_OK;
 }
 
 DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, size_t count,
@@ -44,5 +45,21 @@ DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, 
         sim->kernel->change_state(&context, world_of_row(sim, changes[i].row), &changes[i]);
     }
     sim_run(sim, sim->kernel->observe, 0, sim->config.resample_groups);
+    return DRIVE_OK;
+}
+
+DriveStatus drive_sim_give_poses(DriveSim *sim, const DriveTrajectory *plans, int32_t *bad_row) {
+    Context context = sim_context(sim, 0);
+    context.plans = plans;
+    for (int only_check = 1; only_check >= 0; only_check--) {
+        FOR_EACH_WORLD (world, sim, sim->groups) {
+            for (int slot = 0; slot < world->rows; slot++) {
+                if (!sim->kernel->give_pose(&context, world, slot, only_check)) {
+                    *bad_row = world->first_row + slot;
+                    return DRIVE_TOO_FAST;
+                }
+            }
+        }
+    }
     return DRIVE_OK;
 }

@@ -11,6 +11,7 @@ typedef bool Transfer(const DriveField *field, unsigned char *value, unsigned ch
 typedef struct Records {
     const Group *groups;
     Row *rows;
+    Trip *trips; // or NULL
 } Records;
 
 typedef struct Cursor {
@@ -35,6 +36,10 @@ static Cursor visit_all(const DriveSim *sim, Records records, Cursor cursor) {
     DriveTable table = cursor.field->table;
     for (int row = 0; table == DRIVE_ROWS && row < sim->config.num_agents; row++) {
         visit(&cursor, &records.rows[row]);
+    }
+    for (int row = 0; table == DRIVE_TRIPS && records.trips && row < sim->config.num_agents;
+         row++) {
+        visit(&cursor, &records.trips[row]);
     }
     FOR_EACH_WORLD (world, sim, records.groups) {
         if (table == DRIVE_WORLDS) {
@@ -89,7 +94,7 @@ static bool load_value(const DriveField *field, unsigned char *value, unsigned c
 }
 
 static Records running(const DriveSim *sim) {
-    return (Records){sim->groups, sim->shared.rows};
+    return (Records){sim->groups, sim->shared.rows, sim->shared.trips};
 }
 
 size_t drive_sim_column_size(const DriveSim *sim, const DriveField *field) {
@@ -109,11 +114,11 @@ static bool load_column(const DriveSim *sim, Records staged, const DriveField *f
     return !visit_all(sim, staged, cursor).refused;
 }
 
-static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *columns, DrivePool pool,
-                               const DriveField **bad_field) {
+static DriveStatus load_staged(DriveSim *sim, Records staged, const DriveColumn *columns,
+                               DrivePool pool, const DriveField **bad_field) {
     DriveFields fields = drive_state_fields();
     for (int i = 0; i < fields.count; i++) {
-        if (!load_column(sim, (Records){sim->staged, rows}, &fields.at[i], columns[i])) {
+        if (!load_column(sim, staged, &fields.at[i], columns[i])) {
             *bad_field = &fields.at[i];
             return DRIVE_BAD_STATE;
         }
@@ -131,15 +136,19 @@ static DriveStatus load_staged(DriveSim *sim, Row *rows, const DriveColumn *colu
 DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, DrivePool pool,
                            const DriveField **bad_field) {
     Row *rows = new_rows(&sim->config);
+    Trip *trips = sim->shared.trips ? calloc((size_t)sim->config.num_agents, sizeof *trips) : NULL;
     *bad_field = NULL;
-    DriveStatus status = rows ? load_staged(sim, rows, columns, pool, bad_field) : DRIVE_NO_MEMORY;
+    DriveStatus status =
+        rows && (trips || !sim->shared.trips)
+            ? load_staged(sim, (Records){sim->staged, rows, trips}, columns, pool, bad_field)
+            : DRIVE_NO_MEMORY;
+    free(status ? rows : sim->shared.rows);
+    free(status ? trips : sim->shared.trips);
     if (status) {
-        free(rows);
         return status;
     }
-    free(sim->shared.rows);
     sim->shared.rows = rows;
-    sim->shared.pool = pool;
+    sim->shared.trips = trips;
     for (int group = 0; group < sim->config.resample_groups; group++) {
         sim_switch(sim, group);
     }

@@ -106,6 +106,9 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
     }
     sim_clear_buffers(sim);
     memset(sim->shared.rows, 0, (size_t)sim->config.num_agents * sizeof(Row));
+    if (sim->shared.trips) {
+        memset(sim->shared.trips, 0, (size_t)sim->config.num_agents * sizeof(Trip));
+    }
     sim->shared.tick = tick;
     sim_run(sim, sim->kernel->start, 0, sim->config.resample_groups);
     return DRIVE_OK;

@@ -17,6 +17,7 @@ typedef enum Controller {
     BY_DRIVER = 2,  // The reactive driver.
     BY_NETWORK = 3, // A trained policy of the pool of opponents.
     BY_WALKER = 4,  // The pedestrians' rules.
+    BY_POSES = 5,   // A pose that the caller has given for the next step.
     CONTROLLER_COUNT,
 } Controller;
 

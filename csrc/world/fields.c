@@ -34,6 +34,7 @@
 #define WALKER(name, type, ...) FIELD("walker." name, DRIVE_WALKERS, Walker, DRIVE_##type, __VA_ARGS__)
 #define WORLD(name, type, ...) FIELD("world." name, DRIVE_WORLDS, World, DRIVE_##type, __VA_ARGS__)
 #define ROW(name, type, ...) FIELD("row." name, DRIVE_ROWS, Row, DRIVE_##type, __VA_ARGS__)
+#define TRIP(name, type, ...) FIELD("trip." name, DRIVE_TRIPS, Trip, DRIVE_##type, __VA_ARGS__)
 #define EPISODE(name, ...) ROW("episode." name, __VA_ARGS__)
 
 // Each statistic and each parameter has columns of its own, so that their lists can grow.
@@ -62,6 +63,7 @@ static const DriveField STATE_FIELDS[] = {
     WORLD_FIELDS(WORLD)
     EPISODE_FIELDS(EPISODE)
     EVENTS_FIELDS(ROW)
+    TRIP_FIELDS(TRIP)
     DRIVE_STATS(STAT, TERM)
     DRIVE_VEHICLE_LIMITS(LIMIT)
     ROW("just_ended", BOOL, just_ended, FLAG, 0)
@@ -80,6 +82,9 @@ _Static_assert(WALKER_FIELDS(WALKER_BYTES) == sizeof(Walker),
 #define WORLD_BYTES(name, type, member, ...) + SIZE_OF(World, member)
 _Static_assert(SIZE_OF(Rounds, sums) WORLD_FIELDS(WORLD_BYTES) == sizeof(WorldState),
                "every member of WorldState needs a line in WORLD_FIELDS");
+#define TRIP_BYTES(name, type, member, ...) + SIZE_OF(Trip, member)
+_Static_assert(TRIP_FIELDS(TRIP_BYTES) == sizeof(Trip),
+               "every member of Itinerary and Marks needs a line in TRIP_FIELDS");
 #define ROW_BYTES(name, type, member, ...) + SIZE_OF(Row, member)
 _Static_assert(SIZE_OF(Episode, stats) + SIZE_OF(Episode, earlier_stats) + SIZE_OF(Episode, drawn)
                    + sizeof(SegmentGuesses) EPISODE_FIELDS(ROW_BYTES) == sizeof(Episode),

@@ -14,7 +14,8 @@ typedef enum Eligibility {
     NOT_VALID = 1,
     AT_GOAL = 2,
     IS_EXPERT = 3,
-    CONTROLLED = 4,
+    HAS_NO_ROUTE = 4,
+    CONTROLLED = 5,
 } Eligibility;
 
 static Eligibility eligibility_of(const DriveConfig *config, const DriveMap *map, int index,
@@ -38,7 +39,32 @@ static Eligibility eligibility_of(const DriveConfig *config, const DriveMap *map
     }
     bool named = config->control_mode == DRIVE_CONTROL_EGO ||
                  config->control_mode == DRIVE_CONTROL_TO_PREDICT;
-    return object->flags & OBJECT_EXPERT && !named ? IS_EXPERT : CONTROLLED;
+    if (object->flags & OBJECT_EXPERT && !named) {
+        return IS_EXPERT;
+    }
+    bool is_routed =
+        object->visit_count && frame >= object->first_routed && frame <= object->last_routed;
+    bool can_be_routed =
+        is_routed || (object->type != DRIVE_PEDESTRIAN && !is_logged_after(map, index, frame));
+    return config->task == DRIVE_ROUTE_TASK && !can_be_routed ? HAS_NO_ROUTE : CONTROLLED;
+}
+
+// Under the route task, a second of a log has passed when an episode starts.
+static int usual_start(const DriveConfig *config, int log_frames) {
+    bool has_history = config->task == DRIVE_ROUTE_TASK && log_frames > HISTORY_FRAMES + 1;
+    return max_i(config->init_steps, has_history ? HISTORY_FRAMES : 0);
+}
+
+// An agent that was given only a pose has no history, and could not start later.
+static int first_frame(const DriveConfig *config, const DriveMap *map) {
+    int frame = usual_start(config, log_frames(&map->header));
+    for (int i = 0; i < map->header.count.objects && frame != config->init_steps; i++) {
+        if (eligibility_of(config, map, i, config->init_steps) == CONTROLLED &&
+            !is_logged_after(map, i, config->init_steps)) {
+            return config->init_steps;
+        }
+    }
+    return frame;
 }
 
 static int logged_drivers(const DriveConfig *config, const DriveMap *map, int frame) {
@@ -59,7 +85,7 @@ static int spawn_capacity(const DriveConfig *config, const DriveMap *map) {
 
 Population population_for(const DriveConfig *config, const DriveMap *map, uint64_t seed,
                           bool whole) {
-    Population population = {.start_frame = config->init_steps, .rng = {seed}};
+    Population population = {.start_frame = first_frame(config, map), .rng = {seed}};
     bool wants_spawn = rng_between(&population.rng, 0, 1) < config->random_spawn;
     int later = rng_below(&population.rng, config->random_init_steps + 1);
     int spread = config->max_agents_per_world - config->min_agents_per_world;
@@ -92,6 +118,7 @@ static int time_limit(const DriveConfig *config, int log_frames, int start_frame
         return config->episode_length;
     }
     bool has_log = log_frames > config->init_steps + 1;
+    start_frame = max_i(start_frame, usual_start(config, log_frames));
     int frames = has_log ? max_i(log_frames - start_frame, 1) : FRAMES_WITHOUT_LOG;
     double steps = frames * 0.1 / config->dt + 1 - 1e-6; // A part of a step counts as a whole one.
     return steps < 1e9 ? (int)steps : 1000000000;
@@ -136,13 +163,17 @@ const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map,
     }
     Eligibility best = NOT_ASKED_FOR;
     bool scripted = false;
+    int frame = first_frame(config, map);
     for (int i = 0; i < map->header.count.objects && !map->header.spawn_drivers; i++) {
         scripted |= map->objects[i].flags & OBJECT_SCRIPTED;
-        Eligibility eligibility = eligibility_of(config, map, i, config->init_steps);
+        Eligibility eligibility = eligibility_of(config, map, i, frame);
         best = eligibility > best ? eligibility : best;
     }
     if (best == NOT_ASKED_FOR && scripted) {
         return "objects from Tracks.from_paths are never driven: add a driver with from_poses";
+    }
+    if (best == HAS_NO_ROUTE) {
+        return "no route: the log starts too far from the lanes, or has left them";
     }
     if (config->control_mode == DRIVE_CONTROL_EGO && best != NOT_ASKED_FOR) {
         return best == NOT_VALID ? "the ego car is not valid at frame init_steps"
@@ -299,7 +330,8 @@ void link_actors(World *world) {
 static bool controller_fits(const Actor *actor) {
     if (has_row(actor)) {
         return actor->role == ROLE_CAR &&
-               (actor->controller == BY_ACTIONS || actor->controller == BY_ADVICE);
+               (actor->controller == BY_ACTIONS || actor->controller == BY_ADVICE ||
+                actor->controller == BY_POSES);
     }
     if (actor->role == ROLE_WALKER) {
         return actor->controller == BY_WALKER;

@@ -22,6 +22,7 @@ typedef struct Contacts {
 typedef struct Halt {
     int32_t steps;      // at a standstill; 0 if there is no such halt
     int32_t idle_steps; // those of them for which there was no reason
+    int32_t has_reason; // It stands now, and had a reason to when the judge last looked.
     Vec at;
 } Halt;
 
@@ -42,6 +43,8 @@ typedef struct Episode {
     Contacts contacts;
     Ride ride;
     float drawn[DRIVE_PARAMETER_COUNT];
+    Pose given_pose; // BY_POSES, where the next step puts the agent, and at what speed
+    float given_speed;
     Route guide;                                 // see shown_route()
     LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()
 } Episode;
@@ -74,6 +77,7 @@ static inline void unmark_row(Row *row) {
     X("logged_steps",       INT32,   episode.logged_steps,       0, MOST_STEPS, 0) \
     X("halt.steps",         INT32,   episode.halt.steps,         0, MOST_STEPS, 0) \
     X("halt.idle_steps",    INT32,   episode.halt.idle_steps,    0, MOST_STEPS, 0) \
+    X("halt.has_reason",    INT32,   episode.halt.has_reason,    FLAG, 0) \
     X("halt.at",            FLOAT32, episode.halt.at,            WITHIN(1e12), 0) \
     X("contacts.count",     INT32,   episode.contacts.count,     0, MOST_CONTACTS, 0) \
     X("contacts.harmless",  INT32,   episode.contacts.harmless,  0, (1 << MOST_CONTACTS) - 1, 0) \
@@ -84,6 +88,8 @@ static inline void unmark_row(Row *row) {
     X("ride.heading",       FLOAT32, episode.ride.heading,       WITHIN(1e12), 0) \
     X("ride.speeds",        FLOAT32, episode.ride.speeds,        WITHIN(1e12), 0) \
     X("ride.headings",      FLOAT32, episode.ride.headings,      WITHIN(1e12), 0) \
+    X("given_pose",         FLOAT32, episode.given_pose,         WITHIN(FAR), 0) \
+    X("given_speed",        FLOAT32, episode.given_speed,        WITHIN(2000), 0) \
     ROUTE_FIELDS(X, "guide", episode.guide)
 
 #define EVENTS_FIELDS(X) \

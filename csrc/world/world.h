@@ -5,6 +5,7 @@
 #pragma once
 
 #include "actor.h"
+#include "itinerary.h"
 #include "row.h"
 
 // The statistics that a world has not yet reported. kernel/episode/rounds.c explains the rounds.

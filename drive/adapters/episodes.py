@@ -1,5 +1,6 @@
 """What it takes to show `Drive`, whose worlds restart by themselves, one episode at a time."""
 
+import functools
 import itertools
 import secrets
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from drive._core import STATS, Simulation, last_episodes
+from drive._core import STATS_BY_TASK, Simulation, last_episodes
 from drive.config.env import EnvConfig
 from drive.config.town_sources import names_towns, spelt_out
 from drive.env import Drive, Flags, Floats
@@ -20,9 +21,6 @@ ONE_EPISODE = {
     "keep_final_observations": True,
 }
 ONE_CAR = ONE_EPISODE | {"num_agents": 1, "control_mode": "control_sdc_only"}
-_SHOWN = np.flatnonzero([key != "n" for key in STATS])
-_KEYS = [*(STATS[index] for index in _SHOWN), "is_success"]
-_KEYS_AND_MASKS = [name for key in _KEYS for name in (key, f"_{key}")]
 
 
 def with_fixed(settings: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,19 +60,28 @@ def episode_infos(drive: Drive, rows: list[int]) -> list[dict[str, Any]]:
     """The statistics of the episodes that just ended in these rows."""
     stats = drive.episode_stats()
     return [
-        {key: float(stats[key][row]) for key in STATS if key != "n"}
+        {key: float(stats[key][row]) for key in STATS_BY_TASK[drive.task] if key != "n"}
         | {"is_success": bool(stats["score"][row] == 1)}
         for row in rows
     ]
 
 
+@functools.cache
+def _shown(names: tuple[str, ...]) -> tuple[list[int], list[str]]:
+    """Which of these statistics an info holds, and its keys, each followed by that of its mask."""
+    shown = [index for index, name in enumerate(names) if name != "n"]
+    keys = [*(names[index] for index in shown), "is_success"]
+    return shown, [name for key in keys for name in (key, f"_{key}")]
+
+
 def batched_episode_infos(cores: Sequence[Simulation], ended: Flags) -> dict[str, Any]:
     """The same for envs of one row, as a Gymnasium vector has them: an array and a mask by key."""
     chosen = ended.nonzero()[0]
-    stats = last_episodes([cores[index] for index in chosen.tolist()])
-    table = np.zeros((len(_SHOWN), len(cores)))
-    table[:, chosen] = stats.T[_SHOWN]
-    values = [*table, table[_KEYS.index("score")] == 1]
-    masks = ended[None].repeat(len(_KEYS), axis=0)
+    names, stats = last_episodes([cores[index] for index in chosen.tolist()])
+    shown, keys_and_masks = _shown(names)
+    table = np.zeros((len(shown), len(cores)))
+    table[:, chosen] = stats.T[shown]
+    values = [*table, table[shown.index(names.index("score"))] == 1]
+    masks = ended[None].repeat(len(values), axis=0)
     arrays = itertools.chain.from_iterable(zip(values, masks, strict=True))
-    return dict(zip(_KEYS_AND_MASKS, arrays, strict=True))
+    return dict(zip(keys_and_masks, arrays, strict=True))

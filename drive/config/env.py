@@ -230,6 +230,9 @@ class EnvConfig(Settings):
     observe_time: bool = setting(False, "Also observe the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
 
+    task: Literal["goal", "route"] = setting(
+        "goal", "Reach a goal, or follow a route for the whole episode"
+    )
     control_mode: Literal[
         "control_vehicles", "control_agents", "control_sdc_only", "control_tracks_to_predict"
     ] = setting("control_vehicles", "Which objects get a row")
@@ -286,7 +289,7 @@ class EnvConfig(Settings):
     )
 
     reward_goal: float = _weight(1.0, "for a goal")
-    reward_progress: float = _weight(0.0, "per metre gained towards the goal")
+    reward_progress: float = _weight(0.0, "per metre gained towards the goal, or along the route")
     reward_vehicle_collision: float = _weight(-0.5, "per step in contact with an object")
     reward_offroad_collision: float = _weight(-0.5, "per step off the road")
     reward_red_light: float = _weight(0.0, "for running a red light")
@@ -324,6 +327,11 @@ class EnvConfig(Settings):
                     f"{small} ({getattr(self, small)}) must not exceed "
                     f"{large} ({getattr(self, large)})"
                 )
+        if self.task == "route" and self.goal_behavior != "remove":
+            raise ConfigError(
+                f"goal_behavior {self.goal_behavior!r} cannot act, as the route task has no goals: "
+                "leave it at 'remove'"
+            )
         for key, value in self.fixed_conditioning.items():
             if key not in self.conditioning:
                 raise ConfigError(f"fixed_conditioning.{key} has no range in conditioning")

@@ -212,6 +212,18 @@ class Drive(EnvBase):
         """The reactive driver's actions. Asking changes nothing: a step commits what it takes."""
         return self._running().core.advise("idm")
 
+    def pdm_actions(self) -> NDArray[Any]:
+        """The actions of the built-in sampling planner."""
+        return self._running().core.advise("pdm")
+
+    def routes(self) -> NDArray[np.float64]:
+        """[rows, 151, 3]: x, y and the speed limit, a metre apart along the way ahead of each row.
+
+        NaN stands beyond a route's end, in a masked row, and for a limit that is not known. Under
+        the goal task, the way leads along the lanes to the goal, and on.
+        """
+        return self._running().core.routes()
+
     def scene(self, id: str) -> Scene:
         """A copy of a scene, as it was when this env opened it."""
         pool = self._open().pool
@@ -253,7 +265,7 @@ class Drive(EnvBase):
     @property
     def episode_lengths(self) -> list[int]:
         """The time limit of each world, in steps. `episode_length` reads as the longest of all."""
-        return self._open().core.episode_lengths()
+        return self._open().core.world_times()[0]
 
     @property
     def all_scene_ids(self) -> list[str]:

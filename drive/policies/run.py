@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drive._core import STATS
+from drive._core import STATS_BY_TASK
 from drive.env import Drive, Flags
 from drive.env.lens import Lens, joint_actions, step_together
 from drive.errors import SceneError
@@ -24,7 +24,8 @@ def concatenate(tables: Sequence[Table]) -> Table:
 
 def totals_of(episodes: Table) -> dict[str, float]:
     """Each statistic, summed over these episodes."""
-    return {key: math.fsum(episodes[key].tolist()) for key in STATS if key in episodes}
+    keys = [key for key in STATS_BY_TASK["route"] if key in episodes]
+    return {key: math.fsum(episodes[key].tolist()) for key in keys}
 
 
 class Controller(NamedTuple):

@@ -51,6 +51,7 @@ CHANGES = {
     "braking_traffic": (1.0, {"traffic": "idm"}),
     "blind_pedestrians": (1.0, {"town_style": "lively"}),
     "keep_final_observations": (True, {}),
+    "task": ("route", {}),
     "control_mode": ("control_sdc_only", {}),
     "goal_behavior": ("stop", {}),
     "collision_behavior": ("stop", {}),

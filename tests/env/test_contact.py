@@ -2,8 +2,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from drive import ObjectType
 from tests.helpers.agreement import check_contacts
@@ -14,18 +12,10 @@ from tests.helpers.scenes import FAR_GOAL, jumble, line, logged, posed
 @pytest.mark.slow
 def test_collisions_and_offroad_agree_with_shapely():
     seen = Counter()
-
-    @settings(max_examples=25)
-    @given(seed=st.integers(0, 2**32), dt=st.sampled_from([0.1, 0.3]))
-    def check(seed, dt):
-        scene = jumble(seed, extent=18.0)
-        seen.update(
-            check_contacts(
-                play(scene, num_agents=6, dt=dt, offroad_rule="edge"), scene, 3, seed=seed
-            )
-        )
-
-    check()
+    for seed in range(25):
+        scene, dt = jumble(seed, extent=18.0), (0.1, 0.3)[seed % 2]
+        env = play(scene, num_agents=6, dt=dt, offroad_rule="edge")
+        seen.update(check_contacts(env, scene, 3, seed=seed))
     for name in ("vehicle_collision", "offroad_collision"):
         assert min(seen[name, "yes"], seen[name, "no"]) > 40 > 4 * seen[name, "unsure"]
 

@@ -130,6 +130,13 @@ INLINE void note_log_displacement(const Context *context, const World *world, co
     }
 }
 
+// Returns the metres that an agent has come nearer to its goal.
+INLINE float approach_goal(Actor *agent) {
+    float before = agent->goal_distance;
+    agent->goal_distance = distance(agent->body.pose.at, agent->goal);
+    return before - agent->goal_distance;
+}
+
 // `travel` is the metres that the agent has moved. Returns whether it reached its goal.
 INLINE bool account_for_step(Context *context, World *world, int slot, float travel,
                              bool has_events) {
@@ -146,8 +153,8 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
         sum.weights = own_weights;
     }
     bool reached_goal = has_events && account_for_events(&sum, &context->rows[row].events);
-    float goal_distance = distance(agent->body.pose.at, agent->goal);
-    pay(&sum, DRIVE_TERM_PROGRESS, agent->goal_distance - goal_distance);
+    pay(&sum, DRIVE_TERM_PROGRESS,
+        context->trips ? mark_step(context, world, slot, travel) : approach_goal(agent));
     pay_for_states(&sum, agent);
     if (context->pays_for_lanes) {
         pay_for_lane(&sum, world->map, agent, shown_route(context, agent));
@@ -159,7 +166,6 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
     context->buffers.rewards[row] = sum.reward;
 
     prefetch_observations(context);
-    agent->goal_distance = goal_distance;
     episode->stats[DRIVE_STAT_RETURN] += sum.reward;
     count_step(agent, episode);
     episode->stats[DRIVE_STAT_DISTANCE] += travel;
@@ -168,7 +174,9 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
 }
 
 // The figures of an episode that ends now.
-static void sum_up_episode(const Actor *agent, Episode *episode, float stats[DRIVE_STAT_COUNT]) {
+static void sum_up_episode(const Context *context, const Actor *agent,
+                           float stats[DRIVE_STAT_COUNT]) {
+    Episode *episode = episode_of(context, agent);
     memcpy(stats, episode->stats, sizeof episode->stats);
     for (int stat = 0; stat < DRIVE_STAT_COUNT && agent->steps >= STEPS_IN_FLOATS; stat++) {
         stats[stat] = (float)(episode->earlier_stats[stat] + stats[stat]);
@@ -184,6 +192,10 @@ static void sum_up_episode(const Actor *agent, Episode *episode, float stats[DRI
     stats[DRIVE_STAT_WRONG_WAY] = stats[DRIVE_STAT_WRONG_WAY] > 0;
     stats[DRIVE_STAT_STALLED] = stats[DRIVE_STAT_STALLED] > 0;
     stats[DRIVE_STAT_COMFORTABLE] = !episode->ride.uncomfortable;
+    if (context->trips) {
+        sum_up_marks(&trip_of(context, agent)->marks, (float)(agent->steps * context->config->dt),
+                     stats);
+    }
     stats[DRIVE_STAT_ARRIVAL_SCORE] = stats[DRIVE_STAT_COMPLETED] *
                                       (1 - stats[DRIVE_STAT_COLLIDED]) *
                                       (1 - stats[DRIVE_STAT_LEFT_ROAD]);

@@ -3,8 +3,13 @@
 static void admit_waiting(Context *context, World *world) {
     for (int slot = 0; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
-        if (actor->status == ACTOR_WAITING && try_spawn(context, world, slot) && has_row(actor) &&
-            uses_lanes(context, world)) {
+        if (actor->status != ACTOR_WAITING || !try_spawn(context, world, slot) || !has_row(actor)) {
+            continue;
+        }
+        if (context->trips) {
+            begin_trip(context, world, actor);
+        }
+        if (uses_lanes(context, world)) {
             track_agent(context, world->map, actor);
         }
     }
@@ -31,7 +36,7 @@ static void end_episode(Context *context, World *world, int slot) {
     int lane = lane_of(context, world, slot, uses_lanes(context, world));
     row->last = agent_state(context, world, slot, lane, angle_of(agent->body.pose.facing));
     row->just_ended = world->rows_marked = true;
-    sum_up_episode(agent, &row->episode, row->stats);
+    sum_up_episode(context, agent, row->stats);
     count_episode(world, row->stats);
 }
 

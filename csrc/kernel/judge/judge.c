@@ -98,7 +98,8 @@ INLINE bool judge_agent(Context *context, World *world, int slot, float travel) 
     }
     // `goal_distance` is still that of a step ago.
     float radius = context->config->goal_radius;
-    if (agent->goal_distance < radius + travel + 0.1f && passed_goal(agent, radius)) {
+    if (!context->trips && agent->goal_distance < radius + travel + 0.1f &&
+        passed_goal(agent, radius)) {
         emit(context, world, agent, DRIVE_EVENT_GOAL, agent->body.pose.at, -1, false);
     }
     note_ride(&episode->ride, agent, context->config->dt);

@@ -108,12 +108,17 @@ INLINE bool has_just_stalled(const Context *context, const World *world, int slo
         *halt = (Halt){0};
     }
     if (fabsf(actor->body.speed) >= HALT_SPEED || actor->type == DRIVE_PEDESTRIAN) {
+        halt->has_reason = false;
         return false;
     }
     halt->at = halt->steps++ ? halt->at : actor->body.pose.at;
     int stride = (int)(1 / dt + 0.5), enough = (int)(STALL_SECONDS / dt + 0.5);
-    if (halt->steps % stride || halt->idle_steps >= enough || world->time_limit < enough ||
-        has_reason_to_stand(context, world, slot, halt->steps * dt)) {
+    // In a shorter episode nobody can stall, and only the route task asks for the reason.
+    if (halt->steps % stride || (world->time_limit < enough && !context->trips)) {
+        return false;
+    }
+    halt->has_reason = has_reason_to_stand(context, world, slot, halt->steps * dt);
+    if (halt->has_reason || halt->idle_steps >= enough) {
         return false;
     }
     halt->idle_steps += stride;

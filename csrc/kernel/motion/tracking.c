@@ -64,9 +64,10 @@ static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float 
     route_extend(map, route, route->s + ROUTE_AHEAD);
 }
 
-// Whether the agents' observations or rewards depend on their lanes.
+// Whether the agents' observations or rewards depend on their lanes. Under the route task, an
+// agent observes its itinerary in their place.
 INLINE bool shows_lanes(const Context *context) {
-    return context->config->observe_lanes || context->pays_for_lanes;
+    return (context->config->observe_lanes && !context->trips) || context->pays_for_lanes;
 }
 
 // Whether anything needs the agents' lanes. Following them is not free.

@@ -5,16 +5,18 @@ INLINE void store_clamped(float *out, const float *v) {
     wide_store(out, wide_clamp((Wide){v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]}, -1, 1));
 }
 
-INLINE void observe_ego(const Actor *actor, float *out) {
+INLINE void observe_ego(const Actor *actor, const Trip *trip, float *out) {
     const Body *body = &actor->body;
-    Vec goal = seen_from(body->pose.facing, sub(actor->goal, body->pose.at));
-    float away = actor->goal_distance;
+    Vec goal =
+        seen_from(body->pose.facing, sub(trip ? trip->itinerary.lure : actor->goal, body->pose.at));
+    float away = trip ? norm(goal) : actor->goal_distance;
     Vec bearing = away > 1e-6f ? scale(goal, 1 / away) : (Vec){1, 0};
     Vec shown = scale(goal, 1 / max_f(away, EGO_goal_x_SCALE)); // a far goal keeps its bearing
     const float values[EGO_SIZE] = {
         [EGO_goal_x] = shown.x,
         [EGO_goal_y] = shown.y,
-        [EGO_goal_z] = (actor->goal_z - body->z) * PER_UNIT(EGO_goal_z),
+        [EGO_goal_z] =
+            ((trip ? trip->itinerary.lure_z : actor->goal_z) - body->z) * PER_UNIT(EGO_goal_z),
         [EGO_goal_cos] = bearing.x,
         [EGO_goal_sin] = bearing.y,
         [EGO_goal_closeness] = CLOSENESS_SCALE / (CLOSENESS_SCALE + away),
@@ -95,12 +97,15 @@ static const Senses SENSES[] = {
 static void observe_common_blocks(Context *context, const World *world, int slot, float *out) {
     const Layout *layout = &context->layout;
     const Actor *actor = &world->actors[slot];
-    observe_ego(actor, out + layout->ego.start);
+    const Trip *trip = trip_of(context, actor);
+    observe_ego(actor, trip, out + layout->ego.start);
     if (layout->controls.repeats) {
         prefetch_observations(context);
         observe_controls(context, world, actor, out + layout->controls.start);
     }
-    if (layout->lane.repeats) {
+    if (layout->lane.repeats && trip) {
+        observe_itinerary(world->map, actor, &trip->itinerary, out + layout->lane.start);
+    } else if (layout->lane.repeats) {
         observe_lane(world->map, actor, shown_route(context, actor), out + layout->lane.start);
     }
     if (layout->time.repeats) {
@@ -168,7 +173,7 @@ static void refresh_world(Context *context, World *world) {
 // For a policy with an observation of its own. All rows share one road choice here. If the world
 // does not follow the lanes that the policy observes, they are found for the moment and forgotten.
 static void observe_selected(Context *context, World *world) {
-    bool finds_lanes = context->layout.lane.repeats && !shows_lanes(context);
+    bool finds_lanes = context->layout.lane.repeats && !shows_lanes(context) && !context->trips;
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];

@@ -158,7 +158,8 @@ static bool draw_goal(const Context *context, World *world, int slot) {
           shift = 0;
     route_extend(world->map, route, s + BEFORE_THE_END);
     route->change_side = 0;
-    if (config->lively && has_row(actor) && rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
+    if (config->lively && has_row(actor) && !context->trips &&
+        rng_between(&world->state.rng, 0, 1) < IN_A_DRIVEWAY) {
         turn_into_driveway(world->map, actor, s, config->min_goal_distance);
     }
     // A car's first goal is the same whoever drives it, so that the pool changes no spawn.

@@ -59,7 +59,8 @@ static void find_agent(const Context *context, const World *world, Actor *agent)
 // Whether the step checks if an agent has begun to take the advice. One that drives in a way that
 // the reactive driver never does is passed over.
 INLINE bool is_due_for_check(const World *world, const Actor *agent) {
-    return (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
+    return agent->controller == BY_ACTIONS &&
+           (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
            !(agent->collided | agent->offroad) && fabsf(agent->lateral_acceleration) < SWERVING;
 }
 
@@ -125,7 +126,7 @@ static void advise_as_driver(Context *context, World *world) {
     work_out_advice(context, world, true);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        if (agent->status != ACTOR_DRIVING) {
+        if (agent->status != ACTOR_DRIVING || agent->controller == BY_POSES) {
             continue;
         }
         store_action(context->config, context->actions, agent->row, context->scratch.advice[slot]);

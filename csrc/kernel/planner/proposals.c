@@ -1,0 +1,259 @@
+// The built-in planner, after PDM-Closed (Dauner, Hallgarten, Geiger and Chitta, 2023). It tries
+// several ways at several speeds for four seconds, and takes the first step of the best proposal.
+// Unlike the original, it also tries the neighbouring lanes, stops at lights and signs, slows for
+// bends, and may wait for those who are about to cross. It has no memory.
+//
+// Units are metres and seconds.
+
+#define PLANNED_ACCELERATION 2.1f // Smoothing overshoots a little, and the limit of comfort is 2.4.
+#define COMFORTABLE_BRAKING 3.6f
+#define SPEED_RESPONSE                                                                             \
+    0.4f                   // It takes this long to make up a difference to the speed that it wants.
+#define FOLLOWING_GAP 1.2f // The parameters of the Intelligent Driver Model that it follows by.
+#define FOLLOWING_HEADWAY 0.7f
+#define FOLLOWING_BRAKING 2.5f
+#define TTC_LOOK_STEPS 4    // They span the time to collision that it keeps.
+#define CHANGE_SECONDS 3.0f // The line has to be open for this much driving, to change lanes.
+
+// A proposal is worth the metres that it gains, less these costs, which are in metres too.
+#define SPEED_WORTH 1.0f      // Each m/s that it ends with is worth this much.
+#define COLLISION_COST 60.0f  // for each second by which a collision comes before the end
+#define CLOSE_CALL_COST 12.0f // likewise, for a time to collision that is too short
+#define HARD_BRAKING_COST 5.0f
+#define KERB_COST 6.0f     // for touching a kerb
+#define OFFSET_COST 1.5f   // for each metre that its way lies beside the route
+#define SWERVING_COST 1.2f // for each metre that the car has to move sideways
+
+// How a proposal chooses its speed.
+typedef struct Pace {
+    float share;   // of the fastest speed that the way allows
+    int foresight; // steps for which it keeps out of a place before someone else gets there
+} Pace;
+
+static const Pace PACES[] = {{1, 0}, {1, 6}, {1, HORIZON_STEPS}, {0.6f, 6}, {0.3f, 6}, {0, 0}};
+static const float OFFSETS[] = {0, 0.45f, -0.45f, 1, -1};
+static const float WIDE_OFFSETS[] = {1.6f, -1.6f, 2.3f,
+                                     -2.3f}; // to get past what juts into the lane
+
+typedef struct Proposal {
+    float worth, acceleration;
+    float s[HORIZON_STEPS + 1];
+    bool is_hindered; // It had to brake for an obstacle, or came too near to one or to a kerb.
+} Proposal;
+
+static float following_acceleration(float speed, float gap, float other_speed) {
+    float approach =
+        speed * (speed - other_speed) / (2 * sqrtf(PLANNED_ACCELERATION * FOLLOWING_BRAKING));
+    float wanted = FOLLOWING_GAP + max_f(speed * FOLLOWING_HEADWAY + approach, 0);
+    return PLANNED_ACCELERATION * (1 - square(wanted / max_f(gap, 0.05f)));
+}
+
+// The most that the obstacles ahead allow, at a step of time.
+static float acceleration_behind(const Obstacles *obstacles, Pace pace, int step, float s,
+                                 float speed) {
+    float least = FAR;
+    for (const Obstacle *it = obstacles->of; it < obstacles->of + obstacles->count; it++) {
+        int when = step, last = min_i(step + pace.foresight, HORIZON_STEPS);
+        while (when < last && it->from[when] == FAR) {
+            when++;
+        }
+        if (it->from[when] < FAR && it->from[when] + it->to[when] > 2 * s) {
+            // One that joins the way later is followed as if it were on it already.
+            float along = max_f(it->speed[when], 0),
+                  lead = along * (float)(when - step) * HORIZON_STEP;
+            float gap = max_f(it->from[when] - s - lead, 0.5f * (it->from[when] - s));
+            least = min_f(least, following_acceleration(speed, gap, along));
+        }
+    }
+    return least;
+}
+
+static float acceleration_along(const Way *way, Pace pace, float s, float speed) {
+    float wanted = pace.share * fastest_at(way, s + SPEED_RESPONSE * speed);
+    float hardest = pace.share > 0 ? SLOWING_DOWN + 0.8f : MAX_ACCELERATION;
+    float acceleration = clamp_f((wanted - speed) / SPEED_RESPONSE, -hardest, PLANNED_ACCELERATION);
+    if (way->stop < FAR) {
+        float left = way->stop - s, needed = square(speed) / (2 * max_f(left, 0.01f));
+        float easing = (sqrtf(2 * SLOWING_DOWN * max_f(left - 0.2f, 0)) - speed) / SPEED_RESPONSE;
+        acceleration = min_f(acceleration, needed > SLOWING_DOWN ? -needed : easing);
+    }
+    return acceleration;
+}
+
+// Whether the car's centre meets an obstacle while it goes from `from` to `to`, at a step of time.
+// With `only_ahead`, those who come from behind or the side do not count.
+static bool meets_obstacle(const Obstacles *obstacles, int step, float from, float to,
+                           bool only_ahead) {
+    bool found = false;
+    for (const Obstacle *it = obstacles->of; it < obstacles->of + obstacles->count; it++) {
+        found |= it->from[step] <= to && (only_ahead ? it->from[step] : it->to[step]) >= from;
+    }
+    return found;
+}
+
+static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, float speed) {
+    Proposal proposal = {0};
+    float s = 0, hardest = 0, collision = 0, close_call = 0;
+    for (int step = 0; step < HORIZON_STEPS; step++) {
+        float free = acceleration_along(way, pace, s, speed),
+              held = acceleration_behind(obstacles, pace, step, s, speed);
+        float acceleration = max_f(min_f(free, held), -MAX_ACCELERATION);
+        float next = max_f(speed + acceleration * HORIZON_STEP, 0);
+        proposal.acceleration = step ? proposal.acceleration : acceleration;
+        proposal.is_hindered |= held < free - 0.5f;
+        hardest = max_f(hardest, (speed - next) / HORIZON_STEP);
+        proposal.s[step + 1] = s += 0.5f * (speed + next) * HORIZON_STEP;
+        speed = next;
+
+        // A standing car is never to blame, and a later or slower collision is the lesser evil.
+        float seconds_left = (float)(HORIZON_STEPS - step) * HORIZON_STEP;
+        if (collision == 0 && speed > STANDING_SPEED &&
+            meets_obstacle(obstacles, step + 1, s, s, false)) {
+            collision = COLLISION_COST * seconds_left + speed;
+        }
+        for (int k = 1; k <= TTC_LOOK_STEPS && close_call == 0 && speed > STANDING_SPEED; k++) {
+            float there = s + speed * (float)k * HORIZON_STEP;
+            close_call =
+                meets_obstacle(obstacles, min_i(step + 1 + k, HORIZON_STEPS), s, there, true) &&
+                        step + 1 + k <= HORIZON_STEPS
+                    ? CLOSE_CALL_COST * seconds_left
+                    : 0;
+        }
+    }
+    bool scrapes = way->kerb < s + 2;
+    proposal.is_hindered |= collision > 0 || close_call > 0 || scrapes;
+    proposal.worth = s + SPEED_WORTH * speed - collision - close_call - (scrapes ? KERB_COST : 0) -
+                     (hardest > COMFORTABLE_BRAKING ? HARD_BRAKING_COST : 0);
+    return proposal;
+}
+
+typedef struct Choice {
+    Reference reference;
+    Predictions predictions;
+    Way way;
+    Proposal proposal;
+} Choice;
+
+// Tries one way at every pace, and keeps the best proposal so far. Returns that of the full pace.
+static Proposal try_way(const Context *context, const World *world, const Actor *agent,
+                        float offset, Choice *choice) {
+    Way way;
+    Obstacles obstacles;
+    make_way(context, world, agent, &choice->reference, offset, &way);
+    find_obstacles(&choice->predictions, &way.path, half_size(&agent->body), &obstacles);
+    float cost =
+        OFFSET_COST * fabsf(offset) + SWERVING_COST * fabsf(offset - choice->reference.offset);
+    Proposal full = {0};
+    for (int i = 0; i < COUNT(PACES) && (!i || obstacles.count); i++) {
+        Proposal proposal = propose(&way, &obstacles, PACES[i], max_f(agent->body.speed, 0));
+        proposal.worth -= cost;
+        full = i ? full : proposal;
+        if (!(proposal.worth <= choice->proposal.worth)) {
+            choice->way = way;
+            choice->proposal = proposal;
+        }
+    }
+    return full;
+}
+
+// Whether something stands partly in the way ahead, as a badly parked car does.
+static bool juts_into_lane(const Choice *choice, const Actor *agent) {
+    const Reference *reference = &choice->reference;
+    for (const Prediction *other = choice->predictions.of;
+         other < choice->predictions.of + choice->predictions.count; other++) {
+        for (int i = 0; i <= PATH_STEPS && !other->moves; i++) {
+            Vec seen = seen_from(reference->poses[i].facing,
+                                 sub(other->poses[0].at, reference->poses[i].at));
+            if (fabsf(seen.x) < reference->spacing + (i ? 0 : agent->body.length) &&
+                fabsf(seen.y) > 1 && fabsf(seen.y) < other->half.y + 0.5f * agent->body.width) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void choose_proposal(const Context *context, const World *world, int slot,
+                            const Itinerary *itinerary, Choice *choice) {
+    const DriveMap *map = world->map;
+    const Actor *agent = &world->actors[slot];
+    Reference *reference = &choice->reference;
+    sample_reference(map, agent, itinerary, reference);
+    choice->way.offset = 0;
+    lay_out_way(reference, agent, PLANNER_SPRING, &choice->way);
+    Hull hull =
+        path_hull(&choice->way.path, add(half_size(&agent->body), (Vec){0, LONGEST_LINE_REACH}));
+    predict_others(context, world, slot, hull, &choice->predictions);
+
+    choice->proposal.worth = -INFINITY;
+    if (!try_way(context, world, agent, 0, choice).is_hindered) {
+        return;
+    }
+    for (int i = 1; i < COUNT(OFFSETS); i++) {
+        try_way(context, world, agent, OFFSETS[i], choice);
+    }
+    bool goes_wide = juts_into_lane(choice, agent);
+    for (int i = 0; i < COUNT(WIDE_OFFSETS) && goes_wide; i++) {
+        try_way(context, world, agent, WIDE_OFFSETS[i], choice);
+    }
+    float run = max_f(CHANGE_SECONDS * agent->body.speed, SHIFT_FADES_IN);
+    for (int side = -1; side <= 1; side += 2) {
+        bool is_there = reference->offset * (float)side > 1.5f;
+        float offset = offset_of_neighbor(map, itinerary, 0, side, !is_there);
+        if (offset != 0 && (is_there || offset_of_neighbor(map, itinerary, run, side, true) != 0)) {
+            try_way(context, world, agent, offset, choice);
+        }
+    }
+    // A car that is beside its route may also stay there, until it can return.
+    if (fabsf(reference->offset) > 1.3f) {
+        try_way(context, world, agent, reference->offset, choice);
+    }
+}
+
+static void advise_as_planner(Context *context, World *world) {
+    float dt = (float)context->config->dt;
+    gather_crowd(context, world);
+    for (int slot = 0; slot < world->rows; slot++) {
+        const Actor *agent = &world->actors[slot];
+        if (agent->status != ACTOR_DRIVING ||
+            (context->selected && !context->selected[agent->row])) {
+            continue;
+        }
+        Itinerary room;
+        Choice choice;
+        choose_proposal(context, world, slot, way_ahead(context, world, agent, &room), &choice);
+        float speed = agent->body.speed;
+        float acceleration =
+            max_f(choice.proposal.acceleration, min_f(-speed / dt, PLANNED_ACCELERATION));
+        float travel = max_f(speed + 0.5f * acceleration * dt, 0) * dt;
+        float slip = steer_onto(world->map, &choice.reference, agent,
+                                spring_for_step(PLANNER_SPRING, dt), &choice.way, travel);
+        store_action(context->config, context->actions, agent->row,
+                     action_for(context, agent, (Vec){acceleration, slip}));
+    }
+}
+
+static void list_planner_poses(Context *context, World *world) {
+    gather_crowd(context, world);
+    for (int slot = 0; slot < world->rows; slot++) {
+        const Actor *agent = &world->actors[slot];
+        if (agent->status != ACTOR_DRIVING ||
+            (context->selected && !context->selected[agent->row])) {
+            continue;
+        }
+        Itinerary room;
+        Choice choice;
+        choose_proposal(context, world, slot, way_ahead(context, world, agent, &room), &choice);
+        double *out = context->points + (size_t)agent->row * DRIVE_PLANNER_POINTS * 3;
+        for (int i = 1; i <= DRIVE_PLANNER_POINTS; i++) {
+            float steps = min_f((float)i * PLAN_SPACING / HORIZON_STEP, HORIZON_STEPS - 0.001f);
+            const float *s = &choice.proposal.s[(int)steps];
+            float ahead = s[0] + (steps - (float)(int)steps) * (s[1] - s[0]);
+            Vec at = path_point(&choice.way.path, ahead);
+            *out++ = world->map->header.origin[0] + at.x;
+            *out++ = world->map->header.origin[1] + at.y;
+            *out++ =
+                angle_of(path_pose(&choice.way.path, path_index(&choice.way.path, ahead)).facing);
+        }
+    }
+}
