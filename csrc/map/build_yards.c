@@ -7,6 +7,8 @@
 #define CAR_PARK_CARS 2   // that must be parked beyond the border within that range
 #define AISLE_MARGIN 3.0f // paved all round a car that drives there
 #define AISLE_PIECE 4.0f
+#define LANES_LEAD_ON 100.0f // A cropped map's lanes are taken to go on for so many metres,
+#define BEYOND_END_SIN 0.9f  // within the angle that has this sine.
 
 // Makes a yard of the corners from `first` on.
 static void add_yard(Builder *b, int first, float z) {
@@ -70,12 +72,17 @@ static void pave_path(Builder *b, int object) {
     }
 }
 
-// Whether a vehicle starts far from every kerb, and then drives onto the roads.
-static bool enters_from_beyond_map(Builder *b, int object, const Body *start) {
+// Whether a vehicle starts far from every kerb, and either out where the lanes would lead if they
+// went on, or on its way to the roads.
+static bool starts_beyond_map(Builder *b, int object, const Body *start) {
     const DriveMap *map = &b->map;
     if (nearest_segment(&map->border_tree, start->pose.at, (Level){0, FAR}, OUT_OF_SIGHT).away <
         FAR) {
         return false;
+    }
+    Nearest lane = nearest_segment(&map->lane_tree, start->pose.at, (Level){0, FAR}, LANES_LEAD_ON);
+    if (lane.away < FAR && fabsf(lane.left) < BEYOND_END_SIN * lane.away) {
+        return true;
     }
     const Body *last = start;
     for (int frame = 0; frame < map->header.frames; frame++) {
@@ -86,7 +93,7 @@ static bool enters_from_beyond_map(Builder *b, int object, const Body *start) {
 }
 
 // Maps leave out most car parks, but logs do not. Where a car drives among parked ones beyond the
-// border, the ground must be paved. So must the way by which one comes from beyond the map.
+// border, the ground must be paved. So must the way of one that starts beyond a cropped map.
 void build_car_parks(Builder *b) {
     int objects = b->objects.count;
     const Body **starts = builder_zeros(b, (size_t)objects, sizeof *starts);
@@ -102,7 +109,7 @@ void build_car_parks(Builder *b) {
             parked += starts[other] && b->objects.at[other].flags & OBJECT_PARKED &&
                       distance(starts[other]->pose.at, starts[object]->pose.at) < CAR_PARK_RANGE;
         }
-        if (parked >= CAR_PARK_CARS || enters_from_beyond_map(b, object, starts[object])) {
+        if (parked >= CAR_PARK_CARS || starts_beyond_map(b, object, starts[object])) {
             pave_path(b, object);
         }
     }

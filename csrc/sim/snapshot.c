@@ -149,6 +149,7 @@ DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, DrivePool 
     }
     sim->shared.rows = rows;
     sim->shared.trips = trips;
+    sim->shared.pool = pool;
     for (int group = 0; group < sim->config.resample_groups; group++) {
         sim_switch(sim, group);
     }

@@ -102,7 +102,7 @@ class Drive(EnvBase):
         super().__init_subclass__(**keywords)
         for name, value in vars(cls).items():
             if not hasattr(value, "__get__"):  # Methods and properties are the subclass's business.
-                refuse_setting(name, cls)
+                refuse_setting(name, False)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -345,7 +345,7 @@ class Drive(EnvBase):
             self._open().configure(config)
             name, value = "_config", config
         elif name not in vars(self) and not hasattr(getattr(type(self), name, None), "__set__"):
-            refuse_setting(name, type(self))
+            refuse_setting(name, type(self) is Drive)
         super().__setattr__(name, value)
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -380,12 +380,12 @@ class Drive(EnvBase):
 
 
 @functools.cache
-def refuse_setting(name: str, owner: type) -> None:
+def refuse_setting(name: str, is_plain_drive: bool) -> None:
     """A setting, or a misspelt one, must not pass as a new attribute that nothing reads."""
     if name in EnvConfig.fields():
         raise ConfigError(f"{name} is a setting: pass it to Drive.__init__ as a keyword")
     if name.startswith("_") or name in _BUILT or hasattr(Drive, name):
         return
     near = difflib.get_close_matches(name, EnvConfig.fields(), n=1, cutoff=0.85)
-    if near or (owner is Drive and name.startswith("reward_")):
+    if near or (is_plain_drive and name.startswith("reward_")):
         raise unknown("setting", name, EnvConfig.fields())

@@ -59,9 +59,9 @@ class Lens:
         """The env's own buffer if it has all rows."""
         return self.env.masks if self.rows.all() else self.env.masks & self.rows
 
-    def advice(self, advisor: Literal["expert", "idm"]) -> NDArray[Any]:
+    def advice(self, advisor: Literal["expert", "idm", "pdm"]) -> NDArray[Any]:
         """A built-in driver's actions. Other rows get the one that does nothing."""
-        actions = self.env._running().core.advise(advisor, self._rules)
+        actions = self.env._running().core.advise(advisor, self._rules, self.rows)
         actions[~self.rows] = self._idle
         return actions
 

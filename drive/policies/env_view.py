@@ -19,6 +19,7 @@ from drive.errors import ConfigError
 # What it has besides the attributes that the class itself defines, and the settings.
 _AS_IN_THE_ENV = (
     *("state", "agent_state", "control_state", "events", "episode_stats", "lane_graph", "scene"),
+    "routes",
     *("render", "snapshot", "tick", "resample_count", "scene_ids", "all_scene_ids"),
     *("episode_lengths", "skipped_scenes", "seed", "stream", "reward_term_names", "metadata"),
     *("agents_per_batch", "emulated", "done"),
@@ -75,6 +76,9 @@ class EnvView:
 
     def idm_actions(self) -> NDArray[Any]:
         return self._lens.advice("idm")
+
+    def pdm_actions(self) -> NDArray[Any]:
+        return self._lens.advice("pdm")
 
     def __getattr__(self, name: str) -> Any:
         if name in VIEW_SETTINGS:

@@ -48,7 +48,7 @@ def interaction(scene: Scene) -> float | None:
         return bool(touches.any())
 
     denied = 0
-    for own in drivers.tolist():
+    for own in map(int, drivers):
         denied += any(
             meets_another(own, kept, heading[own, :-lag], slice(lag, None))
             for lag in range(1, _LOOK_AHEAD + 1)

@@ -71,10 +71,10 @@ def test_the_nearest_lines_ahead_that_face_the_agent_are_shown():
 @pytest.mark.parametrize(("dt", "step"), [(0.1, 11), (0.5, 3)])
 def test_only_crossing_on_red_is_a_violation_and_it_is_paid_once(state, dt, step):
     seen = hold(approach(light([state] * 200), dt=dt, episode_length=15), steps=15)
-    red = state == Light.RED
-    assert steps_of(seen["rewards"]) == [step] * red
-    assert seen["rewards"].sum() == -2 * red
-    assert (seen["infos"][0]["red_light_rate"], seen["infos"][0]["stop_sign_rate"]) == (red, 0)
+    red, sign = state == Light.RED, state == Light.FLASHING_RED
+    assert steps_of(seen["rewards"]) == [step] * (red or sign)
+    assert seen["rewards"].sum() == -2 * red - 3 * sign
+    assert (seen["infos"][0]["red_light_rate"], seen["infos"][0]["stop_sign_rate"]) == (red, sign)
 
 
 def test_the_state_flags_a_violation_on_its_step_only():

@@ -203,7 +203,8 @@ bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint
 // The built-in drivers take turns, and every third row acts at random.
 static void choose_actions(Run *run, DriveActions actions) {
     DriveActionKind kind = {(uint8_t)run->config.dynamics_model, run->config.continuous};
-    drive_sim_advise(run->sim, run->tick % 60 < 45 ? DRIVE_REACTIVE : DRIVE_EXPERT, kind, NULL, actions);
+    drive_sim_advise(run->sim, run->tick % 60 < 45 ? DRIVE_REACTIVE : DRIVE_EXPERT, kind, NULL,
+                     actions);
     for (int row = 0; row < run->config.num_agents; row += 3) {
         actions.discrete[row] =
             below(&run->random, run->config.dynamics_model == DRIVE_JERK ? 12 : 91);

@@ -80,6 +80,7 @@ def test_episodes_under_way_keep_their_statistics(path):
     env, so_far = opened(path), noted(path)["so_far"]
     returns, lengths = np.array(so_far["episode_return"]), np.array(so_far["episode_length"])
     waiting, compared = lengths > 0, 0
+    env.goal_radius = 10.0  # so that some arrive before the next resample
     while waiting.any():
         resamples = env.resample_count
         _, rewards, terminals, truncations, _ = env.step(env.idm_actions())
