@@ -1,12 +1,13 @@
 // The built-in planner, after PDM-Closed (Dauner, Hallgarten, Geiger and Chitta, 2023). It tries
 // several ways at several speeds for four seconds, and takes the first step of the best proposal.
 // Unlike the original, it also tries the neighbouring lanes, stops at lights and signs, slows for
-// bends, and may wait for those who are about to cross. It has no memory.
+// bends, and may wait for those who are about to cross.
 //
 // Units are metres and seconds.
 
-#define PLANNED_ACCELERATION 2.1f // Smoothing overshoots a little, and the limit of comfort is 2.4.
+#define PLANNED_ACCELERATION 2.0f // Smoothing overshoots a little, and the limit of comfort is 2.4.
 #define COMFORTABLE_BRAKING 3.6f
+#define COMFORTABLE_JERK 3.5f
 #define SPEED_RESPONSE                                                                             \
     0.4f                   // It takes this long to make up a difference to the speed that it wants.
 #define FOLLOWING_GAP 1.2f // The parameters of the Intelligent Driver Model that it follows by.
@@ -20,6 +21,8 @@
 #define COLLISION_COST 60.0f  // for each second by which a collision comes before the end
 #define CLOSE_CALL_COST 12.0f // likewise, for a time to collision that is too short
 #define HARD_BRAKING_COST 5.0f
+#define JOLT_COST 4.0f     // for braking with more than a comfortable jerk
+#define LINE_COST 30.0f    // for passing the place at which it has to stop
 #define KERB_COST 6.0f     // for touching a kerb
 #define OFFSET_COST 1.5f   // for each metre that its way lies beside the route
 #define SWERVING_COST 1.2f // for each metre that the car has to move sideways
@@ -28,12 +31,15 @@
 typedef struct Pace {
     float share;   // of the fastest speed that the way allows
     int foresight; // steps for which it keeps out of a place before someone else gets there
+    bool jolts;    // It starts to brake at once.
 } Pace;
 
-static const Pace PACES[] = {{1, 0}, {1, 6}, {1, HORIZON_STEPS}, {0.6f, 6}, {0.3f, 6}, {0, 0}};
+static const Pace PACES[] = {{1, 0, false},    {1, 6, false},    {1, HORIZON_STEPS, false},
+                             {0.6f, 6, false}, {0.3f, 6, false}, {0, 0, false},
+                             {1, 6, true},     {0, 0, true}};
 static const float OFFSETS[] = {0, 0.45f, -0.45f, 1, -1};
-static const float WIDE_OFFSETS[] = {1.6f, -1.6f, 2.3f,
-                                     -2.3f}; // to get past what juts into the lane
+// These get past what juts into the lane.
+static const float WIDE_OFFSETS[] = {1.6f, -1.6f, 2.3f, -2.3f};
 
 typedef struct Proposal {
     float worth, acceleration;
@@ -68,13 +74,17 @@ static float acceleration_behind(const Obstacles *obstacles, Pace pace, int step
     return least;
 }
 
-static float acceleration_along(const Way *way, Pace pace, float s, float speed) {
-    float wanted = pace.share * fastest_at(way, s + SPEED_RESPONSE * speed);
+static float acceleration_along(const Way *way, Pace pace, float s, float speed, float present) {
+    // It looks ahead by half the time that it needs to begin braking.
+    float run = speed * max_f(present + SLOWING_DOWN, 0) / (2 * COMFORTABLE_JERK);
+    float wanted = pace.share * min_f(fastest_at(way, s + SPEED_RESPONSE * speed),
+                                      fastest_at(way, s + SPEED_RESPONSE * speed + run));
     float hardest = pace.share > 0 ? SLOWING_DOWN + 0.8f : MAX_ACCELERATION;
     float acceleration = clamp_f((wanted - speed) / SPEED_RESPONSE, -hardest, PLANNED_ACCELERATION);
     if (way->stop < FAR) {
         float left = way->stop - s, needed = square(speed) / (2 * max_f(left, 0.01f));
-        float easing = (sqrtf(2 * SLOWING_DOWN * max_f(left - 0.2f, 0)) - speed) / SPEED_RESPONSE;
+        float easing =
+            (sqrtf(2 * SLOWING_DOWN * max_f(left - run - 0.2f, 0)) - speed) / SPEED_RESPONSE;
         acceleration = min_f(acceleration, needed > SLOWING_DOWN ? -needed : easing);
     }
     return acceleration;
@@ -91,15 +101,26 @@ static bool meets_obstacle(const Obstacles *obstacles, int step, float from, flo
     return found;
 }
 
-static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, float speed) {
+// The acceleration that the present one may have become after so many seconds.
+INLINE float eased(Pace pace, float present, float wanted, float seconds) {
+    float change = COMFORTABLE_JERK * seconds;
+    return clamp_f(wanted, pace.jolts ? -MAX_ACCELERATION : present - change, present + change);
+}
+
+static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, const Actor *agent,
+                        float dt) {
     Proposal proposal = {0};
+    float speed = max_f(agent->body.speed, 0), present = agent->acceleration;
     float s = 0, hardest = 0, collision = 0, close_call = 0;
     for (int step = 0; step < HORIZON_STEPS; step++) {
-        float free = acceleration_along(way, pace, s, speed),
+        float free = acceleration_along(way, pace, s, speed, present),
               held = acceleration_behind(obstacles, pace, step, s, speed);
-        float acceleration = max_f(min_f(free, held), -MAX_ACCELERATION);
+        float wanted = max_f(min_f(free, held), -MAX_ACCELERATION);
+        float acceleration =
+            eased(pace, present, wanted, step ? HORIZON_STEP : 0.5f * (HORIZON_STEP + dt));
         float next = max_f(speed + acceleration * HORIZON_STEP, 0);
-        proposal.acceleration = step ? proposal.acceleration : acceleration;
+        proposal.acceleration = step ? proposal.acceleration : eased(pace, present, wanted, dt);
+        present = next > 0 ? acceleration : 0;
         proposal.is_hindered |= held < free - 0.5f;
         hardest = max_f(hardest, (speed - next) / HORIZON_STEP);
         proposal.s[step + 1] = s += 0.5f * (speed + next) * HORIZON_STEP;
@@ -121,9 +142,11 @@ static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, f
         }
     }
     bool scrapes = way->kerb < s + 2;
-    proposal.is_hindered |= collision > 0 || close_call > 0 || scrapes;
+    bool overruns = s > way->stop + BEFORE_LINE;
+    proposal.is_hindered |= collision > 0 || close_call > 0 || scrapes || overruns;
     proposal.worth = s + SPEED_WORTH * speed - collision - close_call - (scrapes ? KERB_COST : 0) -
-                     (hardest > COMFORTABLE_BRAKING ? HARD_BRAKING_COST : 0);
+                     (hardest > COMFORTABLE_BRAKING ? HARD_BRAKING_COST : 0) -
+                     (pace.jolts ? JOLT_COST : 0) - (overruns ? LINE_COST + s - way->stop : 0);
     return proposal;
 }
 
@@ -144,8 +167,8 @@ static Proposal try_way(const Context *context, const World *world, const Actor 
     float cost =
         OFFSET_COST * fabsf(offset) + SWERVING_COST * fabsf(offset - choice->reference.offset);
     Proposal full = {0};
-    for (int i = 0; i < COUNT(PACES) && (!i || obstacles.count); i++) {
-        Proposal proposal = propose(&way, &obstacles, PACES[i], max_f(agent->body.speed, 0));
+    for (int i = 0; i < COUNT(PACES) && (!i || obstacles.count || full.is_hindered); i++) {
+        Proposal proposal = propose(&way, &obstacles, PACES[i], agent, (float)context->config->dt);
         proposal.worth -= cost;
         full = i ? full : proposal;
         if (!(proposal.worth <= choice->proposal.worth)) {

@@ -3,8 +3,8 @@
 
 #define PLANNER_SPRING ((Spring){1.7f, 1.8f})
 #define UNKNOWN_LIMIT 15.0f     // Where no limit is known, the planner takes this for it.
-#define PLANNED_CORNERING 3.8f  // It keeps its lateral acceleration below this,
-#define PLANNED_YAW_RATE 0.75f  // and its yaw rate below this, in radians a second.
+#define PLANNED_CORNERING 3.2f  // It keeps its lateral acceleration below this,
+#define PLANNED_YAW_RATE 0.65f  // and its yaw rate below this, in radians a second.
 #define SLOWING_DOWN 2.0f       // It brakes this hard for a bend, a lower limit or a line.
 #define LAST_BRAKING 3.7f       // It passes a yellow light if it would have to brake harder.
 #define BEFORE_LINE 0.3f        // It stops with its nose this far behind a line.
