@@ -13,7 +13,9 @@
 #define FOLLOWING_GAP 1.2f // The parameters of the Intelligent Driver Model that it follows by.
 #define FOLLOWING_HEADWAY 0.7f
 #define FOLLOWING_BRAKING 2.5f
-#define TTC_LOOK_STEPS 4    // They span the time to collision that it keeps.
+#define KEPT_TTC 1.1f       // It keeps this time to collision,
+#define CLOSE_CALL_STEPS 10 // over so many steps of the horizon.
+#define NOSE_ROOM 0.4f      // To come nearer than this to what is ahead counts as a collision.
 #define CHANGE_SECONDS 3.0f // The line has to be open for this much driving, to change lanes.
 
 // A proposal is worth the metres that it gains, less these costs, which are in metres too.
@@ -90,15 +92,30 @@ static float acceleration_along(const Way *way, Pace pace, float s, float speed,
     return acceleration;
 }
 
-// Whether the car's centre meets an obstacle while it goes from `from` to `to`, at a step of time.
-// With `only_ahead`, those who come from behind or the side do not count.
-static bool meets_obstacle(const Obstacles *obstacles, int step, float from, float to,
-                           bool only_ahead) {
+// Whether the car's centre is at an obstacle, or just short of it, at a step of time.
+static bool meets_obstacle(const Obstacles *obstacles, int step, float s) {
     bool found = false;
     for (const Obstacle *it = obstacles->of; it < obstacles->of + obstacles->count; it++) {
-        found |= it->from[step] <= to && (only_ahead ? it->from[step] : it->to[step]) >= from;
+        found |= it->from[step] <= s + NOSE_ROOM && it->to[step] >= s;
     }
     return found;
+}
+
+// Whether the car would soon touch someone ahead or beside it, if all went straight on from a step.
+static bool is_close_call(const Predictions *predictions, Pose pose, Vec half, float speed,
+                          float ground, int step) {
+    for (const Prediction *other = predictions->of; other < predictions->of + predictions->count;
+         other++) {
+        Pose there = other->poses[step];
+        Vec closing =
+            sub(scale(there.facing, other->moves ? other->speed : 0), scale(pose.facing, speed));
+        if (dot(sub(there.at, pose.at), pose.facing) > -half.x &&
+            boxes_meet(pose, half, there, other->half, scale(closing, KEPT_TTC), 0.05f) &&
+            fabsf(other->ground - ground) < LEVEL_GAP) {
+            return true;
+        }
+    }
+    return false;
 }
 
 // The acceleration that the present one may have become after so many seconds.
@@ -107,8 +124,8 @@ INLINE float eased(Pace pace, float present, float wanted, float seconds) {
     return clamp_f(wanted, pace.jolts ? -MAX_ACCELERATION : present - change, present + change);
 }
 
-static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, const Actor *agent,
-                        float dt) {
+static Proposal propose(const Way *way, const Predictions *predictions, const Obstacles *obstacles,
+                        Pace pace, const Actor *agent, float dt) {
     Proposal proposal = {0};
     float speed = max_f(agent->body.speed, 0), present = agent->acceleration;
     float s = 0, hardest = 0, collision = 0, close_call = 0;
@@ -128,17 +145,13 @@ static Proposal propose(const Way *way, const Obstacles *obstacles, Pace pace, c
 
         // A standing car is never to blame, and a later or slower collision is the lesser evil.
         float seconds_left = (float)(HORIZON_STEPS - step) * HORIZON_STEP;
-        if (collision == 0 && speed > STANDING_SPEED &&
-            meets_obstacle(obstacles, step + 1, s, s, false)) {
+        if (collision == 0 && speed > STANDING_SPEED && meets_obstacle(obstacles, step + 1, s)) {
             collision = COLLISION_COST * seconds_left + speed;
         }
-        for (int k = 1; k <= TTC_LOOK_STEPS && close_call == 0 && speed > STANDING_SPEED; k++) {
-            float there = s + speed * (float)k * HORIZON_STEP;
-            close_call =
-                meets_obstacle(obstacles, min_i(step + 1 + k, HORIZON_STEPS), s, there, true) &&
-                        step + 1 + k <= HORIZON_STEPS
-                    ? CLOSE_CALL_COST * seconds_left
-                    : 0;
+        if (close_call == 0 && speed > STANDING_SPEED && step < CLOSE_CALL_STEPS &&
+            is_close_call(predictions, pose_on_way(way, s), half_size(&agent->body), speed,
+                          way->path.z[path_index(&way->path, s)], step + 1)) {
+            close_call = CLOSE_CALL_COST * seconds_left;
         }
     }
     bool scrapes = way->kerb < s + 2;
@@ -168,7 +181,8 @@ static Proposal try_way(const Context *context, const World *world, const Actor 
         OFFSET_COST * fabsf(offset) + SWERVING_COST * fabsf(offset - choice->reference.offset);
     Proposal full = {0};
     for (int i = 0; i < COUNT(PACES) && (!i || obstacles.count || full.is_hindered); i++) {
-        Proposal proposal = propose(&way, &obstacles, PACES[i], agent, (float)context->config->dt);
+        Proposal proposal = propose(&way, &choice->predictions, &obstacles, PACES[i], agent,
+                                    (float)context->config->dt);
         proposal.worth -= cost;
         full = i ? full : proposal;
         if (!(proposal.worth <= choice->proposal.worth)) {

@@ -22,6 +22,7 @@ typedef struct Reference {
 
 typedef struct Way {
     Path path;
+    Vec facings[PATH_STEPS + 1];   // of the car, whose heading lags behind the course of its centre
     float offset;                  // to the left of the route, at which it settles
     float fastest[PATH_STEPS + 1]; // from which all that comes later can be met
     float stop;                    // how far the car's centre may go, or FAR
@@ -86,6 +87,21 @@ static void lay_out_way(const Reference *reference, const Actor *agent, Spring s
         path->cos[i] = along.x;
         path->sin[i] = along.y;
     }
+    float lag = path->spacing / (path->spacing + axle_distance(agent));
+    way->facings[0] = agent->body.pose.facing;
+    for (int i = 1; i <= PATH_STEPS; i++) {
+        Vec course = lerp(path_pose(path, i - 1).facing,
+                          path_pose(path, min_i(i, PATH_STEPS - 1)).facing, 0.5f);
+        way->facings[i] = unit(lerp(way->facings[i - 1], course, lag), way->facings[i - 1]);
+    }
+}
+
+// Where the car is when it has gone so far.
+INLINE Pose pose_on_way(const Way *way, float s) {
+    float steps = clamp_f(s / way->path.spacing, 0, PATH_STEPS - 0.001f);
+    int i = (int)steps;
+    return (Pose){path_point(&way->path, s),
+                  lerp(way->facings[i], way->facings[i + 1], steps - (float)i)};
 }
 
 // The slip that leads onto a way.
@@ -107,15 +123,10 @@ static float steer_onto(const DriveMap *map, const Reference *reference, const A
 static void find_kerbs(const DriveMap *map, const Actor *agent, Way *way) {
     const Path *path = &way->path;
     Vec half = half_size(&agent->body), inner = sub(half, (Vec){KERB_OVERLAP, KERB_OVERLAP});
-    Vec facing = agent->body.pose.facing;
-    float lag = path->spacing / (path->spacing + axle_distance(agent));
     bool starts_over =
         box_meets_edge(&map->border_tree, agent->body.pose, inner, agent->body.z, agent->height);
     for (int i = 1; i < PATH_STEPS && way->stop > (float)i * path->spacing; i++) {
-        // The heading lags behind the course of the centre.
-        Vec course = lerp(path_pose(path, i - 1).facing, path_pose(path, i).facing, 0.5f);
-        facing = unit(lerp(facing, course, lag), facing);
-        Pose pose = {path_pose(path, i).at, facing};
+        Pose pose = {path_pose(path, i).at, way->facings[i]};
         float z = path->z[i] + agent->ground.lift;
         bool touches =
             box_meets_edge(&map->border_tree, pose, add(half, (Vec){0, 0.05f}), z, agent->height);
