@@ -247,10 +247,11 @@ typedef struct DriveParameterRule {
 // drive/config/env.py explains each setting and checks its range.
 typedef struct DriveConfig {
     int32_t num_agents, num_threads;
-    int32_t episode_length;  // in steps; with 0 an episode lasts as long as its log
-    int32_t longest_episode; // in steps, over all maps that may be staged
+    int32_t action_repeat;   // ticks of `dt` in a step, at least 1
+    int32_t episode_length;  // in ticks; with 0 an episode lasts as long as its log
+    int32_t longest_episode; // in ticks, over all maps that may be staged
     int32_t resample_frequency, resample_groups;
-    int32_t report_interval; // in steps; with 0 only whole rounds are reported
+    int32_t report_interval; // in ticks; with 0 only whole rounds are reported
     int32_t init_steps, random_init_steps;
     double dt;
     int32_t task;           // DriveTask
@@ -318,7 +319,7 @@ typedef struct DrivePlan {
 // The rows that a world can fill. Whether that is 0 does not depend on the seed.
 int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole);
 
-// The steps of an episode on a log of so many frames, if no draw delays its start.
+// The ticks of an episode on a log of so many frames, if no draw delays its start.
 int drive_episode_length(const DriveConfig *config, int log_frames);
 
 // An object that is on its way somewhere, but has neither a driver nor a log beyond its start; or
@@ -416,11 +417,13 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick);
 
 typedef struct DriveStepResult {
     int32_t bad_row;                 // set with DRIVE_BAD_ACTION
+    int64_t driven_ticks;            // that agents drove in this step, summed over the rows
     double totals[DRIVE_STAT_COUNT]; // sums over the episodes reported in this step
 } DriveStepResult;
 
-// `tick` counts this step. `resampled` is the group whose staged worlds take over, or -1. The maps
-// of the worlds that it had must stay open until the next step, reset or load.
+// `tick` counts this step's ticks too. `resampled` is the group whose staged worlds take over at
+// the step's end, or -1. The maps of the worlds that it had must stay open until the next step,
+// reset or load.
 DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled,
                            DriveStepResult *result);
 
@@ -468,7 +471,7 @@ typedef struct DriveTrajectory {
 void drive_sim_track(DriveSim *sim, const DriveTrajectory *plans, DriveActionKind kind,
                      DriveActions actions);
 
-// In the next step, the rows with plans are put on them, whatever their actions are. Either all
+// In the next tick, the rows with plans are put on them, whatever their actions are. Either all
 // plans are taken, or none is and `bad_row` is set.
 DriveStatus drive_sim_give_poses(DriveSim *sim, const DriveTrajectory *plans, int32_t *bad_row);
 
@@ -625,7 +628,7 @@ void drive_sim_agents(DriveSim *sim, void *const *columns);
 // Each row's world, and the scene and the [DRIVE_STAT_COUNT] figures of its last ended episode.
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats);
 
-// For each world, the steps that an episode lasts, and the frame of the log that it starts from.
+// For each world, the ticks that an episode lasts, and the frame of the log that it starts from.
 void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames);
 
 // ---- Snapshots

@@ -65,6 +65,7 @@ class OpponentTable:
 
 class Simulation:
     tick: int
+    driven_ticks: int
     @property
     def changes(self) -> int: ...
     @property

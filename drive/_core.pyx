@@ -364,6 +364,7 @@ cdef class Simulation:
     cdef object retired  # the worlds that the last resample replaced, for their final frames
     cdef public int64_t tick  # kept here, so that `step_all` need touch no Python object
     cdef readonly int64_t changes  # grows whenever the worlds change
+    cdef public int64_t driven_ticks  # summed over rows and over the calls of `step`
     cdef bint busy  # C is running without the interpreter lock
 
     def __cinit__(self, Rules rules not None, buffers, DriveSimd simd):
@@ -475,6 +476,7 @@ cdef class Simulation:
         if group >= 0:
             self.retired, self.groups[group] = self.groups[group], worlds
         self.tick = tick
+        self.driven_ticks += result.driven_ticks
         self.changes += 1
         cdef double episodes = result.totals[<int>DRIVE_STAT_N]
         if episodes < 1:
@@ -525,6 +527,8 @@ cdef class Simulation:
 
     def give_poses(self, dict plans not None):
         cdef int32_t bad = 0
+        if self.config.action_repeat > 1:
+            raise ValueError("a given pose holds for one tick, so action_repeat must be 1")
         memory = self.trajectories(plans)
         cdef DriveTrajectory *by_row = <DriveTrajectory *>address(memory)
         cdef DriveStatus status = drive_sim_give_poses(self.idle(), by_row, &bad)
@@ -666,7 +670,7 @@ def step_all(tuple simulations not None, actions, chosen):
         each = <Simulation?>simulations[i]
         if each.config.num_agents != 1 or each.config.continuous != by_floats:
             raise ValueError("each simulation must have one row, which takes such an action")
-        turns[stepped].sim, turns[stepped].tick = each.idle(), each.tick + 1
+        turns[stepped].sim, turns[stepped].tick = each.idle(), each.tick + each.config.action_repeat
         if by_floats:
             turns[stepped].actions.continuous = <float *>&continuous[i, 0]
         else:
@@ -681,7 +685,7 @@ def step_all(tuple simulations not None, actions, chosen):
         each = <Simulation>simulations[i]
         each.busy = False
         if is_chosen[i] and not status:
-            each.tick += 1
+            each.tick += each.config.action_repeat
             each.changes += 1
         new_ticks[i] = each.tick
     check(status)

@@ -86,7 +86,7 @@ cdef extern from "drive.h" nogil:
 
     ctypedef struct DriveConfig:
         int32_t num_agents, num_threads
-        int32_t episode_length, longest_episode
+        int32_t action_repeat, episode_length, longest_episode
         int32_t resample_frequency, resample_groups, report_interval
         int32_t init_steps, random_init_steps
         double dt
@@ -190,6 +190,7 @@ cdef extern from "drive.h" nogil:
         pass
 
     ctypedef struct DriveStepResult:
+        int64_t driven_ticks
         int32_t bad_row
         double totals[DRIVE_STAT_COUNT]
 

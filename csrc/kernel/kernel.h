@@ -88,6 +88,12 @@ typedef struct Ending {
     int32_t slot, status;
 } Ending;
 
+// What began in this tick for the agent that is being judged.
+typedef struct Findings {
+    int count;
+    uint8_t kinds[MOST_EVENTS], at_fault[MOST_EVENTS];
+} Findings;
+
 // One thread's working memory. Nothing in it outlasts the work on one world.
 typedef struct Scratch {
     Crowd crowd;
@@ -105,7 +111,7 @@ typedef struct Scratch {
     int32_t *signalling;        // [actors], the slots of those who ask for room beside them
     float *unrounded;           // [layout.size], an observation on its way to float16
     int claim_count, signalling_count;
-    int event_count;    // of the agent that is being judged
+    Findings findings;
     bool claims_closed; // Decisions are only being tried, so they claim nothing.
     PolicyScratch policy;
 } Scratch;

@@ -1,4 +1,8 @@
-// A world's step: decide, move, judge, account, and observe for the next decision.
+// A world's step: one or more ticks of decide, move, judge and account, and then observe for the
+// next decision.
+//
+// An agent's episode begins only between steps. So it is observed before it is driven, and the
+// outputs of a row belong to one episode. A world whose run ends within a step rests until its end.
 
 static void clear_outputs(Context *context, World *world) {
     const DriveBuffers *buffers = &context->buffers;
@@ -12,6 +16,7 @@ static void clear_outputs(Context *context, World *world) {
         unmark_row(&context->rows[row]);
     }
     world->rows_marked = world->has_final = false;
+    world->driven_ticks = 0;
 }
 
 // Agent by agent, while its data is at hand. Returns how many it has put in `scratch.endings`.
@@ -22,6 +27,7 @@ static int judge_and_account(Context *context, World *world) {
         if (agent->status != ACTOR_DRIVING) {
             continue;
         }
+        world->driven_ticks++;
         float travel = distance(agent->previous.at, agent->body.pose.at);
         bool has_events = judge_agent(context, world, slot, travel);
         bool reached_goal = account_for_step(context, world, slot, travel, has_events);
@@ -32,13 +38,8 @@ static int judge_and_account(Context *context, World *world) {
     return ended;
 }
 
-static void step_world(Context *context, World *world) {
-    plan_observation_prefetch(context, world);
-    if (context->next) {
-        fetch_actors(context, context->next);
-    }
-    clear_outputs(context, world);
-
+// Returns whether the world's run goes on.
+static bool run_tick(Context *context, World *world) {
     unsigned traffic = controllers_of_traffic(world);
     decide(context, world, traffic);
     move(context, world, traffic);
@@ -46,14 +47,29 @@ static void step_world(Context *context, World *world) {
         judge_learners(context, world);
     }
     int ended = judge_and_account(context, world);
-    if (ended) {
+    if (ended || world->has_final) {
         end_episodes(context, world, ended);
+    }
+    return run_goes_on(world);
+}
+
+static void step_world(Context *context, World *world) {
+    plan_observation_prefetch(context, world);
+    if (context->next) {
+        fetch_actors(context, context->next);
+    }
+    clear_outputs(context, world);
+
+    bool goes_on = run_tick(context, world);
+    for (int tick = 1; tick < context->config->action_repeat && goes_on; tick++) {
+        admit_waiting(context, world, world->rows);
+        goes_on = run_tick(context, world);
     }
 
     if (context->next) {
         fetch_map(context, context->next);
     }
-    bool goes_on = run_goes_on(world), replaced = world->group == context->resampled;
+    bool replaced = world->group == context->resampled;
     if (!goes_on || replaced) {
         end_run(context, world);
     }
@@ -62,7 +78,7 @@ static void step_world(Context *context, World *world) {
         return;
     }
     if (goes_on) {
-        admit_waiting(context, world);
+        admit_waiting(context, world, 0);
         observe_world(context, world);
     } else {
         start_world(context, world);

@@ -81,11 +81,10 @@ void sim_run_here(const DriveSim *sim, Context *context, WorldTask *task);
 // Starts the threads if they are not running, so that sim_run cannot fail.
 DriveStatus sim_ready(DriveSim *sim);
 
-// The parts of a step: the row of the first action that is out of range, or -1; what comes before
-// the worlds step; and adding the statistics that they report to `totals`.
+// The parts of a step: the row of the first action that is out of range, or -1, and what comes
+// before the worlds step.
 int first_bad_action(const DriveConfig *config, DriveActions actions);
 void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resampled);
-void sim_collect_reports(DriveSim *sim, double totals[DRIVE_STAT_COUNT]);
 
 // Lets a group's staged worlds take over.
 void sim_switch(DriveSim *sim, int group);

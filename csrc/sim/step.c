@@ -147,10 +147,11 @@ void sim_begin_step(DriveSim *sim, DriveActions actions, int64_t tick, int resam
     sim->shared.resampled = resampled;
 }
 
-void sim_collect_reports(DriveSim *sim, double totals[DRIVE_STAT_COUNT]) {
+static void collect_reports(DriveSim *sim, DriveStepResult *result) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
+        result->driven_ticks += world->driven_ticks;
         for (int stat = 0; stat < DRIVE_STAT_COUNT && world->reports; stat++) {
-            totals[stat] += world->report[stat];
+            result->totals[stat] += world->report[stat];
         }
     }
 }
@@ -164,7 +165,7 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
     }
     sim_begin_step(sim, actions, tick, resampled);
     sim_run(sim, sim->kernel->step, 0, sim->config.resample_groups);
-    sim_collect_reports(sim, result->totals);
+    collect_reports(sim, result);
     if (resampled >= 0) {
         sim_switch(sim, resampled);
         sim->retired_group = resampled;

@@ -35,7 +35,6 @@ DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count) {
     }
     const DriveSim *lender = NULL;
     Context context;
-    double unreported[DRIVE_STAT_COUNT] = {0};
     for (const DriveTurn *turn = turns; turn < turns + count; turn++) {
         DriveSim *sim = turn->sim;
         fetch_ahead(turn, turns + count);
@@ -52,7 +51,6 @@ DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count) {
             context.next_rows = is_last && after ? turn[1].sim->shared.rows : context.rows;
             sim->kernel->step(&context, world);
         }
-        sim_collect_reports(sim, unreported);
     }
     return DRIVE_OK;
 }

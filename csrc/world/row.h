@@ -49,7 +49,8 @@ typedef struct Episode {
     LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()
 } Episode;
 
-// What the judge saw begin in the last step. Places are in the source's frame.
+// What the judge saw begin in the last step. Places are in the source's frame. There is room for
+// all that one tick can bring. Beyond that, a step of many ticks keeps its first events.
 typedef struct Events {
     int32_t count;
     int32_t world, scene, id; // of the agent, as they were during the step

@@ -10,7 +10,7 @@
 
 // The statistics that a world has not yet reported. kernel/episode/rounds.c explains the rounds.
 typedef struct Rounds {
-    int32_t clock;      // steps since this round began
+    int32_t clock;      // ticks since this round began
     int32_t taken;      // how many rounds, from this one on, have been given their run
     int32_t scored_for; // 1 if the run in progress counts for this round, 2 for the next, else 0
     LooseDouble sums[2][DRIVE_STAT_COUNT]; // over the ended episodes of this round and the next
@@ -19,7 +19,7 @@ typedef struct Rounds {
 typedef struct WorldState {
     Rng rng;
     int32_t start_frame;  // of the log
-    int32_t clock;        // steps since the run started
+    int32_t clock;        // ticks since the run started
     int32_t light_offset; // frames that cyclic lights are ahead
     Rounds rounds;
 } WorldState;
@@ -29,17 +29,18 @@ typedef struct World {
     Actor *actors;   // the agents, then the traffic
     uint8_t *hidden; // [objects], whether its log is left out, as where an actor stands in
     int32_t rows, actor_count, first_row;
-    int32_t group;      // of worlds that resample together
-    int32_t index;      // among the worlds of all groups
-    int32_t scene;      // as its plan has it
-    int32_t time_limit; // steps after which a run is cut
-    bool spawned;       // Agents are placed on lanes. Of the log, the parked and scripted remain.
-    bool outlasts_log;  // Its logged traffic is reactive, and a run is longer than the log.
-    bool lights_go_on;  // Logged lights cycle after their log.
-    bool only_parked;   // Nothing of the log moves here.
-    bool reports;       // The last step filled `report`.
-    bool rows_marked;   // One of its rows may hold events, or be marked `just_ended`.
-    bool has_final;     // The last step filled `final`.
+    int32_t group;        // of worlds that resample together
+    int32_t index;        // among the worlds of all groups
+    int32_t scene;        // as its plan has it
+    int32_t time_limit;   // ticks after which a run is cut
+    bool spawned;         // Agents are placed on lanes. Of the log, the parked and scripted remain.
+    bool outlasts_log;    // Its logged traffic is reactive, and a run is longer than the log.
+    bool lights_go_on;    // Logged lights cycle after their log.
+    bool only_parked;     // Nothing of the log moves here.
+    bool reports;         // The last step filled `report`.
+    bool rows_marked;     // One of its rows may hold events, or be marked `just_ended`.
+    bool has_final;       // The last step filled `final`.
+    int32_t driven_ticks; // that its agents drove in the last step
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
     WorldState state;
     Mind *minds; // [actor_count]

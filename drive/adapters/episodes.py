@@ -40,8 +40,8 @@ def ego_car(settings: Mapping[str, Any]) -> dict[str, Any]:
     return with_fixed(traffic | dict(settings), ONE_CAR)
 
 
-def metadata(dt: float = EnvConfig.dt) -> dict[str, Any]:
-    return {"render_modes": ["rgb_array"], "render_fps": round(1 / dt)}
+def metadata(step_seconds: float = EnvConfig.dt) -> dict[str, Any]:
+    return {"render_modes": ["rgb_array"], "render_fps": max(round(1 / step_seconds), 1)}
 
 
 def show_last_observations(

@@ -25,7 +25,7 @@ class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
         self.action_space = self.drive.single_action_space
         self.observation_layout = self.drive.observation_layout
         object.__setattr__(self, "render_mode", self.drive.render_mode)
-        self.metadata = episodes.metadata(self.drive.dt)
+        self.metadata = episodes.metadata(self.drive._config.step_seconds)
         self.copy = copy
         self._running = False
 

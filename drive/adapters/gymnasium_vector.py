@@ -72,7 +72,8 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_layout = first.observation_layout
         object.__setattr__(self, "render_mode", first.render_mode)
-        self.metadata = episodes.metadata(first.dt) | {"autoreset_mode": self.autoreset_mode}
+        self.metadata = episodes.metadata(first._config.step_seconds)
+        self.metadata["autoreset_mode"] = self.autoreset_mode
         self.copy = copy
         self._ended: Flags | None = None  # sub-envs that await a reset; None before the first
 
@@ -122,7 +123,9 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
             episodes.show_last_observations(observations, terminals, truncations, final)
             figures = episodes.batched_episode_infos(self._cores, finished)
         if self.max_episode_steps is not None:  # with no resampling, `tick` counts from the reset
-            truncations |= playing & (ticks >= self.max_episode_steps)
+            truncations |= playing & (
+                ticks >= self.max_episode_steps * self.drives[0].action_repeat
+            )
         ended = terminals | truncations
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             infos |= figures

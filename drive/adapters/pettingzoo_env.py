@@ -58,7 +58,7 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         self.action_spaces = {name: deepcopy(drive.single_action_space) for name in self._rows}
         self.observation_layout = drive.observation_layout
         object.__setattr__(self, "render_mode", drive.render_mode)
-        self.metadata = self.metadata | episodes.metadata(drive.dt)
+        self.metadata = self.metadata | episodes.metadata(drive._config.step_seconds)
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]

@@ -182,14 +182,14 @@ class EnvConfig(Settings):
 
     episode_length: int | None = setting(
         None,
-        "Steps after which an episode is truncated",
+        "Ticks after which an episode is truncated",
         1,
         10**9,
         unset="as long as the scene's log, or 9.1 s without one",
     )
     resample_frequency: int | None = setting(
         None,
-        "Steps between new draws of scenes, or 0 to keep the first draw",
+        "Ticks between new draws of scenes, or 0 to keep the first draw",
         0,
         10**9,
         unset="`resample_episodes` times the longest episode",
@@ -201,7 +201,7 @@ class EnvConfig(Settings):
     resample_groups: int = setting(1, "How many ranges of rows resample in turn", 1)
     report_interval: int | None = setting(
         None,
-        "Steps between early reports of the episodes that have ended",
+        "Ticks between early reports of the episodes that have ended",
         1,
         10**9,
         unset="once in an episode's length, when all have ended",
@@ -210,7 +210,8 @@ class EnvConfig(Settings):
     random_init_steps: int = setting(
         0, "The most frames by which a draw delays that start at random", 0, 10**6
     )
-    dt: float = setting(0.1, "The length of a step, in seconds", 0.001, 1.0)
+    dt: float = setting(0.1, "The length of a tick, in seconds", 0.001, 1.0)
+    action_repeat: int = setting(1, "Ticks for which a step holds its action", 1, 100)
 
     dynamics_model: Literal["classic", "jerk"] = setting("classic", "What an action controls")
     action_type: Literal["discrete", "continuous"] = setting("discrete", "The kind of action")
@@ -290,16 +291,16 @@ class EnvConfig(Settings):
 
     reward_goal: float = _weight(1.0, "for a goal")
     reward_progress: float = _weight(0.0, "per metre gained towards the goal, or along the route")
-    reward_vehicle_collision: float = _weight(-0.5, "per step in contact with an object")
-    reward_offroad_collision: float = _weight(-0.5, "per step off the road")
+    reward_vehicle_collision: float = _weight(-0.5, "per tick in contact with an object")
+    reward_offroad_collision: float = _weight(-0.5, "per tick off the road")
     reward_red_light: float = _weight(0.0, "for running a red light")
     reward_stop_sign: float = _weight(0.0, "for running a stop sign")
     reward_lane_alignment: float = _weight(0.0, "per metre driven in the lane's direction")
-    reward_lane_center: float = _weight(0.0, "per step and metre off the lane's centre")
-    reward_speed_limit: float = _weight(0.0, "per step and m/s over the limit")
-    reward_reversing: float = _weight(0.0, "per step of moving backwards")
-    reward_comfort: float = _weight(0.0, "per step and comfort limit exceeded")
-    reward_wrong_way: float = _weight(0.0, "per step of driving against the lane")
+    reward_lane_center: float = _weight(0.0, "per tick and metre off the lane's centre")
+    reward_speed_limit: float = _weight(0.0, "per tick and m/s over the limit")
+    reward_reversing: float = _weight(0.0, "per tick of moving backwards")
+    reward_comfort: float = _weight(0.0, "per tick and comfort limit exceeded")
+    reward_wrong_way: float = _weight(0.0, "per tick of driving against the lane")
     conditioning: dict[str, tuple[float, float]] = setting(
         {},
         "Reward weights and vehicle limits to draw for each episode, as `[low, high]`",
@@ -327,6 +328,12 @@ class EnvConfig(Settings):
                     f"{small} ({getattr(self, small)}) must not exceed "
                     f"{large} ({getattr(self, large)})"
                 )
+        if 0 < (self.resample_frequency or 0) < self.resample_groups * self.action_repeat:
+            raise ConfigError(
+                f"resample_frequency ({self.resample_frequency}) must leave a step for each of the "
+                f"resample_groups ({self.resample_groups}): raise it, or lower action_repeat "
+                f"({self.action_repeat})"
+            )
         if self.task == "route" and self.goal_behavior != "remove":
             raise ConfigError(
                 f"goal_behavior {self.goal_behavior!r} cannot act, as the route task has no goals: "
@@ -340,6 +347,14 @@ class EnvConfig(Settings):
     @property
     def checked_scene_weights(self) -> SceneWeights:
         return _scene_weights("scene_weights", self.scene_weights)
+
+    @property
+    def step_seconds(self) -> float:
+        return self.dt * self.action_repeat
+
+    def steps_for(self, ticks: int) -> int:
+        """How many steps it takes to play so many ticks."""
+        return -(-ticks // self.action_repeat)
 
     @property
     def fewest_drivers(self) -> int:

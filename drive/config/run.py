@@ -111,7 +111,9 @@ class TrainConfig(Settings):
     anchor: str = setting("replay", "The policy to stay close to", convert=_teacher)
     anchor_weight: float = setting(0.0, "Weight of the divergence from the anchor", 0.0, 1e6)
 
-    action_repeat: int = setting(1, "Steps for which training holds each action", 1, 100)
+    action_repeat: int = setting(
+        1, "The least `action_repeat` of the envs that training plays", 1, 100
+    )
     horizon: int = setting(32, "Actions that each row takes between two updates", 1, 4096)
     minibatch_size: int = setting(2048, "Samples per gradient step, per rank", 1)
     update_epochs: int = setting(1, "Passes over each batch", 1, 1000)
@@ -122,7 +124,7 @@ class TrainConfig(Settings):
     learning_rate: float = setting(0.005, "The learning rate at the start", 0.0, 10.0)
     anneal_lr: bool = setting(True, "Lower the learning rate linearly to 0 over the budget")
     weight_decay: float = setting(0.0, "Decoupled weight decay on the hidden layers", 0.0, 10.0)
-    gamma: float = setting(0.995, "Discount per step", 0.0, 1.0)
+    gamma: float = setting(0.995, "Discount per tick", 0.0, 1.0)
     gae_lambda: float = setting(0.9, "Decay of the advantage estimate, per action", 0.0, 1.0)
     clip_coef: float = setting(0.2, "PPO's clipping range", 0.0, 10.0)
     vf_coef: float = setting(2.0, "Weight of the value loss", 0.0, 1e6)
@@ -159,7 +161,8 @@ class RunConfig:
     def resolve(cls, *layers: Mapping[str, Mapping[str, Any]]) -> Self:
         """Later layers win.
 
-        One that gives steps or minutes replaces both, and resample_episodes replaces a frequency.
+        One that gives steps or minutes replaces both, resample_episodes replaces a frequency, and
+        the env's action_repeat replaces that of training.
         """
         tables: Tables = {name: {} for name in GROUPS}
         for layer in layers:
@@ -167,9 +170,11 @@ class RunConfig:
                 tables["train"] |= dict.fromkeys(BUDGET)
             if "resample_episodes" in layer.get("env", {}):
                 tables["env"]["resample_frequency"] = None
+            if "action_repeat" in layer.get("env", {}):
+                tables["train"].pop("action_repeat", None)
             for name, table in tables.items():
                 table |= layer.get(name, {})
-            _fit_groups(tables["env"], layer.get("env", {}))
+            _fit_groups(tables, layer.get("env", {}))
         env = EnvConfig.from_mapping(tables["env"])
         policy = PolicyConfig.from_mapping(tables["policy"])
         train = TrainConfig.from_mapping(tables["train"])
@@ -178,15 +183,26 @@ class RunConfig:
         if train.steps is None and train.minutes is None:
             raise ConfigError("say how long to train, with --steps or --minutes")
         env = env.replace(keep_final_observations=True)  # to bootstrap at time limits
-        return cls(env, VecConfig.from_mapping(tables["vec"]), policy, train)
+        config = cls(env, VecConfig.from_mapping(tables["vec"]), policy, train)
+        config.played_env()  # raises if the resamples leave no room for so long a step
+        return config
+
+    def played_env(self) -> EnvConfig:
+        """That of the envs which training plays. Validation follows `env` itself."""
+        return self.env.replace(action_repeat=max(self.env.action_repeat, self.train.action_repeat))
 
     def tables(self) -> Tables:
         return {name: getattr(self, name).to_dict() for name in GROUPS}
 
 
-def _fit_groups(env: dict[str, Any], given: Mapping[str, Any]) -> None:
+def _fit_groups(tables: Tables, given: Mapping[str, Any]) -> None:
     """Lower a preset's `resample_groups` to fit rows or a frequency that are given on top of it."""
+    env = tables["env"]
     if "resample_groups" not in given and type(env.get("resample_groups")) is int:
-        limits = (given.get(key) for key in ("num_agents", "resample_frequency"))
+        steps = given.get("resample_frequency")
+        repeats = [table.get("action_repeat", 1) for table in (env, tables["train"])]
+        if all(type(each) is int and each > 0 for each in (steps, *repeats)):
+            steps //= max(repeats)
+        limits = given.get("num_agents"), steps
         fitting = [limit for limit in limits if type(limit) is int and limit > 0]
         env["resample_groups"] = min([env["resample_groups"], *fitting])

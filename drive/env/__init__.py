@@ -117,7 +117,7 @@ class Drive(EnvBase):
         return self.observations, []
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Flags, Flags, Infos]:
-        """Move every world on by `dt`, with an action for each row.
+        """Move every world on by `action_repeat` ticks of `dt`, with an action for each row.
 
         Returns observations, rewards, terminals, truncations, and a list with at most one dict of
         means over the episodes that are reported now. Worlds restart by themselves, and `masks`
@@ -248,8 +248,13 @@ class Drive(EnvBase):
 
     @property
     def tick(self) -> int:
-        """Steps since the last resample, the stagger included."""
+        """Ticks since the last resample, the stagger included."""
         return self._open().core.tick
+
+    @property
+    def driven_ticks(self) -> int:
+        """Ticks that agents have driven since this env was made, summed over its rows."""
+        return self._open().core.driven_ticks
 
     @property
     def resample_count(self) -> int:
@@ -264,7 +269,7 @@ class Drive(EnvBase):
 
     @property
     def episode_lengths(self) -> list[int]:
-        """The time limit of each world, in steps. `episode_length` reads as the longest of all."""
+        """The time limit of each world, in ticks. `episode_length` reads as the longest of all."""
         return self._open().core.world_times()[0]
 
     @property

@@ -110,12 +110,16 @@ class Engine:
     def step(
         self, actions: NDArray[Any], kinds: NDArray[np.void] | None = None
     ) -> list[dict[str, float]]:
-        tick, frequency = self.core.tick + 1, self.timing.resample_frequency
-        group = self._due.get(tick)
+        before, frequency = self.core.tick, self.timing.resample_frequency
+        tick = before + self.config.action_repeat
+        group = None
+        for passed in range(before + 1, tick + 1):  # The settings let one group fall due at most.
+            group = self._due.get(passed, group)
         if group is None:
             if frequency and self.pool.opens_on_demand:
                 period = -(-frequency // len(self._sizes))
-                self.sampler.open_ahead(self._sizes[-1], max(-tick % period - 1, 1))
+                steps_left = self.config.steps_for(-tick % period)
+                self.sampler.open_ahead(self._sizes[-1], max(steps_left - 1, 1))
             infos = self.core.step(actions, tick, -1, (), kinds)
         else:
             [worlds], draws = self.sampler.plan([self._sizes[group]])
@@ -123,8 +127,8 @@ class Engine:
             self.sampler.commit(draws)
             self.groups[group] = worlds
             self._release_opponents()
-            if tick == frequency:
-                self.core.tick = 0
+            if tick >= frequency:
+                self.core.tick -= frequency
                 self.resample_count += 1
         return infos
 
@@ -171,6 +175,7 @@ class Engine:
         if any(getattr(config, name) != getattr(self.config, name) for name in RELEASED_DEFAULTS):
             pool = self.pool.with_town_version(config.town_version)
             engine = Engine(config, pool, self._buffers, 0, 0)
+            engine.core.driven_ticks = self.core.driven_ticks
         engine._load(stored, config, opponents)
         return engine
 

@@ -7,12 +7,12 @@ from drive.config.env import EnvConfig
 from drive.env.pool import Pool
 from drive.errors import ConfigError
 
-_MOST_STEPS = 10**9
+_MOST_TICKS = 10**9
 
 
 class Timing(NamedTuple):
-    episode_length: int  # steps of the longest episode
-    resample_frequency: int  # steps between draws, or 0 to keep the first
+    episode_length: int  # ticks of the longest episode
+    resample_frequency: int  # ticks between draws, or 0 to keep the first
 
     def check_reports(self) -> None:
         """For the commands that report statistics."""
@@ -28,6 +28,7 @@ def timing_of(config: EnvConfig, pool: Pool) -> Timing:
     longest = config.episode_length or max(map(Rules(config).episode_length, pool.log_frames))
     frequency = config.resample_frequency
     if frequency is None:
-        frequency = min(config.resample_episodes * longest, _MOST_STEPS)
-        frequency = max(frequency, config.resample_groups)  # Each group needs a step of its own.
+        steps = config.resample_episodes * config.steps_for(longest)
+        steps = max(steps, config.resample_groups)  # Each group needs a step of its own.
+        frequency = min(steps * config.action_repeat, _MOST_TICKS)
     return Timing(longest, frequency)

@@ -55,7 +55,7 @@ class MotionMeter:
     """Watches a run from its start, for as long as the logs last."""
 
     def __init__(self, run: Run, tracks: Tracks) -> None:
-        self._run, self._tracks, self._dt = run, tracks, run.env.dt
+        self._run, self._tracks, self._dt = run, tracks, run.env._config.step_seconds
         world = run.env._open().groups[0][0]
         self._start = Rules(run.env._config).start_frame(world.map, world.seed)
         drivers = run.env.agent_state()["id"][: run.drivers]
@@ -63,7 +63,7 @@ class MotionMeter:
         self._drivers = drivers[np.isin(drivers, logged)]
         self.watched = self._drivers[np.isin(self._drivers, drivers[run.scored[: run.drivers]])]
         logged_steps = int((tracks.steps - 1 - self._start + _SAME_FRAME) * LOG_DT / self._dt) + 1
-        self._steps = min(logged_steps, run.env.episode_lengths[0])
+        self._steps = min(logged_steps, run.env._config.steps_for(*run.env.episode_lengths))
         self._driven, self._driving = _Histograms(self.watched, self._dt), self.watched
         self._displacement: dict[int, float] = {}
         self._look()

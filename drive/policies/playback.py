@@ -115,9 +115,8 @@ class Player:
 
     def time_limit(self, scene: str) -> int:
         """The most steps that a run of the scene can take."""
-        return Rules(self.config).episode_length(
-            self.pool.scene(self.pool.index(scene)).tracks.steps
-        )
+        frames = self.pool.scene(self.pool.index(scene)).tracks.steps
+        return self.config.steps_for(Rules(self.config).episode_length(frames))
 
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""

@@ -47,7 +47,7 @@ class Run:
         self.scored: Flags = controllers[0].lens.rows
         self.episodes: list[Table] = []
         self._finished = np.zeros(drivers, bool)
-        [self._steps_left] = env.episode_lengths
+        self._steps_left = env._config.steps_for(*env.episode_lengths)
         # What ends a row's part in the run. After any other end it starts a new life.
         self._final = [
             key

@@ -41,17 +41,16 @@ def roll_out(
         settings = settings_with(policy, settings) | {"report_interval": None}
         env = stack.enter_context(Drive(seed=seed, **settings))
         Timing(env.episode_length, env.resample_frequency).check_reports()
-        steps = steps or DEFAULT_EPISODES * int(env.episode_length)
+        steps = steps or DEFAULT_EPISODES * env._config.steps_for(env.episode_length)
         env.reset()
         act = policy.start(EnvView(Lens(env, {}), policy.name), seed)
         saver = None if out is None else stack.enter_context(_saving(env, steps, out))
         progress = stack.enter_context(Progress("rollout", steps, "steps"))
         episodes = EpisodeMeans()
         digest = zlib.crc32(env.observations.data)
-        agent_steps, seconds = 0, 0.0
+        seconds = 0.0
         for _ in range(steps):
             actions = act()
-            agent_steps += int(env.masks.sum())
             if saver:
                 saver.before_step(actions)
             started = time.perf_counter()
@@ -66,8 +65,8 @@ def roll_out(
         result = episodes.report() | {
             "policy": policy.name,
             "steps": steps,
-            "agent_steps": agent_steps,
-            "agent_steps_per_second": round(agent_steps / seconds),
+            "agent_steps": env.driven_ticks,
+            "agent_steps_per_second": round(env.driven_ticks / seconds),
             "resample_count": env.resample_count,
             "skipped_scenes": len(env.skipped_scenes),
             "digest": f"{digest:08x}",

@@ -46,6 +46,7 @@ class Teacher:
         # It sees and acts in its own way, but has the learner's car.
         own = set(VIEW_SETTINGS) - {"dynamics_model", "conditioning"}
         settings = config.to_dict() | {"keep_final_observations": False, "num_threads": 1}
+        settings["action_repeat"] = 1  # The built-in drivers choose for one tick.
         settings |= {key: value for key, value in policy.env_settings.items() if key in own}
         settings |= _FOLLOWING_LOGS if self._follows_logs else {}
         self._player = Player(policy, seed, settings, pool, track_lanes=config.observe_lanes)

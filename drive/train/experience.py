@@ -41,9 +41,6 @@ def _allocate(vec: Any, steps: int, device: torch.device) -> tuple[Tensor, Tenso
 class Experience:
     """`horizon + 1` steps of every row. The last one supplies values, and begins the next batch.
 
-    A step here is one action, which is held for `action_repeat` steps of the env. A row whose
-    episode begins in between coasts until the next one.
-
     `rewards`, `ended`, `values` and `samples` are [row, step] tables, in which a reward and an end
     stand with the observation that they came with. Only unmasked steps reach the network and
     are stored: `samples` is their index in `observations`, `actions` and `logprobs`, or -1.
@@ -53,14 +50,10 @@ class Experience:
         self, config: RunConfig, vec: Any, network: Network, generator: torch.Generator
     ) -> None:
         self._vec, self._network, self._generator = vec, network, generator
-        self._horizon, self._repeat = config.train.horizon, config.train.action_repeat
-        self.gamma = config.train.gamma**self._repeat
+        self._horizon = config.train.horizon
+        self.gamma = config.train.gamma ** config.played_env().action_repeat
         discrete = config.env.action_type == "discrete"
         self._idle = idle_action(config.env) if discrete else 0
-        self._held = np.zeros(
-            (vec.num_agents, *vec.single_action_space.shape), np.int32 if discrete else np.float32
-        )
-        self._acting = np.zeros(vec.num_agents, bool)  # rows still in the episode of that action
         self._mirror = Mirror(config.env) if config.train.mirror else None
         time = observation_layout(config.env).get("time")
         self._time_left = time.slice.start if time else None  # its column
@@ -70,7 +63,8 @@ class Experience:
         self.rewards, self.ended, self.values = np.zeros((3, *shape), np.float32)
         self.samples = np.full(shape, -1)
         self.count = 0  # of the samples before the last step
-        self.agent_steps = 0  # for which those samples' actions were held
+        self.agent_steps = 0  # the ticks that agents drove while the batch was played
+        self._driven_ticks = 0
         self._stored = 0
         self._started = False
         self._memory = network.blank_memory(vec.num_agents)
@@ -83,15 +77,15 @@ class Experience:
         infos = []
         if self._started:
             self._carry_over()
-        self.rewards[:] = self.ended[:] = self.agent_steps = 0
+        self.rewards[:] = self.ended[:] = 0
         batches = self._vec.num_agents // self._vec.agents_per_batch
         for step in range(self._started, self._horizon + 1):
             self.count = self._stored
-            for _ in range(batches * (self._repeat - 1) if step else 0):
-                infos += self._hold(step)
             for _ in range(batches):
                 infos += self._play(step)
         self._started = True
+        driven = sum(self._vec.get_env_attr("driven_ticks"))
+        self.agent_steps, self._driven_ticks = driven - self._driven_ticks, driven
         return infos
 
     def seen_at(self, samples: Tensor) -> Tensor:
@@ -118,16 +112,13 @@ class Experience:
         self.first_memory.copy_(self._last_memory)
 
     def _receive(self, step: int) -> tuple[slice, NDArray[np.float32], NDArray[np.bool_], Infos]:
-        """Book what the held actions led to. Gives the rows, observations, masks and infos."""
+        """Book what the last actions led to. Gives the rows, observations, masks and infos."""
         observations, rewards, terminals, truncations, infos, ids, masks = self._vec.recv()
         rows = slice(int(ids[0]), int(ids[-1]) + 1)
-        acting, ended = self._acting[rows], terminals | truncations
-        self.agent_steps += int(np.count_nonzero(acting))
-        self.rewards[rows, step] += rewards * acting
-        self.ended[rows, step][ended] = 1
+        self.rewards[rows, step], self.ended[rows, step] = rewards, terminals | truncations
 
         # A cut that the agent cannot see coming is no end: it is owed the value of where it stood.
-        cut = np.flatnonzero(truncations & acting)
+        cut = np.flatnonzero(truncations)
         if self._time_left is not None:
             cut = cut[self._vec.final_observations[cut, self._time_left] > 0]
         if len(cut):
@@ -135,19 +126,11 @@ class Experience:
             hidden, _ = self._network.remember(final, self._memory[rows][cut])
             owed = self._network.decide(hidden)[1].cpu().numpy()
             self.rewards[rows, step][cut] += self.gamma * owed
-        acting[ended] = False
-        self._held[rows][ended] = self._idle
         return rows, observations, masks, infos
-
-    def _hold(self, step: int) -> Infos:
-        rows, _, _, infos = self._receive(step)
-        self._vec.send(self._held[rows])
-        return infos
 
     def _play(self, step: int) -> Infos:
         rows, observations, masks, infos = self._receive(step)
         memory, ended = self._memory[rows], self.ended[rows, step]
-        self._acting[rows] = masks
         live = np.flatnonzero(masks)
         self.values[rows, step], self.samples[rows, step] = 0, -1
         if self._network.memory_size:
@@ -187,8 +170,9 @@ class Experience:
         if self._mirror:
             half = self._first_mirrored(live)
             chosen[half:] = self._mirror.actions(chosen[half:])
-        self._held[rows][live] = chosen if chosen.ndim == 1 else chosen.clip(-1, 1)
-        self._vec.send(self._held[rows])
+        actions = np.full((rows.stop - rows.start, *chosen.shape[1:]), self._idle, chosen.dtype)
+        actions[live] = chosen if chosen.ndim == 1 else chosen.clip(-1, 1)
+        self._vec.send(actions)
 
     def replay(self, rows: Rows) -> tuple[Tensor, Tensor]:
         """The samples of these rows, and the head's input for each with today's weights."""

@@ -72,7 +72,7 @@ class Trainer:
         self._random = np.random.default_rng(self._seed_for(BATCHES, ranks.rank))
         generator = torch.Generator(ranks.device).manual_seed(self._seed_for(ACTIONS, ranks.rank))
         seed = self._seed_for(SCENES) if position.updates else config.train.seed
-        settings = config.vec.to_dict() | config.env.to_dict()
+        settings = config.vec.to_dict() | config.played_env().to_dict()
         settings["env_class"] = plan.env_class or config.vec.env_class or Drive
         self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:

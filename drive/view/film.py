@@ -41,7 +41,7 @@ def write_film(
     kind, size, every = options.kind_of(path), options.pixels, options.every or 1
     steps = [first] if kind == ".png" else _steps(recording, first, every)
     views = cameras(recording, size, follow, options.center, options.span)
-    seconds = recording.config.dt * every / (options.speed or 1)
+    seconds = recording.config.step_seconds * every / (options.speed or 1)
     with atomic_write(path) as file, Progress("draw", len(steps), "frames") as progress:
         _WRITERS[kind](file, pictures(recording, views, steps, size, follow, progress), seconds)
 

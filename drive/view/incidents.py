@@ -107,7 +107,7 @@ class IncidentLog:
         halos = [""] * len(index_of)
         for id, incidents in self._in_episode.items():
             for incident in reversed(incidents):
-                if (frame - incident.frame) * self._config.dt > _HALO_SECONDS:
+                if (frame - incident.frame) * self._config.step_seconds > _HALO_SECONDS:
                     break
                 if incident.kind not in CRASHES:
                     halos[index_of[id]] = halos[index_of[id]] or incident.kind
@@ -133,7 +133,8 @@ class IncidentLog:
 
     def _shortfall(self, frame: int, objects: Table, index: int) -> str:
         left = math.hypot(*(objects[f"goal_{axis}"][index] - objects[axis][index] for axis in "xy"))
-        lacking = "time" if frame == self._config.episode_length else "road"
+        last = self._config.steps_for(self._config.episode_length or 0)
+        lacking = "time" if frame == last else "road"
         return f"ran out of {lacking} {left:.{int(left < 10)}f} m from its goal"
 
 

@@ -22,7 +22,7 @@ class ObservationLog:
     """A sample per row of `lens` and frame; in a long run, only of every `stride`-th frame."""
 
     def __init__(self, lens: Lens, drivers: int) -> None:
-        samples = int(lens.rows[:drivers].sum()) * lens.env.episode_lengths[0]
+        samples = int(lens.rows[:drivers].sum()) * lens.config.steps_for(*lens.env.episode_lengths)
         self.stride: int = max(1, -(-samples // _MOST_SAMPLES[lens.config.observation]))
         self._layout = lens.layout
         self._parts: dict[str, list[NDArray[Any]]] = {}

@@ -94,7 +94,7 @@ def _run(
         "episodes": totals["n"],
         "rates": {key: totals[key] / totals["n"] for key in _RATES},
         "frames": len(frames),
-        "dt": recording.config.dt,
+        "dt": recording.config.step_seconds,
         "objects": _objects(frames, scenery, origin),
         "endings": [ending._asdict() for ending in recording.endings],
         "incidents": [
@@ -219,7 +219,7 @@ def _logs(recording: Recording, origin: NDArray[Any]) -> dict[str, Any] | None:
         "id": ids,
         "steps": tracks.steps,
         "start": None if config.random_init_steps else config.init_steps,
-        "stepsPerFrame": config.dt / LOG_DT,
+        "stepsPerFrame": config.step_seconds / LOG_DT,
         "valid": _packed(valid),
         "x": _packed(_held(tracks.x[ids], valid) - origin[0], _CENTIMETRE),
         "y": _packed(_held(tracks.y[ids], valid) - origin[1], _CENTIMETRE),

@@ -29,6 +29,7 @@ CHANGES = {
     "stagger": (False, {}),
     "resample_groups": (2, {}),
     "report_interval": (1, {"offroad_behavior": "remove", "stagger": False}),
+    "action_repeat": (2, {}),
     "init_steps": (1, LOGGED),
     "random_init_steps": (5, LOGGED),
     "dt": (0.4, {}),

@@ -18,6 +18,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .longest_episode = variant == 2   ? 130
                            : variant == 6 ? 91
                                           : 70,
+        .action_repeat = variant % 4 == 3 ? 3 : 1,
         .resample_frequency = 120,
         .resample_groups = GROUPS,
         .report_interval = variant % 2 ? 10 : 0,
@@ -219,8 +220,9 @@ void run_step(Run *run) {
     DriveActions actions = {discrete, continuous, NULL};
     choose_actions(run, actions);
 
-    int64_t tick = run->tick + 1, period = run->config.resample_frequency / GROUPS;
-    int resampled = tick % period ? -1 : (int)(tick / period) - 1;
+    int64_t tick = run->tick + run->config.action_repeat,
+            period = run->config.resample_frequency / GROUPS;
+    int resampled = tick % period >= run->config.action_repeat ? -1 : (int)(tick / period) - 1;
     if (resampled >= 0) {
         draw_worlds(run, resampled);
     }

@@ -5,6 +5,8 @@ import pytest
 
 from drive import Drive
 from drive.config.env import EnvConfig
+from drive.config.run import RunConfig
+from drive.config.toml import default_preset
 from drive.policies.mirror import Mirror
 from drive.puffer import import_pufferlib
 from drive.train.advantage import estimate_advantages
@@ -70,8 +72,8 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     np.testing.assert_allclose(trainer.advantages()[0], np.concatenate(expected), atol=1e-3)
 
     trainer.learn()
-    assert trainer.steps == seen["masks"][:40].sum()
-    stored = trainer.experience.observations[: trainer.steps].numpy()
+    assert trainer.steps == seen["masks"][1:].sum()
+    stored = trainer.experience.observations[: trainer.experience.count].numpy()
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
 
 
@@ -90,35 +92,36 @@ def test_advantages_equal_those_of_pufferlibs_kernel(pufferlib, torch, shape):
 
 
 @pytest.mark.parametrize("batch_size", [1, 2])
-def test_a_held_action_is_credited_with_its_own_episodes_rewards(make_trainer, torch, batch_size):
+def test_a_held_action_is_discounted_and_counted_by_its_ticks(make_trainer, torch, batch_size):
     env = EASY | {"episode_length": 13, "reward_progress": 1.0}
     settings = {"gamma": 0.9, "horizon": 20, "action_repeat": 3}
     trainer = make_trainer(env=env, vec={"batch_size": batch_size}, train=settings)
     torch.nn.init.zeros_(trainer.policy.head.weight)
     torch.nn.init.constant_(trainer.policy.head.bias, 5)  # the value of any state
-    steps, sent, send = record(trainer), [], trainer.vec.send
-    trainer.vec.send = lambda actions: (sent.append(actions.copy()), send(actions))
+    steps = record(trainer)
     trainer.collect()
+    assert trainer.vec.get_env_attr("action_repeat") == [3, 3]
     seen = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
-    seen = {name: array.reshape(61, 32, *array.shape[2:]) for name, array in seen.items()}
-    sent = np.stack(sent).reshape(61, 32)
-
-    expected, driven = np.zeros((32, 21)), 0
-    for decision, row in np.argwhere(seen["masks"][:60:3]):
-        first = 3 * decision
-        for step in range(first + 1, first + 4):
-            assert sent[step - 1, row] == sent[first, row]
-            driven += 1
-            cut = seen["truncations"][step, row]
-            expected[row, decision + 1] += seen["rewards"][step, row] + 0.9**3 * 5 * cut
-            if cut or seen["terminals"][step, row]:
-                assert trainer.experience.ended[row, decision + 1]
-                assert step % 3 == 0 or sent[step, row] == 45  # its next episode begins coasting
-                break
-    assert seen["terminals"][1::3].any() and seen["truncations"][1::3].any()
-    np.testing.assert_allclose(trainer.experience.rewards, expected, atol=1e-4)
+    rewards, cut = (seen[name].reshape(21, 32).T for name in ("rewards", "truncations"))
+    assert cut.any()
+    np.testing.assert_allclose(trainer.experience.rewards, rewards + 0.9**3 * 5 * cut, atol=1e-4)
     trainer.learn()
-    assert trainer.steps == driven
+    assert 2 * seen["masks"].sum() < trainer.steps < 3 * seen["masks"].sum()
+
+
+@pytest.mark.parametrize(
+    ("layers", "played", "validated"),
+    [
+        ([], 2, 1),
+        ([{"train": {"action_repeat": 3}}], 3, 1),
+        ([{"env": {"action_repeat": 1}}], 1, 1),
+        ([{"env": {"action_repeat": 4}}], 4, 4),
+        ([{"env": {"action_repeat": 2}}, {"train": {"action_repeat": 4}}], 4, 2),
+    ],
+)
+def test_the_envs_repeat_replaces_that_of_training(layers, played, validated):
+    config = RunConfig.resolve(default_preset(), *layers)
+    assert (config.played_env().action_repeat, config.env.action_repeat) == (played, validated)
 
 
 def test_a_time_limit_that_is_observed_is_an_end_but_a_resample_is_not(make_trainer, torch):

@@ -5,7 +5,7 @@
 #define STEP_JERK_LIMIT 5.0f
 #define STEPS_IN_FLOATS 1024
 
-// An agent's reward so far in this step. Terms that are not paid stay 0.
+// An agent's reward so far in this tick. `terms` sums over the ticks of the step.
 typedef struct RewardSum {
     const float *weights;
     float *terms, *stats;
@@ -20,14 +20,14 @@ INLINE DriveStat return_of(DriveParameter term) {
 }
 
 INLINE void pay(RewardSum *sum, DriveParameter term, float measure) {
-    float amount = measure * sum->weights[term] + 0.0f; // an idle penalty is 0, not -0
-    sum->terms[term] = amount;
+    float amount = measure * sum->weights[term];
+    sum->terms[term] += amount;
     sum->stats[return_of(term)] += amount;
     sum->reward += amount;
 }
 
 // Returns whether one of the events is a goal.
-RARE bool account_for_events(RewardSum *sum, const Events *events) {
+RARE bool account_for_events(RewardSum *sum, const Findings *events) {
     // Until the episode ends, a statistic that is a share of episodes holds a count.
     static const DriveStat counted_in[DRIVE_EVENT_KIND_COUNT] = {
         [DRIVE_EVENT_GOAL] = DRIVE_STAT_GOALS,
@@ -152,7 +152,7 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
         }
         sum.weights = own_weights;
     }
-    bool reached_goal = has_events && account_for_events(&sum, &context->rows[row].events);
+    bool reached_goal = has_events && account_for_events(&sum, &context->scratch.findings);
     pay(&sum, DRIVE_TERM_PROGRESS,
         context->trips ? mark_step(context, world, slot, travel) : approach_goal(agent));
     pay_for_states(&sum, agent);
@@ -163,7 +163,7 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
         Vec before = context->scratch.earlier_accelerations[slot];
         pay(&sum, DRIVE_TERM_COMFORT, limits_exceeded(agent, before, (float)context->config->dt));
     }
-    context->buffers.rewards[row] = sum.reward;
+    context->buffers.rewards[row] += sum.reward;
 
     prefetch_observations(context);
     episode->stats[DRIVE_STAT_RETURN] += sum.reward;

@@ -1,7 +1,8 @@
 // How an agent's episode begins and ends, and how a world's run does.
 
-static void admit_waiting(Context *context, World *world) {
-    for (int slot = 0; slot < world->actor_count; slot++) {
+// Lets in those from slot `first` on who find room.
+static void admit_waiting(Context *context, World *world, int first) {
+    for (int slot = first; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
         if (actor->status != ACTOR_WAITING || !try_spawn(context, world, slot) || !has_row(actor)) {
             continue;
@@ -26,7 +27,7 @@ static void start_world(Context *context, World *world) {
         world->actors[slot].status = ACTOR_WAITING;
     }
     gather_crowd(context, world);
-    admit_waiting(context, world);
+    admit_waiting(context, world, 0);
     observe_world(context, world);
 }
 
@@ -80,9 +81,15 @@ INLINE ActorStatus status_after(Context *context, World *world, Actor *agent, bo
     }
 }
 
-// Keeps the frame that the judge saw, before anyone leaves it.
-static void keep_final_frame(World *world) {
-    memcpy(world->final.actors, world->actors, (size_t)world->actor_count * sizeof(Actor));
+// Keeps the frame that the judge saw, before anyone leaves it. An agent whose episode ended in an
+// earlier tick of this step stays in it as it was then.
+static void keep_final_frame(const Context *context, World *world) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        if (!world->has_final || slot >= world->rows ||
+            !context->rows[world->first_row + slot].just_ended) {
+            world->final.actors[slot] = world->actors[slot];
+        }
+    }
     world->final.clock = world->state.clock;
     world->final.light_offset = world->state.light_offset;
     world->has_final = true;
@@ -92,7 +99,7 @@ static void keep_final_frame(World *world) {
 // that both sides of a crash have seen it.
 static void end_episodes(Context *context, World *world, int count) {
     const Ending *endings = context->scratch.endings;
-    keep_final_frame(world);
+    keep_final_frame(context, world);
     for (const Ending *ending = endings; ending < endings + count; ending++) {
         if (ending->status == ACTOR_WAITING && context->config->goal_behavior == DRIVE_NEW_GOAL) {
             truncate_episode(context, world, ending->slot); // The map has run out of lanes.
@@ -121,7 +128,7 @@ INLINE bool run_goes_on(const World *world) {
 // Cuts short the episodes that are still going on.
 static void end_run(Context *context, World *world) {
     if (!world->has_final) {
-        keep_final_frame(world);
+        keep_final_frame(context, world);
     }
     for (int slot = 0; slot < world->rows; slot++) {
         if (world->actors[slot].status == ACTOR_DRIVING) {

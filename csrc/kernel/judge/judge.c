@@ -6,7 +6,13 @@
 
 static void emit(Context *context, World *world, const Actor *agent, DriveEventKind kind, Vec at,
                  int other, bool at_fault) {
+    Findings *findings = &context->scratch.findings;
+    findings->kinds[findings->count] = (uint8_t)kind;
+    findings->at_fault[findings->count++] = at_fault;
     Events *events = &context->rows[agent->row].events;
+    if (events->count == MOST_EVENTS) {
+        return;
+    }
     int index = events->count++;
     events->world = world->index;
     events->scene = world->scene;
@@ -17,7 +23,6 @@ static void emit(Context *context, World *world, const Actor *agent, DriveEventK
     events->places[index][0] = world->map->header.origin[0] + at.x;
     events->places[index][1] = world->map->header.origin[1] + at.y;
     world->rows_marked = true;
-    context->scratch.event_count++;
 }
 
 // For what an agent does alone, and is to blame for.
@@ -70,7 +75,7 @@ INLINE bool passed_goal(const Actor *actor, float radius) {
 INLINE bool judge_agent(Context *context, World *world, int slot, float travel) {
     Actor *agent = &world->actors[slot];
     Episode *episode = episode_of(context, agent);
-    context->scratch.event_count = 0;
+    context->scratch.findings.count = 0;
 
     Touched touched = find_touched(context, world, slot, agent->previous, agent->type,
                                    agent->height, &agent->conduct);
@@ -103,5 +108,5 @@ INLINE bool judge_agent(Context *context, World *world, int slot, float travel) 
         emit(context, world, agent, DRIVE_EVENT_GOAL, agent->body.pose.at, -1, false);
     }
     note_ride(&episode->ride, agent, context->config->dt);
-    return context->scratch.event_count;
+    return context->scratch.findings.count;
 }

@@ -31,6 +31,7 @@ RULES = {
     "traffic": "replay",
     "episode_length": FUTURE + 1,
     "dt": LOG_DT,
+    "action_repeat": 1,
     "init_steps": 0,
     "random_init_steps": 0,
     "random_spawn": 0.0,
