@@ -628,8 +628,9 @@ void drive_sim_agents(DriveSim *sim, void *const *columns);
 // Each row's world, and the scene and the [DRIVE_STAT_COUNT] figures of its last ended episode.
 void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats);
 
-// For each world, the ticks that an episode lasts, and the frame of the log that it starts from.
-void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames);
+// For each world: the ticks that an episode lasts, the frame of the log that it starts from, and
+// the ticks that it has made since.
+void drive_sim_world_times(const DriveSim *sim, int32_t (*times)[3]);
 
 // ---- Snapshots
 

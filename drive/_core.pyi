@@ -12,6 +12,7 @@ DYNAMICS_MODELS: Mapping[str, int]
 ACTION_KIND: np.dtype[np.void]
 STATS_BY_TASK: Mapping[str, tuple[str, ...]]
 FEWEST_TRACKED: int
+PLAN_POSES: int  # those of a plan that are shown and saved
 STATS: tuple[str, ...]  # the info keys
 RAY_ANGLES: tuple[float, ...]  # radians, counter-clockwise from straight ahead, ascending
 MIRRORED_RAYS: tuple[int, ...]  # for each ray, the one that takes its place in a mirrored world
@@ -102,7 +103,7 @@ class Simulation:
     def controls(self, final: bool = False) -> dict[str, NDArray[Any]]: ...
     def agents(self) -> dict[str, NDArray[Any]]: ...
     def episodes(self) -> dict[str, NDArray[Any]]: ...
-    def world_times(self) -> tuple[list[int], list[int]]: ...  # lengths, and start frames
+    def world_times(self) -> list[list[int]]: ...  # lengths, start frames and ticks made
     def actor_counts(self) -> list[int]: ...
     def save(self) -> dict[str, bytes]: ...
     def load(

@@ -25,6 +25,7 @@ STATS_BY_TASK = {name: stats_of(task) for name, task in _TASKS.items()}
 STATS = STATS_BY_TASK["goal"]  # Every task has these.
 _ALL_STATS = STATS_BY_TASK["route"]
 FEWEST_TRACKED = DRIVE_FEWEST_TRACKED
+PLAN_POSES = DRIVE_PLANNER_POINTS
 EVENT_KINDS = tuple([drive_event_name(i).decode() for i in range(DRIVE_EVENT_KIND_COUNT)])
 RAY_ANGLES = tuple([drive_ray_angle(i) for i in range(DRIVE_RAY_COUNT)])
 MIRRORED_RAYS = tuple([drive_mirrored_ray(i) for i in range(DRIVE_RAY_COUNT)])
@@ -533,7 +534,7 @@ cdef class Simulation:
         cdef DriveTrajectory *by_row = <DriveTrajectory *>address(memory)
         cdef DriveStatus status = drive_sim_give_poses(self.idle(), by_row, &bad)
         if status:
-            raise ValueError(f"row {bad}: {drive_status_text(status).decode()}")
+            raise ValueError(drive_status_text(status).decode(), bad)
 
     def routes(self):
         routes = np.empty((self.config.num_agents, DRIVE_ROUTE_POINTS, 3))
@@ -599,9 +600,9 @@ cdef class Simulation:
         return {"world": worlds} | dict(zip(names, stats.T)) | {"scene": scenes}
 
     def world_times(self):
-        lengths, frames = np.empty((2, sum(map(len, self.groups))), np.int32)
-        drive_sim_world_times(self.idle(), <int32_t *>address(lengths), <int32_t *>address(frames))
-        return lengths.tolist(), frames.tolist()
+        times = np.empty((sum(map(len, self.groups)), 3), np.int32)
+        drive_sim_world_times(self.idle(), address(times))
+        return times.T.tolist()
 
     def actor_counts(self):
         counts = np.empty(sum(map(len, self.groups)), np.int32)

@@ -228,7 +228,7 @@ cdef extern from "drive.h" nogil:
     void drive_map_origin(const DriveMap *map, double *origin)
     int drive_map_log_frames(const void *data, size_t size)
     int drive_episode_length(const DriveConfig *config, int log_frames)
-    void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames)
+    void drive_sim_world_times(const DriveSim *sim, void *times)
     int drive_stat_count(const DriveConfig *config)
     int drive_map_lane_count(const DriveMap *map)
     DriveLane drive_map_lane(const DriveMap *map, int lane)

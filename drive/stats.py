@@ -1,9 +1,42 @@
-"""Averages of episode statistics."""
+"""Averages of episode statistics, and what an episode lost of its driving score."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from drive._core import STATS, with_ratios
+from drive._core import STATS_BY_TASK, with_ratios
+
+
+def main_score(figures: Container[str]) -> str:
+    """The key of the score that the task of these figures is judged by."""
+    return "driving_score" if "driving_score" in figures else "score"
+
+
+class Loss(NamedTuple):
+    """An episode has it if its `statistic` is below `least` or above `most`."""
+
+    statistic: str
+    label: str
+    brief: str
+    least: float = 1.0
+    most: float = float("inf")
+
+    def applies(self, episodes: Mapping[str, Any]) -> Any:
+        values = episodes[self.statistic]
+        return (values < self.least) | (values > self.most)
+
+
+# What lowers a driving score, the gravest first. The limits are those of csrc/kernel/route/marks.c.
+LOSSES = {
+    "at_fault": Loss("fault_compliance", "Collided at fault", "at fault"),
+    "offroad": Loss("drivable_compliance", "Left the road", "off-road"),
+    "red_light": Loss("red_light_rate", "Ran a red light", "red light", least=0, most=0),
+    "stall": Loss("route_progress", "Made almost no progress", "no progress", least=0.2),
+    "wrong_way": Loss("direction_compliance", "Drove the wrong way", "wrong way"),
+    "too_close": Loss("ttc_compliance", "Came too close", "too close"),
+    "discomfort": Loss("comfort", "Drove uncomfortably", "uncomfortable"),
+    "speeding": Loss("speed_compliance", "Drove too fast", "too fast"),
+    "behind": Loss("route_progress", "Made less progress", "behind"),
+}
 
 
 class EpisodeMeans:
@@ -24,6 +57,6 @@ class EpisodeMeans:
         means = {key: total / self.n for key, total in self._sums.items()} | {"n": self.n}
         return with_ratios(means) if "at_fault_per_km" in means else means
 
-    def report(self) -> dict[str, Any]:
-        """`means` for JSON output: always every info key, with None for no episodes."""
-        return dict.fromkeys((*STATS, "at_fault_per_km")) | self.means()
+    def report(self, task: str = "goal") -> dict[str, Any]:
+        """`means` for JSON output: always every info key of the task, with None for no episodes."""
+        return dict.fromkeys((*STATS_BY_TASK[task], "at_fault_per_km")) | self.means()

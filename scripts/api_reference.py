@@ -12,6 +12,7 @@ from typing import Any
 MODULES = (
     "drive",
     "drive.policies",
+    "drive.planning",
     "drive.evaluation",
     "drive.view",
     "drive.train",

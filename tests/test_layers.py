@@ -11,8 +11,8 @@ from tests.helpers.running import ROOT
 PYTHON_LAYERS = [
     *("version", "errors", "_core", "stats", "puffer", "terminal", "files", "user_code"),
     *("workers", "storage.pack_v1", "scenes", "config"),
-    *("storage", "drawing", "env", "inventory", "policies", "vector", "adapters", "view"),
-    *("rollout", "evaluation", "train", "cli", "", "__main__"),
+    *("storage", "drawing", "env", "inventory", "policies", "planning", "vector", "adapters"),
+    *("view", "rollout", "evaluation", "train", "cli", "", "__main__"),
 ]
 C_LAYERS = ["drive.h", "base", "map", "world", "kernel", "sim"]
 

@@ -109,10 +109,11 @@ void drive_sim_agents(DriveSim *sim, void *const *columns) {
     sim_run_here(sim, &context, sim->kernel->list_agents);
 }
 
-void drive_sim_world_times(const DriveSim *sim, int32_t *lengths, int32_t *start_frames) {
+void drive_sim_world_times(const DriveSim *sim, int32_t (*times)[3]) {
     FOR_EACH_WORLD (world, sim, sim->groups) {
-        lengths[world->index] = world->time_limit;
-        start_frames[world->index] = world->state.start_frame;
+        times[world->index][0] = world->time_limit;
+        times[world->index][1] = world->state.start_frame;
+        times[world->index][2] = world->state.clock;
     }
 }
 

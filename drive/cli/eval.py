@@ -7,7 +7,7 @@ from typing import Any
 from drive.cli.options import count, counted, positive, print_result
 from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
 from drive.errors import ConfigError
-from drive.evaluation.figures import headlines
+from drive.evaluation.figures import COMPARED, headlines
 from drive.evaluation.realism import ENDS, FIGURES
 from drive.evaluation.report_folder import INDEX, SCENES, check_report, report_files
 from drive.evaluation.results import Evaluation
@@ -15,6 +15,7 @@ from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
 from drive.files import real_path
 from drive.policies.playback import Player, describe_rules
+from drive.stats import main_score
 from drive.terminal.console import tell
 
 
@@ -159,10 +160,10 @@ def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
     for type, figures in summary["by_type"].items() if len(summary["by_type"]) > 1 else ():
         lines.append(f"{type}s: {counted(figures['n'], 'episode')}")
         lines += _figure_lines(figures, difference and difference["by_type"][type], indent="  ")
-    scenes = evaluation.scenes()
-    if worst := [row for row in scenes[:3] if row["score"] < 1]:
-        lines.append("worst: " + ", ".join(f"{r['scene']!r} {r['score']:.2f}" for r in worst))
-    changes = sorted((row.get("score_difference") or 0, row["scene"]) for row in scenes)
+    scenes, score = evaluation.scenes(), main_score(summary)
+    if worst := [row for row in scenes[:3] if row[score] < 1]:
+        lines.append("worst: " + ", ".join(f"{r['scene']!r} {r[score]:.2f}" for r in worst))
+    changes = sorted((row.get(COMPARED[score][1]) or 0, row["scene"]) for row in scenes)
     if worse := [f"{scene!r} {change:+.2f}" for change, scene in changes[:3] if change < 0]:
         lines.append("lost most: " + ", ".join(worse))
     return lines + _skipped(summary) + (_realism_table(summary) if "realism" in summary else [])
@@ -200,7 +201,9 @@ def _realism_table(summary: dict[str, Any]) -> list[str]:
 
 
 def _skipped(result: dict[str, Any]) -> list[str]:
-    skipped = result["skipped"]
-    return (
-        [f"{counted(len(skipped), 'scene')} skipped: {count_reasons(skipped)}"] if skipped else []
-    )
+    lines = []
+    if skipped := result["skipped"]:
+        lines.append(f"{counted(len(skipped), 'scene')} skipped: {count_reasons(skipped)}")
+    if unrouted := result.get("drivers_without_route"):
+        lines.append(f"{counted(unrouted, 'driver')} not scored: no route fits the log")
+    return lines

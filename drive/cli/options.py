@@ -35,6 +35,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a scene file, folder or pack; may repeat",
     )
+    add("--task", metavar="TASK", help="goal or route; short for --env.task")
     add("--seed", type=count, default=0, help="default 0")
     add("--json", action="store_true", help="print the result as one JSON object")
     parser.epilog = "Set any env setting with --env.KEY VALUE; docs/settings.md lists them."
@@ -98,7 +99,8 @@ def given_settings(
     if any(each[:2] == ("env", "resample_episodes") for each in args.overrides):
         tables.get("env", {}).pop("resample_frequency", None)  # The file's would overrule the flag.
     sources = list(args.map_dir or ())
-    for name, key, text in args.overrides:
+    task = [] if args.task is None else [("env", "task", args.task)]
+    for name, key, text in [*task, *args.overrides]:
         if name not in groups:
             raise ConfigError(f"--{name}.{key} has no effect on drive {args.command}")
         tables[name][key] = groups[name].parse(key, text)

@@ -10,6 +10,7 @@ from drive.errors import ConfigError
 from drive.evaluation.figures import measures
 from drive.files import is_replaceable
 from drive.policies.playback import Player, rules_of
+from drive.stats import main_score
 from drive.terminal.progress import Progress
 from drive.view.options import PAGE, SIZE, PictureOptions
 from drive.view.recording import FOLLOW_CHOICES, FOLLOW_WORDS, record_run
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
     result |= {"others": others.name} if others else {}
     result |= {"steps": steps, "follow": follow, "out": args.out, "rules": rules_of(player.config)}
     played = f"{counted(steps, 'step')}, {counted(int(recording.totals['n']), 'episode')}"
-    text = f"scene {scene!r}: {played}, score {result['score']:.3f}"
+    score = main_score(result)
+    text = f"scene {scene!r}: {played}, {score} {result[score]:.3f}"
     advice = ": open it in a browser" if page else ""
     print_result(args, result, f"{text}\nwrote {args.out}{advice}", [args.out])

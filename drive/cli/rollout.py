@@ -7,6 +7,7 @@ from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
 from drive.rollout import DEFAULT_EPISODES, roll_out
 
 RATES = ("score", "arrival_score", "completion_rate", "collision_rate", "offroad_rate")
+ROUTE_RATES = ("driving_score", "route_progress", "ttc_compliance", "speed_compliance", "comfort")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +40,8 @@ def _summary(result: dict) -> str:
         f"{result['agent_steps_per_second']:,} a second in the simulator"
     ]
     if result["n"]:
-        rates = ", ".join(f"{key} {result[key]:.3f}" for key in RATES)
+        keys = ROUTE_RATES if "driving_score" in result else RATES
+        rates = ", ".join(f"{key} {result[key]:.3f}" for key in keys)
         lines.append(f"{counted(result['n'], 'episode')}: {rates}")
     else:
         lines.append(

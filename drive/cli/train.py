@@ -6,6 +6,7 @@ from typing import Any
 
 from drive.cli.options import add_common_arguments, given_settings, positive, print_result
 from drive.config.run import GROUPS, RunConfig
+from drive.stats import main_score
 from drive.train.launch import launch
 from drive.train.plan import make_plan
 
@@ -49,11 +50,13 @@ def _summary(result: dict[str, Any], config: RunConfig) -> str:
     if "cloned_steps" in result:
         line = f"cloned from {result['cloned_steps']:,} agent-steps in {result['seconds']:,.0f} s"
     if result["n"]:
-        line += f"; score {result['score']:.3f} in the last updates"
+        line += f"; {main_score(result)} {result[main_score(result)]:.3f} in the last updates"
     if result.get("best_eval_score") is not None:
         line += f"; best.npz scores {result['best_eval_score']:.3f} in validation"
     then = ["train", "--resume", "--out"] if result["interrupted"] else ["eval", "--policy"]
     then.append(result["out"])
+    if config.env.task != "goal" and not result["interrupted"]:
+        then += ["--task", config.env.task]
     if not config.policy.built_in:
         then += ["--policy.network", config.policy.network]
     if result["interrupted"] and config.vec.env_class:

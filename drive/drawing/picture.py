@@ -15,8 +15,10 @@ from drive.drawing.style import BODY, COLORS, LIGHT_COLORS, OCTAGON, TYPE_COLORS
 from drive.scenes.scene import ObjectType
 
 Table = Mapping[str, NDArray[Any]]
+Lines = dict[int, Floats]  # [n, 2] for each agent's id
 
 ENV_SIZE = (800, 800)
+SHOWN_ROUTE = 90  # metres ahead of an agent
 _FINE = 3  # pixels drawn per pixel shown, along each axis
 _MARGIN, _SMALLEST_SPAN = 12.0, 60.0  # metres
 _RGB = {name: ImageColor.getrgb(color) for name, color in COLORS.items()}
@@ -36,9 +38,12 @@ class Camera(NamedTuple):
 
 
 class Painter:
-    """Draws on one scenery, whose picture is kept for as long as the camera stands still."""
+    """Draws on one scenery, whose picture is kept for as long as the camera stands still.
 
-    def __init__(self, scenery: Scenery, size: tuple[int, int], goal_radius: float) -> None:
+    `goal_radius` is None under the route task, which has no goals.
+    """
+
+    def __init__(self, scenery: Scenery, size: tuple[int, int], goal_radius: float | None) -> None:
         self.scenery, self.size, self.goal_radius = scenery, size, goal_radius
         self._camera = Camera(0, 0, 0)
         self._scale = 0.0  # drawn pixels a metre
@@ -51,6 +56,8 @@ class Painter:
         controls: Table,
         follow: int | None = None,
         ghosts: Table | None = None,
+        routes: Lines | None = None,
+        plans: Lines | None = None,
     ) -> NDArray[np.uint8]:
         """`objects` and `controls` are one world's part of `state()` and `control_state()`.
 
@@ -68,6 +75,10 @@ class Painter:
         for thing in things:
             if thing["row"] >= 0:
                 self._goal(draw, thing, thing["id"] == follow)
+            if routes and thing["id"] in routes:
+                self._route(draw, thing, routes[thing["id"]], thing["id"] == follow)
+        for plan in (plans or {}).values():
+            draw.line(self._pixels(plan).ravel().tolist(), _RGB["plan"], self._width(0.3, 1.5))
         for ghost in records(ghosts or {}):
             self._halo(draw, ghost)
             body = self._placed(BODY * (ghost["length"] / 2, ghost["width"] / 2), ghost)
@@ -129,7 +140,7 @@ class Painter:
 
     def _goal(self, draw: ImageDraw.ImageDraw, agent: Mapping[str, Any], followed: bool) -> None:
         goal = agent["goal_x"], agent["goal_y"]
-        if goal == (agent["x"], agent["y"]):
+        if self.goal_radius is None or goal == (agent["x"], agent["y"]):
             return
         color = _RGB["followed" if followed else "agent"]
         if followed:
@@ -140,6 +151,15 @@ class Painter:
             "width": self._width(0.14, 0.8),
         }
         self._ring(draw, goal[0], goal[1], self.goal_radius, fill=(*color, 22), **rim)
+
+    def _route(
+        self, draw: ImageDraw.ImageDraw, agent: Mapping[str, Any], route: Floats, followed: bool
+    ) -> None:
+        ahead = route[np.hypot(*(route - (agent["x"], agent["y"])).T).argmin() :]
+        along = np.cumsum(np.hypot(*np.diff(ahead, axis=0, prepend=ahead[:1]).T))
+        line = self._pixels(ahead[along <= SHOWN_ROUTE]).ravel().tolist()
+        color = (*_RGB["followed"], 80) if followed else (*_RGB["agent"], 45)
+        draw.line(line, color, self._width(1.2, 1.5))
 
     def _halo(self, draw: ImageDraw.ImageDraw, thing: Mapping[str, Any]) -> str:
         """Returns the kind of incident that it marks, or ""."""
@@ -182,6 +202,15 @@ def subset(table: Table, chosen: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
     return {name: values[chosen] for name, values in table.items()}
 
 
+def lines_by_id(objects: Table, by_row: Floats) -> Lines:
+    """Each agent's part of points [rows, n, 2 or more], up to the NaN that fills them up."""
+    driven = objects["row"] >= 0
+    lines = by_row[objects["row"][driven], :, :2]
+    counts = (~np.isnan(lines[..., 0])).sum(axis=1).tolist()
+    found = zip(objects["id"][driven].tolist(), lines, counts, strict=True)
+    return {id: line[:count] for id, line, count in found if count}
+
+
 def first_world(table: Table) -> dict[str, NDArray[Any]]:
     return subset(table, table["world"] == 0)
 
@@ -204,5 +233,6 @@ def render_env(env: Any) -> NDArray[np.uint8]:
         camera = Camera.around(np.vstack(places), ENV_SIZE)
         _views[env] = id, Painter(scenery, ENV_SIZE, env.goal_radius), camera
     _, painter, camera = _views[env]
-    painter.goal_radius = env.goal_radius
-    return painter.paint(camera, objects, controls)
+    painter.goal_radius = env.goal_radius if env.task == "goal" else None
+    routes = lines_by_id(objects, env.routes()) if env.task == "route" else None
+    return painter.paint(camera, objects, controls, routes=routes)

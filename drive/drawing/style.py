@@ -32,6 +32,8 @@ COLORS = {
     "wrong_way": "#2f55ff",
     "stall": "#7d9400",
     "stop_sign": "#b07d45",
+    "lost": "#8a5cff",
+    "plan": "#ff8a7a",
     "log": "#ffffff",
     "seen_object": "#ffb0cf",
     "seen_edge": "#f2b705",

@@ -1,6 +1,6 @@
 """Observing and driving some rows of an env under other settings than the env's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +35,8 @@ class Lens:
         self.layout = observation_layout(self.config)
         self._rules, self._grid = Rules(self.config), continuous_grid(self.config)
         self._idle = idle_action(self.config) if self.config.action_type == "discrete" else 0
+        # A policy that plans sets this. It gives [rows, PLAN_POSES, 3], with NaN for no pose.
+        self.plans: Callable[[], NDArray[np.float64]] | None = None
         self._seen: tuple[int, Floats] | None = None
         self.sees_as_env = bool(self.rows.all()) and all(
             getattr(self.config, name) == getattr(env._config, name)

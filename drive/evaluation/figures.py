@@ -23,7 +23,7 @@ class Figure(NamedTuple):
     label: str
     kind: Literal["score", "rate", "per_km", "mean"]
     more_is_better: bool = False
-    main: bool = False  # The report shows it without being asked.
+    main: bool = False  # Under the goal task, the report shows it without being asked.
     events: tuple[str, ...] = ()  # the statistics that a figure per kilometre adds up
 
 
@@ -32,6 +32,13 @@ _OFF = "offroad_events"
 # statistics an evaluation lacks is left out. Statistics without a line here are plain means, which
 # only the summary and the CSV have.
 FIGURES = {
+    "driving_score": Figure("Driving score", "score", more_is_better=True),
+    "route_progress": Figure("Progress", "score", more_is_better=True),
+    "ttc_compliance": Figure("Time to collision", "score", more_is_better=True),
+    "speed_compliance": Figure("Speed limit", "score", more_is_better=True),
+    "fault_compliance": Figure("No fault", "score", more_is_better=True),
+    "drivable_compliance": Figure("On the road", "score", more_is_better=True),
+    "direction_compliance": Figure("Direction", "score", more_is_better=True),
     "score": Figure("Score", "score", more_is_better=True, main=True),
     "scene_score": Figure("Mean over scenes", "score", more_is_better=True),
     "arrival_score": Figure("Arrival score", "score", more_is_better=True, main=True),
@@ -54,6 +61,16 @@ FIGURES = {
     "episode_return": Figure("Return", "mean", more_is_better=True),
     "episode_length": Figure("Steps", "mean"),
 }
+# Under the route task, the main figures are the driving score and what it is made of.
+ROUTE_MAIN = (
+    *("driving_score", "route_progress", "ttc_compliance", "speed_compliance", "comfort"),
+    *("fault_compliance", "drivable_compliance", "direction_compliance", "red_light_rate"),
+)
+# For each score, the columns of a scene with the baseline's, and with the difference from that.
+COMPARED = {
+    "driving_score": ("baseline_driving_score", "driving_score_difference"),
+    "score": ("baseline_score", "score_difference"),
+}
 
 
 def _fractions(totals: Totals) -> dict[str, tuple[float, float]]:
@@ -72,17 +89,19 @@ def _divide(top: float, bottom: float) -> float | None:
 
 def headlines(summary: Mapping[str, Any]) -> list[str]:
     """The figures worth showing to a reader. Without logs there is no displacement from them."""
-    keys = (key for key in FIGURES if summary.get(key) is not None)
+    order = dict.fromkeys((*ROUTE_MAIN, *FIGURES)) if "driving_score" in summary else FIGURES
+    keys = (key for key in order if summary.get(key) is not None)
     return [key for key in keys if summary[key] or key != "log_displacement"]
 
 
 def type_columns(by_type: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """Figures by type as flat keys, such as `cyclist_score`. A single type needs none."""
+    known = {key for figures in by_type.values() for key in figures}
     return {
         f"{type}_{key}": figures.get(key)
         for type, figures in by_type.items()
         for key in ("n", *FIGURES)
-        if len(by_type) > 1 and key != "scene_score"
+        if len(by_type) > 1 and key in known and key != "scene_score"
     }
 
 

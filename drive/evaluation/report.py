@@ -1,18 +1,20 @@
 """The failure report: a sortable page of scenes, and replays of the worst."""
 
+import functools
 import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from drive.evaluation.figures import FIGURES, Figure, headlines
+from drive.evaluation.figures import COMPARED, FIGURES, ROUTE_MAIN, Figure, headlines
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
 from drive.files import PathLike, atomic_write, user_path
 from drive.policies.load import LoadedPolicy
 from drive.policies.playback import Player, describe_rules
 from drive.policies.run import Table
+from drive.stats import LOSSES, Loss, main_score
 from drive.terminal.console import warn
 from drive.terminal.progress import Progress
 from drive.view.incidents import KINDS
@@ -21,28 +23,24 @@ from drive.view.recording import record_run
 from drive.view.replay import Replay
 
 _WEB = Path(__file__).with_name("web")
-_COLUMNS = {  # of the table of scenes, besides the figures of the summary
-    "baseline_score": Figure("Baseline", "score", more_is_better=True, main=True),
-    "score_difference": Figure("Difference", "score", more_is_better=True, main=True),
-    "n": Figure("Episodes", "mean", main=True),
-}
-
-
-class _Failure(NamedTuple):
-    statistic: str | None  # It is above 0 in such an episode.
-    label: str
-    brief: str
-
-
-# Each failed episode counts once, under the first of these that applies.
+_COLUMNS = (  # of the table of scenes, between the score and the other figures
+    Figure("Baseline", "score", more_is_better=True, main=True),
+    Figure("Difference", "score", more_is_better=True, main=True),
+    Figure("Episodes", "mean", main=True),
+)
+_offence = functools.partial(Loss, least=0, most=0)
+# For each score: an episode that falls short counts once, under the first of these that applies.
 _FAILURES = {
-    "at_fault": _Failure("at_fault_collision_rate", "Collided at fault", "at fault"),
-    "was_hit": _Failure("collision_rate", "Were hit", "hit"),
-    "offroad": _Failure("offroad_rate", "Left the road", "off-road"),
-    "red_light": _Failure("red_light_rate", "Ran a red light", "red light"),
-    "wrong_way": _Failure("wrong_way_rate", "Drove the wrong way", "wrong way"),
-    "stall": _Failure("stall_rate", "Stalled", "stalled"),
-    "missed": _Failure(None, "Missed the goal", "missed goal"),
+    "driving_score": LOSSES,
+    "score": {
+        "at_fault": _offence("at_fault_collision_rate", "Collided at fault", "at fault"),
+        "was_hit": _offence("collision_rate", "Were hit", "hit"),
+        "offroad": _offence("offroad_rate", "Left the road", "off-road"),
+        "red_light": _offence("red_light_rate", "Ran a red light", "red light"),
+        "wrong_way": _offence("wrong_way_rate", "Drove the wrong way", "wrong way"),
+        "stall": _offence("stall_rate", "Stalled", "stalled"),
+        "missed": Loss("score", "Missed the goal", "missed goal"),
+    },
 }
 
 
@@ -59,13 +57,19 @@ def write_report(
     folder = user_path(folder)
     write_scenes(folder / SCENES, scenes)
     links = _write_replays(folder, player, baseline, replayed) if player else {}
-    shown = {key: FIGURES[key] for key in headlines(summary)}
-    columns = [key for key in {"score": None} | _COLUMNS | shown if key in scenes[0]]
+    score, shown = main_score(summary), {key: FIGURES[key] for key in headlines(summary)}
+    if score == "driving_score":
+        shown = {key: figure._replace(main=key in ROUTE_MAIN) for key, figure in shown.items()}
+    added = dict(zip((*COMPARED[score], "n"), _COLUMNS, strict=True))
+    columns = [key for key in {score: None} | added | shown if key in scenes[0]]
     data = {
         "summary": summary | {"seed": str(summary["seed"])},
+        "score": score,
         "headlines": list(shown),
-        "figures": {key: figure._asdict() for key, figure in (_COLUMNS | shown).items()},
-        "failureKinds": {kind: failure._asdict() for kind, failure in _FAILURES.items()},
+        "figures": {key: figure._asdict() for key, figure in (added | shown).items()},
+        "failureKinds": {
+            kind: {"label": it.label, "brief": it.brief} for kind, it in _FAILURES[score].items()
+        },
         "incidentNames": {name: kind.label.capitalize() for name, kind in KINDS.items()},
         "rules": describe_rules(summary["rules"]) if "rules" in summary else None,
         "columns": columns,
@@ -87,9 +91,10 @@ def write_report(
 
 
 def _count_failures(episodes: Table) -> dict[str, int]:
-    counts, left = {}, episodes["score"] == 0
-    for kind, (statistic, *_) in _FAILURES.items():
-        applies = left & (episodes.get(statistic, 0) > 0) if statistic else left
+    score = main_score(episodes)
+    counts, left = {}, episodes[score] < 1
+    for kind, failure in _FAILURES[score].items():
+        applies = left & (failure.statistic in episodes and failure.applies(episodes))
         counts[kind], left = int(applies.sum()), left & ~applies
     return {kind: count for kind, count in counts.items() if count}
 

@@ -10,7 +10,7 @@ INDEX, SCENES = "index.html", "scenes.csv"
 _REPLAY_NAME = re.compile(r"worst-([1-9]\d*)\.html")
 _PAGE = rb'<!doctype html>.*%b.*<script id="data" type="application/json">'
 # How each begins, in every release.
-_BEGINNINGS = {INDEX: _PAGE % rb"<title>Evaluation of ", SCENES: rb"scene,n,score,"}
+_BEGINNINGS = {INDEX: _PAGE % rb"<title>Evaluation of ", SCENES: rb"scene,n,(driving_)?score,"}
 _REPLAY_BEGINNING = _PAGE % rb"<canvas "
 _HEAD_BYTES = 1 << 16
 

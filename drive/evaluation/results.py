@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from drive.config.fields import check_number
 from drive.errors import ConfigError
-from drive.evaluation.figures import Totals, differences, measures, pooled, type_columns
+from drive.evaluation.figures import COMPARED, Totals, differences, measures, pooled, type_columns
 from drive.evaluation.report_folder import check_report, report_files
 from drive.evaluation.scene_csv import write_scenes
 from drive.evaluation.trajectories import write_trajectories
@@ -20,6 +20,7 @@ from drive.files import check_outputs, user_path
 from drive.policies.playback import Player
 from drive.policies.run import Table, concatenate, totals_of
 from drive.scenes.scene import ObjectType
+from drive.stats import main_score
 
 
 class Details(NamedTuple):
@@ -34,6 +35,7 @@ class Details(NamedTuple):
     rules: dict[str, Any] | None = None
     trajectories: dict[str, Table] | None = None  # by scene, if `evaluate` could not write them
     hardest: float | None = None  # the share of the source's scenes that was played
+    unrouted: int = 0  # the logged drivers in the played scenes that were left to their logs
 
 
 @dataclass(frozen=True)
@@ -61,26 +63,31 @@ class Evaluation:
     def scenes(self) -> list[dict[str, Any]]:
         """The figures of each scene, worst first.
 
-        With a baseline they include `baseline_score` and `score_difference`. If several types of
-        agent were scored, each also has keys of its own, such as `cyclist_score`.
+        With a baseline they include `baseline_score` and `score_difference`, and under the route
+        task also `baseline_driving_score` and `driving_score_difference`. If several types of agent
+        were scored, each also has keys of its own, such as `cyclist_score`.
         """
         rows: list[dict[str, Any]] = []
         by_type, baseline = self._totals_by_type(), self._known().baseline
         for scene, totals in self.totals.items():
             row = measures(totals)
-            rows.append({"scene": scene, "n": row["n"], "score": row["score"]})
-            if baseline:
-                theirs = baseline.totals.get(scene)
-                score = theirs["score"] / theirs["n"] if theirs else None
-                difference = None if score is None else row["score"] - score
-                rows[-1] |= {"baseline_score": score, "score_difference": difference}
+            rows.append({"scene": scene, "n": row["n"]})
+            for key in filter(row.__contains__, COMPARED):
+                rows[-1][key] = row[key]
+                if baseline:
+                    theirs = baseline.totals.get(scene)
+                    score = theirs[key] / theirs["n"] if theirs else None
+                    difference = None if score is None else row[key] - score
+                    rows[-1] |= zip(COMPARED[key], (score, difference), strict=True)
             rows[-1] |= row | type_columns(
                 {
                     type: measures(of[scene]) if scene in of else {"n": 0}
                     for type, of in by_type.items()
                 }
             )
-        return sorted(rows, key=lambda r: (r["score"], -r["collision_rate"], -r["offroad_rate"]))
+        return sorted(
+            rows, key=lambda r: (r[main_score(r)], -r["collision_rate"], -r["offroad_rate"])
+        )
 
     def episodes(self) -> dict[str, NDArray[Any]]:
         """Arrays with an entry per scored episode: `scene`, `id`, `type` and the info keys."""
@@ -105,6 +112,8 @@ class Evaluation:
             "skipped": self.skipped,
             "by_type": {type: pooled(of.values()) for type, of in by_type.items()},
         }
+        if "driving_score" in summary:
+            summary["drivers_without_route"] = self._known().unrouted
         if hardest := self._known().hardest:
             summary["hardest"] = hardest
         if rules := self._known().rules:
@@ -152,9 +161,11 @@ class Evaluation:
                 "again: pass replays=0"
             )
         scenes = self.scenes()
-        worst = [row for row in scenes if row["score"] < 1]
-        worse = [row for row in scenes if (row.get("score_difference") or 0) < 0]
-        worse.sort(key=lambda row: row["score_difference"])
+        score = main_score(scenes[0])
+        _, difference = COMPARED[score]
+        worst = [row for row in scenes if row[score] < 1]
+        worse = [row for row in scenes if (row.get(difference) or 0) < 0]
+        worse.sort(key=lambda row: row[difference])
         shown = list(dict.fromkeys(row["scene"] for row in worst[:replays] + worse[:replays]))
         check_report(dir, len(shown))
         check_outputs(report_files(dir, len(shown)), self._input_files())

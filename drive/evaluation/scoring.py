@@ -37,6 +37,7 @@ class _Played(NamedTuple):
     episodes: Table
     trajectories: Table | None
     motion: Motion | None
+    unrouted: int
 
 
 class _Scores(NamedTuple):
@@ -137,6 +138,7 @@ def _evaluation(
     details = Details(
         player, episodes, baseline, others, realism, difference, rules, trajectories, hardest
     )
+    details = details._replace(unrouted=sum(it.unrouted for it in scores.played.values()))
     return Evaluation(player.policy.name, player.seed, totals, scores.skipped, details)
 
 
@@ -226,7 +228,7 @@ def _play(player: Player, scene: str, traced: bool, metered: bool) -> _Played | 
         return NO_ROOM
     episodes = {k: v for k, v in concatenate(run.episodes).items() if k not in ("world", "row")}
     paths, motion = tracer.table() if tracer else None, meter.motion() if meter else None
-    return _Played(run.totals(), episodes, paths, motion)
+    return _Played(run.totals(), episodes, paths, motion, player.count_unrouted(scene))
 
 
 def _motions(players: list[Player], first: Player, scene: str) -> list[Motion | None]:

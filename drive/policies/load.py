@@ -15,6 +15,7 @@ from drive.env.actions import idle_action
 from drive.errors import ConfigError, DriveError, FormatError
 from drive.files import user_path
 from drive.policies.blind import start_blind
+from drive.policies.env_view import lens_of
 from drive.policies.policy import Act, Env, Function, Policy
 from drive.policies.trained import TrainedPolicy
 from drive.policies.user import UserPolicy
@@ -66,13 +67,21 @@ def _idm(env: Env, seed: int) -> Act:
     return env.idm_actions
 
 
+def _pdm(env: Env, seed: int) -> Act:
+    lens = lens_of(env)
+    lens.plans = lambda: lens.env._running().core.planner_poses()
+    return env.pdm_actions
+
+
 _CONTINUOUS = {"action_type": "continuous"}
+PLANNER_SETTINGS = _CONTINUOUS | {"task": "route"}
 BUILT_IN: dict[str, Policy] = {
     "random": LoadedPolicy("random", _random, reference="random"),
     "coast": LoadedPolicy("coast", _coast, reference="coast"),
     "blind": LoadedPolicy("blind", start_blind, _CONTINUOUS, reference="blind"),
     "replay": LoadedPolicy("replay", _replay, _CONTINUOUS, reference="replay"),
     "idm": LoadedPolicy("idm", _idm, _CONTINUOUS, reference="idm"),
+    "pdm": LoadedPolicy("pdm", _pdm, PLANNER_SETTINGS, reference="pdm"),
 }
 
 

@@ -109,6 +109,15 @@ class Player:
         map = self.pool.map(self.pool.index(scene))
         return None if count_drivers(map, self.config) else why_no_drivers(map, self.config)
 
+    def count_unrouted(self, scene: str) -> int:
+        """The objects that would be drivers if their logs gave a route."""
+        if self.config.task != "route":
+            return 0
+        map = self.pool.map(self.pool.index(scene))
+        logged = self.config.replace(random_init_steps=0, random_spawn=0.0)
+        with_goals = logged.replace(task="goal", init_steps=Rules(logged).start_frame(map, 0))
+        return count_drivers(map, with_goals) - count_drivers(map, logged)
+
     def first_scene(self) -> str:
         """The first that has a driver; failing that, one whose `start` says why it has none."""
         return next((id for id in self.pool.ids if not self.why_skipped(id)), self.pool.ids[0])

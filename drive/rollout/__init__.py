@@ -43,8 +43,9 @@ def roll_out(
         Timing(env.episode_length, env.resample_frequency).check_reports()
         steps = steps or DEFAULT_EPISODES * env._config.steps_for(env.episode_length)
         env.reset()
-        act = policy.start(EnvView(Lens(env, {}), policy.name), seed)
-        saver = None if out is None else stack.enter_context(_saving(env, steps, out))
+        lens = Lens(env, {})
+        act = policy.start(EnvView(lens, policy.name), seed)
+        saver = None if out is None else stack.enter_context(_saving(lens, steps, out))
         progress = stack.enter_context(Progress("rollout", steps, "steps"))
         episodes = EpisodeMeans()
         digest = zlib.crc32(env.observations.data)
@@ -62,7 +63,7 @@ def roll_out(
                 digest = zlib.crc32(array.data, digest)  # type: ignore[attr-defined]
             episodes.add(infos)
             progress.advance()
-        result = episodes.report() | {
+        result = episodes.report(env.task) | {
             "policy": policy.name,
             "steps": steps,
             "agent_steps": env.driven_ticks,
@@ -79,10 +80,10 @@ def roll_out(
 class _Saver:
     """Entry `t` holds what a row saw and where it was, the action taken, and what came of it."""
 
-    def __init__(self, env: Drive, steps: int, file: Any) -> None:
-        self._env = env
+    def __init__(self, lens: Lens, steps: int, file: Any) -> None:
+        self._env, self._plans = lens.env, lens.plans
         self._scenes: dict[str, int] = {}
-        self._writer = RolloutWriter(file, steps, self._before(env.actions) | self._after())
+        self._writer = RolloutWriter(file, steps, self._before(lens.env.actions) | self._after())
 
     def before_step(self, actions: NDArray[Any]) -> None:
         self._writer.append(self._before(actions))
@@ -97,6 +98,10 @@ class _Saver:
         env = self._env
         state = _row_state(env, ("world", "id", *POSE))
         by_world = [self._scenes.setdefault(id, len(self._scenes)) for id in env.scene_ids]
+        if env.task == "route":
+            state["routes"] = env.routes()
+        if self._plans:
+            state["plans"] = self._plans()
         return state | {
             "scene": np.array([*by_world, -1], np.int32)[state["world"]],
             "observations": env.observations,
@@ -109,9 +114,9 @@ class _Saver:
 
 
 @contextlib.contextmanager
-def _saving(env: Drive, steps: int, path: PathLike) -> Iterator[_Saver]:
+def _saving(lens: Lens, steps: int, path: PathLike) -> Iterator[_Saver]:
     with atomic_write(path) as file:
-        saver = _Saver(env, steps, file)
+        saver = _Saver(lens, steps, file)
         yield saver
         saver.finish()
 

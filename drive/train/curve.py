@@ -8,6 +8,7 @@ import numpy as np
 
 from drive.errors import require
 from drive.files import atomic_write
+from drive.stats import main_score
 
 PANELS = (
     ("completion_rate", "collision_rate", "offroad_rate", "score"),
@@ -35,11 +36,12 @@ def _series(rows: Sequence[Mapping[str, Any]], key: str) -> np.ndarray:
 def draw_curve(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     figure = figure_class()(figsize=(10, 6.5))
     figure.subplots_adjust(0.07, 0.08, 0.98, 0.97, 0.18, 0.22)
+    score = main_score(rows[0] if rows else ())
     for axes, keys in zip(figure.subplots(2, 2).flat, PANELS, strict=True):
-        for key in keys:
+        for key in (score if key == "score" else key for key in keys):
             axes.plot(*_series(rows, key), ".-" if len(rows) < 20 else "-", label=key)
         if "score" in keys and any("eval_score" in row for row in rows):
-            axes.plot(*_series(rows, "eval_score"), "ko-", label="eval_score")
+            axes.plot(*_series(rows, f"eval_{score}"), "ko-", label=f"eval_{score}")
         axes.set_xlabel("million agent-steps")
         axes.grid(alpha=0.3)
         axes.legend(loc="center right")

@@ -5,6 +5,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from drive.stats import main_score
 from drive.storage.checkpoint import BEST_FILE, Position
 from drive.terminal.progress import Progress
 from drive.train.budget import Budget
@@ -41,7 +42,7 @@ class Outputs:
     def report(self, at: Position, row: dict[str, Any], score: float | None) -> None:
         self._folder.log(row)
         self._log(row)
-        notes = ["no score yet" if score is None else f"score {score:.3f}"]
+        notes = ["no score yet" if score is None else f"{main_score(row)} {score:.3f}"]
         if self._validation and self._validation.best_score is not None:
             notes.append(f"best validation {self._validation.best_score:.3f}")
         if self._budget.unit != "steps":

@@ -13,7 +13,7 @@ from typing import Any
 
 from drive.errors import DriveError, FormatError
 from drive.policies.network import MisfitError
-from drive.stats import EpisodeMeans
+from drive.stats import EpisodeMeans, main_score
 from drive.storage.checkpoint import CHECKPOINT_FILE, Position
 from drive.train.budget import Budget
 from drive.train.curve import figure_class
@@ -97,7 +97,7 @@ def _run_updates(
     ranks, budget = trainer.ranks, Budget(trainer.run_config.train)
     origin = time.monotonic() - at.seconds - cloning_seconds
     history: deque[dict[str, float]] = deque(maxlen=RECENT_UPDATES)
-    stop = 0
+    stop, task = 0, trainer.run_config.env.task
     try:
         while budget.share(at) < 1 and not stop:
             infos = trainer.collect()
@@ -111,7 +111,7 @@ def _run_updates(
             history.append(episodes.means())
             speed = (at.steps - before.steps) / (at.seconds - before.seconds)
             row = {"update": at.updates, "steps": at.steps, "seconds": round(at.seconds, 3)}
-            row |= {"steps_per_second": round(speed), **episodes.report(), **losses}
+            row |= {"steps_per_second": round(speed), **episodes.report(task), **losses}
             if budget.validations(at) > budget.validations(before) and not stop:
                 with ranks.together():
                     figures = outputs.validate(at) if outputs else {}
@@ -120,7 +120,7 @@ def _run_updates(
             update = Update(dict(row), infos, trainer.vec, ranks.rank)
             with ranks.together():
                 if outputs:
-                    outputs.report(at, row, _means(history).report()["score"])
+                    outputs.report(at, row, _means(history).means().get(main_score(row)))
                 if callback:
                     callback(update)
             if callback and any(ranks.gather(update.stopped)):
@@ -140,7 +140,7 @@ def _finish(
     with ranks.together():
         if outputs:
             outputs.save(at, last=True)
-    return _means(history).report() | {
+    return _means(history).report(trainer.run_config.env.task) | {
         **ranks.gather(outputs.result() if outputs else {})[0],
         "steps": at.steps,
         "updates": at.updates,

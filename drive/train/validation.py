@@ -12,6 +12,7 @@ from drive.evaluation.figures import FIGURES, type_columns
 from drive.policies.playback import Player
 from drive.policies.policy import Policy
 from drive.policies.trained import TrainedPolicy
+from drive.stats import main_score
 from drive.storage.checkpoint import Checkpoint
 from drive.terminal.console import warn
 
@@ -39,17 +40,19 @@ class Validation:
         """The earlier best is scored again, since the scenes may have changed."""
         try:
             if best.exists():
-                self.best_score = self._figures(Checkpoint.read(best))["score"]
+                figures = self._figures(Checkpoint.read(best))
+                self.best_score = figures[main_score(figures)]
         except FormatError as error:
             warn(f"{error}; the next validation replaces it")
 
     def validate(self, checkpoint: Checkpoint, best: Path) -> dict[str, Any]:
         """The figures for the metrics. Of policies with equal scores, the later one is kept."""
         figures = self._figures(checkpoint)
-        if self.best_score is None or figures["score"] >= self.best_score:
+        score = figures[main_score(figures)]
+        if self.best_score is None or score >= self.best_score:
             try:
                 checkpoint.policy_only().write(best)
-                self.best_score = figures["score"]
+                self.best_score = score
             except OSError as error:
                 warn(f"{error}; training goes on")
         shown = {key: figures[key] for key in FIGURES if key in figures}

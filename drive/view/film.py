@@ -86,12 +86,13 @@ def pictures(
     follow: int | None,
     progress: Progress,
 ) -> Iterator[Picture]:
-    painter = Painter(Scenery(recording.scene), size, recording.config.goal_radius)
+    painter = Painter(Scenery(recording.scene), size, recording.goal_radius)
     ghosts = recording.baseline.ghosts() if recording.baseline else []
     for step in steps:
         frame = recording.frames[step]
         now = ghosts[step] if step < len(ghosts) else None
-        yield painter.paint(views[step], frame.objects, frame.controls, follow, now)
+        intentions = frame.routes, frame.plans
+        yield painter.paint(views[step], frame.objects, frame.controls, follow, now, *intentions)
         progress.advance()
 
 

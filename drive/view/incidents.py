@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from drive.config.env import EnvConfig
 from drive.drawing.picture import Table, records
 from drive.env import Flags
+from drive.stats import LOSSES
 
 TYPE_NAMES = ("Object", "Car", "Pedestrian", "Cyclist")  # by ObjectType
 
@@ -20,7 +22,8 @@ class Kind(NamedTuple):
     fails: bool = True  # It costs the episode its score.
 
 
-# The judge's kinds of event other than a goal, and a goal that was not reached in time.
+# The judge's kinds of event other than a goal, a goal that was not reached in time, and a driving
+# score below 1.
 KINDS = {
     "collision": Kind("collision", "collided", "a collision"),
     "offroad": Kind("off-road", "left the road", "leaving the road"),
@@ -29,6 +32,7 @@ KINDS = {
     "stall": Kind("stall", "stalled with nothing to wait for", "stalling"),
     "stop_sign": Kind("stop sign", "ran a stop sign", "running a stop sign", fails=False),
     "missed": Kind("missed goal", "missed its goal", "missing its goal"),
+    "lost": Kind("lost points", "lost points", "losing points"),
 }
 CRASHES = {"collision": "collided", "offroad": "offroad"}  # with their flags in `state()`
 _FATES = {"remove": "was removed", "stop": "was stopped"}  # in the core's order of precedence
@@ -93,12 +97,18 @@ class IncidentLog:
         for episode in records(ended or {}):
             id, index = episode["id"], index_of[episode["id"]]
             has_ended[index], was_cut = True, truncated[episode["row"]]
-            if was_cut and not episode["goals"]:
-                halos[index] = halos[index] or "missed"
-                text = _sentence(objects, index, self._shortfall(frame, objects, index))
-                place = float(objects["x"][index]), float(objects["y"][index])
-                self.incidents.append(Incident(frame, id, "missed", text, None, False, *place))
-            text = self._ending(frame, objects, index, int(episode["goals"]), was_cut)
+            place = float(objects["x"][index]), float(objects["y"][index])
+            if self._config.task == "route":
+                text = _marks(episode)
+                if episode["driving_score"] < 1:
+                    told = f"{_name(objects, index)} {text}"
+                    self.incidents.append(Incident(frame, id, "lost", told, None, False, *place))
+            else:
+                if was_cut and not episode["goals"]:
+                    halos[index] = halos[index] or "missed"
+                    told = _sentence(objects, index, self._shortfall(frame, objects, index))
+                    self.incidents.append(Incident(frame, id, "missed", told, None, False, *place))
+                text = self._ending(frame, objects, index, int(episode["goals"]), was_cut)
             self.endings.append(Ending(frame, id, text))
             self._in_episode.pop(id, None)
         return {**objects, "ended": has_ended, "halo": np.array(halos, str)}
@@ -136,6 +146,21 @@ class IncidentLog:
         last = self._config.steps_for(self._config.episode_length or 0)
         lacking = "time" if frame == last else "road"
         return f"ran out of {lacking} {left:.{int(left < 10)}f} m from its goal"
+
+
+def _marks(episode: Mapping[str, float]) -> str:
+    """Its driving score, and each term that it lost."""
+    lost: dict[str, str] = {}
+    for loss in LOSSES.values():
+        if loss.applies(episode):
+            lost.setdefault(loss.statistic, loss.label.lower())
+    terms = ", ".join(f"{deed} ({key} {_share(episode[key])})" for key, deed in lost.items())
+    return f"scored {_share(episode['driving_score'])}" + (terms and f": {terms}")
+
+
+def _share(value: float) -> str:
+    """Only a full 1 is shown as that."""
+    return f"{value if value == 1 else min(round(value, 2), 0.99):g}"
 
 
 def _name(objects: Table, index: int) -> str:

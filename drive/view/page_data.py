@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from drive._core import RAY_ANGLES, REWARD_TERMS
+from drive.drawing.picture import SHOWN_ROUTE, Lines
 from drive.drawing.scenery import STYLES, Scenery
 from drive.drawing.style import (
     BODY,
@@ -20,6 +21,7 @@ from drive.drawing.style import (
 )
 from drive.env.actions import continuous_grid, controls
 from drive.scenes.scene import LOG_DT
+from drive.stats import main_score
 from drive.view.incidents import KINDS, TYPE_NAMES, Incident
 from drive.view.observations import RAY_RANGE, ObservationLog
 from drive.view.recording import Frame, PolicyRecord, Recording
@@ -27,7 +29,7 @@ from drive.view.recording import Frame, PolicyRecord, Recording
 VERSION = 3
 _CENTIMETRE = 0.01
 _ACTION_STEP = 1 / 360  # every discrete level is a multiple
-_RATES = ("score", "collision_rate", "offroad_rate")
+_RATES = ("collision_rate", "offroad_rate")
 _FLAGS = ("present", "driven", "active", "collided", "offroad", "covered", "ended")
 _HALOS = ("", *KINDS)
 
@@ -58,7 +60,10 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
         "policies": [_policy(recording, policy, origin) for policy in recording.policies],
         "seed": str(recording.seed),
         "baseline": recording.baseline and _baseline(recording.baseline, scenery, origin),
-        "goalRadius": recording.config.goal_radius,
+        "goalRadius": recording.goal_radius,
+        "routes": _lines([frame.routes for frame in recording.frames], origin),
+        "plans": _lines([frame.plans for frame in recording.frames], origin),
+        "shownRoute": SHOWN_ROUTE,
         "origin": origin.tolist(),
         "bounds": [*(places.min(axis=0) - origin), *(places.max(axis=0) - origin)],
         "opening": {"follow": follow, "step": step, "busiest": recording.busiest()},
@@ -93,6 +98,7 @@ def _run(
     return {
         "episodes": totals["n"],
         "rates": {key: totals[key] / totals["n"] for key in _RATES},
+        "score": totals[main_score(totals)] / totals["n"],
         "frames": len(frames),
         "dt": recording.config.step_seconds,
         "objects": _objects(frames, scenery, origin),
@@ -170,6 +176,25 @@ def _objects(frames: list[Frame], scenery: Scenery, origin: NDArray[Any]) -> dic
     }
 
 
+def _lines(by_frame: list[Lines], origin: NDArray[Any]) -> dict[str, Any]:
+    """Agent by agent, each line with the first frame that has it."""
+    entries = sorted(
+        (id, frame)
+        for frame, lines in enumerate(by_frame)
+        for id, line in lines.items()
+        if not frame or line is not by_frame[frame - 1].get(id)
+    )
+    found = [by_frame[frame][id] for id, frame in entries]
+    x, y = (np.vstack([np.empty((0, 2)), *found]) - origin).T
+    return {
+        "id": _packed([id for id, _ in entries]),
+        "frame": _packed([frame for _, frame in entries]),
+        "count": _packed([len(line) for line in found]),
+        "x": _packed(x, 5 * _CENTIMETRE),
+        "y": _packed(y, 5 * _CENTIMETRE),
+    }
+
+
 def _controls(recording: Recording, origin: NDArray[Any]) -> dict[str, Any]:
     first = recording.frames[0].controls
     return {
@@ -218,7 +243,7 @@ def _logs(recording: Recording, origin: NDArray[Any]) -> dict[str, Any] | None:
     return {
         "id": ids,
         "steps": tracks.steps,
-        "start": None if config.random_init_steps else config.init_steps,
+        "start": recording.start_frame,
         "stepsPerFrame": config.step_seconds / LOG_DT,
         "valid": _packed(valid),
         "x": _packed(_held(tracks.x[ids], valid) - origin[0], _CENTIMETRE),

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
-from drive.drawing.picture import Table, subset
+from drive.drawing.picture import Lines, Table, subset
 from drive.errors import ConfigError
 from drive.policies.playback import Player
 from drive.policies.run import concatenate
 from drive.scenes.scene import Scene
+from drive.stats import main_score
 from drive.terminal.progress import Progress
 from drive.view.incidents import CRASHES, KINDS, Ending, Incident, IncidentLog
+from drive.view.intentions import RouteLog, plans_of
 from drive.view.observations import ObservationLog
 
 FOLLOW_WORDS = ("ego", "auto", "failure")
@@ -29,6 +31,8 @@ class Frame(NamedTuple):
     rewards: NDArray[np.float32]  # [rows, REWARD_TERMS]
     active: NDArray[np.bool_]  # the rows that take an action
     actions: NDArray[Any]
+    routes: Lines
+    plans: Lines
 
 
 class PolicyRecord(NamedTuple):
@@ -50,16 +54,21 @@ class Recording:
     policies: list[PolicyRecord]  # the scored one, and that of the other drivers if there is one
     ego: int | None  # the id of the ego car; with two policies, of the one that is scored
     seed: int
+    start_frame: int  # of the logs
     frames: list[Frame]  # one more than the run had steps
     incidents: list[Incident]  # in the order of time
     endings: list[Ending]
     totals: dict[str, float]  # as in an evaluation
-    failed: list[int]  # the scored agents with an episode that did not score
+    failed: dict[int, float]  # the lowest score of each scored agent that did not always get 1
     baseline: "Recording | None"  # the same scene under another policy
 
     @property
     def steps(self) -> int:
         return len(self.frames) - 1
+
+    @property
+    def goal_radius(self) -> float | None:
+        return self.config.goal_radius if self.config.task == "goal" else None
 
     @property
     def thinned(self) -> bool:
@@ -99,16 +108,17 @@ class Recording:
     def trouble(self) -> Incident:
         """The first crash of a scored agent, or else its first offence or missed goal.
 
-        Agents that scored under the baseline go before the others.
+        Agents that did better under the baseline go first, and then those that did worst.
         """
         failures = [it for it in self.incidents if KINDS[it.kind].fails and it.id in self.failed]
         if not failures:
             raise ConfigError(f"follow: no scored agent failed in scene {self.name!r}")
-        failed_anyway = self.baseline.failed if self.baseline else []
+        theirs = self.baseline.failed if self.baseline else {}
         return min(
             failures,
             key=lambda it: (
-                *(it.id in failed_anyway, it.kind not in CRASHES, it.kind == "missed"),
+                *(theirs.get(it.id, 1) <= self.failed[it.id], self.failed[it.id]),
+                *(it.kind not in CRASHES, it.kind in ("missed", "lost")),
                 *(it.frame, not it.at_fault),
             ),
         )
@@ -142,6 +152,7 @@ class Recording:
                 objects=subset(frame.objects, frame.objects["row"] < 0),
                 controls=frame.controls,
                 rewards=np.zeros_like(last.rewards),
+                routes={},
             )
             for frame in (self.baseline.frames[len(self.frames) :] if self.baseline else ())
         ]
@@ -165,7 +176,7 @@ class Recording:
             seen[id] += 1
         straightness = np.abs(facing) / seen.clip(1)
         interest = company * np.sqrt(1.02 - straightness)
-        return max(agents, key=lambda id: (id not in self.failed, interest[id]))
+        return max(agents, key=lambda id: (self.failed.get(id, 1) > 0, interest[id]))
 
 
 def _named_object(scene: str, ego: int | None, follow: int | str | None) -> int | None:
@@ -220,6 +231,8 @@ def _play(
     ]
     log = IncidentLog(env._config.replace(episode_length=env.episode_lengths[0]))
     frames: list[Frame] = []
+    route_log, lenses = RouteLog(env), [each.lens for each in run.controllers]
+    _, [start_frame], _ = env._running().core.world_times()
     objects, controls = env.state(), env.control_state()
     shown = log.add(0, objects, {}, None, env.truncations)
     rewards = np.zeros_like(env.reward_terms[:rows])
@@ -228,7 +241,10 @@ def _play(
             if policy.observed:
                 policy.observed.add(controller.lens, len(frames), objects, followed)
         active, actions = env.masks[:rows].copy(), run.act()
-        frames.append(Frame(shown, controls, rewards, active, np.array(actions)[:rows]))
+        intentions = route_log.look(objects), plans_of(lenses, objects)
+        frames.append(
+            Frame(shown, controls, rewards, active, np.array(actions)[:rows], *intentions)
+        )
 
         ended = run.step(actions)
         rewards, controls = env.reward_terms[:rows].copy(), env.control_state(final=True)
@@ -245,12 +261,19 @@ def _play(
         if progress:
             progress.advance()
     nobody, idle = np.zeros(rows, bool), np.zeros_like(frames[-1].actions)
-    frames.append(Frame(shown, controls, rewards, nobody, idle))
+    frames.append(Frame(shown, controls, rewards, nobody, idle, frames[-1].routes, {}))
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
-    failed = [int(id) for ended in run.episodes for id in ended["id"][ended["score"] == 0]]
+    scores = [
+        pair
+        for ended in run.episodes
+        for pair in zip(ended[main_score(ended)].tolist(), ended["id"].tolist(), strict=True)
+    ]
+    failed = {id: score for score, id in sorted(scores, reverse=True) if score < 1}
     about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
-    return Recording(*about, frames, log.incidents, log.endings, run.totals(), failed, None)
+    return Recording(
+        *about, start_frame, frames, log.incidents, log.endings, run.totals(), failed, None
+    )
 
 
 def _with_missing(objects: Table, others: Table) -> dict[str, NDArray[Any]]:

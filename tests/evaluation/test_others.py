@@ -117,7 +117,7 @@ def test_a_recording_shows_the_scored_run_and_what_each_policy_saw():
     player = Player("coast", 0, settings, others="pretrained")
     recording = record_run(player, "a", observations=True)
     assert recording.totals == evaluate("coast", others="pretrained", **settings).totals["a"]
-    assert recording.failed == [recording.target("auto")] == [1]
+    assert list(recording.failed) == [recording.target("auto")] == [1]
     ego, rest = (policy.observed.arrays() for policy in recording.policies)
     assert (set(ego["id"]), set(rest["id"])) == ({1}, {0, 3})
     assert "partners" in ego and "edge_rays" in rest

@@ -140,7 +140,7 @@ def test_trouble_is_the_first_crash_and_the_busiest_agent_is_one_that_scores():
         recorded(scenes.clean()).trouble()
 
 
-RATES = {kind: f"{kind}_rate" for kind in KINDS if kind != "missed"}
+RATES = {kind: f"{kind}_rate" for kind in KINDS if kind not in ("missed", "lost")}
 PAID = {"reward_red_light": -1.0, "reward_stop_sign": -1.0, "reward_wrong_way": -1.0}
 TERMS = {"collision": "vehicle_collision", "offroad": "offroad_collision"}
 

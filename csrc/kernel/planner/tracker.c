@@ -127,11 +127,12 @@ static Vec track_plan(const DriveMap *map, const Actor *agent, const DriveTrajec
 }
 
 static void track_plans(Context *context, World *world) {
+    float held_for = (float)(context->config->dt * context->config->action_repeat);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
         const DriveTrajectory *plan = &context->plans[agent->row];
         if (agent->status == ACTOR_DRIVING && plan->count > 0) {
-            Vec command = track_plan(world->map, agent, plan, (float)context->config->dt);
+            Vec command = track_plan(world->map, agent, plan, held_for);
             store_action(context->config, context->actions, agent->row,
                          action_for(context, agent, command));
         }

@@ -24,6 +24,7 @@ from drive.scenes.scene import LOG_DT, PRESENT_STEP, Floats, ObjectType, Scene, 
 
 ROLLOUTS = 32
 RULES = {
+    "task": "goal",
     "control_mode": "control_agents",
     "goal_behavior": "stop",
     "collision_behavior": "ignore",

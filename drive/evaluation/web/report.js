@@ -1,10 +1,11 @@
 // The evaluation's summary and its table of scenes, from drive/evaluation/report.py.
 
 const PAGE = 500; // rows added at a time, so that a whole data set stays quick to sort
-const OPENING_VIEW = { sort: "score", order: "ascending", find: "", failure: "", columns: "main", rows: PAGE };
 
 const report = JSON.parse(byId("data").textContent);
 const { figures, failureKinds } = report;
+const OPENING_VIEW = { sort: report.score, order: "ascending", find: "", failure: "", columns: "main", rows: PAGE };
+const fallsShort = (scene) => scene[report.score] < 1;
 const view = {};
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -31,7 +32,7 @@ function changeView(changes) {
 
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-function format(key, value, signed = key === "score_difference") {
+function format(key, value, signed = key.endsWith("_difference")) {
   if (value === null) return "–";
   const { kind } = figures[key];
   const text = kind === "rate" ? percent(value) : value.toFixed(key === "n" ? 0 : kind === "score" ? 3 : 2);
@@ -62,7 +63,8 @@ function showEveryFigure({ summary, headlines }) {
 function showSummary({ summary, headlines, rules }) {
   const counts = `${counted(summary.n, "episode")} in ${counted(summary.scenes, "scene")}`;
   const hardest = summary.hardest ? `, the hardest ${Number((100 * summary.hardest).toPrecision(6))}% of the source` : "";
-  byId("about").textContent = `${counts}${hardest}, seed ${summary.seed}${rules ? `, under ${rules}` : ""}. Ranges are 95% intervals over scenes.`;
+  const unrouted = summary.drivers_without_route ? ` Not scored: ${counted(summary.drivers_without_route, "driver")} whose log no route fits.` : "";
+  byId("about").textContent = `${counts}${hardest}, seed ${summary.seed}${rules ? `, under ${rules}` : ""}. Ranges are 95% intervals over scenes.${unrouted}`;
   for (const key of headlines.filter((each) => figures[each].main)) {
     const [value, range] = withRange(summary, key);
     const [change, itsRange] = summary.difference ? withRange(summary.difference, key, true) : [];
@@ -98,21 +100,23 @@ function showFailures({ scenes, summary }) {
 }
 
 function explainReplays({ scenes, replays, command }) {
-  const without = scenes.filter(({ score, replay }) => score < 1 && !replay).length;
+  const without = scenes.filter((scene) => fallsShort(scene) && !scene.replay).length;
   if (!without) return;
   const limit = replays ? `only the worst ${replays === 1 ? "scene gets" : `${replays} get`} one` : "none were asked for";
   const remedy = command ? " A row's command writes its replay, which opens at the failure." : "";
   byId("no-replay").textContent = `No replay for ${counted(without, "failing scene")}: ${limit} (--replays).${remedy}`;
 }
 
-function command({ flag, replay, score }) {
-  const opening = replay ? ` --follow ${replay.id} --step ${replay.frame}` : score < 1 ? " --follow failure" : "";
+function command(scene) {
+  const { flag, replay } = scene;
+  const opening = replay ? ` --follow ${replay.id} --step ${replay.frame}` : fallsShort(scene) ? " --follow failure" : "";
   return `${report.command} ${flag}${opening} --out replay.html`;
 }
 
-function replayCell({ replay, score }) {
+function replayCell(scene) {
+  const { replay } = scene;
   if (replay) return element("a", { href: replay.file, title: replay.text }, `${report.incidentNames[replay.kind]}, step ${replay.frame}`);
-  return score < 1 ? element("span", { className: "faint", title: byId("no-replay").textContent }, "not written") : "";
+  return fallsShort(scene) ? element("span", { className: "faint", title: byId("no-replay").textContent }, "not written") : "";
 }
 
 const shownColumns = () => report.columns.filter((key) => view.columns === "all" || figures[key].main || key === view.sort);
@@ -125,8 +129,8 @@ function withWords(cells, words) {
 
 function sceneRow(scene) {
   const cells = shownColumns().map((key) => {
-    const className = key === "score" ? "score" : scene[key] ? "" : "faint";
-    const style = key === "score" ? `--share: ${100 * scene.score}%` : "";
+    const className = key === report.score ? "score" : scene[key] ? "" : "faint";
+    const style = key === report.score ? `--share: ${100 * scene[key]}%` : "";
     return element("td", { className, style }, format(key, scene[key]));
   });
   const failures = Object.entries(scene.failures).map(([kind, count]) => `${count} ${failureKinds[kind].brief}`);

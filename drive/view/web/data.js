@@ -151,6 +151,29 @@ class Recording extends Run {
       observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
       observed.roadStarts = observed.roads && startsOf(observed.roads_count);
     }
+    for (const lines of [this.routes, this.plans]) {
+      lines.starts = startsOf(lines.count);
+      lines.byObject = this.objects.id.map(() => []);
+      lines.id.forEach((id, entry) => lines.byObject[this.indexOf.get(id)].push(entry));
+    }
+  }
+
+  /** The points of an agent's latest entry in `routes` or `plans`. */
+  line(lines, index, frame) {
+    const entry = lines.byObject[index].findLast((each) => lines.frame[each] <= frame);
+    const start = lines.starts[entry];
+    return Array.from({ length: lines.count[entry] ?? 0 }, (_, i) => ({ x: lines.x[start + i], y: lines.y[start + i] }));
+  }
+
+  /** The part of an agent's route that is shown ahead of a pose. */
+  routeAhead(pose, frame) {
+    const route = this.line(this.routes, pose.index, frame);
+    const away = route.map(({ x, y }) => Math.hypot(x - pose.x, y - pose.y));
+    let along = 0;
+    return route.slice(away.indexOf(Math.min(...away))).filter(({ x, y }, i, ahead) => {
+      if (i) along += Math.hypot(x - ahead[i - 1].x, y - ahead[i - 1].y);
+      return along <= this.shownRoute;
+    });
   }
 
   /** Of an object of this run, or of the baseline's. */

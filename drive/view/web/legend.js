@@ -9,13 +9,14 @@ function applyColors(recording) {
 }
 
 /** Only what this replay can show is listed. */
-function showLegend({ objects, policies, controls, scenery, logs, baseline, kinds, kindNames }) {
+function showLegend({ objects, policies, controls, scenery, logs, routes, plans, baseline, kinds, kindNames }) {
   const seesRoads = policies.some(({ observed }) => observed.roads);
   const isLight = controls.stopSign.includes(0);
   const entries = [
     ["agent", "box", "agent"],
     ["followed", "box", "selected"],
-    ["agent", "ring", "goal"],
+    routes.id.length ? ["followed", "box faded", "route"] : ["agent", "ring", "goal"],
+    ["plan", "line", plans.id.length && "plan"],
     ["followed", "line", "driven path"],
     ["vehicle", "box", "other vehicle"],
     ["pedestrian", "dot", objects.type.includes(PEDESTRIAN) && "pedestrian"],

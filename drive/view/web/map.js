@@ -107,6 +107,8 @@ class MapView {
       this.stroke(finishedPaths.get(ending), "agent", this.pixel, 0.45);
     } else if (this.nearView(pose.x, pose.y)) {
       this.stroke(pathThrough(recording.path(index, time, TRAIL_SECONDS, 0)), "agent", 0.5 * pose.width, 0.28);
+      this.stroke(pathThrough(recording.routeAhead(pose, frame)), "agent", Math.max(1.2, 1.5 * this.pixel), 0.14);
+      this.drawPlan(pose, frame, 1.5, 0.6);
     }
   }
 
@@ -117,6 +119,10 @@ class MapView {
     const pose = recording.pose(index, ending?.frame ?? time);
     this.stroke(pathThrough(recording.path(index, ending?.frame ?? time, PATH_SECONDS, PATH_SECONDS)), "followed", 2 * pixel, 0.9);
     if (ending || recording.is("active", index, frame)) this.drawGoal(pose, "followed", 1);
+    if (ending || recording.is("active", index, frame)) {
+      this.stroke(pathThrough(recording.routeAhead(pose, ending?.frame ?? frame)), "followed", Math.max(1.6, 5 * pixel), 0.25);
+    }
+    if (!ending && recording.is("active", index, frame)) this.drawPlan(pose, frame, 3, 1);
     if (!ending) return;
     if (!recording.is("present", index, frame)) this.stroke(this.outline(pose), "followed", 1.5 * pixel);
     if (recording.incidentsOf[index].some(({ kind, frame }) => kind === "missed" && frame === ending.frame)) {
@@ -124,6 +130,13 @@ class MapView {
       this.stroke(pathThrough([pose, { x: pose.goalX, y: pose.goalY }]), "missed", 2 * pixel);
       this.context.setLineDash([]);
     }
+  }
+
+  /** `width` is in pixels. The dots are equally far apart in time, so they show the planned speed. */
+  drawPlan({ index }, frame, width, alpha) {
+    const plan = this.recording.line(this.recording.plans, index, frame);
+    this.stroke(pathThrough(plan), "plan", 0.6 * width * this.pixel, alpha);
+    for (const { x, y } of plan) this.fill(this.circle(x, y, width * this.pixel), "plan", alpha);
   }
 
   /** The baseline's cars at the same moment, and the path of the selected one. */
@@ -150,6 +163,7 @@ class MapView {
   }
 
   drawGoal({ goalX, goalY }, color, alpha) {
+    if (this.recording.goalRadius === null) return;
     const ring = this.circle(goalX, goalY, this.recording.goalRadius);
     this.fill(ring, color, 0.15 * alpha);
     this.stroke(ring, color, Math.max(0.14, this.pixel), alpha);
@@ -163,7 +177,7 @@ class MapView {
       if (!log.length) continue;
       this.stroke(pathThrough(log), "log", (withBox ? 2 : 1) * this.pixel, withBox ? 1 : 0.55);
       const { start, stepsPerFrame } = recording.logs;
-      const logged = withBox && start !== null && log[Math.round(start + time * stepsPerFrame)];
+      const logged = withBox && log[Math.round(start + time * stepsPerFrame)];
       if (logged) {
         const { length, width } = recording.pose(index, time);
         this.stroke(this.placed(this.body, logged, length / 2, width / 2), "log", 1.5 * this.pixel);

@@ -64,15 +64,15 @@ class Viewer {
   }
 
   describe() {
-    const { scene, policies, seed, episodes, rates, logs, baseline } = this.recording;
+    const { scene, policies, seed, episodes, score, rates, routes, logs, baseline } = this.recording;
     byId("scene").textContent = byId("scene").title = scene;
     const against = baseline ? `, baseline ${baseline.name}` : "";
     byId("about").textContent = `policy ${policies.map(({ name }) => name).join(" among ")}${against}, seed ${seed}`;
     const percent = (share) => `${Math.round(100 * share)}%`;
     const figures = {
       episodes,
-      score: rates.score.toFixed(2),
-      ...(baseline && { "baseline's score": baseline.rates.score.toFixed(2) }),
+      [routes.id.length ? "driving score" : "score"]: score.toFixed(2),
+      ...(baseline && { "baseline's score": baseline.score.toFixed(2) }),
       collided: percent(rates.collision_rate),
       "off-road": percent(rates.offroad_rate),
     };
