@@ -1,9 +1,10 @@
-"""Measures the reactive driver and the expert actions; docs/traffic.md has the results.
+"""Measures the traffic, the reactive driver and the expert; docs/traffic.md has the results.
 
-python scripts/traffic_study.py --towns 32 --lane-changes --maps Town01.xodr --logs FOLDER_OF_SCENES
+python scripts/traffic_study.py --towns 16 --maps Town01.xodr --logs scenes.pack
 """
 
 import argparse
+import collections
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import numpy as np
 
 from drive import Drive, ObjectType, Scene, load_scenes
 from drive.errors import SceneError
+from drive.evaluation import evaluate
 from drive.scenes.towns import generate_town
 
 MOST_CARS = 100
@@ -41,6 +43,8 @@ class Flow:
     offroad_events: int
     red_lights: int
     stop_signs: int
+    wrong_ways: int  # of agents only, as are the stalls
+    stalls: int
     moved: float  # share of cars that drove a metre or more in the last steps
     speed: float
     longest_wait: float  # seconds
@@ -73,8 +77,10 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")
     metres, late_metres, wait, longest_wait = np.zeros((4, count))
     before, events = np.zeros((len(flags), count), bool), np.zeros(len(flags), int)
+    offences: collections.Counter[str] = collections.Counter()
     for step in range(STEPS):
         env.step(env.idm_actions())
+        offences.update(env.events()["kind"].tolist())
         state = env.state()
         numbers = state["id"] - len(scene.tracks)
         spawned = (numbers >= 0) & (numbers < count)  # the locals of a lively town come after them
@@ -90,9 +96,12 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
         before = now
     speed = metres.mean() / (STEPS * env.dt)
     collisions, offroad, lights, signs = events.tolist()
+    counts = (collisions, offroad, lights, signs, offences["wrong_way"], offences["stall"])
     moved = float((late_metres >= 1).mean())
-    kilometres = metres.sum() / 1000
-    return Flow(kilometres, collisions, offroad, lights, signs, moved, speed, longest_wait.max())
+    return Flow(metres.sum() / 1000, *counts, moved, speed, longest_wait.max())
+
+
+read_once = functools.cache(load_scenes)
 
 
 def is_playable(env: Drive, scene: Scene) -> bool:
@@ -105,7 +114,7 @@ def is_playable(env: Drive, scene: Scene) -> bool:
 
 def whole_scenes(scenes: Scenes, **settings: Any) -> Drive:
     """One world for each scene. A pack is much quicker than a list, as it holds the built maps."""
-    listed = load_scenes(scenes) if isinstance(scenes, Path) else scenes
+    listed = read_once(scenes) if isinstance(scenes, Path) else scenes
     alone = settings.get("control_mode") == EGO["control_mode"]
     rows = sum(1 if alone else len(scene.tracks) for scene in listed)
     env = Drive(map_dir=scenes, num_agents=rows, **BLIND | settings)
@@ -183,45 +192,66 @@ def expert_displacements(scenes: Scenes, **settings: Any) -> np.ndarray:
 
 
 def print_flows(name: str, flows: Sequence[Flow]) -> None:
-    counts = ("collisions", "offroad_events", "red_lights", "stop_signs")
+    counts = ("collisions", "offroad_events", "red_lights", "stop_signs", "wrong_ways", "stalls")
     totals = " | ".join(str(sum(getattr(flow, key) for flow in flows)) for key in counts)
-    speeds = [flow.speed for flow in flows]
     print(
         f"| {name} | {len(flows)} | {sum(flow.kilometres for flow in flows):,.0f} | {totals} "
-        f"| {min(flow.moved for flow in flows):.0%} "
-        f"| {np.mean(speeds):.1f} ({min(speeds):.1f}) |",
+        f"| {max(flow.longest_wait for flow in flows):.0f} "
+        f"| {np.mean([flow.speed for flow in flows]):.1f} |",
         flush=True,
     )
+
+
+def study_flows(towns: int, maps: Sequence[Path], seeds: int) -> None:
+    print("| Map | Runs | km | Collisions | Off-road | Red | Stop | Wrong way | Stalls |", end="")
+    print(" Longest stand, s | m/s |")
+    scenes = [load_scenes(path)[0] for path in maps]
+    for model in ("classic", "jerk"):
+        for style in ("plain", "lively") if towns else ():
+            made = (generate_town(0, index, style=style) for index in range(towns))
+            flows = [measure_flow(town, town_style=style, dynamics_model=model) for town in made]
+            print_flows(f"{style} towns, {model}", flows)
+        for scene in scenes:
+            flows = [measure_flow(scene, seed, dynamics_model=model) for seed in range(seeds)]
+            print_flows(f"{scene.id}, {model}", flows)
+
+
+def study_logs(logs: Path) -> None:
+    for traffic in ("replay", "idm", "pretrained"):
+        summary = evaluate("replay", map_dir=logs, traffic=traffic, **EGO).summary()
+        hits, trials = hits_on_braking_car(logs, traffic)
+        at_first, later = moving_cars(logs, traffic, [0, 40])
+        print(
+            f"{traffic} traffic: the recorded ego car collides in {summary['collision_rate']:.1%}, "
+            f"with traffic {traffic_displacement(logs, traffic):.3f} m off its logs; "
+            f"a braking one is hit in {hits} of {trials} trials; "
+            f"{at_first:.1f} cars move at first, and {later:.1f} after 40 s",
+            flush=True,
+        )
+    for name, settings in (("all agents", {}), ("the ego car", EGO)):
+        summary = evaluate("idm", map_dir=logs, **settings).summary()
+        print(f"idm as {name}: score {summary['score']:.3f}, comfort {summary['comfort']:.3f}")
+    for model in ("classic", "jerk"):
+        for kind in ("continuous", "discrete"):
+            metres = expert_displacements(logs, dynamics_model=model, action_type=kind)
+            print(
+                f"expert, {model}, {kind}: {len(metres)} agents, "
+                f"mean {metres.mean():.3f} m, median {np.median(metres):.3f} m"
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--towns", type=int, default=8, help="generated towns of each style")
     parser.add_argument("--maps", type=Path, nargs="*", default=[], help="maps without logs")
-    parser.add_argument("--seeds", type=int, default=3, help="runs on each of those")
-    parser.add_argument("--lane-changes", action="store_true")
-    parser.add_argument("--logs", type=Path, help="scenes with logged traffic")
+    parser.add_argument("--seeds", type=int, default=1, help="runs on each of those")
+    parser.add_argument("--logs", type=Path, nargs="*", default=[], help="packs of logged scenes")
     args = parser.parse_args()
-    print("| Map | Runs | km | Collisions | Off-road | Red | Stop | Moved, least | m/s (least) |")
-    measure = functools.partial(measure_flow, lane_changes=args.lane_changes)
-    for style in ("plain", "lively") if args.towns else ():
-        towns = (generate_town(0, index, style=style) for index in range(args.towns))
-        print_flows(f"{style} towns", [measure(town, town_style=style) for town in towns])
-    for path in args.maps:
-        [scene] = load_scenes(path)
-        print_flows(scene.id, [measure(scene, seed) for seed in range(args.seeds)])
-    if args.logs:
-        scenes = list(load_scenes(args.logs))
-        for traffic in ("replay", "idm"):
-            hits, total = hits_on_braking_car(scenes, traffic)
-            print(f"{traffic} traffic hits a braking ego car in {hits} of {total} trials")
-        for model in ("classic", "jerk"):
-            for kind in ("continuous", "discrete"):
-                metres = expert_displacements(scenes, dynamics_model=model, action_type=kind)
-                print(
-                    f"expert, {model}, {kind}: {len(metres)} drivers, "
-                    f"mean {metres.mean():.3f} m, median {np.median(metres):.3f} m"
-                )
+    if args.towns or args.maps:
+        study_flows(args.towns, args.maps, args.seeds)
+    for logs in args.logs:
+        print(logs)
+        study_logs(logs)
 
 
 if __name__ == "__main__":

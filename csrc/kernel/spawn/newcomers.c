@@ -1,9 +1,8 @@
 // The cars that enter a logged world at the map's borders, once its log is over.
 
-#define LEAST_ENTRY_REACH                                                                          \
-    50.0f // A newcomer can drive at least this many metres from where it enters.
-#define AWAY_FROM_AGENTS 30.0f // It enters at least this many metres from every agent.
-#define ENTRY_STRIDE 4         // A waiting newcomer tries to enter once in this many steps.
+#define LEAST_ENTRY_REACH 50.0f // A newcomer can drive at least this many metres from its entry.
+#define AWAY_FROM_AGENTS 30.0f  // It enters at least this many metres from every agent.
+#define ENTRY_STRIDE 4          // A waiting newcomer tries to enter once in this many steps.
 
 // Newcomers keep the number of vehicles at that of the log's busiest frame.
 static bool is_newcomer_due(const Context *context, const World *world, int slot) {

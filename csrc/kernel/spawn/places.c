@@ -1,19 +1,16 @@
 // Finding a spawned vehicle its place on the lanes.
 
-#define SPAWN_TRIES 48
-#define LAST_TRIES 8
-#define LOCAL_TRIES_EVERY 2 // steps
+#define SPAWN_TRIES 48      // A car tries this many places in one step.
+#define LAST_TRIES 8        // In this many of the last tries, an agent may start in a junction.
+#define LOCAL_TRIES_EVERY 2 // After the start, a local tries one place in this many steps.
 
-// Units are metres and seconds.
-#define SPAWN_MAX_SPEED 4.0f
-#define PLAIN_AHEAD 6.0f
-#define OFF_CENTRE 0.5f
-#define KERB_OFFSET 2.6f
-#define LONGEST_PARKING 8.0f
-#define PASSER_RANGE 90.0f
-
-#define OFF_HEADING 0.04f  // radians
-#define ROWS_AT_KERB 0.08f // share of them, in a lively world
+#define SPAWN_MAX_SPEED 4.0f // Outside lively worlds, a car starts at up to this many m/s.
+#define PLAIN_AHEAD 6.0f     // No junction begins within this many metres ahead of where it starts.
+#define OFF_CENTRE 0.5f      // One that starts under way is up to this many metres off the centre,
+#define OFF_HEADING 0.04f    // and up to this many radians off the lane's direction.
+#define KERB_OFFSET 2.6f     // One that starts at the kerb is this many metres to the right.
+#define LONGEST_PARKING 8.0f // If it is a local, it waits there for up to this many seconds.
+#define ROWS_AT_KERB 0.08f   // In a lively world, this share of the agents tries the kerb.
 
 // Nobody starts in a junction, or too near to one or to a stop line to give way.
 static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
@@ -231,7 +228,7 @@ static bool place_on_lane(Context *context, World *world, int slot) {
     for (int attempt = 0; attempt < tries; attempt++) {
         actor->driver->pace = pace;
         draw_place(world, actor);
-        // A crowded or tangled map takes drivers anywhere that is free, rather than not at all.
+        // A crowded or tangled map takes agents anywhere that is free, rather than not at all.
         bool is_plain = is_plain_road(world->map, actor->route, actor->body.pose);
         if ((!is_plain && (attempt < SPAWN_TRIES - LAST_TRIES || !is_row)) ||
             !fits(context, world, slot, &actor->body) ||

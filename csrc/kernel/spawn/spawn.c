@@ -1,6 +1,6 @@
 // Bringing an actor into the world, from its log or onto a lane.
 
-#define DRIVER_STREAM 0xD1342543DE82EF95u // any odd number that mixes the bits
+#define DRIVER_STREAM 0xD1342543DE82EF95u // It derives the driver's seed from the route's.
 
 // The actor's log has to be valid at `time`.
 static void take_logged_place(const World *world, Actor *actor, LogTime time) {
@@ -34,7 +34,7 @@ static bool place_from_log(Context *context, World *world, int slot) {
     return true;
 }
 
-// From a generator of their own, so that the shares change no spawn.
+// Habits come from the driver's own generator, so that their shares change no spawn.
 static void draw_habits(const DriveConfig *config, Driver *driver) {
     bool is_blind = rng_between(&driver->rng, 0, 1) < config->blind_traffic;
     bool brakes = rng_between(&driver->rng, 0, 1) < config->braking_traffic;

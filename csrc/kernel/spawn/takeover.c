@@ -1,12 +1,9 @@
 // Logged cars are replayed until they have a reason not to be. Then their controllers take over.
 
-#define JOINING_RANGE 1.5f // A car joins a lane whose centre line is within this many metres,
-#define JOINING_COS 0.85f  // and whose direction is within 32 degrees of its own.
-#define PATH_TO_SPARE                                                                              \
-    10.0f // It does so once its logged path leaves it only this many metres more than it needs to
-          // stop.
-#define LONGEST_CAR                                                                                \
-    7.0f // In metres. A longer vehicle keeps to the lanes for long ones, if it is on one.
+#define JOINING_RANGE 1.5f  // A car joins a lane whose centre line is within this many metres,
+#define JOINING_COS 0.85f   // and whose direction is within 32 degrees of its own.
+#define PATH_TO_SPARE 10.0f // It does so this many metres before it must brake for its path's end.
+#define LONGEST_CAR 7.0f    // A vehicle of more metres than this keeps to the lanes for long ones.
 
 // After the log, a car near the end of its logged path goes on along the lane that it is in.
 static void try_joining_lane(const Context *context, World *world, int slot) {
@@ -39,8 +36,8 @@ static void try_joining_lane(const Context *context, World *world, int slot) {
     if (car->controller == BY_NETWORK && car->route->count) {
         car->mind->car.learner.has_won_goal = draw_goal(context, world, slot);
     }
-    if (car->body.speed < QUEUE_SPEED &&
-        car->route->count) { // If it waits in a junction, it goes on giving way.
+    // A car that is waiting inside a junction goes on giving way.
+    if (car->body.speed < QUEUE_SPEED && car->route->count) {
         car->driver->way.granted = car->route->s + INSIDE_ZONE;
         car->driver->way.held_at_line =
             next_zone(map, car->route, car->route->s).from < car->route->s;

@@ -8,11 +8,10 @@
 // An agent that took the advice in the last step is BY_ADVICE, and is checked on every step. Any
 // other is advised from what can be seen now, and is checked only now and then, to save time.
 
-#define STEPS_BETWEEN_CHECKS 32
-#define SAME_ACTION                                                                                \
-    0.002f            // Actions that differ by less are the same, as after rounding to float16.
-#define SWERVING 4.5f // The reactive driver keeps its lateral acceleration below this, in m/s^2.
-#define LOG_SEARCH_STRIDE 4 // frames
+#define STEPS_BETWEEN_CHECKS 32 // Those other agents are checked once in this many steps.
+#define SAME_ACTION 0.002f      // Actions within this are the same, as after rounding to float16.
+#define SWERVING 4.5f           // The driver keeps its lateral acceleration below this many m/s^2.
+#define LOG_SEARCH_STRIDE 4     // A log is searched for an agent in strides of this many frames.
 
 static void advise_as_expert(Context *context, World *world) {
     for (int slot = 0; slot < world->rows; slot++) {

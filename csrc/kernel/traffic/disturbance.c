@@ -11,11 +11,10 @@
 #define WARNING_SECONDS 1.5f   // A forecast covers this long, and then the way to a stop.
 #define SECONDS_TO_APPEAR 0.5f // The same, for a car that is about to appear.
 #define STRAIGHT_SECONDS 3.0f  // One that crosses is expected to go straight on for this long.
-#define ON_LOG_DISTANCE 1.0f // An actor keeps to its log while it is within this many metres of it,
-#define ON_LOG_SPEED 1.0f    // and while its velocity is within this many m/s of the log's.
-#define NOISE_OF_BOXES 0.3f  // In metres. Recorded boxes of parked cars are this far off at times.
-#define LEAST_TRAVEL                                                                               \
-    0.2f // In metres. A car that is hit before it has gone this far cannot help it.
+#define ON_LOG_DISTANCE 1.0f   // An actor keeps to its log while it is within this many metres,
+#define ON_LOG_SPEED 1.0f      // and while its velocity is within this many m/s of the log's.
+#define NOISE_OF_BOXES 0.3f // In metres. Recorded boxes of parked cars are this far off at times.
+#define LEAST_TRAVEL 0.2f   // A car that is hit within this many metres cannot help it.
 #define WARY_MARGIN ((Vec){0.7f, 0.1f}) // Metres kept along and across from one that left its log.
 
 // Where a log takes a car, at frames that are `stride` apart.

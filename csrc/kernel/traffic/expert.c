@@ -1,15 +1,15 @@
 // The expert: the acceleration and slip that keep an actor nearest to its log.
 
-// Units are metres and seconds.
-#define AIM_SECONDS 0.25f
-#define JERK_AIM_AHEAD_SECONDS 0.9f // longer, as its actions take effect slowly
-#define LEAST_AIM_STEPS 2
-#define HOLE_STEPS 20         // the longest hole in a log that is looked across
-#define JITTER 0.3f           // a target beside the car and this near is noise, and not turned to
-#define STANDING_JITTER 0.05f // a pedestrian does not turn to a target that is this near
-#define STANDING_TRAVEL 0.02f // a car with less to go does not steer
-#define LOST_DISTANCE 2.0f    // from where the log's speed would take it
-#define TURN_ROUND_SPEED 2.0f // slower than this, a car reverses to a target behind it
+#define AIM_SECONDS 0.25f           // The expert aims at where the log is in this many seconds,
+#define JERK_AIM_AHEAD_SECONDS 0.9f // or in this many under jerk dynamics, which act slowly,
+#define LEAST_AIM_STEPS 2           // and at least this many steps ahead.
+#define HOLE_STEPS 20               // It looks across a hole of up to this many steps in the log.
+
+#define JITTER 0.3f           // A car does not turn to a target within this many metres beside it.
+#define STANDING_JITTER 0.05f // A pedestrian does not turn to a target within this many metres.
+#define STANDING_TRAVEL 0.02f // A car with less than this many metres to go does not steer.
+#define LOST_DISTANCE 2.0f    // A log has jumped if it is this many metres from where it should be.
+#define TURN_ROUND_SPEED 2.0f // Below this many m/s, a car reverses to a target behind it.
 
 // Aims at the log a little ahead: matching the very next frame would amplify its noise.
 static Vec follow_log(const Context *context, const World *world, const Actor *actor) {

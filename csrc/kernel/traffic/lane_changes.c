@@ -4,21 +4,21 @@
 // less a share of what it costs those behind, has to exceed a threshold. No change may make anyone
 // brake hard.
 
-// Units are metres and seconds.
-#define SHORTEST_SWERVE 11.0f // across a lane, within a large car's lock
-#define SWERVE_SECONDS 3.0f
-#define HURRIED_SECONDS 2.2f
-#define LANE_WIDTH 3.5f
-#define SAFE_TERM 1.7f
-#define POLITENESS 0.3f
-#define WORTH_CHANGING 0.5f // m/s^2
-#define REST_AFTER_CHANGE 5.0f
-#define CLEAR_ROAD 40.0f // of the new lane that holds no obstacle, unless the old one is blocked
-#define GOAL_LEAD 60.0f  // nearer to its goal than this, plus GOAL_SECONDS, a driver stays in lane
-#define GOAL_SECONDS 5.0f
-#define WAY_OUT_RANGE 200.0f
-#define SWERVE_MARGIN 0.3f // from obstacles and edges, for the car's lag behind its path
-#define SWERVE_BEND 0.8f   // radians that the road may turn meanwhile
+#define SHORTEST_SWERVE 11.0f // A large car needs this many metres of road to move over by a lane.
+#define SWERVE_SECONDS 3.0f   // A lane change takes this many seconds,
+#define HURRIED_SECONDS 2.2f  // or this many where the room for it is short.
+#define LANE_WIDTH 3.5f       // Those figures hold for a move of this many metres to the side.
+#define SWERVE_MARGIN 0.3f    // A swerve keeps this many metres from things, as cars lag behind it.
+#define SWERVE_BEND 0.8f      // The road may turn by at most this many radians during a swerve.
+#define SAFE_TERM 1.7f        // No swerve may give anyone a larger term than this.
+
+#define POLITENESS 0.3f        // The acceleration that others lose counts with this weight.
+#define WORTH_CHANGING 0.5f    // A driver overtakes for a gain of at least this many m/s^2.
+#define REST_AFTER_CHANGE 5.0f // After a change, it does not overtake for this many seconds.
+#define CLEAR_ROAD 40.0f     // Unless it is blocked, it wants this many metres without an obstacle.
+#define GOAL_LEAD 60.0f      // An agent does not overtake within this many metres of its goal,
+#define GOAL_SECONDS 5.0f    // plus this many seconds.
+#define WAY_OUT_RANGE 200.0f // Traffic starts to leave a lane that ends this many metres ahead.
 
 typedef enum Motive { FOR_THE_ROUTE, ROUND_AN_OBSTACLE, TO_GET_ON } Motive;
 typedef enum Verdict { IMPOSSIBLE, NO_GAP_YET, STARTED } Verdict;
@@ -113,7 +113,7 @@ static float acceleration_on(Context *context, const World *world, int slot, con
     return acceleration_for(free_term(speed, allowed_speed(&path, 1)), sight->term);
 }
 
-// Whether the way on from the new lane is about as good.
+// Whether the way on from the new lane is about as good as that from the old one.
 static bool leads_on(const World *world, int slot, Actor *trial) {
     const Route *route = world->actors[slot].route;
     if (has_row(trial)) {
@@ -198,7 +198,7 @@ static Verdict try_change(Context *context, World *world, int slot, int side, Mo
     return STARTED;
 }
 
-// Tries the side that the route needs first, and else the left.
+// Tries the side that the route needs first. If it needs none, that is the left.
 static Verdict try_either_side(Context *context, World *world, int slot, Motive motive) {
     int side = world->actors[slot].route->change_side < 0 ? -1 : 1;
     Verdict first = try_change(context, world, slot, side, motive);

@@ -1,14 +1,27 @@
 // Where lights and signs stop the reactive driver.
 
-// Units are metres and seconds.
-#define YELLOW_BRAKING 3.6f  // a driver who would need more drives on
-#define LIGHT_SPEED 15.0f    // at which three seconds of yellow are enough to stop or to pass
-#define LIGHT_APPROACH 35.0f // that speed holds from this far before a light
-#define SIGN_MARGIN 1.0f     // a halt for a sign is made this much nearer than it has to be
-#define SAME_LINE 1.0f       // lights this close together are those of one fork
-#define DEEP_IN_ZONE 4.0f    // a halt for a line this far into a zone is on others' ground
+#define YELLOW_BRAKING 3.6f  // A driver that would need more m/s^2 to stop drives on at yellow.
+#define LIGHT_SPEED 15.0f    // Up to this many m/s, 3 s of yellow are enough to stop or to pass.
+#define LIGHT_APPROACH 35.0f // A driver on a lane keeps to that speed for this many metres.
+#define SIGN_MARGIN 1.0f     // It halts for a sign this many metres nearer than the judge requires.
+#define SAME_LINE 1.0f       // Lights within this many metres along the path belong to one fork.
+#define DEEP_IN_ZONE 4.0f    // A car that stops this many metres into a zone is in others' way.
 
-// Where wide turns sweep the road before a line, one who has come that far had better go on.
+// The first line that a driver has to stop at.
+typedef struct StopLine {
+    float ahead; // Metres from the car's centre, or FAR if there is no line.
+    const Control *control;
+} StopLine;
+
+// What a light will show in so many seconds. Drivers know the lights of their town.
+static DriveLight light_in(const Context *context, const World *world, const Control *control,
+                           float seconds) {
+    double dt = context->config->dt;
+    return light_at(world, dt, control, world->state.clock + (int)(seconds / dt) + 1);
+}
+
+// Whether a driver goes on at yellow although it could stop. It does where others' wide turns sweep
+// the road before the line, if it can be over that line before the red.
 static bool clears_yellow(const Context *context, const World *world, const Actor *actor,
                           const Control *control, float ahead) {
     const Route *route = actor->route;

@@ -1,13 +1,14 @@
 // What a driver decides now and then, rather than on every step: to swerve, to take another turn
 // out of a jam, or to brake for no reason.
 
-// Units are metres and seconds.
-#define THINK_EVERY 0.4f
-#define OVERTAKE_EVERY 3 // of those
-#define OFF_THE_SWERVE 1.5f
-#define MOST_ROOM 3.0f
-#define JAM_PATIENCE 20.0f
-#define DETOUR_RANGE 25.0f // of the fork that a jammed driver may take instead
+#define THINK_EVERY 0.4f    // A driver thinks about manoeuvres once in this many seconds.
+#define OVERTAKE_EVERY 3    // It considers overtaking on one in this many of those occasions.
+#define OFF_THE_SWERVE 1.5f // A swerve is given up once the car is this many metres off it.
+#define MOST_ROOM 3.0f      // A driver that cannot pass backs off by up to this many metres more.
+#define JAM_PATIENCE 20.0f  // After this many seconds before a jammed junction, it takes a detour.
+#define DETOUR_RANGE 25.0f  // The detour begins at a fork within this many metres.
+
+// A driver that BRAKES_AT_RANDOM does so this many times a second.
 #define RANDOM_STOPS_PER_SECOND 0.05f
 
 // Loops of roads that have filled up stay locked, unless someone leaves by another way.
@@ -100,7 +101,7 @@ static void consider_swerving(Context *context, World *world, int slot, bool may
             on_lanes ? try_either_side(context, world, slot, ROUND_AN_OBSTACLE) : IMPOSSIBLE;
         verdict = verdict == IMPOSSIBLE ? try_passing(context, world, slot) : verdict;
         if (verdict == IMPOSSIBLE &&
-            actor->driver->blocked_for > 1) { // perhaps it stands too close
+            actor->driver->blocked_for > 1) { // Perhaps it stands too close.
             actor->driver->more_room = min_f(actor->driver->more_room + THINK_EVERY, MOST_ROOM);
         }
     } else if (on_lanes && route->change_side &&
@@ -131,7 +132,7 @@ static void list_signalling(Context *context, const World *world) {
     }
 }
 
-// Once for each step that the driver drives.
+// Call it once for each step that the driver drives.
 static void reconsider(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     Driver *driver = actor->driver;
@@ -154,7 +155,7 @@ static void reconsider(Context *context, World *world, int slot) {
     } else if (before == NO_SWERVE && may_swerve(actor) && !(driver->habits & DRIVES_BLIND)) {
         consider_swerving(context, world, slot, turn / period % OVERTAKE_EVERY == 0);
     }
-    if (driver->swerve.kind != before) { // those who think next in this step have to know
+    if (driver->swerve.kind != before) { // The next drivers to think have to know.
         list_signalling(context, world);
     }
 }

@@ -3,19 +3,18 @@
 // The way may lead over the oncoming lane. Then all of it has to be clear at the start, and those
 // who come later wait at its far end.
 
-// Units are metres and seconds.
-#define SURVEY_SPACING 3.5f
-#define BERTH 0.55f        // that it gives an obstacle
-#define GENTLE_SWERVE 1.5f // of the gap to it
-#define WIDEST_PASS 4.5f
-#define WITHIN_LANE 1.0f      // a swerve that crosses no line
-#define NO_ROOM_BETWEEN 22.0f // obstacles this close together are passed as one
-#define FAR_END 0.7f          // of the way back, by which the oncoming lane is clear
-#define FORCING_AFTER 6.0f    // a driver who has waited so long makes oncoming traffic stop
-#define ONCOMING_TERM 0.1f    // until then, none may be near enough to mind
-#define MOST_BLOCKERS 32
+#define SURVEY_SPACING 3.5f   // Obstacles are surveyed on a path with this many metres a sample.
+#define BERTH 0.55f           // A driver passes an obstacle at this many metres.
+#define GENTLE_SWERVE 1.5f    // It may take this multiple of the gap to the obstacle to move out.
+#define WIDEST_PASS 4.5f      // It moves out by at most this many metres.
+#define WITHIN_LANE 1.0f      // A swerve of up to this many metres crosses no line.
+#define NO_ROOM_BETWEEN 22.0f // Obstacles less than this many metres apart are passed as one.
+#define FAR_END 0.7f          // After this share of the way back, the oncoming lane is clear.
+#define FORCING_AFTER 6.0f // After this many seconds of waiting, a driver stops oncoming traffic.
+#define ONCOMING_TERM 0.1f // Until then, it must give no oncoming car a larger term than this.
+#define MOST_BLOCKERS 32   // It takes at most this many standing things into account.
 
-// What stands on a path, as distances along it and to its left.
+// What stands on a path, in metres along it and to its left.
 typedef struct Blockage {
     float from, to, right, left;
     bool is_obstacle;
@@ -99,7 +98,7 @@ static bool is_anyone_in_the_way(Context *context, const World *world, int slot,
             return true;
         }
     }
-    // One who has set out the other way may not be in that lane yet.
+    // A car that has set out the other way may not be in that lane yet.
     for (int i = 0; i < context->scratch.signalling_count; i++) {
         const Actor *other = &world->actors[context->scratch.signalling[i]];
         const Driver *driver = other->driver;

@@ -1,19 +1,19 @@
 // The way ahead of a reactive driver, as evenly spaced samples of its route or its logged path.
 
-#define LEAST_LOGGED_LIMIT 2.0f // a logged path's speed limit is its top speed, or this
-#define CYCLING_SPEED 6.0f
-#define CATCHING_UP 1.1f // A late driver goes up to this multiple of its log's top speed.
-#define CYCLING_OFFSET (-0.6f)
-#define LOG_STRIDE 0.5f // closer log points are jitter of a standing car
+#define CATCHING_UP 1.25f       // A logged path's speed limit is this multiple of its top speed.
+#define LEAST_LOGGED_LIMIT 2.0f // That top speed counts as at least this many m/s.
+#define CYCLING_SPEED 6.0f      // The fastest cyclists on lanes go at this many m/s.
+#define CYCLING_OFFSET (-0.6f)  // They ride this many metres to the left of the lane's centre.
+#define LOG_STRIDE 0.5f         // Log points within this many metres are a standing car's jitter.
 
 #define PATH_ROOM (PATH_STEPS + VECTOR_WIDTH) // so that a vector may be stored at any sample
 
 typedef struct Path {
-    float x[PATH_ROOM], y[PATH_ROOM], z[PATH_ROOM]; // z is the ground's
+    float x[PATH_ROOM], y[PATH_ROOM], z[PATH_ROOM]; // z is the height of the ground.
     float speed_limit[PATH_ROOM];
-    float cos[PATH_ROOM], sin[PATH_ROOM]; // from each sample to the next
-    float spacing;
-    float length; // to the end of the route or log, which may lie beyond the samples
+    float cos[PATH_ROOM], sin[PATH_ROOM]; // The direction from each sample to the next.
+    float spacing;                        // Metres between two samples.
+    float length; // Metres to the end of the route or log, which may lie beyond the samples.
 } Path;
 
 // A straight stretch of a logged path. At the path's end it has no length.
@@ -105,7 +105,8 @@ static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *sw
     }
 }
 
-// A vector of samples is taken on each segment, and those beyond it are written over by the next.
+// A whole vector of samples is taken on each lane segment. The next segment writes over those that
+// lie beyond it.
 static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *swerve,
                          Path *path) {
     const Route *route = actor->route;
@@ -159,7 +160,7 @@ static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *s
     wide_store(path->sin + PATH_STEPS, wide(0));
 }
 
-// For someone whose plans are unknown.
+// The path of a road user whose plans are unknown.
 static void straight_path(const Body *body, float ground, Path *path) {
     path->spacing = path_spacing(fabsf(body->speed));
     for (int i = 0; i <= PATH_STEPS; i++) {
@@ -205,7 +206,7 @@ static Hull path_hull(const Path *path, Vec half) {
     return (Hull){middle, {wide_largest(most.x), wide_largest(most.y)}};
 }
 
-// Which of some boxes may touch a hull. Its margin is for rounding.
+// Which of some boxes may touch a hull. The margin of 5 cm is for rounding.
 INLINE WideInt may_touch(Hull hull, Vecs at, Vecs facing, Vecs half) {
     Vecs seen = vecs_seen_from(vecs(hull.pose.facing), vecs_sub(at, vecs(hull.pose.at)));
     Vecs turn = vecs_seen_from(vecs(hull.pose.facing), facing);

@@ -1,32 +1,36 @@
 // What the reactive driver makes of the others around it.
 
-// Units are metres and seconds.
-#define SIDE_MARGIN 0.1f
-#define WALKER_BERTH 0.4f     // more than that, since a turning car strays from its path
-#define SEARCH_MARGIN 15.0f   // around the path, for those who are about to cross it
-#define CROSSING_SECONDS 2.5f // how far ahead their motion is extended
-#define PARALLEL_COS 0.95f    // one who is more in line than this is not crossing
-#define STARTING_SPEED 1.0f   // assumed of a standing driver, to tell who gets to a crossing first
-#define ALONGSIDE 0.5f        // a centre no further ahead than this is beside the driver
-#define PULL_OUT_GAP 6.0f     // that it takes to steer round something from rest
-#define CLOSING_UP 4.0f       // behind someone faster than this, no such gap is kept
-#define QUEUE_AT_LINE 20.0f   // one who stands this near to a stop line is waiting, and no obstacle
-#define STALLED 1.5f
-#define LETTING_IN_GAP 1.2f // with less, the other would not dare
-#define LETTING_IN_BRAKING 3.5f
-#define LONGEST_COURTESY 45.0f
-#define GENTLE_TERM 1.4f // the most that a driver brakes to let in one who is moving
-#define FIRM_TERM 2.2f   // or one who stands, or to keep the room to pull out
-#define ONCOMING_COS (-0.7f)
-#define FOLLOWER_RANGE 110.0f
+#define SIDE_MARGIN 0.1f      // A driver wants this many metres between its sides and anything.
+#define WALKER_BERTH 0.4f     // It gives a pedestrian this many more, as a turning car strays.
+#define SEARCH_MARGIN 15.0f   // It looks this many metres around its path for crossing traffic.
+#define CROSSING_SECONDS 2.5f // It expects that traffic to keep going for this many seconds.
+#define PARALLEL_COS 0.95f    // What heads within 18 degrees of the path is not crossing it.
+#define STARTING_SPEED 1.0f   // In a race to a crossing, a standing driver counts as this many m/s.
+#define ALONGSIDE 0.5f        // A car that is at most this many metres ahead is beside the driver.
+#define ONCOMING_COS (-0.7f)  // A car that heads within 45 degrees of the opposite way is oncoming.
+#define FOLLOWER_RANGE 110.0f // Before a swerve, a driver looks this many metres back.
+#define LEEWAY 0.8f           // An agent on its log follows this many metres closer than others,
+#define LEEWAY_SECONDS 0.5f   // and this many seconds closer.
 
+#define PULL_OUT_GAP 6.0f   // It takes a gap of this many metres to steer round a thing from rest.
+#define CLOSING_UP 4.0f     // No such gap is kept behind a car that is faster than this, in m/s.
+#define QUEUE_AT_LINE 20.0f // A car that stands within this many metres of a line is no obstacle.
+#define STALLED 1.5f        // A car becomes one if it ignores its driver for this many seconds.
+
+#define LETTING_IN_GAP 1.2f     // Gap left for a merging car, in metres. It refuses a smaller one.
+#define LETTING_IN_BRAKING 3.5f // A driver lets a car in only if this many m/s^2 will do.
+#define LONGEST_COURTESY 45.0f  // It lets nobody in once it has stood for this many seconds.
+#define GENTLE_TERM 1.4f        // Letting in a moving car gives at most this term.
+#define FIRM_TERM 2.2f          // A standing car, or the room to pull out, gives at most this term.
+
+// What a driver sees along its path. Distances are in metres, and FAR where there is nothing.
 typedef struct Sight {
-    float term;     // the largest among them
-    float queue;    // how far the driver gets until one of them brings it to a stop
-    float gap;      // to the nearest on the path
-    float room;     // likewise, to where it would be if it braked now
-    float obstacle; // the gap to the nearest that will not move on, if the driver can get round
-    float backing;  // the gap to one who needs room to reverse
+    float term;     // The largest term that any road user gives.
+    float queue;    // How far the driver gets until one of them brings it to a stop.
+    float gap;      // The gap to the nearest one on the path.
+    float room;     // The gap to where the nearest would stand, if they all braked now.
+    float obstacle; // The gap to the nearest that will not move on, if the driver may pass it.
+    float backing;  // The gap to a car that needs room to reverse.
 } Sight;
 
 #define NOTHING_IN_SIGHT ((Sight){0, FAR, FAR, FAR, FAR, FAR})
@@ -68,7 +72,17 @@ static bool log_clears(const DriveMap *map, const Actor *actor, const Body *othe
            dot(sub(other->pose.at, before->pose.at), before->pose.facing) < 0;
 }
 
-// Those who do not negotiate are expected to keep going, and whoever gets there first goes first.
+// Metres by which a gap counts as longer. People follow more closely than the model does. An agent
+// has to as well, to keep up with its log, but it does not trust another policy so far.
+INLINE float leeway_behind(const World *world, const Actor *actor, int leader, float leader_speed) {
+    bool is_trusted = leader >= world->actor_count || is_reactive(&world->actors[leader]);
+    return on_log(actor) && has_row(actor) && is_trusted
+               ? LEEWAY + LEEWAY_SECONDS * max_f(leader_speed, 0)
+               : 0;
+}
+
+// The term for a road user that is about to cross the path without negotiating. It is expected to
+// keep going, and whoever gets to the crossing first goes first.
 static float interaction_with_crossing(const Path *path, const Body *body, Vec half,
                                        const Body *other, float other_ground) {
     float run = other->speed * CROSSING_SECONDS;
@@ -88,7 +102,7 @@ static float interaction_with_crossing(const Path *path, const Body *body, Vec h
     return interaction(max_f(body->speed, 0), gap, max_f(other->speed * alignment, 0));
 }
 
-// How much further someone on the path is expected to go before standing.
+// The metres that a road user on the path is expected to go before it stands, or FAR.
 static float free_run(const World *world, int slot, const Body *body) {
     if (slot < world->actor_count && cooperates(&world->actors[slot])) {
         const Actor *other = &world->actors[slot];
@@ -99,14 +113,14 @@ static float free_run(const World *world, int slot, const Body *body) {
     return fabsf(body->speed) < HALT_SPEED ? 0 : FAR;
 }
 
-// Where a driver is about to be, or would like to be.
+// Where a car that signals is about to be, or would like to be.
 INLINE Pose signalled_pose(const Actor *actor) {
     Vec facing = !on_log(actor) ? actor->route->facing : actor->body.pose.facing;
     return (Pose){add(actor->body.pose.at, scale(left_of(facing), actor->driver->signal)), facing};
 }
 
-// Those who change lanes or pass count as being there already. Those who only ask are let in if
-// that is easy.
+// A car that is changing lanes or passing counts as being in its new place already. One that only
+// signals is let in if that is easy.
 static void heed_signals(const Context *context, const World *world, int slot, const Path *path,
                          Vec half, Sight *sight) {
     const Body *body = &world->actors[slot].body;
@@ -137,7 +151,7 @@ static void heed_signals(const Context *context, const World *world, int slot, c
     }
 }
 
-// For a driver who can get round things: it stays far enough behind whatever may come to need that.
+// A driver that can get round things stays well behind whatever may turn out to be an obstacle.
 static void keep_room_to_pull_out(const Context *context, const World *world, const Actor *actor,
                                   int near, float gap, float along, Sight *sight) {
     bool is_backing = car_in(world, near) && world->actors[near].driver->findings & BACKING;
@@ -180,7 +194,7 @@ static int keep_those_crossing(const Context *context, int self, int count, Hull
     return kept;
 }
 
-// `actor` may be a copy of the one in `slot`, on another path. `line` is how far its stop line is.
+// `actor` may be a copy of the one in `slot`, on another path. Its stop line is `line` metres on.
 static Sight look_along(Context *context, const World *world, int slot, const Actor *actor,
                         const Path *path, float line) {
     const Body *body = &actor->body;
@@ -198,7 +212,7 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
         float gap =
             path_clearance(path, add(half, (Vec){0, berth}), other->pose, half_size(other), ground);
         if (gap < FAR) {
-            // Braking does not get away from one who is level or behind.
+            // Braking does not help against a car that is level or behind.
             bool is_ahead = dot(sub(other->pose.at, body->pose.at), body->pose.facing) > ALONGSIDE;
             if ((gap <= 0 && !is_ahead) ||
                 (on_log(actor) && fabsf(other->speed) < HALT_SPEED &&
@@ -207,7 +221,8 @@ static Sight look_along(Context *context, const World *world, int slot, const Ac
             }
             Vec facing = path_pose(path, path_index(path, gap + half.x)).facing;
             float along = other->speed * dot(facing, other->pose.facing);
-            sight.term = max_f(sight.term, interaction(speed, gap, max_f(along, 0)));
+            float leeway = min_f(leeway_behind(world, actor, near, along), gap);
+            sight.term = max_f(sight.term, interaction(speed, gap + leeway, max_f(along, 0)));
             sight.queue = min_f(sight.queue, gap + free_run(world, near, other));
             sight.gap = min_f(sight.gap, gap);
             sight.room =
@@ -236,17 +251,17 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
     float ground = actor_ground_z(actor), worst = 0;
     FOR_EACH_FOUND (near, context, find_near(context, slot, pose.at, FOLLOWER_RANGE)) {
         const Body *other = &context->scratch.crowd.bodies[near];
-        const Actor *driver = car_in(world, near);
+        const Actor *car = car_in(world, near);
         if (dot(other->pose.facing, pose.facing) < ONCOMING_COS) {
             continue;
         }
         Vec seen = seen_from(other->pose.facing, sub(pose.at, other->pose.at));
         if (fabsf(ground_of(context, world, near) - ground) < LEVEL_GAP &&
             (boxes_overlap(pose, wary, other->pose, half_size(other)) ||
-             (driver && other->speed > HALT_SPEED && fabsf(driver->driver->signal) > ALONGSIDE &&
-              driver->driver->swerve.kind >= CHANGING &&
+             (car && other->speed > HALT_SPEED && fabsf(car->driver->signal) > ALONGSIDE &&
+              car->driver->swerve.kind >= CHANGING &&
               boxes_overlap(pose, add(wary, (Vec){IDM_MIN_GAP + 0.5f * other->speed, 0}),
-                            signalled_pose(driver), half_size(other))))) {
+                            signalled_pose(car), half_size(other))))) {
             return FAR;
         }
         float other_speed = max_f(other->speed, 0), spacing = path_spacing(other_speed);
@@ -255,8 +270,8 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
             continue;
         }
         Path path;
-        if (driver && (on_log(driver) ? is_reactive(driver) : driver->route->count)) {
-            sample_path(world->map, driver, &driver->driver->swerve, spacing, &path);
+        if (car && (on_log(car) ? is_reactive(car) : car->route->count)) {
+            sample_path(world->map, car, &car->driver->swerve, spacing, &path);
         } else {
             straight_path(other, ground_of(context, world, near), &path);
         }
@@ -265,7 +280,7 @@ static float hindrance(Context *context, const World *world, int slot, Pose pose
         if (gap < FAR) {
             bool is_behind = dot(other->pose.facing, pose.facing) > 0;
             float term = interaction(other_speed, gap, is_behind ? speed : 0);
-            // One who stands cannot be made to brake, and may be waiting for this very driver.
+            // A car that stands cannot be made to brake, and may be waiting for this very driver.
             worst = max_f(worst, other_speed < CRAWL_SPEED ? min_f(term, 1) : term);
         }
     }

@@ -1,16 +1,24 @@
 // How the reactive driver keeps to its path.
+//
+// There are two laws. The close one is that of map/steering.h, with which the map builder has tried
+// every tight place. The smooth one corrects errors over some tenths of a second. It is used at
+// speed, where the close one would jolt, and on logged paths, which jitter.
 
-// Under jerk dynamics, where steering takes time. Units are metres and seconds.
-#define JERK_RESPONSE 2.1f // radians a second, at which it could swing about its path
-#define JERK_SHORTEST 2.2f // metres for each such radian, at a crawl
-#define JERK_PREVIEW 0.15f
-#define JERK_BEND_SHARE 0.55f // of the usual acceleration in bends
+#define CLOSE_UP_TO 5.0f      // Up to this speed, in m/s, a car on a lane steers by the close law.
+#define JERK_CLOSE_UP_TO 3.0f // Under jerk dynamics, it does so up to this many m/s.
+#define SMOOTH_FROM 1.5f      // The smooth law has taken over at this multiple of those speeds.
+#define RESPONSE 6.0f         // The smooth law corrects its direction at this rate, in 1/s.
+#define JERK_RESPONSE 4.2f    // The same under jerk dynamics.
+#define JERK_PREVIEW 0.15f    // Under jerk dynamics, it turns into a bend this many seconds early.
+#define CORRECTING_JERK 2.0f  // It plans to end a correction with this lateral jerk, in m/s^3.
+#define CHORD_SECONDS 0.3f    // The path's direction is measured over this much of the way ahead.
+#define BEND_SECONDS 0.2f     // Its curvature is measured between two chords of twice this length.
+#define LONG_CUT_IN 0.2f      // A long vehicle aims ahead by this share of its length.
 
-// For a bicycle, and on a log, which is where a car's centre really went.
+// The line for a bicycle, and for a logged path, which is where a car's centre really went.
 #define CLOSE_LINE ((Line){.cut_in = 0.3f})
-#define LONG_CUT_IN 0.2f // of its length
 
-// That of the nearest squeeze, if there is one near.
+// The line that the map gives for the nearest tight place, or the usual one if none is near.
 static Line line_to_take(const DriveMap *map, const Actor *actor) {
     const Route *route = actor->route;
     if (route->travel == LONG_VEHICLE) {
@@ -38,30 +46,48 @@ static Vec direction_at(const Path *path, float ahead, float span) {
     return unit(sub(path_point(path, ahead + span), from), path_pose(path, 0).facing);
 }
 
-// Follows the bend a little ahead of time, and corrects its place and heading like a damped spring.
-static float steer_slowly(const Actor *actor, const Path *path, Line line) {
+// The slip that follows the path's curvature, and closes in on the path like a damped spring.
+static float steer_smoothly(const Actor *actor, const Path *path, Line line, bool by_jerk,
+                            float dt) {
+    Pose pose = actor->body.pose;
     float speed = max_f(actor->body.speed, 0), axle = axle_distance(actor);
-    float span = max_f(path->spacing, 0.15f * speed),
-          ahead = JERK_PREVIEW * speed + 0.4f * line.cut_in;
-    Vec here = direction_at(path, 0, span);
+    float response = min_f(by_jerk ? JERK_RESPONSE : RESPONSE, 1 / dt);
+    float span = max_f(path->spacing, BEND_SECONDS * speed),
+          ahead = by_jerk ? JERK_PREVIEW * speed : 0;
     float bend =
         cross(direction_at(path, ahead, span), direction_at(path, ahead + span, span)) / span;
-    float off = cross(here, sub(actor->body.pose.at, path_pose(path, 0).at)) - line.shift;
-    float stiffness = 1 / max_f(speed / JERK_RESPONSE, JERK_SHORTEST);
-    float wanted =
-        bend - square(stiffness) * off - 2 * stiffness * cross(here, actor->body.pose.facing);
-    return axle * wanted / (1 + 2 * stiffness * axle);
+
+    // `error` is the angle from the heading to where the car should go, in radians.
+    Vec foot = path_pose(path, 0).at;
+    float chord = max_f(line.cut_in + 0.1f * speed, CHORD_SECONDS * speed);
+    Vec along = unit(sub(path_point(path, chord), foot), pose.facing);
+    float off = cross(along, sub(pose.at, foot)) - line.shift;
+    float way_back = max_f(RETURN_DISTANCE + 0.5f * speed, 4 * speed / response);
+    float error = cross(pose.facing, along) - 0.5f * bend * (chord - line.cut_in) - off / way_back;
+
+    // A large error is corrected more slowly, or the wheel could not be turned back in time.
+    float drift = speed * fabsf(error - axle * bend);
+    response =
+        by_jerk ? min_f(response, sqrtf(2 * CORRECTING_JERK / max_f(drift, 1e-3f))) : response;
+    float gain = response / max_f(speed, CRAWL_SPEED);
+    return axle * (bend + gain * error) / (1 + gain * axle);
 }
 
-// Along the path's direction where the next step goes, and back towards it.
+// The slip for the next step.
 static float steer_along(const Context *context, const DriveMap *map, const Actor *actor,
                          const Path *path, bool by_jerk) {
-    float speed = max_f(actor->body.speed, 0), travel = speed * (float)context->config->dt;
-    Line line = !on_log(actor) ? line_to_take(map, actor) : CLOSE_LINE;
-    if (by_jerk) {
-        return steer_slowly(actor, path, line);
+    float dt = (float)context->config->dt, speed = max_f(actor->body.speed, 0), travel = speed * dt;
+    if (on_log(actor)) {
+        return steer_smoothly(actor, path, CLOSE_LINE, by_jerk, dt);
     }
-    Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at,
-                           path_point(path, travel + line.cut_in), line);
-    return slip_towards(actor, aim, travel);
+    Line line = line_to_take(map, actor);
+    float smooth =
+        clamp_f((speed / (by_jerk ? JERK_CLOSE_UP_TO : CLOSE_UP_TO) - 1) / (SMOOTH_FROM - 1), 0, 1);
+    float slip = smooth > 0 ? smooth * steer_smoothly(actor, path, line, by_jerk, dt) : 0;
+    if (smooth < 1) {
+        Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at,
+                               path_point(path, travel + line.cut_in), line);
+        slip += (1 - smooth) * slip_towards(actor, aim, travel);
+    }
+    return slip;
 }

@@ -1,8 +1,8 @@
 // How a driver on a logged path keeps to the log's timing, and catches up when it is late.
 
 #define TRAFFIC_PREVIEW 8 // Traffic aims at where its log will be in this many frames.
-#define AGENT_PREVIEW 15  // An agent looks further, which smooths the log's noise away.
-#define HEAD_START 3      // An agent aims to be this many frames early, to have time for a delay.
+#define AGENT_PREVIEW 15  // An agent looks this many frames ahead, which smooths the log's noise.
+#define ON_TIME 2.0f // A car that lags by less than this many metres may go as fast as its log.
 
 // Whether the log of a world that goes on after it has nothing to show for the next step.
 INLINE bool is_log_over(const Context *context, const World *world) {
@@ -44,14 +44,13 @@ static float keep_to_log(const Context *context, const World *world, const Actor
     LogTime now = time_at(world, context->config->dt, is_agent ? actor->steps : world->state.clock);
     int preview = is_agent ? AGENT_PREVIEW : TRAFFIC_PREVIEW;
     float seconds = 0.1f * ((float)preview - now.share);
-    int early = is_agent ? min_i(HEAD_START, (int)(actor->steps * context->config->dt)) : 0;
-    Progress target = logged_progress(world->map, actor, now.frame + preview + early);
+    Progress target = logged_progress(world->map, actor, now.frame + preview);
     float acceleration = 2 * (target.ahead - speed * seconds) / square(seconds);
 
     // It closes in on its log no faster than it can gently brake to the log's speed.
     float lag = max_f(target.ahead - 0.5f * (speed + target.speed) * seconds, 0);
     float fastest = min_f(target.speed + sqrtf(2 * GENTLE_BRAKING * lag),
-                          max_f(allowed, lag < 2 ? target.speed : 0));
-    return min_f(acceleration, max_f(2 * (fastest - speed) / seconds,
-                                     lag < 2 ? (target.speed - speed) / seconds : -IDM_BRAKING));
+                          max_f(allowed, lag < ON_TIME ? target.speed : 0));
+    float hardest = lag < ON_TIME ? (target.speed - speed) / seconds : -IDM_BRAKING;
+    return min_f(acceleration, max_f(2 * (fastest - speed) / seconds, hardest));
 }

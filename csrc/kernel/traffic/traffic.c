@@ -1,13 +1,15 @@
-// Reactive traffic: the actors without a row.
+// Moving the cars of the traffic that the reactive driver drives.
 
-#define LONGEST_STAND 90.0f // seconds, after which a local leaves rather than block a street
+// After standing for this many seconds, a car leaves rather than block a street. Only the ordinary
+// cars of a world with spawned agents stay.
+#define LONGEST_STAND 90.0f
 
-// Logged paths are real, so they are followed exactly; only the speed along them is decided.
+// A logged path was really driven, so the car follows it exactly. Only its speed is decided.
 static void slide_along_log(const DriveMap *map, Actor *actor, float acceleration, float dt) {
     float before = fabsf(actor->body.speed), speed = max_f(before + acceleration * dt, 0);
     float travel = 0.5f * (before + speed) * dt;
     Leg leg = advance_on_log(map, actor, travel);
-    if (is_last(&leg) && actor->driver->log_s > 0 && !stops_at_end(map, actor, false)) {
+    if (is_last(&leg) && actor->driver->log_s > 0 && !stops_at_end(map, actor)) {
         actor->status = ACTOR_GONE;
         return;
     }
