@@ -386,6 +386,12 @@ typedef struct DriveNetwork DriveNetwork;
 DriveStatus drive_network_create(const DrivePolicy *policy, DriveNetwork **network);
 void drive_network_destroy(DriveNetwork *network);
 
+// Writes the policy's action for each of the `observations` that is `selected`, or for all with
+// NULL. An action depends on its own observation alone.
+DriveStatus drive_network_act(const DriveNetwork *network, DriveSimd simd, int rows,
+                              const float *observations, const uint8_t *selected,
+                              DriveActions actions);
+
 // One of those who may drive a car of the traffic.
 typedef struct DriveOpponent {
     const DriveNetwork *network; // NULL in the first opponent only, which is the reactive driver

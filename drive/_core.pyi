@@ -60,6 +60,9 @@ class Network:
         layers: Sequence[tuple[NDArray[np.float32], NDArray[np.float32]]],
         mirror: bool,
     ) -> None: ...
+    def act(
+        self, observations: NDArray[np.float32], selected: NDArray[np.bool_] | None, simd: int
+    ) -> NDArray[Any]: ...
 
 class OpponentTable:
     def __init__(self, networks: Sequence[Network], shares: Sequence[float]) -> None: ...

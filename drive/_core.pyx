@@ -320,6 +320,8 @@ cdef class Network:
     """A trained MLP as the core runs it."""
 
     cdef DriveNetwork *network
+    cdef int inputs
+    cdef bint continuous
     cdef object __weakref__
 
     def __cinit__(self, Rules rules not None, layers, bint mirror):
@@ -333,9 +335,28 @@ cdef class Network:
             given[i] = DriveLayer(weights.shape[0], weights.shape[1], &weights[0, 0], &biases[0])
         cdef DrivePolicy policy = DrivePolicy(&rules.config, given, len(layers), mirror)
         check(drive_network_create(&policy, &self.network))
+        self.inputs, self.continuous = given[0].inputs, rules.config.continuous
 
     def __dealloc__(self):
         drive_network_destroy(self.network)
+
+    def act(self, const float[:, ::1] observations not None, selected, DriveSimd simd):
+        """The actions of the `selected` rows, or of all with None. Other rows get zeros."""
+        cdef int rows = observations.shape[0]
+        if observations.shape[1] != self.inputs:
+            raise ValueError(f"the network takes observations of {self.inputs} floats")
+        if selected is not None and (selected.dtype != bool or selected.shape != (rows,)):
+            raise ValueError("a mask of rows must have a boolean for each")
+        actions = np.zeros((rows, 2), np.float32) if self.continuous else np.zeros(rows, np.int64)
+        cdef void *start = address(actions)
+        cdef DriveActions pointers = DriveActions(<int64_t *>start, <float *>start, NULL)
+        cdef const float *seen = &observations[0, 0] if rows else NULL
+        cdef const uint8_t *mask = <uint8_t *>address(selected)
+        cdef DriveStatus status
+        with nogil:
+            status = drive_network_act(self.network, simd, rows, seen, mask, pointers)
+        check(status)
+        return actions
 
 
 @cython.final

@@ -247,6 +247,10 @@ cdef extern from "drive.h" nogil:
     const char *drive_sim_instruction_set(const DriveSim *sim)
     DriveStatus drive_network_create(const DrivePolicy *policy, DriveNetwork **network)
     void drive_network_destroy(DriveNetwork *network)
+    DriveStatus drive_network_act(
+        const DriveNetwork *network, DriveSimd simd, int rows, const float *observations,
+        const uint8_t *selected, DriveActions actions
+    )
     DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *successors)
     void drive_sim_opponents_in_use(const DriveSim *sim, void *in_use)
     void drive_sim_configure(DriveSim *sim, const DriveConfig *config)

@@ -185,6 +185,8 @@ typedef struct Kernel {
     void (*change_state)(Context *context, World *world, const DriveStateChange *change);
     bool (*give_pose)(Context *context, World *world, int slot, bool only_check);
     int (*list_objects)(Context *context, World *world, DriveObjectState *objects);
+    void (*act_by_network)(const Tables *tables, const DriveNetwork *policy,
+                           const PolicyScratch *memory, DriveActions actions, int row);
 } Kernel;
 
 extern const Kernel drive_baseline_kernel;

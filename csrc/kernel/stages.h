@@ -93,4 +93,5 @@ const Kernel KERNEL = {
     .track_plans = track_plans,
     .give_pose = give_pose,
     .list_objects = list_objects,
+    .act_by_network = act_by_network,
 };

@@ -1,4 +1,4 @@
-// Laying out the weights of a trained policy for the kernel.
+// Laying out the weights of a trained policy for the kernel, and asking it for actions.
 #include <stdlib.h>
 
 #include "sim.h"
@@ -95,4 +95,30 @@ DriveStatus drive_network_create(const DrivePolicy *given, DriveNetwork **networ
 
 void drive_network_destroy(DriveNetwork *network) {
     free(network);
+}
+
+DriveStatus drive_network_act(const DriveNetwork *network, DriveSimd simd, int rows,
+                              const float *observations, const uint8_t *selected,
+                              DriveActions actions) {
+    size_t part = map_align((size_t)network->widest * sizeof(float)), size = network->layout.size;
+    void *block = aligned_alloc(MAP_ALIGNMENT, 4 * part);
+    if (!block) {
+        return DRIVE_NO_MEMORY;
+    }
+    size_t used = 0;
+    PolicyScratch memory = {0};
+    memory.observation = carve(block, &used, 1, part);
+    memory.values = carve(block, &used, 1, part);
+    memory.inputs = carve(block, &used, 1, part);
+    memory.input_rows = carve(block, &used, 1, part);
+    const Kernel *kernel = kernel_for(simd);
+    const Tables *tables = constant_tables();
+    for (int row = 0; row < rows; row++) {
+        if (!selected || selected[row]) {
+            memcpy(memory.observation, observations + (size_t)row * size, size * sizeof(float));
+            kernel->act_by_network(tables, network, &memory, actions, row);
+        }
+    }
+    free(block);
+    return DRIVE_OK;
 }

@@ -3,11 +3,21 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <pthread.h>
+
+static bool has_f16c;
+
+// Clang before 19 has no name for F16C in its own test.
+static void ask_for_f16c(void) {
+    unsigned a, b, features = 0, d;
+    __get_cpuid(1, &a, &b, &features, &d);
+    has_f16c = features & bit_F16C;
+}
 
 static bool has_avx2(void) {
-    unsigned a, b, features = 0, d; // Clang before 19 has no name for F16C in its own test
-    __get_cpuid(1, &a, &b, &features, &d);
-    return features & bit_F16C && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+    static pthread_once_t asked = PTHREAD_ONCE_INIT; // In a virtual machine, asking takes 50 us.
+    pthread_once(&asked, ask_for_f16c);
+    return has_f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
            __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
 }
 

@@ -32,7 +32,7 @@ _DRIVER_COUNT_SETTINGS = ("random_spawn", "min_agents_per_world", "max_agents_pe
 _STORED_BUFFERS = ("rewards", "terminals", "truncations", "reward_terms")
 
 
-def _simd_choice() -> int:
+def simd_choice() -> int:
     choice = os.environ.get("DRIVE_SIMD") or "auto"
     if choice not in SIMD_CHOICES:
         raise ConfigError(f"DRIVE_SIMD must be one of {', '.join(SIMD_CHOICES)}, not {choice!r}")
@@ -53,7 +53,7 @@ class Engine:
         self.config, self.pool, self._buffers = config, pool, buffers
         self.timing = timing_of(config, pool)
         self.sampler = Sampler(Odds(Screening(self.pool, config), config), seed, stream)
-        self.core = Simulation(Rules(config, self.timing), buffers, _simd_choice())
+        self.core = Simulation(Rules(config, self.timing), buffers, simd_choice())
         self._opponents = Opponents("idm", [], config.dt)  # as the core begins
         self._set_traffic(config.traffic)
         self._sizes = group_rows(config)
@@ -106,6 +106,14 @@ class Engine:
         self.sampler, self._staggers, self.groups = sampler, staggers, groups
         self.resample_count, self.started = 0, True
         self._release_opponents()
+
+    def reset_to(self, worlds: list[World], seed: int) -> None:
+        """Begin these very worlds, in an env with one resample group. Nothing is drawn."""
+        for world in worlds:
+            self.sampler.odds.screening.has_drivers(world.scene, world.map)  # for its warnings
+        self.core.reset([worlds], 0)
+        self.sampler, self.groups = Sampler(self.sampler.odds, seed, self.sampler.stream), [worlds]
+        self.resample_count, self.started = 0, True
 
     def step(
         self, actions: NDArray[Any], kinds: NDArray[np.void] | None = None

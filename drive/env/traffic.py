@@ -75,8 +75,6 @@ def read_policy(name: str) -> LearnedTraffic:
         layers = mlp_layers(checkpoint.weights, inputs, actions + 1)  # the value comes last
     except ValueError as error:
         raise FormatError(f"{path}: damaged: {error}") from None
-    if not all(matrix.size for matrix, _ in layers):
-        raise FormatError(f"{path}: damaged: one of its layers is empty")
     return learned_policy(name, checkpoint.meta.env, layers, checkpoint.meta.mirror)
 
 

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import math
 import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from drive.env.sampler import World
 from drive.errors import SceneError
 from drive.evaluation.figures import Totals
 from drive.evaluation.motion import Motion, MotionMeter, start_meter
@@ -19,15 +21,17 @@ from drive.files.unsaved import keeping
 from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player, rules_of
-from drive.policies.run import NO_ROOM, Run, Table, concatenate
+from drive.policies.run import NO_ROOM, Run, Table, totals_of
 from drive.scenes.interaction import check_share, hardest_of, interaction
 from drive.terminal.progress import Progress
 from drive.workers.parallel import ordered_map
 
 Result = TypeVar("Result")
+Task = Callable[[Player, Sequence[str]], list[Result]]  # gives a result for each of some scenes
 
 _MOST_PER_TASK = 64
 _FEWEST_TASKS = 64
+_TASKS_PER_WORKER = 2  # in place of the fewest, if the scenes of a task are played together
 _QUIET_SECONDS = 2  # before progress is shown unasked
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -89,14 +93,15 @@ def evaluate(
         each_scene, workers=workers, ray_address=ray_address, progress=progress
     )
     if hardest is not None:
-        ids, measured = zip(*each(_interaction, player, "rank"), strict=True)
+        ids, measured = zip(*each(one_by_one(_interaction), player, "rank"), strict=True)
         chosen = hardest_of(ids, measured, hardest, player.pool.name)
         each = functools.partial(each, ids=[ids[index] for index in chosen])
 
     def score(player: Player, label: str, traced: bool) -> _Scores:
-        play = functools.partial(_play, traced=traced, metered=realism)
+        together = player.plays_together and not (traced or realism)  # These follow one world.
+        play = functools.partial(_play, together=together, traced=traced, metered=realism)
         scores = _Scores({}, {}, Tally())
-        for scene, it in each(play, player, label):
+        for scene, it in each(play, player, label, together=together):
             if isinstance(it, str):
                 scores.skipped[scene] = it
             else:
@@ -146,7 +151,7 @@ def _tally_ends(player: Player, each: Callable[..., Iterator[tuple[str, Any]]]) 
     """Play `ENDS` in the policy's place and under its rules. They are quick, so they go first."""
     ends = [player.stand_in(name) for name in ENDS]
     tallies = {name: Tally() for name in ENDS}
-    play = functools.partial(_motions, ends)
+    play = one_by_one(functools.partial(_motions, ends))
     for scene, motions in each(play, ends[0], " and ".join(ENDS)):
         for tally, motion in zip(tallies.values(), motions, strict=True):
             tally.add(scene, motion)
@@ -167,7 +172,7 @@ def count_reasons(skipped: dict[str, str]) -> str:
 
 
 def each_scene(
-    function: Callable[[Player, str], Result],
+    function: Task[Result],
     player: Player,
     label: str,
     workers: int,
@@ -175,10 +180,15 @@ def each_scene(
     most_per_task: int = _MOST_PER_TASK,
     progress: bool | None = True,
     ids: Sequence[str] | None = None,
+    together: bool = False,
 ) -> Iterator[tuple[str, Result]]:
-    """Each scene's id with `function(player, id)`, in order, behind a progress display."""
+    """Each scene's id with its result, in order, behind a progress display.
+
+    `together` says that `function` gains from being given many scenes at once.
+    """
     ids = player.pool.ids if ids is None else ids
-    size = max(1, min(most_per_task, len(ids) // _FEWEST_TASKS))
+    fewest = _TASKS_PER_WORKER * workers if together and not ray_address else _FEWEST_TASKS
+    size = max(1, min(most_per_task, math.ceil(len(ids) / fewest)))
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
     results = ordered_map(work, tasks, workers=workers, ray_address=ray_address)
@@ -207,28 +217,50 @@ def _one_blas_thread_in_workers() -> Iterator[None]:
 
 
 def _task(
-    function: Callable[[Player, str], Result], player: Player, scenes: Sequence[str]
+    function: Task[Result], player: Player, scenes: Sequence[str]
 ) -> list[tuple[str, Result]]:
-    return [(scene, function(player, scene)) for scene in scenes]
+    return list(zip(scenes, function(player, scenes), strict=True))
+
+
+def one_by_one(function: Callable[[Player, str], Result]) -> Task[Result]:
+    return functools.partial(_one_by_one, function)
+
+
+def _one_by_one(
+    function: Callable[[Player, str], Result], player: Player, scenes: Sequence[str]
+) -> list[Result]:
+    return [function(player, scene) for scene in scenes]
 
 
 def _interaction(player: Player, scene: str) -> float | None:
     return interaction(player.pool.scene(player.pool.index(scene)))
 
 
-def _play(player: Player, scene: str, traced: bool, metered: bool) -> _Played | str:
-    """How a scene went, or why it is skipped."""
-    if why := player.why_skipped(scene):
-        return why
-    run = player.start(scene)
-    tracer = Tracer(run, run.env.scene(scene).tracks.source_id) if traced else None
-    meter = start_meter(run, scene) if metered else None
-    _finish(run, tracer, meter)
-    if not run.episodes:
-        return NO_ROOM
-    episodes = {k: v for k, v in concatenate(run.episodes).items() if k not in ("world", "row")}
-    paths, motion = tracer.table() if tracer else None, meter.motion() if meter else None
-    return _Played(run.totals(), episodes, paths, motion, player.count_unrouted(scene))
+def _play(
+    player: Player, scenes: Sequence[str], together: bool, traced: bool, metered: bool
+) -> list[_Played | str]:
+    """How each scene went, or why it is skipped."""
+    results: dict[str, _Played | str] = {}
+    worlds: dict[str, World] = {}
+    for scene in scenes:
+        if isinstance(world := player.world_or_why_skipped(scene), str):
+            results[scene] = world
+        else:
+            worlds[scene] = world
+    for batch in [list(worlds)] if together and worlds else ([scene] for scene in worlds):
+        run = player.start_worlds([worlds[scene] for scene in batch])
+        tracer = Tracer(run, run.env.scene(*batch).tracks.source_id) if traced else None
+        meter = start_meter(run, *batch) if metered else None
+        _finish(run, tracer, meter)
+        for scene, ended in zip(batch, run.episodes_by_world(), strict=True):
+            if ended is None:
+                results[scene] = NO_ROOM
+                continue
+            episodes = {key: ended[key] for key in ended if key not in ("world", "row")}
+            paths, motion = tracer.table() if tracer else None, meter.motion() if meter else None
+            unrouted = player.count_unrouted(scene)
+            results[scene] = _Played(totals_of(episodes), episodes, paths, motion, unrouted)
+    return [results[scene] for scene in scenes]
 
 
 def _motions(players: list[Player], first: Player, scene: str) -> list[Motion | None]:

@@ -1,4 +1,6 @@
-"""Driving with a network that NumPy cannot run: a set encoder, an LSTM or the user's."""
+"""Driving with a network that the core cannot run: a set encoder, an LSTM or the user's."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -6,29 +8,45 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
+from drive.env import Flags, Floats
+from drive.policies.action_head import best_actions
+from drive.policies.mirror import Mirror
 from drive.policies.network import Network
 from drive.policies.torch_threads import torch_threads
-from drive.storage.checkpoint import Arrays
+from drive.storage.checkpoint import Checkpoint
 
 # Matrix kernels round by the size of the batch, so every call has this many rows.
 CHUNK = 64
 
 
-class TorchForward:
+class TorchDriver:
     def __init__(
-        self, weights: Arrays, env: EnvConfig, config: PolicyConfig, body_class: type | None
+        self, checkpoint: Checkpoint, env: EnvConfig, config: PolicyConfig, body_class: type | None
     ) -> None:
         with torch.random.fork_rng([]):
             self._network = Network(env, config, body_class)
-        self._network.load_arrays(weights)
+        self._network.load_arrays(checkpoint.weights)
+        self._config, self._mirror = env, Mirror(env) if checkpoint.meta.mirror else None
         self.memory_size = self._network.memory_size
+
+    def choose(self, seen: Floats, rows: Flags | None, memory: Floats) -> NDArray[Any]:
+        """The actions of these `rows`, or of all. The others get zeros.
+
+        `memory` is [2, rows, size], for the world and for its mirror image, and is moved on.
+        """
+        chosen = slice(None) if rows is None else rows
+        own, kept = seen[chosen].astype(np.float32, copy=False), memory[:, chosen]
+        mirrored = self._forward(self._mirror.observations(own), kept[1]) if self._mirror else None
+        best = best_actions(self._config, self._forward(own, kept[0]), mirrored)
+        memory[:, chosen] = kept
+        actions = np.zeros((len(seen), *best.shape[1:]), best.dtype)
+        actions[chosen] = best
+        return actions
 
     @torch.no_grad()
     # A chunk is too small to share, and on a busy machine threads spend their time waiting.
     @torch_threads(1)
-    def __call__(
-        self, seen: NDArray[np.float32], memory: NDArray[np.float32]
-    ) -> NDArray[np.floating]:
+    def _forward(self, seen: Floats, memory: Floats) -> NDArray[np.floating]:
         """The head's outputs for each row. Its `memory` is moved on by a step, in place."""
         network = self._network
         outputs = np.empty((len(seen), network.head.out_features), np.float32)

@@ -171,6 +171,14 @@ def trained_view(policy: Policy) -> Mapping[str, Any]:
     return owner.view if isinstance(owner, TrainedPolicy) else {}
 
 
+def drives_rows_apart(policy: Policy) -> bool:
+    """Whether a row's action is sure to be the same whatever other worlds share its env."""
+    owner = getattr(policy.start, "__self__", None)
+    if isinstance(owner, TrainedPolicy):
+        return owner.is_mlp
+    return policy in BUILT_IN.values() and policy.start is not _random
+
+
 def is_trained(name: str | os.PathLike[str]) -> bool:
     """Whether `name` stands for a checkpoint, be that sound or not."""
     exists = is_bundled(name) or (os.fspath(name) and user_path(name).exists())

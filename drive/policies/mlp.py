@@ -1,25 +1,29 @@
-"""A trained MLP, run with NumPy alone."""
+"""A trained MLP, run by the core."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drive.storage.checkpoint import Arrays
-from drive.storage.layers import mlp_layers, on_grid
+from drive._core import Network, Rules
+from drive.config.env import EnvConfig
+from drive.env import Flags, Floats
+from drive.env.engine import simd_choice
+from drive.policies.action_head import output_size
+from drive.storage.checkpoint import Checkpoint
+from drive.storage.layers import mlp_layers
 
 
 class Mlp:
-    """Observations to the outputs of the network's head. Raises ValueError for other weights."""
+    """A row's action depends on nothing but its observation. Other weights raise ValueError."""
 
     memory_size = 0
 
-    def __init__(self, weights: Arrays, inputs: int, outputs: int) -> None:
-        self._layers = mlp_layers(weights, inputs, outputs)
+    def __init__(self, checkpoint: Checkpoint, config: EnvConfig, inputs: int) -> None:
+        layers = mlp_layers(checkpoint.weights, inputs, output_size(config))
+        self._network = Network(Rules(config), layers, checkpoint.meta.mirror)
+        self._simd = simd_choice()
 
-    def __call__(
-        self, observations: NDArray[np.float32], memory: object = None
-    ) -> NDArray[np.floating]:
-        values: NDArray[np.floating] = observations
-        for index, (matrix, bias) in enumerate(self._layers):
-            values = on_grid(np.maximum(values, 0, out=values) if index else values) @ matrix
-            values += bias
-        return values
+    def choose(self, seen: Floats, rows: Flags | None, memory: object) -> NDArray[Any]:
+        """The actions of these `rows`, or of all. The others get zeros."""
+        return self._network.act(np.ascontiguousarray(seen, np.float32), rows, self._simd)

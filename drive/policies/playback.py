@@ -1,8 +1,8 @@
-"""Playing one scene once and whole. `eval` and `render` share this, so they show the same run."""
+"""Playing scenes once and whole. `eval` and `render` share this, so they show the same run."""
 
 import copy
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.config.fields import check_number
 from drive.config.traffic import as_named
-from drive.env import Drive
+from drive.env import Drive, Flags
 from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
+from drive.env.sampler import World
 from drive.env.traffic import with_traffic_read
 from drive.errors import SceneError
 from drive.policies.env_view import EnvView
 from drive.policies.inputs import input_files
-from drive.policies.load import BUILT_IN, PolicyLike, as_policy, trained_view
+from drive.policies.load import BUILT_IN, PolicyLike, as_policy, drives_rows_apart, trained_view
 from drive.policies.policy import Policy, settings_with
 from drive.policies.run import Controller, Run
 from drive.terminal.console import warn
@@ -104,10 +105,14 @@ class Player:
 
     def why_skipped(self, scene: str) -> str | None:
         """None if the scene has a driver, and has not come up before."""
+        world = self.world_or_why_skipped(scene)
+        return world if isinstance(world, str) else None
+
+    def world_or_why_skipped(self, scene: str) -> World | str:
         if self.pool.copy_of(self.pool.index(scene)) is not None:
             return "it is a copy of an earlier scene"
-        map = self.pool.map(self.pool.index(scene))
-        return None if count_drivers(map, self.config) else why_no_drivers(map, self.config)
+        world = self._world(scene, 0)
+        return world if world.rows else why_no_drivers(world.map, self.config)
 
     def count_unrouted(self, scene: str) -> int:
         """The objects that would be drivers if their logs gave a route."""
@@ -127,31 +132,31 @@ class Player:
         frames = self.pool.scene(self.pool.index(scene)).tracks.steps
         return self.config.steps_for(Rules(self.config).episode_length(frames))
 
+    @property
+    def plays_together(self) -> bool:
+        """Whether `start_worlds` may be given several, which then go just as each does alone."""
+        return all(map(drives_rows_apart, filter(None, (self.policy, self.others))))
+
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""
-        index = self.pool.index(scene)
-        most = count_drivers(self.pool.map(index), self.config)
-        if not most:
-            why = why_no_drivers(self.pool.map(index), self.config)
+        world = self._world(scene, repeat)
+        if not world.rows:
+            why = why_no_drivers(world.map, self.config)
             raise SceneError(f"scene {scene!r} has no controllable agent: {why}")
-        if self.config.random_init_steps or self.config.random_spawn:  # the draw decides who drives
-            most = max(self.config.max_agents_per_world, len(self.pool.scene(index).tracks))
-        # A network's rounding can depend on its batch size, so the scene alone decides that.
-        rows = max(_FEWEST_ROWS, 1 << (most - 1).bit_length())
+        return self.start_worlds([world])
+
+    def start_worlds(self, worlds: list[World]) -> Run:
+        drivers = [world.rows for world in worlds]
+        rows = max(_FEWEST_ROWS, 1 << (sum(drivers) - 1).bit_length())  # so that few envs serve all
         seats = self._seats()
         if rows not in self._envs:
             self._envs[rows] = self._make_env(rows, seats)
-        env = self._envs[rows]
-        seed = self.scene_seed(self.pool.ids[index], repeat)
-        # A scene that is picked spawns the most drivers. So their number is drawn here instead.
-        fewest = self.config.fewest_drivers
-        env.max_agents_per_world = fewest + seed % (self.config.max_agents_per_world - fewest + 1)
-        env.reset(seed=seed, options={"scenes": [scene]})
+        env, seed = self._envs[rows], worlds[0].seed
+        env._open().reset_to(worlds, seed)
         shares = [np.ones(rows, bool)]
         if self.others:
-            is_ego = env.agent_state()["id"] == self.pool.scene(index).ego_index
-            ego = np.arange(rows) == is_ego.argmax()  # the first row, if no driver is the ego car
-            shares = [ego, ~ego]
+            egos = self._ego_rows(env, worlds)
+            shares = [egos, ~egos]
         controllers = []
         for (policy, settings), own_rows in zip(seats, shares, strict=True):
             lens = Lens(env, settings, own_rows)
@@ -159,7 +164,22 @@ class Player:
             controllers.append(
                 Controller(policy.name, lens.with_settings(trained_view(policy)), act)
             )
-        return Run(env, controllers, int((env.episode_stats()["world"] == 0).sum()))
+        return Run(env, controllers, drivers)
+
+    def _world(self, scene: str, repeat: int) -> World:
+        """It has no rows if the scene has no driver."""
+        index = self.pool.index(scene)
+        map, seed = self.pool.map(index), self.scene_seed(self.pool.ids[index], repeat)
+        return World(index, map, seed, Rules(self.config).count_drivers(map, seed, False), False)
+
+    def _ego_rows(self, env: Drive, worlds: Sequence[World]) -> Flags:
+        """In a world where no driver is the ego car, the first row stands in."""
+        ids, egos, first = env.agent_state()["id"], np.zeros(env.num_agents, bool), 0
+        for world in worlds:
+            is_ego = ids[first : first + world.rows] == self.pool.scene(world.scene).ego_index
+            egos[first + is_ego.argmax()] = True
+            first += world.rows
+        return egos
 
     def _seats(self) -> list[tuple[Policy, dict[str, Any]]]:
         """Each policy, with the settings by which it sees and acts."""

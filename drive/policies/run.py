@@ -1,4 +1,4 @@
-"""One run of a scene, under one policy or two."""
+"""One run of some scenes, under one policy or two."""
 
 import math
 from collections.abc import Sequence
@@ -37,17 +37,24 @@ class Controller(NamedTuple):
 
 
 class Run:
-    """A world from its reset until it would restart.
+    """Worlds with so many `drivers` each, from their reset until each would restart.
 
     The rows of the first controller are scored: `episodes` gathers theirs as they end.
     """
 
-    def __init__(self, env: Drive, controllers: Sequence[Controller], drivers: int) -> None:
-        self.env, self.controllers, self.drivers = env, controllers, drivers
-        self.scored: Flags = controllers[0].lens.rows
+    def __init__(
+        self, env: Drive, controllers: Sequence[Controller], drivers: Sequence[int]
+    ) -> None:
+        self.env, self.controllers, self.drivers = env, controllers, sum(drivers)
+        self.scored: Flags = controllers[0].lens.rows.copy()
         self.episodes: list[Table] = []
-        self._finished = np.zeros(drivers, bool)
-        self._steps_left = env._config.steps_for(*env.episode_lengths)
+        self.over = False  # Once it is, the env already shows the start of the next run.
+        self._steps, self._lengths = 0, np.array([*map(env._config.steps_for, env.episode_lengths)])
+        self._time_limits = set(self._lengths.tolist())
+        self._first_rows = np.cumsum([0, *drivers[:-1]])
+        self._world_of_row = np.repeat(np.arange(len(drivers)), drivers)
+        self._finished = np.zeros(self.drivers, bool)
+        self._playing = np.arange(env.num_agents) < self.drivers  # the rows of unfinished worlds
         # What ends a row's part in the run. After any other end it starts a new life.
         self._final = [
             key
@@ -58,11 +65,6 @@ class Run:
             )
             if final
         ]
-
-    @property
-    def over(self) -> bool:
-        """Once it is, the env already shows the start of the next run."""
-        return not self._steps_left or bool(self._finished.all())
 
     def act(self) -> NDArray[Any]:
         """Every row's action, of the env's kind."""
@@ -77,17 +79,43 @@ class Run:
             env.step(actions)
         else:
             step_together(env, [each.lens for each in self.controllers], actions)
-        self._steps_left -= 1
-        rows = np.flatnonzero(env.terminals | env.truncations)
-        if not len(rows):
-            return None
+        self._steps += 1
+        [rows] = ((env.terminals | env.truncations) & self._playing).nonzero()
+        ended = self._gather(rows) if len(rows) else None
+        if ended or self._steps in self._time_limits:
+            self._leave_finished_worlds()
+        return ended
+
+    def _gather(self, rows: NDArray[np.intp]) -> Table:
+        env = self.env
         ended = {key: values[rows] for key, values in env.episode_stats().items() if key != "scene"}
         self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
         agents = env.agent_state()
         ended |= {"row": rows, "id": agents["id"][rows], "type": agents["type"][rows]}
-        if (scored := self.scored[rows]).any():
+        if (scored := self.scored[rows]).all():
+            self.episodes.append(ended)
+        elif scored.any():
             self.episodes.append({key: values[scored] for key, values in ended.items()})
         return ended
+
+    def _leave_finished_worlds(self) -> None:
+        """The env restarts them, but they count no more and the policies are spared their rows."""
+        done = np.logical_and.reduceat(self._finished, self._first_rows)
+        done |= self._lengths <= self._steps
+        self.over = bool(done.all())
+        if not self.over and done.any():
+            self._playing[: self.drivers] = ~done[self._world_of_row]
+            for controller in self.controllers:
+                controller.lens.rows &= self._playing
+
+    def episodes_by_world(self) -> list[Table | None]:
+        """The scored episodes of each world, or None if it had none."""
+        if not self.episodes:
+            return [None] * len(self._lengths)
+        table = concatenate(self.episodes)
+        worlds = self._world_of_row[table["row"]]
+        places = (np.flatnonzero(worlds == world) for world in range(len(self._lengths)))
+        return [{key: table[key][own] for key in table} if len(own) else None for own in places]
 
     def totals(self) -> dict[str, float]:
         """Each statistic, summed over the scored episodes so far."""

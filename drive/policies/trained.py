@@ -10,15 +10,13 @@ from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, require
-from drive.policies.action_head import best_actions, output_size
 from drive.policies.env_view import lens_of
-from drive.policies.mirror import Mirror
 from drive.policies.mlp import Mlp
 from drive.policies.policy import Act, Env, Policy
 from drive.storage.checkpoint import Checkpoint, check_network, check_view
 
 if TYPE_CHECKING:
-    from drive.policies.inference import TorchForward
+    from drive.policies.inference import TorchDriver
 
 
 def env_settings(view: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +34,7 @@ def env_settings(view: dict[str, Any]) -> dict[str, Any]:
 
 
 class TrainedPolicy:
-    """Draws nothing at random. An MLP needs only NumPy; other networks need torch.
+    """Draws nothing at random. The core runs an MLP; other networks need torch.
 
     `network` is the user's class, if it was trained with one. A pickle holds the weights.
     """
@@ -45,7 +43,6 @@ class TrainedPolicy:
         self._name, self.view = name, checkpoint.meta.env
         self.parameters = sum(weights.size for weights in checkpoint.weights.values())
         self._config = config = EnvConfig.from_mapping(self.view)
-        self._mirror = Mirror(config) if checkpoint.meta.mirror else None
         self._inputs = max(block.slice.stop for block in observation_layout(config).values())
         settings = PolicyConfig.from_mapping(checkpoint.meta.policy)
         named = None if network is None else PolicyConfig.from_mapping({"network": network}).network
@@ -55,20 +52,21 @@ class TrainedPolicy:
         body_class = network if isinstance(network, type) else None
         self.own_network = None if settings.built_in else named
         self._arguments = name, checkpoint.policy_only(), body_class or named
-        self._forward: Mlp | TorchForward
-        if settings.network == "mlp" and not settings.lstm:
-            self._forward = Mlp(checkpoint.weights, self._inputs, output_size(config))
+        self._driver: Mlp | TorchDriver
+        self.is_mlp = settings.network == "mlp" and not settings.lstm
+        if self.is_mlp:
+            self._driver = Mlp(checkpoint, config, self._inputs)
         else:
             require("torch", "train", f"{name}, which is no plain MLP,")
             from drive.policies import inference
 
-            self._forward = inference.TorchForward(checkpoint.weights, config, settings, body_class)
+            self._driver = inference.TorchDriver(checkpoint, config, settings, body_class)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TrainedPolicy, self._arguments
 
     def policy(self) -> Policy:
-        function = None if self._forward.memory_size else self.call
+        function = None if self._driver.memory_size else self.call
         return Policy(self._name, self.start, env_settings(self.view), function)
 
     def start(self, env: Env, seed: int) -> Act:
@@ -91,14 +89,10 @@ class TrainedPolicy:
         memory = self._blank_memory(env.num_agents)
 
         def act() -> NDArray[Any]:
-            memory[:, env.terminals | env.truncations] = 0
-            rows = np.flatnonzero(env.masks)
-            kept = memory[:, rows]
-            best = self._choose(observe()[rows].astype(np.float32, copy=False), kept)
-            memory[:, rows] = kept
-            actions = np.zeros_like(like)
-            actions.reshape(-1, *best.shape[1:])[rows] = best
-            return actions
+            if memory.size:
+                memory[:, env.terminals | env.truncations] = 0
+            best = self._driver.choose(observe(), env.masks, memory)
+            return best.astype(like.dtype).reshape(like.shape)
 
         return act
 
@@ -112,16 +106,10 @@ class TrainedPolicy:
         if not np.isfinite(seen).all():
             raise ConfigError(f"policy {self._name} was given observations that are not finite")
         rows = seen.reshape(-1, self._inputs)
-        best = self._choose(rows, self._blank_memory(len(rows)))
+        best = self._driver.choose(rows, None, self._blank_memory(len(rows)))
         dtype = np.int32 if best.ndim == 1 else np.float32
         return best.astype(dtype).reshape(seen.shape[:-1] + best.shape[1:])
 
     def _blank_memory(self, rows: int) -> NDArray[np.float32]:
         """One for the world as it is, and one for its mirror image."""
-        return np.zeros((2, rows, self._forward.memory_size), np.float32)
-
-    def _choose(self, seen: NDArray[np.float32], memory: NDArray[np.float32]) -> NDArray[Any]:
-        mirrored = None
-        if self._mirror:
-            mirrored = self._forward(self._mirror.observations(seen), memory[1])
-        return best_actions(self._config, self._forward(seen, memory[0]), mirrored)
+        return np.zeros((2, rows, self._driver.memory_size), np.float32)

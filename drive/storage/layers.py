@@ -7,17 +7,15 @@ from numpy.typing import NDArray
 
 from drive.storage.checkpoint import Arrays
 
-# Weights and activations are rounded to multiples of 1 / GRID. Their products and sums are then
-# exact in float64 (up to 2^17), so no BLAS, thread count or batch size changes a row's result.
-GRID = 2.0**18
-Layer = tuple[NDArray[np.float64], NDArray[np.float64]]  # weights [inputs, outputs], and biases
+# Weights are rounded to multiples of 1 / _GRID, so that none is subnormal and slow to multiply.
+# Snapshots know a network by a digest of the rounded weights.
+_GRID = 2.0**18
+Layer = tuple[NDArray[np.float32], NDArray[np.float32]]  # weights [inputs, outputs], and biases
 
 
-def on_grid(values: NDArray[np.floating]) -> NDArray[np.float64]:
-    scaled = np.multiply(values, GRID, dtype=np.float64)
-    np.rint(scaled, out=scaled)
-    scaled /= GRID
-    return scaled
+def _on_grid(values: NDArray[np.floating]) -> NDArray[np.float32]:
+    whole = np.rint(np.multiply(values, _GRID, dtype=np.float64))
+    return np.ascontiguousarray(whole / _GRID, np.float32)
 
 
 def mlp_layers(weights: Arrays, inputs: int, outputs: int) -> list[Layer]:
@@ -28,9 +26,11 @@ def mlp_layers(weights: Arrays, inputs: int, outputs: int) -> list[Layer]:
     layers = []
     for name in names:
         size = outputs if name == "head" else weights[f"{name}.weight"].size // max(inputs, 1)
+        if not size:
+            raise ValueError("one of its layers is empty")
         matrix = _shaped(weights, f"{name}.weight", (size, inputs)) * gains
         bias = _shaped(weights, f"{name}.bias", (size,))
-        layers.append((on_grid(matrix.T), on_grid(bias)))
+        layers.append((_on_grid(matrix.T), _on_grid(bias)))
         inputs, gains = size, np.ones(size, np.float32)
     return layers
 

@@ -12,7 +12,7 @@ from drive._core import STATS
 from drive.errors import ConfigError, SceneError
 from drive.evaluation import Evaluation, evaluate
 from drive.evaluation.intervals import difference_interval
-from drive.evaluation.scoring import each_scene
+from drive.evaluation.scoring import each_scene, one_by_one
 from drive.policies.playback import Player
 from drive.scenes.pack import write_pack
 from tests.helpers import view_scenes as scenes
@@ -113,7 +113,7 @@ def test_workers_refuse_a_pack_that_was_replaced(tmp_path):
     player = Player("coast", 0, {"map_dir": pack})
     write_pack(pack, [scenes.clean("crash")])
     with pytest.raises(SceneError, match="replaced"):
-        list(each_scene(Player.why_skipped, player, "eval", 2, None))
+        list(each_scene(one_by_one(Player.why_skipped), player, "eval", 2, None))
 
 
 def test_a_copy_of_a_scene_is_counted_once(tmp_path):

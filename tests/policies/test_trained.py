@@ -18,7 +18,6 @@ from drive.evaluation import evaluate
 from drive.policies.action_head import best_actions
 from drive.policies.load import PRETRAINED, load_policy
 from drive.policies.mirror import Mirror
-from drive.policies.mlp import Mlp
 from drive.storage.checkpoint import Checkpoint
 from tests.helpers.training import score, yard
 from tests.helpers.view_scenes import refusal, run_json
@@ -97,12 +96,15 @@ def test_an_mlp_runs_without_torch():
     assert json.loads(done.stdout)["score"] > 0.8
 
 
-def test_an_mlps_row_does_not_depend_on_its_batch():
-    weights = Checkpoint.read(PRETRAINED).weights
-    mlp = Mlp(weights, len(weights["gains"]), 21)
-    rows = np.random.default_rng(0).uniform(-1, 1, (300, len(weights["gains"]))).astype(np.float32)
-    apart = np.concatenate([mlp(part) for part in np.split(rows, [1, 4, 21, 150])])
-    assert apart.tobytes() == mlp(rows).tobytes()
+def test_an_mlps_row_depends_neither_on_its_batch_nor_on_the_instruction_set(monkeypatch):
+    inputs = len(Checkpoint.read(PRETRAINED).weights["gains"])
+    rows = np.random.default_rng(0).uniform(-1, 1, (300, inputs)).astype(np.float32)
+    together = load_policy("pretrained")(rows)
+    assert len(set(together)) > 10
+    for simd in ("auto", "avx2", "baseline"):
+        monkeypatch.setenv("DRIVE_SIMD", simd)
+        parts = map(load_policy("pretrained"), np.split(rows, [0, 1, 4, 21, 150]))
+        assert np.array_equal(np.concatenate(list(parts)), together)
 
 
 @pytest.mark.parametrize(

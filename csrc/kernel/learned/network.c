@@ -1,4 +1,4 @@
-// From an observation to an action, as drive/policies/ chooses it.
+// From an observation to an action, by a trained MLP.
 //
 // Each output adds up its products in the order of the inputs, in an element of its own. So the
 // width of the vectors changes no bit.
@@ -7,7 +7,7 @@
 _Static_assert(COUNT(THROTTLES) <= MOST_LEVELS && COUNT(STEERINGS) <= MOST_LEVELS &&
                    COUNT(JERKS) <= MOST_LEVELS && COUNT(LATERAL_JERKS) <= MOST_LEVELS,
                "the chances of an axis have to fit");
-_Static_assert(LAYER_STRIDE % VECTOR_WIDTH == 0, "a layer is made of whole vectors");
+_Static_assert(LAYER_STRIDE % BROAD_WIDTH == 0, "a layer is made of whole vectors");
 
 // Most units of a hidden layer are off, and their weights need not even be fetched.
 INLINE int list_inputs(const Tables *tables, const PolicyScratch *memory, int size, bool rectify) {
@@ -34,20 +34,20 @@ INLINE int list_inputs(const Tables *tables, const PolicyScratch *memory, int si
 // So many outputs from `first` on. Their sums stay in registers.
 INLINE void sum_outputs(const Layer *layer, const PolicyScratch *memory, int inputs, int first,
                         int outputs) {
-    Wide sums[2 * LAYER_STRIDE / VECTOR_WIDTH];
-    int vectors = outputs / VECTOR_WIDTH;
+    Broad sums[2 * LAYER_STRIDE / BROAD_WIDTH];
+    int vectors = outputs / BROAD_WIDTH;
     for (int v = 0; v < vectors; v++) {
-        sums[v] = wide_load(layer->biases + first + v * VECTOR_WIDTH);
+        sums[v] = broad_load(layer->biases + first + v * BROAD_WIDTH);
     }
     for (int i = 0; i < inputs; i++) {
         const float *weights =
             layer->weights + (size_t)memory->input_rows[i] * (size_t)layer->outputs + first;
         for (int v = 0; v < vectors; v++) {
-            sums[v] += memory->inputs[i] * wide_load(weights + v * VECTOR_WIDTH);
+            sums[v] += memory->inputs[i] * broad_load(weights + v * BROAD_WIDTH);
         }
     }
     for (int v = 0; v < vectors; v++) {
-        wide_store(memory->values + first + v * VECTOR_WIDTH, sums[v]);
+        broad_store(memory->values + first + v * BROAD_WIDTH, sums[v]);
     }
 }
 
@@ -136,4 +136,9 @@ static Vec best_action(const Tables *tables, const DriveNetwork *policy,
     }
     return (Vec){median_level(&axes[0], chances[0], total),
                  median_level(&axes[1], chances[1], total)};
+}
+
+static void act_by_network(const Tables *tables, const DriveNetwork *policy,
+                           const PolicyScratch *memory, DriveActions actions, int row) {
+    store_action(&policy->config, actions, row, best_action(tables, policy, memory));
 }

@@ -1,4 +1,4 @@
-// A trained policy that drives cars of the traffic, laid out for the kernel. Threads share it.
+// A trained policy that drives rows or traffic, laid out for the kernel. Threads share it.
 #pragma once
 
 #include "../observe/features.h"

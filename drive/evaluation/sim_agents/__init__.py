@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from drive.errors import ConfigError
-from drive.evaluation.scoring import all_skipped, each_scene
+from drive.evaluation.scoring import all_skipped, each_scene, one_by_one
 from drive.evaluation.sim_agents.header import DETAILS, header, shortcomings
 from drive.evaluation.sim_agents.present import has_future
 from drive.evaluation.sim_agents.rollouts import ROLLOUTS, RULES, logged_rollouts, play_rollouts
@@ -43,7 +43,7 @@ def export_sim_agents(
     skipped: dict[str, str] = {}
 
     def scenarios() -> Iterator[bytes]:
-        play = functools.partial(_scenario, along_lanes=along_lanes)
+        play = one_by_one(functools.partial(_scenario, along_lanes=along_lanes))
         for scene, part in each_scene(play, player, "export", workers, ray_address, 1):
             if isinstance(part, str):
                 skipped[scene] = part
