@@ -88,6 +88,21 @@ static DriveNetwork *random_network(int number, double dt) {
     return network;
 }
 
+// What a network does when it drives rows, of which it is asked about some.
+static void hash_own_actions(Run *run, const DriveNetwork *network, DriveSimd simd) {
+    static float observations[3 * 1024];
+    uint64_t random = 1;
+    for (int i = 0; i < COUNT(observations); i++) {
+        observations[i] = (float)(below(&random, 201) - 100) / 100;
+    }
+    int64_t discrete[3] = {0};
+    float continuous[2 * 3] = {0};
+    REQUIRE(!drive_network_act(network, simd, 3, observations, (uint8_t[]){1, 0, 1},
+                               (DriveActions){discrete, continuous, NULL}));
+    run_hash(run, discrete, sizeof discrete);
+    run_hash(run, continuous, sizeof continuous);
+}
+
 Variant make_variant(int number, int rows, int threads) {
     return (Variant){variant_config(number, rows, threads), number >= FIRST_LEARNED_VARIANT};
 }
@@ -187,6 +202,7 @@ bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint
     run->opponents[0].share = variant.learned ? 0.2f : 1;
     for (int i = 0; variant.learned && i < COUNT(run->networks); i++) {
         run->networks[i] = random_network(i, config.dt);
+        hash_own_actions(run, run->networks[i], simd);
         run->opponents[i + 1] = (DriveOpponent){run->networks[i], 0.4f};
     }
     REQUIRE(!drive_sim_set_pool(run->sim, run->pool, (int32_t[]){0}));
