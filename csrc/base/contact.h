@@ -107,17 +107,18 @@ RARE bool motions_meet(const Motion *a, const Motion *b) {
 INLINE WideInt block_misses_box(const SegmentBlock *block, Pose pose, Vec half) {
     Wide ax = wide_load(block->ax), ay = wide_load(block->ay);
     Wide ex = (wide_load(block->bx) - ax) * 0.5f, ey = (wide_load(block->by) - ay) * 0.5f;
-    Wide mx = ax - pose.at.x + ex, my = ay - pose.at.y + ey;
+    Wide mx = ax - wide(pose.at.x) + ex, my = ay - wide(pose.at.y) + ey;
     Wide c = wide(pose.facing.x), s = wide(pose.facing.y);
+    Vecs size = vecs(half);
     Wide along = wide_abs(ex * c + ey * s), across = wide_abs(ey * c - ex * s);
-    return wide_less(along + half.x, wide_abs(mx * c + my * s)) |
-           wide_less(across + half.y, wide_abs(my * c - mx * s)) |
-           wide_less(across * half.x + along * half.y, wide_abs(mx * ey - my * ex));
+    return wide_less(along + size.x, wide_abs(mx * c + my * s)) |
+           wide_less(across + size.y, wide_abs(my * c - mx * s)) |
+           wide_less(across * size.x + along * size.y, wide_abs(mx * ey - my * ex));
 }
 
 // The segments of a block that lie at the height of a box centred at `z`.
 INLINE WideInt block_at_height(const SegmentBlock *block, float z, float height) {
-    Wide above = wide_load(block->z) - z;
+    Wide above = wide_load(block->z) - wide(z);
     return wide_less(wide(-0.5f * height - KERB_BELOW), above) &
            wide_less(above, wide(0.5f * height + HEIGHT_SLACK));
 }

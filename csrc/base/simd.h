@@ -24,8 +24,24 @@
 typedef float Wide __attribute__((vector_size(32)));
 typedef int32_t WideInt __attribute__((vector_size(32))); // as a mask: all bits set, or none
 
+#ifndef DRIVE_AVX2
+typedef float Half __attribute__((vector_size(16)));
+typedef int32_t HalfInt __attribute__((vector_size(16)));
+typedef union Halves {
+    Wide whole;
+    Half part[2];
+} Halves;
+#endif
+
+// Without AVX, GCC spreads a float over eight through memory, which stalls. It does so as well for
+// a float that meets a Wide in an expression, so inner loops call this.
 INLINE Wide wide(float v) {
+#ifdef DRIVE_AVX2
     return (Wide){v, v, v, v, v, v, v, v};
+#else
+    Half half = {v, v, v, v};
+    return (Halves){.part = {half, half}}.whole;
+#endif
 }
 
 INLINE WideInt wide_int(int32_t v) {
@@ -129,13 +145,6 @@ INLINE void store_halves(void *low, void *high, Wide v) {
 }
 
 #else
-
-typedef float Half __attribute__((vector_size(16)));
-typedef int32_t HalfInt __attribute__((vector_size(16)));
-typedef union Halves {
-    Wide whole;
-    Half part[2];
-} Halves;
 
 #define BY_HALVES(operation, a, b)                                                                 \
     ((Halves){.part = {operation((Halves){a}.part[0], (Halves){b}.part[0]),                        \

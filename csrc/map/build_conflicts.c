@@ -10,11 +10,11 @@
 #define CAR_HALF ((Vec){2.9f, 1.2f})
 #define SWING 3.5f // metres of width per unit of curvature
 #define MAX_SWING 0.7f
-#define WIDEST_SWEEP 4.0f
 #define TOUCH_RADIUS 7.1f
 #define CONNECTED_RANGE 40.0f
 #define FOLLOWING_RANGE 10.0f
 #define ONCOMING_COS (-0.5f) // a U-turn links such lanes, but few who meet there have taken it
+#define SWATH_MARGIN 0.05f   // for rounding
 #define JOIN_GAP 3.0f
 #define RING_LENGTH 180.0f
 #define RING_RADIUS 50.0f
@@ -29,11 +29,26 @@ typedef struct Kin {
     float start_ahead;
 } Kin;
 
+// The ground that cars on a segment may cover, as one box. For each segment of a block.
+typedef struct Swaths {
+    float x[TREE_FAN_OUT], y[TREE_FAN_OUT], cos[TREE_FAN_OUT], sin[TREE_FAN_OUT];
+    float half_length[TREE_FAN_OUT], half_width[TREE_FAN_OUT];
+} Swaths;
+
+// Segments of other lanes whose swaths meet that of the segment in hand.
+typedef struct Nearby {
+    int32_t block;
+    unsigned elements;
+} Nearby;
+
 typedef struct Search {
     Builder *b;
     int lane;
-    Kin *kin;         // [lanes]
-    int32_t *ring_of; // [lanes], the lane + 1 whose search for a ring has been here
+    Kin *kin;           // [lanes]
+    int32_t *ring_of;   // [lanes], the lane + 1 whose search for a ring has been here
+    float *half_widths; // [lane_points], of a car on the segment
+    Swaths *swaths;     // [lane_blocks]
+    ARRAY(Nearby) nearby;
 } Search;
 
 static bool mark_kin(Search *search, int lane, float start, float fork, int depth) {
@@ -109,17 +124,21 @@ typedef struct Box {
 } Box;
 
 // In a bend a car's nose swings wide of the lane, which makes it as good as a wider one.
-static Vec car_on(const LanePoint *point) {
+static float half_width_on(const LanePoint *point) {
     const LanePoint *before = point->s > 0 ? point - 1 : point;
     float turn = distance(before->pose.facing, point[1].pose.facing);
     float span = max_f(point[1].s - before->s, 1);
-    return add(CAR_HALF, (Vec){0, min_f(SWING * turn / span, MAX_SWING)});
+    return CAR_HALF.y + min_f(SWING * turn / span, MAX_SWING);
+}
+
+INLINE Vec car_on(const Search *search, const LanePoint *point) {
+    return (Vec){CAR_HALF.x, search->half_widths[point - search->b->map.lane_points]};
 }
 
 // In sharp bends, the trial cars of build_squeezes.c have shown what room it takes.
-static Box box_on(const Builder *b, const LanePoint *point, float s) {
-    Box box = {segment_pose(point, s), car_on(point)};
-    const Sweep *sweeps = b->drafts[point->lane].sweeps;
+INLINE Box box_on(const Search *search, const LanePoint *point, float s) {
+    Box box = {segment_pose(point, s), car_on(search, point)};
+    const Sweep *sweeps = search->b->drafts[point->lane].sweeps;
     if (sweeps) {
         Sweep sweep = sweeps[(int)(s + 0.5f)];
         float left = max_f(sweep.left, box.half.y), right = max_f(sweep.right, box.half.y);
@@ -129,7 +148,74 @@ static Box box_on(const Builder *b, const LanePoint *point, float s) {
     return box;
 }
 
-static void add_touch(Search *search, float s, int other, float other_s) {
+// It holds the box_on() of every place on the segment.
+static Box swath_of(const Search *search, const LanePoint *point) {
+    Vec half = car_on(search, point);
+    const Sweep *sweeps = search->b->drafts[point->lane].sweeps;
+    for (int i = (int)(point->s + 0.45f); sweeps && i <= (int)(point[1].s + 0.55f); i++) {
+        half.y = max_f(half.y, max_f(sweeps[i].left, sweeps[i].right));
+    }
+    float half_span = 0.5f * (point[1].s - point->s);
+    return (Box){segment_pose(point, point->s + half_span),
+                 add(half, (Vec){half_span + SWATH_MARGIN, SWATH_MARGIN})};
+}
+
+static void measure_swaths(Search *search) {
+    Builder *b = search->b;
+    search->half_widths = builder_zeros(b, (size_t)b->lane_points.count, sizeof(float));
+    search->swaths = builder_zeros(b, (size_t)b->lane_blocks.count, sizeof(Swaths));
+    for (int block = 0; block < b->lane_blocks.count; block++) {
+        Swaths *swaths = &search->swaths[block];
+        for (int k = 0; k < TREE_FAN_OUT; k++) {
+            int id = b->lane_blocks.at[block].id[k];
+            search->half_widths[id] = half_width_on(&b->map.lane_points[id]);
+            Box swath = swath_of(search, &b->map.lane_points[id]);
+            swaths->x[k] = swath.pose.at.x;
+            swaths->y[k] = swath.pose.at.y;
+            swaths->cos[k] = swath.pose.facing.x;
+            swaths->sin[k] = swath.pose.facing.y;
+            swaths->half_length[k] = swath.half.x;
+            swaths->half_width[k] = swath.half.y;
+        }
+    }
+}
+
+// As boxes_overlap(), with a bit for each swath.
+INLINE unsigned swaths_meeting(const Swaths *swaths, Box box) {
+    Vecs gap = vecs_sub(vecs_load(swaths->x, swaths->y), vecs(box.pose.at));
+    Vecs own = vecs(box.pose.facing), other = vecs_load(swaths->cos, swaths->sin);
+    Vecs half = vecs_load(swaths->half_length, swaths->half_width);
+    Vecs size = vecs(box.half);
+    Wide c = wide_abs(vecs_dot(own, other)), s = wide_abs(vecs_cross(own, other));
+    Vecs ours = vecs_seen_from(own, gap), theirs = vecs_seen_from(other, gap);
+    return wide_bits(wide_less(wide_abs(ours.x), size.x + half.x * c + half.y * s) &
+                     wide_less(wide_abs(ours.y), size.y + half.x * s + half.y * c) &
+                     wide_less(wide_abs(theirs.x), half.x + size.x * c + size.y * s) &
+                     wide_less(wide_abs(theirs.y), half.y + size.x * s + size.y * c));
+}
+
+static void find_nearby(Search *search, const LanePoint *point) {
+    Builder *b = search->b;
+    Box swath = swath_of(search, point);
+    float radius = TOUCH_RADIUS + 0.5f * (point[1].s - point->s) + SWATH_MARGIN;
+    Wide z = wide(point->z);
+    search->nearby.count = 0;
+    FOR_EACH_BLOCK (block, &b->map.lane_tree, swath.pose.at, radius) {
+        builder_spend(b, TREE_FAN_OUT);
+        WideInt on_level = wide_less(wide_abs(wide_load(block->z) - z), wide(LEVEL_GAP));
+        Nearby nearby = {(int32_t)(block - b->map.lane_blocks), 0};
+        FOR_EACH_BIT (k,
+                      swaths_meeting(&search->swaths[nearby.block], swath) & wide_bits(on_level)) {
+            int lane = b->map.lane_points[block->id[k]].lane;
+            nearby.elements |= (unsigned)(lane != search->lane && is_driven(b, lane)) << k;
+        }
+        if (nearby.elements) {
+            PUSH(b, search->nearby, nearby);
+        }
+    }
+}
+
+static void add_touch(Search *search, float s, int other, float low, float high) {
     Builder *b = search->b;
     Lane *lane = &b->lanes.at[search->lane];
     float from = s - SPACING / 2, to = s + SPACING / 2;
@@ -138,45 +224,66 @@ static void add_touch(Search *search, float s, int other, float other_s) {
         Conflict *known = &b->conflicts.at[lane->first_conflict + i];
         if (known->other == other && from < known->to + JOIN_GAP) {
             known->to = to;
-            known->other_from = min_f(known->other_from, other_s - SPACING / 2);
-            known->other_to = max_f(known->other_to, other_s + SPACING / 2);
+            known->other_from = min_f(known->other_from, low - SPACING / 2);
+            known->other_to = max_f(known->other_to, high + SPACING / 2);
             return;
         }
     }
     PUSH(b, b->conflicts,
-         (Conflict){from, to, other_s - SPACING / 2, other_s + SPACING / 2, other,
+         (Conflict){from, to, low - SPACING / 2, high + SPACING / 2, other,
                     !b->drafts[other].open[KEEPING_LANE]});
     lane->conflict_count++;
 }
 
 static void test_segment(Search *search, Box box, float s, const LanePoint *other) {
-    const Builder *b = search->b;
-    if (other->lane == search->lane || !is_driven(b, other->lane)) {
+    float nearest = segment_nearest_s(other, box.pose.at);
+    if (dot(box.pose.facing, other->pose.facing) > ONCOMING_COS &&
+        follow_each_other(search, s, other->lane, nearest)) {
         return;
     }
-    float nearest = segment_nearest_s(other, box.pose.at);
     float from = max_f(other->s, nearest - TOUCH_RADIUS);
     float to = min_f(other[1].s, nearest + TOUCH_RADIUS);
-    Vec widest = b->drafts[other->lane].sweeps ? (Vec){CAR_HALF.x, WIDEST_SWEEP} : car_on(other);
-    if (!boxes_meet(box.pose, box.half, segment_pose(other, from), widest,
-                    scale(other->pose.facing, to - from), 0) ||
-        (dot(box.pose.facing, other->pose.facing) > ONCOMING_COS &&
-         follow_each_other(search, s, other->lane, nearest))) {
-        return;
-    }
     int parts = 1 + (int)((to - from) / SPACING);
     float low = FAR, high = -FAR;
     for (int i = 0; i <= parts; i++) {
         float other_s = from + (to - from) * (float)i / (float)parts;
-        Box there = box_on(b, other, other_s);
+        Box there = box_on(search, other, other_s);
         if (boxes_overlap(box.pose, box.half, there.pose, there.half)) {
             low = min_f(low, other_s);
             high = other_s;
         }
     }
     if (low <= high) {
-        add_touch(search, s, other->lane, low);
-        add_touch(search, s, other->lane, high);
+        add_touch(search, s, other->lane, low, high);
+    }
+}
+
+static void find_touches(Search *search, const Lane *lane) {
+    const DriveMap *map = &search->b->map;
+    const LanePoint *point = NULL;
+    int parts = 1 + (int)(lane->length / SPACING);
+    int32_t guess = 0;
+    for (int i = 0; i <= parts; i++) {
+        float s = lane->length * (float)i / (float)parts;
+        const LanePoint *before = point;
+        point = guessed_segment(map, lane, s, &guess);
+        if (point != before) {
+            find_nearby(search, point);
+        }
+        builder_spend(search->b, 1 + 2 * TREE_FAN_OUT * (int64_t)search->nearby.count);
+        Box box = box_on(search, point, s);
+        for (int n = 0; n < search->nearby.count; n++) {
+            Nearby nearby = search->nearby.at[n];
+            const SegmentBlock *block = &map->lane_blocks[nearby.block];
+            unsigned met = nearby.elements & swaths_meeting(&search->swaths[nearby.block], box);
+            if (met) {
+                Wide distances = block_distances(block, segment_pose(point, s).at);
+                met &= wide_bits(wide_less(distances, wide(square(TOUCH_RADIUS))));
+            }
+            FOR_EACH_BIT (k, met) {
+                test_segment(search, box, s, &map->lane_points[block->id[k]]);
+            }
+        }
     }
 }
 
@@ -225,10 +332,10 @@ static void extend_to_fork(const Search *search, Conflict *first) {
 }
 
 void build_conflicts(Builder *b) {
-    const DriveMap *map = &b->map;
     Search search = {.b = b};
     search.kin = builder_zeros(b, (size_t)b->lanes.count, sizeof(Kin));
     search.ring_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
+    measure_swaths(&search);
     for (search.lane = 0; search.lane < b->lanes.count; search.lane++) {
         Lane *lane = &b->lanes.at[search.lane];
         lane->first_conflict = b->conflicts.count;
@@ -240,22 +347,7 @@ void build_conflicts(Builder *b) {
         mark_kin(&search, search.lane, 0, FAR, 0);
         mark_successors(&search, search.lane, lane->length, FAR, CONNECTED_RANGE, 0);
         mark_predecessors(&search, search.lane, 0, 0);
-        int parts = 1 + (int)(lane->length / SPACING);
-        for (int i = 0; i <= parts; i++) {
-            float s = lane->length * (float)i / (float)parts;
-            const LanePoint *point = lane_segment(map, lane, s);
-            Pose pose = segment_pose(point, s);
-            Box box = box_on(b, point, s);
-            FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, TOUCH_RADIUS) {
-                builder_spend(b, 2 * TREE_FAN_OUT);
-                WideInt near =
-                    wide_less(block_distances(block, pose.at), wide(square(TOUCH_RADIUS)));
-                near &= wide_less(wide_abs(wide_load(block->z) - point->z), wide(LEVEL_GAP));
-                FOR_EACH_BIT (k, wide_bits(near)) {
-                    test_segment(&search, box, s, &map->lane_points[block->id[k]]);
-                }
-            }
-        }
+        find_touches(&search, lane);
         for (int i = 0; i < lane->conflict_count; i++) {
             Conflict *conflict = &b->conflicts.at[lane->first_conflict + i];
             extend_to_fork(&search, conflict);

@@ -42,6 +42,18 @@ typedef struct Place {
     float s; // on that segment's lane
 } Place;
 
+// Where a trial car has been.
+typedef struct Stride {
+    Place place;
+    Pose car;
+    Vec half;
+} Stride;
+
+typedef struct Trials {
+    Builder *b;
+    ARRAY(Stride) strides; // of all cars, on the line that was tried last
+} Trials;
+
 static Vec facing_at_end(const DriveMap *map, int lane, bool last) {
     const Lane *own = &map->lanes[lane];
     return map->lane_points[own->first_point + (last ? own->point_count - 1 : 0)].pose.facing;
@@ -107,14 +119,16 @@ static Pose pose_on(const DriveMap *map, const Course *course, float s) {
     return segment_pose(place.segment, place.s);
 }
 
-static void note_sweep(Builder *b, Place place, Pose car, Vec half) {
+static void note_sweep(Builder *b, Stride stride) {
+    Place place = stride.place;
+    Pose car = stride.car;
     float length = b->map.lanes[place.segment->lane].length;
     Sweep **sweeps = &b->drafts[place.segment->lane].sweeps;
     *sweeps = *sweeps ? *sweeps : builder_zeros(b, (size_t)length + 2, sizeof(Sweep));
     Sweep *sweep = *sweeps + (int)(clamp_f(place.s, 0, length) + 0.5f);
     Pose lane = segment_pose(place.segment, place.s);
     float off = cross(lane.facing, sub(car.at, lane.at));
-    float reach = extents(half, seen_from(lane.facing, car.facing)).y + SWEEP_MARGIN;
+    float reach = extents(stride.half, seen_from(lane.facing, car.facing)).y + SWEEP_MARGIN;
     *sweep = (Sweep){max_f(sweep->left, reach + off), max_f(sweep->right, reach - off)};
 }
 
@@ -128,10 +142,10 @@ static Pose after_stride(Pose car, float slip, float axle) {
 typedef struct Trial {
     Line line;
     float margin; // that it has to keep from the edges
-    bool notes_sweeps;
 } Trial;
 
-static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half, float speed) {
+static bool gets_through(Trials *trials, const Course *course, Trial trial, Vec half, float speed) {
+    Builder *b = trials->b;
     const DriveMap *map = &b->map;
     // Cars neither start right at the beginning of a road nor drive to its very end.
     float s = max_f(course->from - RUN_UP, course->start + 3);
@@ -149,9 +163,7 @@ static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half
             (has_begun && box_meets_edge(&map->edge_tree, car, padded, z, CAR_HEIGHT))) {
             return false;
         }
-        if (trial.notes_sweeps) {
-            note_sweep(b, place, car, half);
-        }
+        PUSH(b, trials->strides, (Stride){place, car, half});
         Line line = has_begun && s < course->line_end ? trial.line : USUAL_LINE;
         float spacing = path_spacing(speed), steps = (travel + line.cut_in) / spacing;
         float sample = s + floorf(steps) * spacing;
@@ -169,22 +181,23 @@ static bool gets_through(Builder *b, const Course *course, Trial trial, Vec half
 }
 
 // Small and large cars, at a crawl and as fast as they take the bend.
-static bool all_get_through(Builder *b, const Course *course, float limit, Trial trial) {
+static bool all_get_through(Trials *trials, const Course *course, float limit, Trial trial) {
+    trials->strides.count = 0;
     float fast = min_f(sqrtf(BEND_ACCELERATION / max_f(course->curvature, 1e-3f)) + HASTE, limit);
     for (int i = 0; i < COUNT(TRIAL_CARS); i++) {
-        if (!gets_through(b, course, trial, TRIAL_CARS[i], fast) ||
-            !gets_through(b, course, trial, TRIAL_CARS[i], 0)) {
+        if (!gets_through(trials, course, trial, TRIAL_CARS[i], fast) ||
+            !gets_through(trials, course, trial, TRIAL_CARS[i], 0)) {
             return false;
         }
     }
     return true;
 }
 
-static bool find_line(Builder *b, const Course *course, float limit, float margin, Line *line) {
+static bool find_line(Trials *trials, const Course *course, float limit, float margin, Line *line) {
     for (int i = 0; i < COUNT(SHIFTS); i++) {
         for (int k = 0; k < COUNT(CUT_INS); k++) {
             *line = (Line){CUT_INS[k], SHIFTS[i]};
-            if (all_get_through(b, course, limit, (Trial){*line, margin, false})) {
+            if (all_get_through(trials, course, limit, (Trial){*line, margin})) {
                 return true;
             }
         }
@@ -192,14 +205,15 @@ static bool find_line(Builder *b, const Course *course, float limit, float margi
     return false;
 }
 
-static void try_course(Builder *b, int index, Course course, bool for_good) {
+static void try_course(Trials *trials, int index, Course course, bool for_good) {
+    Builder *b = trials->b;
     Lane *lane = &b->lanes.at[index];
     float limit = lane->speed_limit;
     Line line = USUAL_LINE;
     lay_out(b, &course, index);
-    bool as_usual = all_get_through(b, &course, limit, (Trial){line, LEAST_MARGIN, false});
-    if (!as_usual && !find_line(b, &course, limit, AMPLE_MARGIN, &line) &&
-        !find_line(b, &course, limit, LEAST_MARGIN, &line)) {
+    bool as_usual = all_get_through(trials, &course, limit, (Trial){line, LEAST_MARGIN});
+    if (!as_usual && !find_line(trials, &course, limit, AMPLE_MARGIN, &line) &&
+        !find_line(trials, &course, limit, LEAST_MARGIN, &line)) {
         lane->too_tight = true;
         close_lane(b, index);
         return;
@@ -209,7 +223,9 @@ static void try_course(Builder *b, int index, Course course, bool for_good) {
         lane->squeeze_count++;
     }
     if (for_good && (!as_usual || course.curvature > 1 / SHARP_RADIUS)) {
-        all_get_through(b, &course, limit, (Trial){line, 0, true});
+        for (int i = 0; i < trials->strides.count; i++) {
+            note_sweep(b, trials->strides.at[i]);
+        }
     }
 }
 
@@ -232,10 +248,10 @@ static float curvature_at(Builder *b, int index, int k) {
 }
 
 // Adds a stretch to the course, after trying the course so far if that lies well behind.
-static void extend_course(Builder *b, int index, Course *course, float from, float to,
+static void extend_course(Trials *trials, int index, Course *course, float from, float to,
                           float curvature, bool for_good) {
     if (course->count && from > course->to + JOIN_GAP) {
-        try_course(b, index, *course, for_good);
+        try_course(trials, index, *course, for_good);
         course->count = 0;
     }
     *course = course->count
@@ -244,7 +260,8 @@ static void extend_course(Builder *b, int index, Course *course, float from, flo
 }
 
 // `sharpest` limits the search to bends that no car can follow closely.
-static void try_lane(Builder *b, int index, bool sharpest) {
+static void try_lane(Trials *trials, int index, bool sharpest) {
+    Builder *b = trials->b;
     const DriveMap *map = &b->map;
     const Lane *lane = &map->lanes[index];
     Course course = {0};
@@ -253,7 +270,7 @@ static void try_lane(Builder *b, int index, bool sharpest) {
         const LanePoint *point = &map->lane_points[lane->first_point + k];
         bool is_last = k + 1 == lane->point_count;
         if (curvature > (sharpest ? 2.5f : 1) / SHARP_RADIUS) {
-            extend_course(b, index, &course, point->s, point->s, curvature, !sharpest);
+            extend_course(trials, index, &course, point->s, point->s, curvature, !sharpest);
         }
         float next = is_last ? 0 : curvature_at(b, index, k + 1), most = max_f(curvature, next);
         if (!is_last && !sharpest) {
@@ -261,25 +278,26 @@ static void try_lane(Builder *b, int index, bool sharpest) {
             Motion drive = {point->pose, segment_pose(point, point[1].s), half};
             if (motion_meets_edge(&map->edge_tree, &drive, hull_of(&drive),
                                   point->z + CAR_HEIGHT / 2, CAR_HEIGHT)) {
-                extend_course(b, index, &course, point->s, point[1].s, most, true);
+                extend_course(trials, index, &course, point->s, point[1].s, most, true);
             }
         }
         curvature = next;
     }
     if (course.count && is_driven(b, index)) {
-        try_course(b, index, course, !sharpest);
+        try_course(trials, index, course, !sharpest);
     }
 }
 
 void build_squeezes(Builder *b) {
+    Trials trials = {.b = b};
     // Hairpins go first, so that no lane is blamed for a hopeless one that follows it.
     for (int i = 0; i < b->lanes.count; i++) {
         builder_earn(b, &b->lanes.at[i]);
-        try_lane(b, i, true);
+        try_lane(&trials, i, true);
     }
     for (int i = 0; i < b->lanes.count; i++) {
         b->lanes.at[i].first_squeeze = b->squeezes.count;
         builder_earn(b, &b->lanes.at[i]);
-        try_lane(b, i, false);
+        try_lane(&trials, i, false);
     }
 }

@@ -1,4 +1,5 @@
 // Sorting segments into a tree, by median splits along the longer side.
+#include "../base/rng.h"
 #include "builder.h"
 
 typedef struct Entry {
@@ -6,14 +7,52 @@ typedef struct Entry {
     int32_t index;
 } Entry;
 
-// A total order, so that the result does not depend on the C library's qsort.
-static int by_key(const void *left, const void *right) {
-    const Entry *a = left, *b = right;
-    return a->key < b->key ? -1 : a->key > b->key ? 1 : a->index - b->index;
+// A total order, so that there is one result.
+INLINE bool precedes(Entry a, Entry b) {
+    return (a.key < b.key) | ((a.key == b.key) & (a.index < b.index));
 }
 
-static void arrange(const Segment *segments, Entry *entries, int count) {
+// Moves the `cut` least entries to the front, in any order.
+static void split_at(Builder *b, Entry *entries, int count, int cut) {
+    Rng rng = {(uint64_t)count};
+    while (cut > 0 && cut < count) {
+        builder_spend(b, count / 4);
+        int drawn = rng_below(&rng, count); // Roads come in orders that defeat a fixed choice.
+        Entry pivot = entries[drawn];
+        entries[drawn] = entries[count - 1];
+        int below = 0;
+        for (int i = 0; i < count - 1; i++) {
+            Entry entry = entries[i];
+            entries[i] = entries[below];
+            entries[below] = entry;
+            below += precedes(entry, pivot);
+        }
+        entries[count - 1] = entries[below];
+        entries[below] = pivot;
+        if (cut <= below) {
+            count = below;
+        } else {
+            entries += below + 1;
+            count -= below + 1;
+            cut -= below + 1;
+        }
+    }
+}
+
+static void sort_block(Entry *entries, int count) {
+    for (int i = 1; i < count; i++) {
+        Entry entry = entries[i];
+        int place = i;
+        for (; place > 0 && precedes(entry, entries[place - 1]); place--) {
+            entries[place] = entries[place - 1];
+        }
+        entries[place] = entry;
+    }
+}
+
+static void arrange(Builder *b, const Segment *segments, Entry *entries, int count) {
     if (count <= TREE_FAN_OUT) {
+        sort_block(entries, count);
         return;
     }
     Vec low = {FAR, FAR}, high = {-FAR, -FAR};
@@ -27,7 +66,6 @@ static void arrange(const Segment *segments, Entry *entries, int count) {
         const Segment *s = &segments[entries[i].index];
         entries[i].key = along_x ? s->a.x + s->b.x : s->a.y + s->b.y;
     }
-    qsort(entries, (size_t)count, sizeof *entries, by_key);
 
     // The cut falls between whole subtrees, so that no node straddles it.
     int subtree = TREE_FAN_OUT;
@@ -35,8 +73,9 @@ static void arrange(const Segment *segments, Entry *entries, int count) {
         subtree *= TREE_FAN_OUT;
     }
     int cut = (count + subtree - 1) / subtree / 2 * subtree;
-    arrange(segments, entries, cut);
-    arrange(segments, entries + cut, count - cut);
+    split_at(b, entries, count, cut);
+    arrange(b, segments, entries, cut);
+    arrange(b, segments, entries + cut, count - cut);
 }
 
 static void widen(TreeNode *node, int slot, float x, float y) {
@@ -52,7 +91,7 @@ BuiltTree build_tree(Builder *b, Segments segments) {
     for (int i = 0; i < segments.count; i++) {
         entries[i].index = i;
     }
-    arrange(segments.at, entries, segments.count);
+    arrange(b, segments.at, entries, segments.count);
 
     int block_count = (segments.count + TREE_FAN_OUT - 1) / TREE_FAN_OUT;
     SegmentBlock *blocks = builder_zeros(b, (size_t)block_count, sizeof *blocks);
