@@ -5,7 +5,7 @@ PYTEST_ARGS ?=
 
 BIN := .venv/bin
 C_FILES := $(wildcard csrc/*.h csrc/*/*.[ch] csrc/kernel/*/*.[ch])
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd) $(C_FILES)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard drive/*.pyx drive/*.pxd drive/*.pxi) $(C_FILES)
 
 # The files of csrc/kernel are included by csrc/sim/kernel_*.c, not compiled alone.
 C_UNITS := $(wildcard csrc/map/*.c csrc/world/*.c csrc/sim/*.c tests/native/*.c)

@@ -30,6 +30,8 @@ setup(
     ext_modules=cythonize([core], build_dir="build"),
     packages=[*find_packages(include=["drive", "drive.*"]), "drive.presets"],
     package_dir={"drive": "drive", "drive.presets": "configs"},
-    package_data={"": ["py.typed", "*.pyi", "*.pxd", "*.toml", "*.html", "*.css", "*.js", "*.npz"]},
+    package_data={
+        "": ["py.typed", "*.pyi", "*.px[di]", "*.toml", "*.html", "*.css", "*.js", "*.npz"]
+    },
     include_package_data=False,
 )

@@ -11,6 +11,11 @@ from drive._native cimport *
 
 import numpy as np
 
+# The Python that is too slow to interpret.
+include "_pickle_machine.pxi"
+include "_town_paths.pxi"
+include "_town_parts.pxi"
+
 MAP_VERSION = DRIVE_MAP_VERSION
 PARAMETERS = tuple([drive_parameter_name(i).decode() for i in range(DRIVE_PARAMETER_COUNT)])
 REWARD_TERMS = tuple([drive_term_name(i).decode() for i in range(DRIVE_TERM_COUNT)])

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from drive._core import Map
 from drive.errors import SceneError
-from drive.scenes.load import iter_sources, scene_files
-from drive.scenes.maps import build_map
+from drive.scenes.load import iter_sources, naming, scene_files
+from drive.scenes.maps import build_map, build_town_map
 from drive.scenes.pack import Pack, is_pack
 from drive.scenes.pack.codec import content_digest, decode_scene, encode_scene
 from drive.scenes.scene import Scene
@@ -100,7 +100,9 @@ class FileStore(BuiltStore):
     def _read(self, files: Sequence[Path]) -> Iterator[tuple[Scene, str]]:
         for source in (source for file in files for source in iter_sources(file)):
             self._stamps |= {file: _stamp(file) for file in source.files()}
-            yield source.read(), str(source)
+            with naming(source):
+                scene = source.parse()  # It is checked when its map is built.
+            yield scene, str(source)
 
 
 class PackStore(Store):
@@ -227,7 +229,7 @@ def open_towns(towns: Towns, count: int) -> TownStore:
 @functools.lru_cache(RECENT_TOWNS)
 def _built_town(towns: Towns, index: int) -> tuple[Map, int]:
     town = towns.generate(index)
-    return Map(build_map(town)), content_digest(town)
+    return Map(build_town_map(town)), content_digest(town)
 
 
 def open_path(path: str, count: int | None) -> list[Store]:

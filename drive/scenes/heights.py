@@ -28,9 +28,7 @@ def on_the_road(scene: Scene) -> Scene:
     roads, signals, tracks = scene.roads, scene.signals, scene.tracks
     if any(line[:, 2].any() for line in lines):
         lanes = Ground(lines)
-        roads = [
-            r if r.kind == "lane" else replace(r, points=_draped(r.points, lanes)) for r in roads
-        ]
+        roads = [r if r.kind == "lane" else r._with_points(_draped(r.points, lanes)) for r in roads]
         signals = [
             replace(s, stop_point=_draped(s.stop_point[None], lanes)[0]) for s in scene.signals
         ]

@@ -10,8 +10,8 @@ from drive import _core
 from drive.errors import SceneError
 from drive.scenes.check import check_scene
 from drive.scenes.heights import on_the_road
-from drive.scenes.rounding import rounded
-from drive.scenes.scene import BIKE_LANE, Scene
+from drive.scenes.rounding import rounded, rounded_points
+from drive.scenes.scene import BIKE_LANE, Floats, Scene
 
 
 def build_map(scene: Scene, source: str | None = None) -> bytes:
@@ -23,10 +23,16 @@ def build_map(scene: Scene, source: str | None = None) -> bytes:
         raise SceneError(f"{source or f'scene {scene.id!r}'}: {error}") from None
 
 
+def build_town_map(town: Scene) -> bytes:
+    """The same for a town straight from the generator, which is sound and stands on its roads."""
+    return _core.build_map(_track_arrays(town) | _road_arrays(town, rounded_points(town)))
+
+
 def core_arrays(scene: Scene) -> dict[str, Any]:
     """What the core builds the map of a checked scene from."""
     scene = on_the_road(rounded(scene))
-    return _track_arrays(scene) | _road_arrays(scene)
+    points = np.concatenate([np.empty((0, 3)), *(road.points for road in scene.roads)])
+    return _track_arrays(scene) | _road_arrays(scene, points)
 
 
 def _starts(counts: Iterable[int]) -> NDArray[Any]:
@@ -48,7 +54,7 @@ def _track_arrays(scene: Scene) -> dict[str, Any]:
     }
 
 
-def _road_arrays(scene: Scene) -> dict[str, Any]:
+def _road_arrays(scene: Scene, points: Floats) -> dict[str, Any]:
     roads, signals = scene.roads, scene.signals
     lanes = {r.id: index for index, r in enumerate(roads) if r.kind == "lane" and r.id != -1}
     # Maps are crops, so links to lanes that are not there are normal.
@@ -56,7 +62,7 @@ def _road_arrays(scene: Scene) -> dict[str, Any]:
     beside = [[n for n in road.neighbors or () if n.lane_id in lanes] for road in roads]
     neighbors = [neighbor for each in beside for neighbor in each]
     return {
-        "points": np.concatenate([np.empty((0, 3)), *(road.points for road in roads)]),
+        "points": points,
         "point_starts": _starts(len(road.points) for road in roads),
         "kind": [_core.road_code(road.kind) for road in roads],
         "bike_lane": [road.subtype == BIKE_LANE for road in roads],

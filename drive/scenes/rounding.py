@@ -1,6 +1,7 @@
 """Road points to 0.1 mm. Packs store them so, and every map is built from them so."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,15 +30,24 @@ def corners(scene: Scene) -> list[Corner]:
     return [tuple(axes.min(axis=1).tolist()), tuple(axes.max(axis=1).tolist())]
 
 
-def to_lines(units: NDArray[np.int64], exact: list[Corner], counts: list[int]) -> list[Floats]:
-    """Each road's points, from those of all roads and their `corners`."""
+def to_points(units: NDArray[np.int64], exact: list[Corner]) -> Floats:
+    """[n, 3], from the units of all roads and their `corners`."""
     points = units / _UNITS_PER_METRE
     for corner in np.reshape(exact, (-1, 3, 1)):
-        points = np.where(units == np.rint(corner * _UNITS_PER_METRE), corner + 0.0, points)
-    return np.split(np.ascontiguousarray(points.T), np.cumsum(counts, dtype=int))[:-1]
+        np.copyto(points, corner + 0.0, where=units == np.rint(corner * _UNITS_PER_METRE))
+    return np.ascontiguousarray(points.T)
+
+
+def to_lines(points: Floats, counts: list[int]) -> list[Floats]:
+    return [points[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
+
+
+def rounded_points(scene: Scene) -> Floats:
+    """Those of all roads, [n, 3]."""
+    return to_points(to_units(scene), corners(scene))
 
 
 def rounded(scene: Scene) -> Scene:
-    lines = to_lines(to_units(scene), corners(scene), [len(road.points) for road in scene.roads])
-    roads = [replace(road, points=line) for road, line in zip(scene.roads, lines, strict=True)]
+    lines = to_lines(rounded_points(scene), [len(road.points) for road in scene.roads])
+    roads = [road._with_points(line) for road, line in zip(scene.roads, lines, strict=True)]
     return replace(scene, roads=roads)

@@ -286,6 +286,12 @@ class Road:
             points = np.column_stack([points, np.zeros(len(points))])
         self.points = points
 
+    def _with_points(self, points: Floats) -> Road:
+        """As `dataclasses.replace`, which takes ten times as long."""
+        road = object.__new__(Road)
+        vars(road).update(vars(self), points=points)
+        return road
+
 
 @dataclass(eq=False)
 class Signal:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import ROAD_KINDS, check_count, check_log_size
-from drive.scenes.rounding import Corner, corners, to_lines, to_units
+from drive.scenes.rounding import Corner, corners, to_lines, to_points, to_units
 from drive.scenes.scene import LOGS, Neighbor, Road, Scene, Signal, Tracks
 
 _Count = Annotated[int, Meta(ge=0)]
@@ -200,6 +200,7 @@ def _decode_roads(section: _Section) -> list[Road]:
     check_count(sum(counts), limits.MAX_POINTS, "road points")
     zigzag = _inflate(section.points, "<i8", 3, sum(counts))
     units = ((zigzag >> 1) ^ -(zigzag & 1)).cumsum(axis=1).cumsum(axis=1)
+    lines = to_lines(to_points(units, section.corners), counts)
     return [
         Road(
             ROAD_KINDS[r.kind],
@@ -212,7 +213,7 @@ def _decode_roads(section: _Section) -> list[Road]:
             r.neighbors,
             r.yields,
         )
-        for r, points in zip(section.roads, to_lines(units, section.corners, counts), strict=True)
+        for r, points in zip(section.roads, lines, strict=True)
     ]
 
 

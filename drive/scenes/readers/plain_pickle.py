@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import re
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,15 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drive._core import expanded_bytes, run_pickle
 from drive.errors import SceneError
 from drive.scenes import limits
 from drive.scenes.check import check_count
-from drive.scenes.readers.pickle_machine import run_pickle
 
 _MAX_DEPTH = 64
-_ENTRY_BYTES = 64  # about what an entry of a list or dict takes in memory
-_CONTAINERS = {dict, list, tuple, np.ndarray}
-_TEXTS = {str, bytes}
 
 
 class ForeignPickleError(SceneError):
@@ -34,40 +30,19 @@ class ForeignPickleError(SceneError):
 def load_plain(content: bytes) -> Any:
     try:
         stand_ins = _StandIns(len(content))
-        value = run_pickle(content, stand_ins.find, stand_ins.build)
+        value = run_pickle(content, stand_ins.find, stand_ins.build, limits.MAX_PICKLE_INSTRUCTIONS)
     except SceneError:
         raise
-    except (
-        struct.error,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-    ) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise SceneError(f"the pickle is cut or damaged ({error!s:.100})") from None
-    _expanded_bytes([value], {}, 0)
+    try:
+        size = expanded_bytes([value], limits.MAX_FILE_BYTES, _MAX_DEPTH, {})
+    except RecursionError:
+        raise ForeignPickleError(
+            f"the pickle contains itself, or is nested over {_MAX_DEPTH} deep"
+        ) from None
+    check_count(size, limits.MAX_FILE_BYTES, "bytes of unpickled data")
     return value
-
-
-def _expanded_bytes(value: Any, known: dict[int, int], depth: int) -> int:
-    """The size of a container if none of its parts were shared, which bounds work done on it."""
-    if type(value) is np.ndarray:
-        return 8 * value.size
-    if id(value) not in known:
-        if depth > _MAX_DEPTH:
-            raise ForeignPickleError(
-                f"the pickle contains itself, or is nested over {_MAX_DEPTH} deep"
-            )
-        size = _ENTRY_BYTES * len(value)
-        for part in value.values() if type(value) is dict else value:
-            if type(part) in _CONTAINERS:
-                size += _expanded_bytes(part, known, depth + 1)
-            elif type(part) in _TEXTS:
-                size += len(part)
-        check_count(size, limits.MAX_FILE_BYTES, "bytes of unpickled data")
-        known[id(value)] = size
-    return known[id(value)]
 
 
 @dataclass

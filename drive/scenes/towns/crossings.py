@@ -8,10 +8,9 @@ from math import pi
 from drive.scenes.scene import Road
 from drive.scenes.signal_cycles import junction_signals
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import TURNING, Path
+from drive.scenes.towns.geometry import TURNING, Path, sin_cos
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Arm, Control, Junction
-from drive.scenes.towns.trig import sin_cos
 
 MIN_SETBACK = 9.0
 CROSSWALK_WIDTH = 3.0

@@ -8,9 +8,8 @@ from itertools import accumulate, product
 from math import pi
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Point, Pose
+from drive.scenes.towns.geometry import Point, Pose, sin_cos
 from drive.scenes.towns.plan import LANE_WIDTH, SHOULDER, Arm
-from drive.scenes.towns.trig import sin_cos
 
 Node = tuple[int, int]  # column, row; also the block that has it as its lower left corner
 

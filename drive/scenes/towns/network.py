@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from enum import IntEnum
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
+from drive._core import Joints, length_in_plan, points_array
 from drive.scenes.scene import Neighbor, ObjectType, Road, RoadKind, Scene, Signal, Tracks
-from drive.scenes.towns.geometry import Point3, Pose, Span, distance
+from drive.scenes.towns.geometry import Point3, Pose, Span
 from drive.scenes.towns.plan import LANE_WIDTH
 
 
@@ -54,7 +53,7 @@ class Network:
         self.signals: list[Signal] = []
         self.parked: list[Parked] = []
         self._roads: list[Road] = []
-        self._joints: dict[tuple[int, int], Point3] = {}
+        self._joints = Joints()
         self._lanes: list[tuple[Road, Point3, Point3]] = []
         self._starting: dict[Point3, list[int]] = defaultdict(list)
         self._ending: dict[Point3, list[int]] = defaultdict(list)
@@ -79,7 +78,7 @@ class Network:
         width: float = LANE_WIDTH,
         yields: bool = False,
     ) -> Road:
-        points = self._welded(points)
+        points = self._joints.welded(points)
         lane = self._add("lane", points, code)
         lane.speed_limit, lane.width = speed_limit, min(width, self._widest_lane)
         if self._detailed:
@@ -112,7 +111,7 @@ class Network:
 
     def kerb(self, points: list[Point3], code: Code = Code.BOUNDARY) -> None:
         """A piece of road edge, with the road on its left."""
-        points = self._welded(points)
+        points = self._joints.welded(points)
         self._kerbs[points[0]] = points, code
 
     def kerbs(self) -> list[list[Point3]]:
@@ -132,7 +131,7 @@ class Network:
 
     def stop_sign(self, point: Point3, lane_ends: list[Point3]) -> None:
         sign = self._add("stop_sign", [point], Code.STOP_SIGN)
-        self._stop_signs.append((sign, [self._joint(end) for end in lane_ends]))
+        self._stop_signs.append((sign, [self._joints.at(end) for end in lane_ends]))
 
     def strongly_connected(self, without: Collection[int] = ()) -> bool:
         """Whether every lane can be reached from every other, with some ids left out."""
@@ -175,23 +174,13 @@ class Network:
         return Scene(scene_id, self._roads, tracks, self.signals, spawn_drivers=True)
 
     def _add(self, kind: RoadKind, points: list[Point3], code: Code) -> Road:
-        array = np.fromiter(chain.from_iterable(points), float, 3 * len(points)).reshape(-1, 3)
-        self._roads.append(Road(kind, array, id=len(self._roads), subtype=int(code)))
-        return self._roads[-1]
-
-    def _welded(self, points: list[Point3]) -> list[Point3]:
-        return [self._joint(points[0]), *points[1:-1], self._joint(points[-1])]
-
-    def _joint(self, point: Point3) -> Point3:
-        """One value for all the ends that meet here, which rounding leaves about 1e-13 m apart."""
-        return self._joints.setdefault((round(point[0] * 16), round(point[1] * 16)), point)
+        road = Road(kind, points_array(points), len(self._roads), int(code))
+        self._roads.append(road)
+        return road
 
 
 def length_of(lane: Road) -> float:
-    length = 0.0
-    for a, b in pairwise(lane.points.tolist()):
-        length += distance(a, b)
-    return length
+    return length_in_plan(lane.points)
 
 
 def _reaches_all(graph: dict[int, list[int]], without: Collection[int]) -> bool:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from math import pi, sqrt
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Arc, Path
+from drive.scenes.towns.geometry import Arc, Path, atan2
 from drive.scenes.towns.network import Code, Network
 from drive.scenes.towns.plan import SHOULDER, Junction
-from drive.scenes.towns.trig import atan2
 
 SPEED_LIMIT = 11.0
 ENTRY_RADIUS = 11.0

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from drive.scenes.towns.geometry import Arc, Path, Pose
-from drive.scenes.towns.trig import atan2, sin_cos
+from drive.scenes.towns.geometry import Arc, Path, Pose, atan2, sin_cos
 
 
 def test_trigonometry_agrees_with_the_c_library():
@@ -29,7 +28,8 @@ def test_a_rounded_corner_has_the_radius_asked_for_if_it_fits():
     corners = [(0.0, 0.0), (20.0, 0.0), (20.0, 50.0)]
     path = Path.rounding(corners, max_radius=5.0)
     assert (path.min_radius, path.length) == pytest.approx((5.0, 60 + 2.5 * math.pi))
-    assert path.at(path.length) == pytest.approx((20.0, 50.0, 0.0, 1.0))
+    end = path.at(path.length)
+    assert (end.x, end.y, end.dx, end.dy) == pytest.approx((20.0, 50.0, 0.0, 1.0))
     assert Path.rounding(corners).min_radius == pytest.approx(20.0)
 
 

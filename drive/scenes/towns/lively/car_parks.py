@@ -11,13 +11,12 @@ from itertools import pairwise
 from math import pi
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Arc, Path, Point, Pose
-from drive.scenes.towns.lively.ground import Ground, Plot
+from drive.scenes.towns.geometry import Arc, Path, Plot, Point, Pose, sin_cos
+from drive.scenes.towns.lively.ground import Ground
 from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT, OFF_STREET_WIDTH
 from drive.scenes.towns.lively.vehicles import LONGEST_CAR, draw_car
 from drive.scenes.towns.network import Code, Network
 from drive.scenes.towns.plan import Arm
-from drive.scenes.towns.trig import sin_cos
 
 TURN_RADIUS = 7.0
 SPACING = 2 * TURN_RADIUS + OFF_STREET_WIDTH  # between aisles

@@ -6,7 +6,7 @@ from itertools import combinations
 from math import pi
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import TURNING, Arc, Path, Pose, distance
+from drive.scenes.towns.geometry import TURNING, Arc, Path, Pose, distance, sin_cos
 from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT
 from drive.scenes.towns.lively.lights import Connector, Cycle, draw_cycle, draw_protected
 from drive.scenes.towns.lively.slips import ISLAND_RADIUS
@@ -14,7 +14,6 @@ from drive.scenes.towns.lively.turns import Move, Way, exits, moves
 from drive.scenes.towns.lively.variety import Variety
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Arm, Control, Junction
-from drive.scenes.towns.trig import sin_cos
 
 MIN_SETBACK = 8.0
 MIN_TURN_RADIUS = 6.6

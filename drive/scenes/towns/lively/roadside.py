@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from drive.scenes.scene import Road
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Path, Pose, Span
+from drive.scenes.towns.geometry import Path, Plot, Pose, Span
 from drive.scenes.towns.lively.car_parks import TURN_RADIUS, build_car_park
-from drive.scenes.towns.lively.ground import Ground, Plot
+from drive.scenes.towns.lively.ground import Ground
 from drive.scenes.towns.lively.junctions import place_stop_sign
 from drive.scenes.towns.lively.layout import (
     OFF_STREET_LIMIT,

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from math import ceil, inf, sqrt
 
+from drive._core import beside_each
 from drive.scenes.scene import Road
 from drive.scenes.towns.geometry import CHORD_ERROR, Path, Point3, Pose, Span
 from drive.scenes.towns.lively.layout import MEDIAN_GAP
@@ -44,7 +45,6 @@ class Side:
             for station, arc in zip(path.stations, path.arcs, strict=True)
             if arc.turn
         ]
-        self._poses: dict[float, Pose] = {}
         # The axis is sampled closely enough to draw its curves by.
         if opposite:
             self._stations = [self.length - station for station in opposite._stations[::-1]]
@@ -69,9 +69,7 @@ class Side:
         return self.kerb - self.outer_lane
 
     def at(self, station: float) -> Pose:
-        if station not in self._poses:
-            self._poses[station] = self.path.at(station)
-        return self._poses[station]
+        return self.path.at(station)
 
     def mirrored(self, span: Span) -> Span:
         """The same stretch in the stations of the opposite side."""
@@ -110,7 +108,7 @@ class Side:
         first = bisect_right(self._stations, span[0] + MIN_STEP)
         last = bisect_left(self._stations, span[1] - MIN_STEP)
         poses = [self.at(span[0]), *self._samples[first:last], self.at(span[1])]
-        return [(x + offset * dy, y - offset * dx, 0.0) for x, y, dx, dy in poses]
+        return beside_each(poses, offset)
 
     def trace(self, knots: list[Knot]) -> list[Point3]:
         """A polyline through the knots that eases from each offset to the next."""

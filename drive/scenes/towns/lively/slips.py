@@ -6,11 +6,10 @@ from math import sqrt
 from typing import NamedTuple
 
 from drive.scenes.towns.draws import Draws
-from drive.scenes.towns.geometry import Arc, Path, distance
+from drive.scenes.towns.geometry import Arc, Path, atan2, distance, sin_cos
 from drive.scenes.towns.lively.turns import Way, exits
 from drive.scenes.towns.network import Code, Network
 from drive.scenes.towns.plan import Arm, Control, Junction
-from drive.scenes.towns.trig import atan2, sin_cos
 
 RADII = (26.0, 30.0, 34.0, 38.0, 42.0, 46.0)
 ISLAND_GAP = 2.8  # from the slip road's centre line

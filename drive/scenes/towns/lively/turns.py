@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from drive.scenes.towns.geometry import TURNING
@@ -11,7 +11,7 @@ from drive.scenes.towns.plan import Arm
 LEFT_POCKET = -1  # as a lane's number; the right pocket's follows the outer lane's
 
 
-class Way(Enum):
+class Way(IntEnum):  # which is quicker to hash than an Enum
     RIGHT = auto()
     STRAIGHT = auto()
     LEFT = auto()
