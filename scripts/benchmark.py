@@ -2,10 +2,12 @@
 
     python scripts/benchmark.py FOLDER_OF_WAYMO_JSON
     python scripts/benchmark.py FOLDER_OF_WAYMO_JSON --against COMMIT
+    python scripts/benchmark.py FOLDER_OF_SCENES --against COMMIT --only fresh
 
 A run is 910 steps of random actions, its resample included. Only unmasked agents count. Each
 figure is the median over the rounds, and each ratio compares runs of the same round.
-With --against, each tree writes a pack of about 3 GB into a temporary folder.
+With --against, each tree writes a pack of about 3 GB into a temporary folder. With --only fresh,
+it is a whole `drive eval` of the folder, and a first reset, that are timed.
 """
 
 import argparse
@@ -19,6 +21,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import benchmark_fresh
 import earlier
 import numpy as np
 import peer
@@ -208,11 +211,7 @@ def parts_of_a_step(folder: Path, case: str, seed: int) -> list[float]:
 
 def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        tree = Path(commit).resolve()
-        if not (tree / "setup.py").is_file():
-            tree = Path(scratch, "tree")
-            earlier.build(commit, tree)
-        trees = [earlier.ROOT, tree]
+        trees = [earlier.ROOT, earlier.built_tree(commit, Path(scratch, "tree"))]
         now, then = earlier.take_turns(trees, folder, Path(scratch), pack_size, rounds)
 
     def speed(runs: earlier.Runs, case: str) -> str:
@@ -270,13 +269,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="scenes in Waymo's current JSON dialect")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--archive", type=Path, help="PufferLib's source archive; else downloaded")
-    parser.add_argument("--only", choices=["peer", "scaling"])
+    parser.add_argument("--only", choices=["peer", "scaling", "fresh"])
     parser.add_argument(
         "--against", metavar="COMMIT", help="only compare with this commit of ours, or a built tree"
     )
     parser.add_argument("--pack-size", type=int, default=10_000, help="scenes, with --against")
     args = parser.parse_args()
     folder = args.folder.resolve()
+    if args.only == "fresh":
+        with tempfile.TemporaryDirectory() as scratch:
+            commit = args.against or parser.error("--only fresh needs --against")
+            tree = earlier.built_tree(commit, Path(scratch, "tree"))
+            benchmark_fresh.compare(earlier.ROOT, tree, folder, Path(scratch), args.rounds)
+        return
     scenes = sorted(folder.glob("*.json"))
     if not scenes:
         parser.error(f"{folder} holds no .json scenes")

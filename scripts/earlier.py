@@ -23,7 +23,10 @@ ROOT = Path(__file__).resolve().parents[1]
 Runs = dict[str, list[Run]]  # by case, and then by round
 
 
-def build(commit: str, folder: Path) -> None:
+def built_tree(commit: str, folder: Path) -> Path:
+    """A commit is built in `folder`. The path of a tree is taken as built."""
+    if Path(commit, "setup.py").is_file():
+        return Path(commit).resolve()
     archive = subprocess.run(
         ["git", "archive", commit], cwd=ROOT, check=True, stdout=subprocess.PIPE
     )
@@ -31,6 +34,7 @@ def build(commit: str, folder: Path) -> None:
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
 
 
 def take_turns(

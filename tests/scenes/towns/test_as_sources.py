@@ -13,6 +13,7 @@ from drive.cli import main
 from drive.config.toml import read_config
 from drive.env import stores
 from drive.errors import ConfigError, FormatError
+from drive.scenes.maps import build_map, build_town_map
 from drive.scenes.pack.codec import content_digest
 from drive.scenes.towns import generate_town, town_id
 from tests.helpers.scenes import ring
@@ -131,3 +132,11 @@ def test_a_town_answers_to_its_seed_and_index():
 def test_a_short_name_that_fits_two_towns_is_refused():
     with pytest.raises(ConfigError, match="'town-0-0-lively-v2-size1' or 'town-0-0-size1'"):
         Drive(map_dir=["towns:plain", "towns:lively"], **SMALL).lane_graph("town-0-0")
+
+
+@pytest.mark.parametrize(("style", "version"), [("plain", 2), ("lively", 1), ("lively", 2)])
+def test_a_town_has_the_same_map_without_being_checked_and_laid_on_its_roads(style, version):
+    towns = [generate_town(0, index, 3, style, version) for index in range(8)]
+    assert any(road.points[:, 2].any() for town in towns for road in town.roads)  # an overpass
+    for town in towns:
+        assert build_town_map(town) == build_map(town)
