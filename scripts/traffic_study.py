@@ -70,8 +70,7 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
         traffic_per_world=count - rows,
         goal_behavior="new_goal",
         episode_length=STEPS + 1,
-        action_type="continuous",
-        **BLIND | settings,
+        **BLIND | {"action_type": "continuous"} | settings,
     )
     env.reset()
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")

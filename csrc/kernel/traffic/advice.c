@@ -73,6 +73,27 @@ INLINE bool may_take_advice(const World *world) {
     return found;
 }
 
+// The action for a command of the reactive driver. At a crawl, one discrete level of lateral jerk
+// turns the wheel from lock to lock. So the level is chosen by the slip that it leads to.
+static Vec advised_action(const Context *context, const Actor *agent, Vec command) {
+    Vec action = action_for(context, agent, command);
+    DriveActionKind kind = action_kind(context, agent);
+    if (kind.continuous || kind.dynamics_model != DRIVE_JERK || agent->type == DRIVE_PEDESTRIAN) {
+        return action;
+    }
+    float dt = (float)context->config->dt, best = INFINITY;
+    float lock = slip_of_steering(wide(MAX_STEERING))[0];
+    float per_lateral =
+        axle_distance(agent) / max_f(square(agent->body.speed + agent->acceleration * dt), 1e-4f);
+    for (int i = 0; i < COUNT(LATERAL_JERKS); i++) {
+        float lateral = agent->lateral_acceleration + LATERAL_JERKS[i] * JERK_STEP * dt;
+        float miss = fabsf(clamp_f(lateral * per_lateral, -lock, lock) - command.y);
+        action.y = miss < best ? LATERAL_JERKS[i] : action.y;
+        best = min_f(miss, best);
+    }
+    return action;
+}
+
 // For an agent that has not been taking the advice. It leaves no trace, so that the answer does not
 // depend on who else is advised.
 static Vec advise_stranger(Context *context, World *world, int slot, bool *has_claims) {
@@ -92,7 +113,7 @@ static Vec advise_stranger(Context *context, World *world, int slot, bool *has_c
     context->scratch.claims_closed = false;
     agent->controller = BY_ACTIONS;
     agent->mind->car = saved;
-    return action_for(context, agent, command);
+    return advised_action(context, agent, command);
 }
 
 // Fills `scratch.advice` for the agents that are BY_ADVICE, and for all or only the due ones of the
@@ -116,7 +137,7 @@ static void work_out_advice(Context *context, World *world, bool for_all) {
     }
     FOR_EACH_DRIVING (slot, world, 0, world->rows, BY_ADVICE) {
         scratch->advice[slot] =
-            action_for(context, &world->actors[slot], decide_drive(context, world, slot));
+            advised_action(context, &world->actors[slot], decide_drive(context, world, slot));
     }
 }
 

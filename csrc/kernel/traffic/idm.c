@@ -8,7 +8,8 @@
 #define DROP_BACK_SECONDS 6.0f // It does so from this long before its last chance to change lanes.
 #define LOGGED_BEND_SHARE 1.3f // On a log, bends allow this multiple of BEND_ACCELERATION.
 #define JERK_BEND_SHARE 0.55f  // On lanes under jerk dynamics, they allow this share of it.
-#define JERK_HALT_SECONDS 0.6f // Jerk braking eases off over this long, or cars roll back.
+#define JERK_SWERVE_SECONDS 2.6f // Under jerk dynamics, a swerve takes at least this long.
+#define JERK_HALT_SECONDS 0.6f   // Braking eases off over this long, or the car rolls back.
 
 // Whether a car stops where its path ends. Otherwise it drives on, and leaves the world there.
 static bool stops_at_end(const DriveMap *map, const Actor *actor) {
@@ -75,6 +76,10 @@ static float open_road_term(const Context *context, const World *world, const Ac
         float radius = axle_distance(actor) / max_f(fabsf(actor->slip), LEAST_TURN);
         allowed = min_f(allowed, max_f(sqrtf(JERK_BEND_SHARE * BEND_ACCELERATION * radius),
                                        max_f(speed, CRAWL_SPEED)));
+        const Swerve *swerve = &actor->driver->swerve;
+        if (swerve->kind != NO_SWERVE && swerve->along < swerve->length) {
+            allowed = min_f(allowed, max_f(swerve->length / JERK_SWERVE_SECONDS, CRAWL_SPEED));
+        }
     }
     return free_term(max_f(speed, 0), allowed);
 }

@@ -10,6 +10,7 @@
 #define LANE_WIDTH 3.5f       // Those figures hold for a move of this many metres to the side.
 #define SWERVE_MARGIN 0.3f    // A swerve keeps this many metres from things, as cars lag behind it.
 #define SWERVE_BEND 0.8f      // The road may turn by at most this many radians during a swerve.
+#define MERGING_SLACK 3.0f    // A car waits to merge this many metres before its last chance.
 #define SAFE_TERM 1.7f        // No swerve may give anyone a larger term than this.
 
 #define POLITENESS 0.3f        // The acceleration that others lose counts with this weight.
@@ -217,9 +218,9 @@ static bool is_free_to_overtake(const World *world, int slot) {
 // How far a driver may go before it waits for a gap, where its lane ends; or FAR.
 static float merging_point(const Actor *actor) {
     const Route *route = actor->route;
-    float ahead = route->change_by - route->s - 0.55f * SHORTEST_SWERVE - 1.5f;
+    float ahead = route->change_by - route->s - 0.55f * SHORTEST_SWERVE - MERGING_SLACK;
     bool ends = route->length < route->change_by + CLEAR_ROAD;
-    return route->change_side && ends && ahead > -1.5f && actor->driver->signal != 0 &&
+    return route->change_side && ends && ahead > -MERGING_SLACK && actor->driver->signal != 0 &&
                    actor->driver->swerve.kind == NO_SWERVE
                ? ahead
                : FAR;

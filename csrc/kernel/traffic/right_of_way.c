@@ -43,16 +43,19 @@ static float negotiate(Context *context, World *world, int slot, StopLine stop, 
     RightOfWay *way = &actor->driver->way;
     float speed = max_f(actor->body.speed, 0),
           limit = route->s + (is_circling(world->map, route) ? line : min_f(line, queue));
-    int arrived_at =
-        way->zone_from < FAR && way->arrived_at >= 0 ? way->arrived_at : world->state.clock;
-    // A grant that it could not use does not cost a driver its turn.
-    if (actor->driver->stood_for > STALEMATE) {
-        arrived_at = min_i(
-            arrived_at,
-            max_i(world->state.clock - (int)(actor->driver->stood_for / context->config->dt), 0));
-    }
+    float had_granted = way->granted;
     if (way->granted > limit) {
         give_up_zone(world->map, actor, limit);
+    }
+    // A driver keeps its turn while it waits, and also if it has to hand a zone back unused.
+    bool keeps_turn = way->arrived_at >= 0 && (way->zone_from < FAR || way->granted < had_granted);
+    int arrived_at = keeps_turn ? way->arrived_at : world->state.clock;
+    if (actor->driver->stood_for >
+        STALEMATE) { // Its turn then counts from when it stopped, at the latest.
+        int stopped_at =
+            world->state.clock - (int)min_f(actor->driver->stood_for / (float)context->config->dt,
+                                            (float)world->state.clock);
+        arrived_at = min_i(arrived_at, max_i(stopped_at, 0));
     }
     // A zone can run on into the next junction. A car that stops at that one's line hands it back.
     if (way->granted > route->s + line && line > braking_distance(speed, MAX_ACCELERATION)) {

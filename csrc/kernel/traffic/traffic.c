@@ -3,11 +3,24 @@
 // After standing for this many seconds, a car leaves rather than block a street. Only the ordinary
 // cars of a world with spawned agents stay.
 #define LONGEST_STAND 90.0f
+#define AHEAD_OF_LOG                                                                               \
+    0.25f // A car may lead its log by this many metres, as logged positions jitter.
 
 // A logged path was really driven, so the car follows it exactly. Only its speed is decided.
-static void slide_along_log(const DriveMap *map, Actor *actor, float acceleration, float dt) {
+static void slide_along_log(const Context *context, const World *world, Actor *actor,
+                            float acceleration) {
+    const DriveMap *map = world->map;
+    float dt = (float)context->config->dt;
     float before = fabsf(actor->body.speed), speed = max_f(before + acceleration * dt, 0);
     float travel = 0.5f * (before + speed) * dt;
+    // Logs hold speeds and stops that no car could have. Even so, the car never overtakes its log.
+    LogTime next = time_at(world, context->config->dt, world->state.clock + 1);
+    float most =
+        max_f(logged_progress(map, actor, next.frame + (next.share > 0)).ahead + AHEAD_OF_LOG, 0);
+    if (travel > most) {
+        travel = most;
+        speed = min_f(speed, most / dt);
+    }
     Leg leg = advance_on_log(map, actor, travel);
     if (is_last(&leg) && actor->driver->log_s > 0 && !stops_at_end(map, actor)) {
         actor->status = ACTOR_GONE;
@@ -75,7 +88,7 @@ static void move_drivers(Context *context, World *world) {
         Vec command = context->scratch.commands[slot];
         actor->steps++;
         if (on_log(actor)) {
-            slide_along_log(world->map, actor, command.x, dt);
+            slide_along_log(context, world, actor, command.x);
         } else {
             actor->previous = actor->body.pose;
             list_mover(&context->scratch, on_routes++, slot, command);

@@ -39,7 +39,7 @@ def write_district(path, seed):
 
     lines = np.cumsum(random.uniform(55, 130, (2, SIDE)), axis=1)
     cells = list(itertools.product(range(SIDE), repeat=2))
-    places = {(i, k): (lines[0, i], lines[1, k]) + random.uniform(-14, 14, 2) for i, k in cells}
+    places = {(i, k): lines[[0, 1], [i, k]] + random.uniform(-14, 14, 2) for i, k in cells}
     junctions = {}
     for cell, at in places.items():
         has_lights = 0 < min(cell) <= max(cell) < SIDE - 1 and random.random() < 0.5

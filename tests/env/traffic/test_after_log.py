@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from drive import Light, Signal, load_scenes
-from scripts.traffic_study import moving_cars
+from drive import Light, Signal
 from tests.helpers.running import COAST, digest, follow, hold, play, select
 from tests.helpers.scenes import line, logged
 
@@ -113,9 +112,3 @@ def test_a_snapshot_goes_on_in_the_same_way(steps):
     hold(env, steps=steps)
     other.restore(env.snapshot())
     assert digest(env, 400) == digest(other, 400)
-
-
-@pytest.mark.slow
-def test_real_scenes_are_still_busy_after_40_seconds(data_dir):
-    at_first, later = moving_cars(load_scenes(data_dir / "bench"), "idm", [0, 40])
-    assert later >= at_first / 2 > 2

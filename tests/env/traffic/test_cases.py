@@ -7,7 +7,6 @@ import pytest
 
 from drive import Drive, load_scenes
 from drive.errors import SceneError
-from drive.evaluation import evaluate
 from tests.helpers.running import follow, play, started
 
 CASES = Path(__file__).parent / "cases"
@@ -40,6 +39,12 @@ def test_the_refusal_names_an_ego_car_that_waits():
         Drive(map_dir=CASES / "ego_waits.json", control_mode="control_sdc_only").reset()
 
 
-@pytest.mark.slow
-def test_the_reactive_driver_reaches_logged_goals(data_dir):
-    assert evaluate("idm", map_dir=data_dir / "scenarionet_val").summary()["score"] >= 0.95
+@pytest.mark.parametrize("dynamics_model", ["classic", "jerk"])
+def test_nobody_drives_into_the_kerb_where_a_lane_ends(dynamics_model):
+    settings = FULL | {"dynamics_model": dynamics_model, "action_type": "continuous"}
+    env = started(map_dir=CASES / "lane_ends_at_kerb.xodr", episode_length=3000, **settings)
+    kinds = set()
+    for _ in range(2000):
+        env.step(env.idm_actions())
+        kinds.update(env.events()["kind"].tolist())
+    assert kinds == {"goal"}

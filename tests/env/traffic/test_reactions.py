@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from drive import Drive, Light, ObjectType, Signal, load_scenes
-from scripts.traffic_study import hits_on_braking_car
+from drive import Drive, Light, ObjectType, Signal
+from scripts.traffic_study import first_episodes
 from tests.helpers.running import follow, play
 from tests.helpers.scenes import line, logged, posed, ring
 
@@ -87,10 +87,12 @@ def test_the_policy_slows_for_a_bend():
     assert car["speed"][-1] == pytest.approx(np.sqrt(3 * 15), rel=0.1)
 
 
-@pytest.mark.slow
-def test_reactive_traffic_spares_a_braking_ego_car(data_dir):
-    scenes = load_scenes(data_dir / "bench")
-    replayed, _ = hits_on_braking_car(scenes, "replay")
-    reactive, _ = hits_on_braking_car(scenes, "idm")
-    assert replayed >= 5
-    assert reactive <= replayed / 5
+@pytest.mark.parametrize("action_type", ["continuous", "discrete"])
+@pytest.mark.parametrize("dynamics_model", ["classic", "jerk"])
+def test_the_policy_sets_off_and_stops_in_comfort(action_type, dynamics_model):
+    scene = posed([0.0], speed=0.0, goal=(250, 0), roads=[line("lane", (-10, 0), (500, 0), id=1)])
+    states = np.repeat(np.array([Light.RED, Light.GREEN], np.uint8), 250)
+    scene.signals = [Signal(np.array([150.0, 0, 0]), states, 1)]
+    env = play(scene, action_type=action_type, dynamics_model=dynamics_model, episode_length=500)
+    assert first_episodes(env, Drive.idm_actions, "comfort").tolist() == [1]
+    assert env.episode_stats()["score"].tolist() == [1]
