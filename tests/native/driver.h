@@ -8,8 +8,9 @@
 #include "base/simd.h"
 #include "drive.h"
 
-#define VARIANTS 10
+#define VARIANTS 12
 #define FIRST_LEARNED_VARIANT 8 // from here on, MLPs drive some of the traffic
+#define FIRST_ROUTE_VARIANT 10  // from here on, agents follow routes
 #define MAX_ROWS 96
 #define GROUPS 2
 #define MAX_MAPS 8

@@ -97,7 +97,8 @@ static void look_and_change(Run *run, uint64_t *random) {
         columns[i] = values[i];
     }
     drive_sim_agents(run->sim, columns);
-    DriveStateChange change = {below(random, ROWS), below(random, 300), NAN, 1, 20, NAN, -40};
+    double goal_y = run->config.task == DRIVE_ROUTE_TASK ? NAN : -40;
+    DriveStateChange change = {below(random, ROWS), below(random, 300), NAN, 1, 20, NAN, goal_y};
     drive_sim_set_state(run->sim, &change, 1, &(size_t){0});
     DriveConfig other = make_variant(below(random, VARIANTS), ROWS, 1).config;
     float *observations = malloc(ROWS * (size_t)drive_observation_size(&other) * sizeof(float));
@@ -116,6 +117,10 @@ static void step(Run *run, int steps) {
 
 static Variant any_variant(uint64_t *random) {
     Variant variant = make_variant(below(random, VARIANTS), ROWS, 1);
+    if (!below(random, 4)) {
+        variant.config.task = DRIVE_ROUTE_TASK;
+        variant.config.goal_behavior = DRIVE_REMOVE;
+    }
     if (below(random, 2)) {
         variant.config.episode_length = STEPS - 2;
     }

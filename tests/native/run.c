@@ -1,4 +1,6 @@
 // Stepping a simulation, and hashing all that it shows.
+#include <math.h>
+
 #include "driver.h"
 
 static DriveConfig variant_config(int variant, int rows, int threads) {
@@ -25,6 +27,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .init_steps = variant % 3,
         .random_init_steps = 5,
         .dt = steps[variant % COUNT(steps)],
+        .task = variant >= FIRST_ROUTE_VARIANT ? DRIVE_ROUTE_TASK : DRIVE_GOAL_TASK,
         .dynamics_model = variant & 1 ? DRIVE_JERK : DRIVE_CLASSIC,
         .continuous = variant & 2,
         .observation = variant & 4 ? DRIVE_RAYS : DRIVE_VECTOR,
@@ -43,7 +46,8 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .lively = variant % 2 == 0,
         .area_rule = variant % 3 == 0,
         .control_mode = modes[variant],
-        .goal_behavior = at_goal[variant % COUNT(at_goal)],
+        .goal_behavior =
+            variant >= FIRST_ROUTE_VARIANT ? DRIVE_REMOVE : at_goal[variant % COUNT(at_goal)],
         .collision_behavior = variant % 3,
         .offroad_behavior = variant / 2 % 3,
         .goal_radius = 3,
@@ -65,6 +69,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
 
 #define HIDDEN_UNITS 40
 #define OUTPUTS 21
+#define PLAN_POSES 8
 
 // Random weights. It sees and acts unlike the rows of the variant.
 static DriveNetwork *random_network(int number, double dt) {
@@ -217,11 +222,62 @@ bool run_start(Run *run, Variant variant, const Maps *maps, DriveSimd simd, uint
     return true;
 }
 
+// Plans along the rows' routes, at 10 m/s. Some are short, and some have headings.
+static void plan_along_routes(Run *run, DriveTrajectory *plans, double (*poses)[PLAN_POSES][3]) {
+    size_t rows = (size_t)run->config.num_agents;
+    double (*routes)[DRIVE_ROUTE_POINTS][3] = malloc(rows * sizeof *routes);
+    drive_sim_routes(run->sim, &routes[0][0][0]);
+    run_hash(run, routes, rows * sizeof *routes);
+    for (size_t row = 0; row < rows; row++) {
+        int count = 0, most = 1 + below(&run->random, PLAN_POSES);
+        for (; count < most && isfinite(routes[row][count + 1][0] + routes[row][count + 1][1]);
+             count++) {
+            memcpy(poses[row][count], routes[row][count + 1], sizeof poses[row][count]);
+            poses[row][count][2] = row % 4 == 1 ? 0.1 * count : NAN;
+        }
+        plans[row] = (DriveTrajectory){(const double (*)[3])poses[row], count};
+    }
+    free(routes);
+}
+
+// The controller follows the plans, and every other row is put on its plan unless that is too far.
+static void follow_plans(Run *run, DriveActionKind kind, DriveActions actions) {
+    DriveTrajectory plans[MAX_ROWS];
+    double poses[MAX_ROWS][PLAN_POSES][3];
+    plan_along_routes(run, plans, poses);
+    drive_sim_track(run->sim, plans, kind, actions);
+    for (int row = 0; row < run->config.num_agents; row += 2) {
+        plans[row].count = 0;
+    }
+    for (int32_t bad_row; drive_sim_give_poses(run->sim, plans, &bad_row);) {
+        REQUIRE(plans[bad_row].count);
+        plans[bad_row].count = 0;
+    }
+}
+
+static void hash_planner_poses(Run *run) {
+    size_t size = (size_t)run->config.num_agents * DRIVE_PLANNER_POINTS * 3 * sizeof(double);
+    double *poses = malloc(size);
+    drive_sim_planner_poses(run->sim, poses);
+    run_hash(run, poses, size);
+    free(poses);
+}
+
 // The built-in drivers take turns, and every third row acts at random.
 static void choose_actions(Run *run, DriveActions actions) {
     DriveActionKind kind = {(uint8_t)run->config.dynamics_model, run->config.continuous};
-    drive_sim_advise(run->sim, run->tick % 60 < 45 ? DRIVE_REACTIVE : DRIVE_EXPERT, kind, NULL,
-                     actions);
+    int64_t turn = run->tick % 60, planned = run->config.task == DRIVE_ROUTE_TASK ? 20 : 3;
+    if (turn >= 45 - planned && turn < 45) {
+        follow_plans(run, kind, actions);
+    } else {
+        DriveAdvisor advisor = turn < planned ? DRIVE_PLANNER
+                               : turn < 45    ? DRIVE_REACTIVE
+                                              : DRIVE_EXPERT;
+        drive_sim_advise(run->sim, advisor, kind, NULL, actions);
+    }
+    if (!turn) {
+        hash_planner_poses(run);
+    }
     for (int row = 0; row < run->config.num_agents; row += 3) {
         actions.discrete[row] =
             below(&run->random, run->config.dynamics_model == DRIVE_JERK ? 12 : 91);

@@ -50,7 +50,9 @@ def time_to_collision(own, others):
         return shapely.intersects(boxes(own, margin), boxes(other, 0)).any(axis=0)
 
     soon, touches = DT * np.arange(1, 10), overlap(np.array([-DT, -DT / 2, 0]), 0.1)
-    was_touched = [touches[: i + 1][other["id"][: i + 1] == id].any() for i, id in enumerate(other["id"])]
+    was_touched = [
+        touches[: i + 1][other["id"][: i + 1] == id].any() for i, id in enumerate(other["id"])
+    ]
     is_level = np.abs(own["z"] - other["z"]) < 1
     for_sure = overlap(soon, -0.01) & (bearing < 29.9) & is_level & ~np.array(was_touched, bool)
     perhaps = overlap(soon, 0.01) & (bearing < 150.1)
@@ -73,13 +75,15 @@ class Lanes:
         return steps, found, cosines * np.where(own["speed"][steps] < 0, -1, 1)
 
     def speed(self, own):
-        """Any lane nearby may be the one whose limit counts."""
+        """Any lane nearby may be the one whose limit counts. Past a route's end, its last holds."""
         steps, found, _ = self.near(own, 5.01)
         over = np.maximum(np.abs(own["speed"][steps]) - self.limits[found], 0)
         most, least = np.zeros(len(own["x"])), np.full(len(own["x"]), np.inf)
         np.maximum.at(most, steps, over)
         np.minimum.at(least, steps, over)
-        least[~np.isin(np.arange(len(least)), self.near(own, 2)[0])] = 0
+        off_lanes = ~np.isin(np.arange(len(least)), self.near(own, 2)[0])
+        least[off_lanes] = 0
+        most[off_lanes] = np.maximum(np.abs(own["speed"][off_lanes]) - self.limits.min(), 0)
         return tuple(max(0, 1 - it.mean() / 2.23) for it in (most, least))
 
     def direction(self, own, travel, others):

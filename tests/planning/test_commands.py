@@ -59,7 +59,10 @@ def test_eval_compares_by_the_driving_score(capsys, tmp_path):
         np.array([float(row[key]) for row in rows])
         for key in ("driving_score", "baseline_driving_score", "driving_score_difference")
     )
-    assert (ours, difference) == (pytest.approx([0, TOO_FAST, 1], abs=1e-3), pytest.approx(ours - theirs, abs=1e-6))
+    assert (ours, difference) == (
+        pytest.approx([0, TOO_FAST, 1], abs=1e-3),
+        pytest.approx(ours - theirs, abs=1e-6),
+    )
     assert main(["eval", *flags]) == 0
     assert "worst: 'blocked' 0.00, 'slow' 0.89\nlost most: 'blocked' -" in capsys.readouterr().out
 
@@ -77,7 +80,9 @@ def test_the_task_flag_and_a_bad_plan(capsys, command):
 
 @pytest.mark.parametrize("policy", [planner(along_route, "exact"), "mine.py:steady"])
 def test_workers_give_the_same(policy):
-    assert evaluate(policy, map_dir="scenes.pack", workers=2) == evaluate(policy, map_dir="scenes.pack")
+    assert evaluate(policy, map_dir="scenes.pack", workers=2) == evaluate(
+        policy, map_dir="scenes.pack"
+    )
 
 
 @pytest.mark.parametrize(("policy", "poses"), [("mine.py:steady", 10), ("pdm", 40)])
@@ -92,7 +97,10 @@ def test_a_saved_rollout_keeps_routes_and_plans(capsys, policy, poses):
 
 
 def test_a_report_of_no_episodes_has_the_keys_of_its_task():
-    assert ["driving_score" in EpisodeMeans().report(task) for task in ("goal", "route")] == [False, True]
+    assert ["driving_score" in EpisodeMeans().report(task) for task in ("goal", "route")] == [
+        False,
+        True,
+    ]
 
 
 def test_a_picture_shows_the_plan(tmp_path):
@@ -109,7 +117,10 @@ def test_the_report_and_its_replay_say_what_was_lost(page, tmp_path):
     evaluate("mine.py:steady", map_dir="scenes.pack").write_report("report")
     page.goto((tmp_path / "report/index.html").as_uri())
     assert page.locator("#headlines dt").first.text_content() == "Driving score"
-    assert page.locator("#kinds button > :first-child").all_text_contents() == ["Collided at fault", "Drove too fast"]
+    assert page.locator("#kinds button > :first-child").all_text_contents() == [
+        "Collided at fault",
+        "Drove too fast",
+    ]
     page.get_by_role("link", name="Lost points").click()
     told = "scored 0.89: drove too fast (speed_compliance 0.55)"
     assert loaded(page).inner_text("#headline") == f"Car 0 {told}"

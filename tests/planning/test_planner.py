@@ -67,7 +67,7 @@ def test_the_history_begins_in_the_log_and_is_at_10_hz(timing):
             dict(zip(now.objects.id, now.objects.history, strict=True)),
         )
         assert now.ego.history == pytest.approx(
-            np.outer(times, [10, 0, 0, 0]) + [0, 0, 0, 10], abs=0.05
+            np.array([(10 * time, 0, 0, 10) for time in times]), abs=0.05
         )
         if 1 in histories:
             assert histories[1][:, 0] == pytest.approx(60 + 5 * times, abs=1e-3)
@@ -155,7 +155,7 @@ def test_the_controller_joins_a_plan_that_begins_beside_the_car():
 
 
 def errors_on_logs(scenes, tracking, steps):
-    """Each ego car's greatest distance from its log and difference in heading, with that as plan."""
+    """Each ego car's greatest error in place and in heading, with its log as the plan."""
     env = Drive(map_dir=scenes, num_agents=64, action_type="continuous", **EGO_CARS)
     env.reset()
     logs = np.array(
