@@ -200,6 +200,27 @@ def agent_state_share(env: Drive) -> float:
     return float(spent / run.seconds.sum())
 
 
+def pdm_seconds(env: Drive) -> float:
+    """The time that `pdm` takes for a car's step, while it drives."""
+    env.reset(seed=0)
+    spent, steps = 0.0, 0
+    for _ in range(STEPS):
+        started = time.perf_counter()
+        actions = env.pdm_actions()
+        spent += time.perf_counter() - started
+        steps += int(env.masks.sum())
+        env.step(actions)
+    return spent / steps
+
+
+def planning(folder: Path, rounds: int) -> None:
+    ego_cars: dict[str, Any] = {"task": "route", "control_mode": "control_sdc_only"}
+    ego_cars |= {"num_agents": 16, "action_type": "continuous", "stagger": False}
+    with one_core():
+        seconds = median(pdm_seconds(Drive(map_dir=folder, **ego_cars)) for _ in range(rounds))
+    print(f"\npdm, for a step of an ego car: {1e3 * seconds:.3f} ms")
+
+
 def parts_of_a_step(folder: Path, case: str, seed: int) -> list[float]:
     """In seconds: a worker's own step, the wait for a slower worker, and all that is left."""
     with ours(folder, case, env_class=Clocked) as envs:
@@ -269,7 +290,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="scenes in Waymo's current JSON dialect")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--archive", type=Path, help="PufferLib's source archive; else downloaded")
-    parser.add_argument("--only", choices=["peer", "scaling", "fresh"])
+    parser.add_argument("--only", choices=["peer", "scaling", "fresh", "pdm"])
     parser.add_argument(
         "--against", metavar="COMMIT", help="only compare with this commit of ours, or a built tree"
     )
@@ -288,13 +309,15 @@ def main() -> None:
     if args.against:
         against_commit(folder, args.against, args.pack_size, args.rounds)
         return
-    if args.only != "scaling":
+    if args.only in (None, "peer"):
         with tempfile.TemporaryDirectory() as build:
             peer.build(Path(build), scenes, args.archive)
             with contextlib.chdir(build):
                 against_peer(folder, Path(build), len(scenes), args.rounds)
-    if args.only != "peer":
+    if args.only in (None, "scaling"):
         scaling(folder, args.rounds)
+    if args.only in (None, "pdm"):
+        planning(folder, args.rounds)
 
 
 if __name__ == "__main__":

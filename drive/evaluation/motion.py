@@ -99,7 +99,7 @@ class MotionMeter:
         for step in range(self._steps):
             objects = _logged_objects(self._tracks, self._start + step * self._dt / LOG_DT)
             ids = objects["id"]
-            if step and env.goal_behavior != "new_goal":
+            if step and env.task == "goal" and env.goal_behavior != "new_goal":
                 to_goal = np.hypot(objects["x"] - goals[ids, 0], objects["y"] - goals[ids, 1])
                 arrived[ids] |= (to_goal <= env.goal_radius) & np.isin(ids, self._drivers)
             if env.goal_behavior != "stop":

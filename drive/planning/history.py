@@ -7,7 +7,7 @@ from drive.scenes.scene import LOG_DT, Floats, Tracks
 
 SAMPLES = 11  # LOG_DT apart, of which the last is the present
 MOTION = ("x", "y", "heading", "speed")
-_AGO = np.arange(SAMPLES - 1, -1, -1)
+_AGO = np.arange(SAMPLES - 1, -1, -1, dtype=np.float64)
 _JUMP = 5.0  # metres beyond what its speed explains, by which an object has started anew elsewhere
 _HEADING, _SPEED = MOTION.index("heading"), MOTION.index("speed")
 

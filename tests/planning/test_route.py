@@ -51,6 +51,16 @@ def test_the_route_takes_the_logs_turn_and_goes_on_beyond_it():
     assert (route[0, 0], route[-1, 0] > 2 * x[-1]) == (pytest.approx(0, abs=0.05), True)
 
 
+@pytest.mark.parametrize("policy", ["idm", "pdm", "blind"])
+@pytest.mark.parametrize("turns", [False, True])
+def test_the_built_in_drivers_take_the_routes_turn(policy, turns):
+    x = 8 * LOG_TIMES
+    y = turns * np.interp(x, [30, 40, 50, 250], [0, 1, 5, 105])
+    env = start(ego_on(FORK, x=x, y=y, heading=np.arctan(np.gradient(y, x))))
+    figures, states = finish(env, load_policy(policy).start(env, 0))
+    assert (figures["route_progress"], states["y"][-1] > 10) == (1, turns)
+
+
 def test_the_route_changes_lanes_where_the_log_does():
     y = np.interp(LOG_TIMES, [3, 5], [0, 3.5])
     [route] = start(ego_on(street(12), y=y)).routes()

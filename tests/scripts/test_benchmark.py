@@ -8,7 +8,7 @@ from drive import Drive
 from tests.helpers.running import ROOT
 
 
-@pytest.mark.parametrize("probe", ["python_share", "agent_state_share"])
+@pytest.mark.parametrize("probe", ["python_share", "agent_state_share", "pdm_seconds"])
 def test_a_probe_plays_through_a_resample(probe, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     env = Drive(num_agents=4, num_maps=1, town_size=1, stagger=False)
