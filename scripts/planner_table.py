@@ -4,13 +4,14 @@ python scripts/planner_table.py VALIDATION_SCENES
 """
 
 import argparse
+from typing import Any
 
 from drive.config.env import EnvConfig
 from drive.env.pool import open_pool
 from drive.evaluation import evaluate
 from drive.evaluation.figures import FIGURES, ROUTE_MAIN
 
-RULES = {"task": "route", "control_mode": "control_sdc_only"}
+RULES: dict[str, Any] = {"task": "route", "control_mode": "control_sdc_only"}
 DRIVERS = [  # the row's name, the policy and the traffic
     ("The logs (`replay`)", "replay", "replay"),
     ("`pdm`", "pdm", "replay"),
