@@ -10,7 +10,7 @@ from tests.helpers.running import ROOT
 # Each may use only those before it.
 PYTHON_LAYERS = [
     *("version", "errors", "_core", "stats", "puffer", "terminal", "files", "user_code"),
-    *("workers", "storage.pack_v1", "scenes", "config"),
+    *("workers", "storage.old_packs", "scenes", "config"),
     *("storage", "drawing", "env", "inventory", "policies", "planning", "vector", "adapters"),
     *("view", "rollout", "evaluation", "train", "cli", "", "__main__"),
 ]

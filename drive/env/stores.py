@@ -146,9 +146,10 @@ class PackStore(Store):
         return [self.digest(index) for index in range(len(self.ids))]
 
     def log_frames(self) -> set[int]:
-        unedited = (index for index in range(len(self.ids)) if index not in self._edited)
-        edited = (store.map(0).log_frames for store in self._edited.values())
-        return {*map(self.pack.log_frames, unedited), *edited}
+        frames = self.pack.log_frames(len(self.ids))
+        for index, store in self._edited.items():
+            frames[index] = store.map(0).log_frames
+        return set(frames)
 
     def revision(self) -> object:
         return self.pack.header, {index: store.digest(0) for index, store in self._edited.items()}

@@ -84,10 +84,13 @@ class Pack(Sequence[Scene]):
             self._verified[index] = True
         return view
 
-    def log_frames(self, index: int) -> int:
-        """The length of a scene's log, as `Store.log_frames` has it. It reads only a few bytes."""
-        offset, map_size, *_ = self._table[index].item()
-        return log_frames(self._bytes[offset : offset + map_size])
+    def log_frames(self, count: int) -> list[int]:
+        """The lengths of the first `count` scenes' logs, as `Store.log_frames` has them."""
+        table = self._table[:count]
+        if self.header.version > 2:
+            return list(table["log_frames"].tolist())
+        places = table[["offset", "map_size"]].tolist()  # Only the maps' headers know.
+        return [log_frames(self._bytes[offset : offset + size]) for offset, size in places]
 
     def packed(self, index: int) -> Packed:
         """A scene for another pack. A current map is copied, so its rollouts stay the same."""

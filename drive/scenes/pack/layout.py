@@ -9,10 +9,11 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from drive.storage import pack_v1
+from drive._core import log_frames
+from drive.storage import old_packs
 
 MAGIC = b"DRIVEPAK"
-VERSION = 2
+VERSION = 3
 ALIGNMENT = 64
 HEADER_FIELDS = struct.Struct("<8sIIQQQI16x")  # followed by their own CRC
 HEADER_BYTES = HEADER_FIELDS.size + 4
@@ -24,9 +25,10 @@ ENTRY = np.dtype(
         ("scene_size", "<u4"),
         ("scene_crc", "<u4"),
         ("digest", "<u8"),
+        ("log_frames", "<i8"),
     ]
 )
-ENTRY_BY_VERSION = {1: pack_v1.ENTRY, VERSION: ENTRY}
+ENTRY_BY_VERSION = {**old_packs.ENTRY_BY_VERSION, VERSION: ENTRY}
 
 
 class Header(NamedTuple):
@@ -58,6 +60,7 @@ class Entry(NamedTuple):
     scene_size: int
     scene_crc: int
     digest: int
+    log_frames: int
 
     @property
     def end(self) -> int:
@@ -79,7 +82,7 @@ def append_scene(file: BinaryIO, packed: Packed) -> Entry:
 def entry_for(packed: Packed, offset: int) -> Entry:
     map, scene = packed.map, packed.scene
     parts = len(map), zlib.crc32(map), len(scene), zlib.crc32(scene)
-    return Entry(packed.id, offset, *parts, packed.digest)
+    return Entry(packed.id, offset, *parts, packed.digest, log_frames(memoryview(map)))
 
 
 def finish_pack(file: BinaryIO, entries: Sequence[Entry], map_version: int) -> None:

@@ -144,9 +144,17 @@ def test_a_cut_pack_is_refused(path, length):
 
 def test_a_newer_pack_is_refused(path):
     good = path.read_bytes()
-    path.write_bytes(good[:8] + b"\3" + good[9:])
-    with pytest.raises(SceneError, match="version 3, newer than version 2"):
+    path.write_bytes(good[:8] + b"\4" + good[9:])
+    with pytest.raises(SceneError, match="version 4, newer than version 3"):
         Pack(path)
+
+
+def test_the_table_tells_how_long_the_logs_are_without_any_map(tmp_path):
+    write_pack(path := tmp_path / "p", [jumble(0, frames=12), jumble(1, frames=30), ring()])
+    table = Pack(path).header.table_offset
+    data = path.read_bytes()
+    path.write_bytes(data[:64] + bytes(table - 64) + data[table:])
+    assert Pack(path).log_frames(2) == [12, 30]
 
 
 def test_maps_of_another_version_are_rebuilt(tmp_path, scene):
