@@ -46,7 +46,10 @@ class Lens:
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Lens":
         """One for the same rows, with `settings` on top of its own."""
-        return Lens(self.env, {**vars(self.config), **settings}, self.rows) if settings else self
+        own = vars(self.config)
+        return (
+            self if own | dict(settings) == own else Lens(self.env, {**own, **settings}, self.rows)
+        )
 
     def observations(self) -> Floats:
         """The env's own buffer if that holds them. Otherwise float32, and zeros in other rows."""

@@ -83,6 +83,7 @@ class Evaluation:
                 {
                     type: measures(of[scene]) if scene in of else {"n": 0}
                     for type, of in by_type.items()
+                    if len(by_type) > 1
                 }
             )
         return sorted(
@@ -177,9 +178,13 @@ class Evaluation:
         """For each type of agent, the totals of the scenes in which one was scored."""
         found: dict[int, dict[str, Totals]] = {}
         for scene, episodes in (self._known().episodes or {}).items():
-            for type in set(episodes["type"].tolist() if "type" in episodes else ()):
-                own = {key: values[episodes["type"] == type] for key, values in episodes.items()}
-                found.setdefault(type, {})[scene] = totals_of(own)
+            types = set(episodes["type"].tolist() if "type" in episodes else ())
+            for type in types:
+                totals = self.totals[scene]
+                if len(types) > 1:
+                    own = episodes["type"] == type
+                    totals = totals_of({key: values[own] for key, values in episodes.items()})
+                found.setdefault(type, {})[scene] = totals
         return {ObjectType(type).name.lower(): found[type] for type in sorted(found)}
 
     def _known(self) -> Details:

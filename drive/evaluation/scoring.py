@@ -31,7 +31,7 @@ Task = Callable[[Player, Sequence[str]], list[Result]]  # gives a result for eac
 
 _MOST_PER_TASK = 64
 _FEWEST_TASKS = 64
-_TASKS_PER_WORKER = 2  # in place of the fewest, if the scenes of a task are played together
+_MOST_TOGETHER = 24  # scenes in one env; the maps of more push each other out of the cache
 _QUIET_SECONDS = 2  # before progress is shown unasked
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -187,8 +187,8 @@ def each_scene(
     `together` says that `function` gains from being given many scenes at once.
     """
     ids = player.pool.ids if ids is None else ids
-    fewest = _TASKS_PER_WORKER * workers if together and not ray_address else _FEWEST_TASKS
-    size = max(1, min(most_per_task, math.ceil(len(ids) / fewest)))
+    fewest = workers if together and not ray_address else _FEWEST_TASKS
+    size = max(1, min(_MOST_TOGETHER if together else most_per_task, math.ceil(len(ids) / fewest)))
     tasks = [ids[start : start + size] for start in range(0, len(ids), size)]
     work = functools.partial(_task, function, player)
     results = ordered_map(work, tasks, workers=workers, ray_address=ray_address)

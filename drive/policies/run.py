@@ -89,7 +89,7 @@ class Run:
     def _gather(self, rows: NDArray[np.intp]) -> Table:
         env = self.env
         ended = {key: values[rows] for key, values in env.episode_stats().items() if key != "scene"}
-        self._finished[rows] = np.any([ended[key] for key in self._final], axis=0)
+        self._finished[rows] = sum(ended[key] for key in self._final)
         agents = env.agent_state()
         ended |= {"row": rows, "id": agents["id"][rows], "type": agents["type"][rows]}
         if (scored := self.scored[rows]).all():
