@@ -23,7 +23,10 @@ typedef struct TreeNode {
     float min_x[TREE_FAN_OUT], min_y[TREE_FAN_OUT], max_x[TREE_FAN_OUT], max_y[TREE_FAN_OUT];
 } TreeNode;
 
+#define FOOTPRINT_WORDS 16 // A footprint has a bit for each of a tree's first blocks.
+
 typedef struct Tree {
+    uint64_t *footprint; // Unless it is NULL, each search marks there the blocks that it finds.
     const SegmentBlock *blocks;
     const TreeNode *nodes;
     int32_t levels, node_count;
@@ -98,6 +101,9 @@ INLINE bool walk_next(TreeWalk *walk) {
         }
         walk->first = &tree->blocks[index * TREE_FAN_OUT * TREE_FAN_OUT];
         walk->found = found & first_bits(tree->children[0] - index * TREE_FAN_OUT * TREE_FAN_OUT);
+        if (tree->footprint && index < FOOTPRINT_WORDS) {
+            tree->footprint[index] |= walk->found;
+        }
         return true;
     }
     return false;

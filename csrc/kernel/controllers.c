@@ -50,7 +50,7 @@ static void move_agents(Context *context, World *world) {
         if (agent->controller == BY_POSES) {
             move_to_given_pose(context, agent);
         }
-        prefetch_observations(context);
+        prefetch_some(context);
         follow_ground(world->map, agent);
         if (lanes) {
             track_agent(context, world->map, agent);

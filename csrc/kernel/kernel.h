@@ -11,6 +11,7 @@
 #define SENSE_RANGE 50.0f
 #define SECTORS (DRIVE_RAY_COUNT / BROAD_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
+#define MOST_SPANS 1024
 
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
 // road piece that comes within SENSE_RANGE of any point of that cell.
@@ -110,6 +111,7 @@ typedef struct Scratch {
     Claim *claims;              // [actors * CLAIMS_PER_ACTOR]
     int32_t *signalling;        // [actors], the slots of those who ask for room beside them
     float *unrounded;           // [layout.size], an observation on its way to float16
+    const void **spans;         // [MOST_SPANS] of the next world's memory, which are to be fetched
     int claim_count, signalling_count;
     Findings findings;
     bool claims_closed; // Decisions are only being tried, so they claim nothing.
@@ -138,8 +140,9 @@ typedef struct Fetching {
     int bursts; // of observations at a time
 } Fetching;
 
-// How far the observations have been fetched, in bytes from their start.
+// How far the observations have been fetched, in bytes from their start, and `scratch.spans`.
 typedef struct Unfetched {
+    int next_span, spans;
     size_t next;
     size_t end;   // for now, which moves on with the writing
     size_t limit; // while this world is stepped

@@ -39,10 +39,13 @@ static int judge_and_account(Context *context, World *world) {
 }
 
 // Returns whether the world's run goes on.
-static bool run_tick(Context *context, World *world) {
+static bool run_tick(Context *context, World *world, bool is_first) {
     unsigned traffic = controllers_of_traffic(world);
     decide(context, world, traffic);
     move(context, world, traffic);
+    if (is_first && context->next) {
+        fetch_map(context, context->next);
+    }
     if (traffic & 1u << BY_NETWORK) {
         judge_learners(context, world);
     }
@@ -54,21 +57,19 @@ static bool run_tick(Context *context, World *world) {
 }
 
 static void step_world(Context *context, World *world) {
+    fetch_spans(context, MOST_SPANS);
     plan_observation_prefetch(context, world);
     if (context->next) {
         fetch_actors(context, context->next);
     }
     clear_outputs(context, world);
 
-    bool goes_on = run_tick(context, world);
+    bool goes_on = run_tick(context, world, true);
     for (int tick = 1; tick < context->config->action_repeat && goes_on; tick++) {
         admit_waiting(context, world, world->rows);
-        goes_on = run_tick(context, world);
+        goes_on = run_tick(context, world, false);
     }
 
-    if (context->next) {
-        fetch_map(context, context->next);
-    }
     bool replaced = world->group == context->resampled;
     if (!goes_on || replaced) {
         end_run(context, world);

@@ -3,6 +3,8 @@
 
 #include "sim.h"
 
+#define MAPS_IN_CACHE 12 // What a step reads of so many maps fits a core's own cache.
+
 static const DriveOpponent REACTIVE_DRIVER = {.share = 1};
 
 Row *new_rows(const DriveConfig *config) {
@@ -83,6 +85,7 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->crowd.reach = carve(block, &used, slots, sizeof(float));
     scratch->crowd.id = carve(block, &used, slots, sizeof(int32_t));
 
+    scratch->spans = carve(block, &used, MOST_SPANS, sizeof(void *));
     scratch->near_rank = carve(block, &used, slots, sizeof(int32_t));
     scratch->near = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
@@ -134,6 +137,28 @@ bool sim_reserve_scratch(DriveSim *sim, Capacity needed) {
     return true;
 }
 
+// Whether the maps of all groups would push each other out of the cache, going by those of one.
+static bool outgrow_cache(const DriveSim *sim, const DrivePlan *plans, int count) {
+    const DriveMap *seen[MAPS_IN_CACHE + 1];
+    int distinct = 0;
+    for (int i = 0; i < count && distinct <= MAPS_IN_CACHE; i++) {
+        int place = 0;
+        for (seen[distinct] = plans[i].map; seen[place] != plans[i].map; place++) {
+        }
+        distinct += place == distinct;
+    }
+    return distinct * sim->config.resample_groups > MAPS_IN_CACHE;
+}
+
+static void track_map(World *world, TrackedMap *tracked) {
+    tracked->map = *world->map;
+    for (int i = 0; i < TRACKED_TREES; i++) {
+        tracked_tree(tracked, i)->footprint = tracked->footprints[i];
+    }
+    world->map = &tracked->map;
+    world->tracked = tracked;
+}
+
 DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, int count) {
     if (group < 0 || group >= sim->config.resample_groups) {
         return DRIVE_BAD_PLAN;
@@ -153,7 +178,9 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         actors += (size_t)world.actor_count;
         objects += (size_t)counts->objects;
     }
-    size_t head = map_align((size_t)count * sizeof(World));
+    size_t tracked_at = map_align((size_t)count * sizeof(World));
+    size_t head =
+        tracked_at + (outgrow_cache(sim, plans, count) ? (size_t)count * sizeof(TrackedMap) : 0);
     size_t size =
         head + 2 * actors * sizeof(Actor) + map_align(actors * sizeof(Mind) + objects + 1);
     World *worlds = aligned_alloc(MAP_ALIGNMENT, size);
@@ -175,6 +202,9 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
                             .group = group,
                             .rows_marked = true};
         populate_world(&sim->config, &plans[i], &worlds[i]);
+        if (head > tracked_at) {
+            track_map(&worlds[i], (TrackedMap *)(void *)((char *)worlds + tracked_at) + i);
+        }
         next_actor += worlds[i].actor_count;
         next_mind += worlds[i].actor_count;
         next_flag += plans[i].map->header.count.objects;

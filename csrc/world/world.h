@@ -24,10 +24,23 @@ typedef struct WorldState {
     Rounds rounds;
 } WorldState;
 
+// A world's own handle on its map, whose trees note what the world has read. See prefetch.c.
+#define TRACKED_TREES 3
+typedef struct TrackedMap {
+    _Alignas(64) DriveMap map;
+    uint64_t footprints[TRACKED_TREES][FOOTPRINT_WORDS];
+} TrackedMap;
+
+INLINE Tree *tracked_tree(TrackedMap *tracked, int index) {
+    DriveMap *map = &tracked->map;
+    return index == 0 ? &map->border_tree : index == 1 ? &map->lane_tree : &map->edge_tree;
+}
+
 typedef struct World {
     const DriveMap *map;
-    Actor *actors;   // the agents, then the traffic
-    uint8_t *hidden; // [objects], whether its log is left out, as where an actor stands in
+    TrackedMap *tracked; // It holds `map` where the maps in use outgrow the cache, or is NULL.
+    Actor *actors;       // the agents, then the traffic
+    uint8_t *hidden;     // [objects], whether its log is left out, as where an actor stands in
     int32_t rows, actor_count, first_row;
     int32_t group;        // of worlds that resample together
     int32_t index;        // among the worlds of all groups

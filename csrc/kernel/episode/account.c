@@ -165,7 +165,7 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
     }
     context->buffers.rewards[row] += sum.reward;
 
-    prefetch_observations(context);
+    prefetch_some(context);
     episode->stats[DRIVE_STAT_RETURN] += sum.reward;
     count_step(agent, episode);
     episode->stats[DRIVE_STAT_DISTANCE] += travel;

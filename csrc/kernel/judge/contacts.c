@@ -53,9 +53,9 @@ INLINE Touched find_touched(Context *context, const World *world, int slot, Pose
     const Body *body = &context->scratch.crowd.bodies[slot];
     Motion motion = motion_between(previous, body->pose, half_size(body));
     Hull hull = hull_of(&motion);
-    prefetch_observations(context);
+    prefetch_some(context);
     int candidates = find_in_hull(context, slot, hull);
-    prefetch_observations(context);
+    prefetch_some(context);
     bool offroad =
         type != DRIVE_PEDESTRIAN &&
         (context->config->area_rule

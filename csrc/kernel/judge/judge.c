@@ -85,7 +85,7 @@ INLINE bool judge_agent(Context *context, World *world, int slot, float travel) 
         emit_offence(context, world, agent, DRIVE_EVENT_OFFROAD);
     }
     agent->offroad = touched.offroad;
-    prefetch_observations(context);
+    prefetch_some(context);
 
     agent->violations = find_violations(context, world, agent, &agent->conduct.doubt);
     if (agent->violations & RAN_RED_LIGHT) {

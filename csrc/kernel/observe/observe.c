@@ -64,7 +64,9 @@ static void observe_rays(Context *context, const World *world, int slot, void *r
     // The search comes first, so that its count is known by the time that a loop needs it.
     int near = find_near(context, slot, actor->body.pose.at, SENSE_RANGE);
     broad_store(context->scratch.near + near, (Broad)broad_int(slot));
+    prefetch_some(context);
     observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
+    prefetch_some(context);
     observe_object_rays(context, actor, near, out + layout->object_rays.start,
                         out + layout->closing_rays.start);
     if (layout->ray_partners.repeats) {
@@ -100,7 +102,7 @@ static void observe_common_blocks(Context *context, const World *world, int slot
     const Trip *trip = trip_of(context, actor);
     observe_ego(actor, trip, out + layout->ego.start);
     if (layout->controls.repeats) {
-        prefetch_observations(context);
+        prefetch_some(context);
         observe_controls(context, world, actor, out + layout->controls.start);
     }
     if (layout->lane.repeats && trip) {

@@ -99,7 +99,7 @@ RARE void break_ties(const Scratch *scratch, int count) {
 static int rank_partners(Context *context, int self) {
     const Scratch *scratch = &context->scratch;
     int count = find_centres(context, self, scratch->crowd.bodies[self].pose.at, SENSE_RANGE);
-    prefetch_observations(context);
+    prefetch_some(context);
     if (!rank_keys(scratch->near_key, (size_t)count, scratch->near_rank)) {
         break_ties(scratch, count);
     }
@@ -110,7 +110,7 @@ INLINE void observe_partners(Context *context, int self, Slots out) {
     const Body *bodies = context->scratch.crowd.bodies;
     const int32_t *near = context->scratch.near, *ranks = context->scratch.near_rank;
     int slots = context->layout.partners.repeats, count = rank_partners(context, self);
-    prefetch_observations(context);
+    prefetch_some(context);
     clear_slots(out, min_i(count, slots), slots);
     Frame frame =
         frame_of(bodies[self].pose, bodies[self].z, (Wide){PARTNER_FEATURES(INVERSE_SCALE)});
@@ -151,14 +151,14 @@ INLINE void observe_vector(Context *context, const World *world, int slot, Slots
     const Layout *layout = &context->layout;
     RoadChoice *choice = road_choice(context, world->first_row + slot);
     fetch(context, choice, context->road_choice_size);
-    prefetch_observations(context);
+    prefetch_some(context);
     if (layout->partners.repeats) {
         observe_partners(context, slot, out);
     }
-    prefetch_observations(context);
+    prefetch_some(context);
     if (layout->roads.repeats) {
         observe_roads(context, world->map, &world->actors[slot], choice,
                       slots_from(out, (size_t)layout->partners.repeats));
     }
-    prefetch_observations(context);
+    prefetch_some(context);
 }
