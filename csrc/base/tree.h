@@ -133,6 +133,12 @@ INLINE Wide point_distances(const SegmentBlock *block, Vec point) {
     return dx * dx + dy * dy;
 }
 
+// The cosine between a direction and each segment of a block.
+INLINE Wide block_cosines(const SegmentBlock *block, Vec facing) {
+    Vecs along = vecs_sub(vecs_load(block->bx, block->by), vecs_load(block->ax, block->ay));
+    return vecs_dot(along, vecs(facing)) / wide_max(vecs_norm(along), wide(1e-6f));
+}
+
 INLINE Vec block_start(const SegmentBlock *block, unsigned element) {
     return (Vec){block->ax[element], block->ay[element]};
 }

@@ -81,7 +81,7 @@ INLINE unsigned controllers_of_traffic(const World *world) {
 // The agents come first, so that the traffic knows which of them ask for right of way.
 static void decide(Context *context, World *world, unsigned traffic) {
     read_actions(context, world);
-    bool advises = may_take_advice(world);
+    bool advises = may_take_advice(context, world);
     if (advises || traffic) {
         gather_crowd(context, world);
     }

@@ -102,8 +102,9 @@ typedef struct Scratch {
     int32_t *near, *near_key, *near_rank; // [slots], what the last search found
     int32_t *moving;                      // [actors], the slots of those that a stage moves
     float *action_x, *action_y;           // for each of those
-    Vec *commands; // [actors], what each has decided, in the terms of its controller
-    Vec *advice;   // [actors], the action that the reactive driver would take in each row
+    Vec *commands;    // [actors], what each has decided, in the terms of its controller
+    Vec *advice;      // [actors], the action that the reactive driver would take in each row
+    bool *is_checked; // [actors], whether the step compares its action with that advice
     Vec *earlier_accelerations; // [actors], along and across, before the step
     Ending *endings;            // [actors]
     Car *saved;                 // [actors], memories as they were before a trial

@@ -131,6 +131,11 @@ INLINE void fetch_map(Context *context, const World *world) {
           (size_t)count->objects * sizeof(int32_t));
     fetch(context, map->control_blocks,
           (size_t)min_i(count->control_blocks, FEW_BLOCKS) * sizeof(SegmentBlock));
+    for (int slot = 0; slot < world->rows; slot++) {
+        const Ride *ride = &context->next_rows[world->first_row + slot].episode.ride;
+        fetch_line(context, &ride->speeds[ride->count]);
+        fetch_line(context, &ride->headings[ride->count]);
+    }
     if (world->tracked) {
         list_map_spans(context, world);
     }

@@ -27,9 +27,13 @@ INLINE Nearest nearest_within(const Tree *tree, Vec at, Level level, float radiu
     Nearest nearest = {FAR, 0};
     float best = radius;
     FOR_EACH_BLOCK (block, tree, at, radius) {
+        Wide distances = block_distances(block, at);
+        if (!wide_bits(wide_less(distances, wide(square(best))))) {
+            continue;
+        }
         Vecs start = vecs_load(block->ax, block->ay);
         Vecs along = vecs_sub(vecs_load(block->bx, block->by), start);
-        Wide away = wide_sqrt(block_distances(block, at));
+        Wide away = wide_sqrt(distances);
         Wide left =
             vecs_cross(along, vecs_sub(vecs(at), start)) / wide_max(vecs_norm(along), wide(1e-6f));
         Wide squareness = (wide_abs(left) + 0.01f * left) / wide_max(away, wide(0.01f));

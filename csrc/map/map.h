@@ -209,21 +209,22 @@ INLINE WideInt block_on_level(const SegmentBlock *block, float ground) {
 // `heading_cost` square metres are added per unit of 1 - cos(heading error).
 static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, float ground,
                                                 float radius, float heading_cost) {
-    float best = FAR;
-    int found = -1;
+    Wide best = wide(FAR), ids = wide(0);
     FOR_EACH_BLOCK (block, &map->lane_tree, pose.at, radius) {
-        Wide distances = block_distances(block, pose.at);
-        WideInt near =
-            wide_less(distances, wide(min_f(best, square(radius)))) & block_on_level(block, ground);
-        FOR_EACH_BIT (i, wide_bits(near)) {
-            float cost = distances[i];
-            if (heading_cost > 0) {
-                Vec facing = map->lane_points[block->id[i]].pose.facing;
-                cost += heading_cost * max_f(1 - dot(facing, pose.facing), 0);
-            }
-            found = cost < best ? block->id[i] : found;
-            best = min_f(cost, best);
+        Wide cost = block_distances(block, pose.at);
+        WideInt near = wide_less(cost, wide(square(radius))) & block_on_level(block, ground);
+        if (heading_cost > 0) {
+            cost += heading_cost * wide_max(1.0f - block_cosines(block, pose.facing), wide(0));
         }
+        near &= wide_less(cost, best);
+        ids = wide_select(near, wide_load(block->id), ids);
+        best = wide_select(near, cost, best);
     }
-    return found < 0 ? NULL : &map->lane_points[found];
+    // Positive floats are ordered as their bits are, so one comparison covers the cost and the id.
+    uint64_t nearest = UINT64_MAX;
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        uint64_t key = (uint64_t)((WideInt)best)[i] << 32 | (uint32_t)((WideInt)ids)[i];
+        nearest = key < nearest ? key : nearest;
+    }
+    return wide_bits(wide_less(best, wide(FAR))) ? &map->lane_points[(uint32_t)nearest] : NULL;
 }

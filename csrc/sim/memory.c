@@ -95,6 +95,7 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->action_x = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->action_y = carve(block, &used, actors + VECTOR_WIDTH, sizeof(float));
     scratch->advice = carve(block, &used, actors, sizeof(Vec));
+    scratch->is_checked = carve(block, &used, actors, sizeof(bool));
     scratch->earlier_accelerations = carve(block, &used, actors, sizeof(Vec));
     scratch->endings = carve(block, &used, actors + 1, sizeof(Ending));
     scratch->saved = carve(block, &used, actors, sizeof(Car));

@@ -6,10 +6,10 @@
 
 #define ROUTE_CAPACITY 64 // lanes
 
-// The lane points that began the segments at three places on a route, when last looked up. They
-// only save time: any numbers give the same results, so snapshots leave them out.
+// What was last looked up on a route. It only saves time, so snapshots leave it out.
 typedef struct SegmentGuesses {
-    int32_t here, near_waypoint, far_waypoint;
+    int32_t here, near_waypoint, far_waypoint; // The lane points that began the segments there.
+    int32_t dead_end; // 1 + the index of an Access that has no way on, or 0
 } SegmentGuesses;
 
 // Distances are in metres along the lanes, from the start of the first one.

@@ -4,6 +4,7 @@
 typedef enum SearchKind {
     CENTRE_IN_CIRCLE, // also lists the bits of the squared distances, which sort as those do
     BODY_IN_CIRCLE,   // any part of it may have been there during the last step
+    BODY_IN_SIGHT,    // the same, with the bits of the squared distances
     BODY_IN_HULL,
 } SearchKind;
 
@@ -30,7 +31,7 @@ INLINE void search_block(Search *search, size_t first, BroadInt base) {
         BroadVecs seen = broad_vecs_seen_from(broad_vecs(hull.pose.facing), off);
         away = broad_max(broad_abs(seen.x) - hull.half.x, broad_abs(seen.y) - hull.half.y);
         range = broad_load(search->reach + first);
-    } else if (search->kind == BODY_IN_CIRCLE) {
+    } else if (search->kind != CENTRE_IN_CIRCLE) {
         range = broad_load(search->reach + first) + search->radius;
         range *= range;
     }
@@ -40,7 +41,7 @@ INLINE void search_block(Search *search, size_t first, BroadInt base) {
     }
     broad_store(search->near + search->count,
                 (Broad)(broad_positions(search->tables, found) + base));
-    if (search->kind == CENTRE_IN_CIRCLE) {
+    if (search->kind == CENTRE_IN_CIRCLE || search->kind == BODY_IN_SIGHT) {
         broad_store(search->keys + search->count, broad_pack(search->tables, found, away));
     }
     search->count += count_bits(broad_bits(found));
@@ -78,6 +79,10 @@ INLINE int find_centres(const Context *context, int self, Vec at, float radius) 
 
 INLINE int find_near(const Context *context, int self, Vec at, float radius) {
     return search_crowd(context, self, BODY_IN_CIRCLE, (Hull){.pose.at = at}, radius);
+}
+
+INLINE int find_in_sight(const Context *context, int self, Vec at) {
+    return search_crowd(context, self, BODY_IN_SIGHT, (Hull){.pose.at = at}, SENSE_RANGE);
 }
 
 INLINE int find_in_hull(const Context *context, int self, Hull hull) {

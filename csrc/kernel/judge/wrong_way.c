@@ -13,12 +13,6 @@
 #define PASSED_ASIDE 6.0f    // What it passes is at most this far to its side.
 #define PASSED_SHARE 0.7f    // It moves at no more than this share of the car's speed.
 
-// The cosine between a direction and each segment of a block.
-INLINE Wide block_cosines(const SegmentBlock *block, Vec facing) {
-    Vecs along = vecs_sub(vecs_load(block->bx, block->by), vecs_load(block->ax, block->ay));
-    return vecs_dot(along, vecs(facing)) / wide_max(vecs_norm(along), wide(1e-6f));
-}
-
 static bool is_in_junction(const DriveMap *map, const LanePoint *lane, Vec at, float ground) {
     FOR_EACH_BLOCK (block, &map->lane_tree, at, JUNCTION_RANGE) {
         WideInt crossing =

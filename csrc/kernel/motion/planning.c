@@ -67,8 +67,10 @@ static void add_node(Planner *planner, SearchNode node) {
     }
     node.penalty += !on_log(actor) && lane->too_tight ? TIGHT_LANE_COST : 0;
     float s = min_f(node.from, lane->length);
-    node.estimate = node.start + node.penalty + s +
-                    distance(segment_pose(lane_segment(map, lane, s), s).at, actor->goal);
+    const LanePoint *point =
+        s > 0 ? lane_segment(map, lane, s) : &map->lane_points[lane->first_point];
+    node.estimate =
+        node.start + node.penalty + s + distance(segment_pose(point, s).at, actor->goal);
     if (planner->count < SEARCH_NODES) {
         planner->nodes[planner->count++] = node;
     }

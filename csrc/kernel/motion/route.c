@@ -74,13 +74,16 @@ static bool is_on_route(const Route *route, int lane) {
 static void route_extend(const DriveMap *map, Route *route, float length) {
     const Access *access = map_access(map, route->travel);
     while (route->length < length && route->count < ROUTE_CAPACITY) {
-        const Lane *lane = &map->lanes[route->lanes[route->count - 1]];
-        const int32_t *exits = &map->exits[lane->first_exit];
-        float needed = access[route->lanes[route->count - 1]].least_exit_reach;
-        int choice = -1;
-        if (needed <= 0) {
+        const Access *last = &access[route->lanes[route->count - 1]];
+        int32_t number = (int32_t)(last - map->accesses) + 1;
+        if (number == route->guesses.dead_end || last->least_exit_reach <= 0) {
+            route->guesses.dead_end = number;
             return;
         }
+        const Lane *lane = &map->lanes[route->lanes[route->count - 1]];
+        const int32_t *exits = &map->exits[lane->first_exit];
+        float needed = last->least_exit_reach;
+        int choice = -1;
         float best_score = -FAR;
         for (int i = 0; i < lane->exit_count; i++) {
             const Lane *exit = &map->lanes[exits[i]];

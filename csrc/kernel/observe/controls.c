@@ -23,7 +23,8 @@ RARE int see_lines(const Context *context, const World *world, const Actor *acto
     FOR_EACH_BIT (i, which) {
         const Control *control = &controls[block->id[i]];
         SeenControl next = {distance(control->pose.at, ego.at), block->id[i], CONTROL_stop_sign};
-        if (!control_faces(control, ego.facing, actor_ground_z(actor), next.away) ||
+        if ((count == context->layout.controls.repeats && next.away >= seen[count - 1].away) ||
+            !control_faces(control, ego.facing, actor_ground_z(actor), next.away) ||
             dot(control->pose.facing, sub(control->pose.at, ego.at)) <= 0) {
             continue;
         }

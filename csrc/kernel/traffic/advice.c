@@ -55,20 +55,47 @@ static void find_agent(const Context *context, const World *world, Actor *agent)
     }
 }
 
-// Whether the step checks if an agent has begun to take the advice. One that drives in a way that
-// the reactive driver never does is passed over.
-INLINE bool is_due_for_check(const World *world, const Actor *agent) {
-    return agent->controller == BY_ACTIONS &&
-           (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
-           !(agent->collided | agent->offroad) && fabsf(agent->lateral_acceleration) < SWERVING;
+// Whether an action is not the advice, going by its steering alone. On a log, that follows from the
+// next few metres, and takes a fraction of the time of the whole decision.
+RARE bool steers_otherwise(const Context *context, const World *world, Actor *agent, Vec action) {
+    DriveActionKind kind = action_kind(context, agent);
+    Driver *driver = agent->driver;
+    if (!on_log(agent) || kind.dynamics_model == DRIVE_JERK || driver->swerve.kind != NO_SWERVE) {
+        return false;
+    }
+    int log_frame = driver->log_frame;
+    float log_s = driver->log_s, speed = fabsf(agent->body.speed);
+    Path path;
+    path.spacing = path_spacing(speed);
+    float aim = speed * (float)context->config->dt + CLOSE_LINE.cut_in;
+    find_agent(context, world, agent);
+    sample_log(world->map, agent, &driver->swerve, (int)min_f(aim / path.spacing + 2, PATH_STEPS),
+               &path);
+    driver->log_frame = log_frame;
+    driver->log_s = log_s;
+    Vec along = unit((Vec){path.x[1] - path.x[0], path.y[1] - path.y[0]}, (Vec){0, 0});
+    path.cos[0] = along.x;
+    path.sin[0] = along.y;
+    Vec advice =
+        action_for(context, agent, (Vec){0, steer_along(context, world->map, agent, &path, false)});
+    return dot(along, agent->body.pose.facing) > FORWARD_COS + 0.01f &&
+           fabsf(nearest_action(kind, advice).y - action.y) >= SAME_ACTION;
 }
 
-INLINE bool may_take_advice(const World *world) {
+// Marks in `scratch.is_checked` the agents that may have begun to take the advice. One that drives
+// in a way that the reactive driver never does is passed over. Returns whether any agent may be
+// taking it.
+INLINE bool may_take_advice(const Context *context, const World *world) {
     bool found = false;
     for (int slot = 0; slot < world->rows; slot++) {
-        const Actor *agent = &world->actors[slot];
-        found |= agent->status == ACTOR_DRIVING &&
-                 (agent->controller == BY_ADVICE || is_due_for_check(world, agent));
+        Actor *agent = &world->actors[slot];
+        bool is_checked = (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
+                          agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
+                          !(agent->collided | agent->offroad) &&
+                          fabsf(agent->lateral_acceleration) < SWERVING &&
+                          !steers_otherwise(context, world, agent, context->scratch.commands[slot]);
+        context->scratch.is_checked[slot] = is_checked;
+        found |= is_checked | ((agent->status == ACTOR_DRIVING) & (agent->controller == BY_ADVICE));
     }
     return found;
 }
@@ -116,14 +143,15 @@ static Vec advise_stranger(Context *context, World *world, int slot, bool *has_c
     return advised_action(context, agent, command);
 }
 
-// Fills `scratch.advice` for the agents that are BY_ADVICE, and for all or only the due ones of the
-// others. The first kind are left with their decisions made, and `scratch.saved` can undo those.
+// Fills `scratch.advice` for the agents that are BY_ADVICE, and for all or only the checked ones of
+// the others. The first kind are left with their decisions made, and `scratch.saved` can undo
+// those.
 static void work_out_advice(Context *context, World *world, bool for_all) {
     const Scratch *scratch = &context->scratch;
     bool has_claims = false, any_advised = false;
     list_signalling(context, world);
     FOR_EACH_DRIVING (slot, world, 0, world->rows, BY_ACTIONS) {
-        if (for_all || is_due_for_check(world, &world->actors[slot])) {
+        if (for_all || scratch->is_checked[slot]) {
             scratch->advice[slot] = advise_stranger(context, world, slot, &has_claims);
         }
     }
@@ -181,7 +209,7 @@ RARE void take_advice(Context *context, World *world) {
     for (int slot = 0; slot < world->rows; slot++) {
         Actor *agent = &world->actors[slot];
         bool was_advised = agent->controller == BY_ADVICE;
-        if (agent->status != ACTOR_DRIVING || !(was_advised || is_due_for_check(world, agent))) {
+        if (agent->status != ACTOR_DRIVING || !(was_advised || scratch->is_checked[slot])) {
             continue;
         }
         Vec advice = nearest_action(action_kind(context, agent), scratch->advice[slot]);
