@@ -38,11 +38,11 @@ INLINE void fetch_actors(const Context *context, const World *world) {
     fetch(context, world->hidden, 1);
     fetch(context, world->actors, (size_t)world->rows * sizeof(Actor));
     for (int slot = 0; slot < world->rows; slot++) {
-        const char *episode = (const char *)&context->next_rows[world->first_row + slot].episode;
-        for (size_t used = 0; used <= offsetof(Episode, ride); used += CACHE_LINE) {
-            fetch_line(context, episode + used);
-        }
+        const Episode *episode = &context->next_rows[world->first_row + slot].episode;
+        fetch(context, &episode->ride.count,
+              offsetof(Episode, contacts.ids) - offsetof(Episode, ride.count));
     }
+    fetch(context, world + 1, offsetof(World, state.rounds.sums));
 }
 
 INLINE void list_span(Context *context, const void *start) {
@@ -133,8 +133,10 @@ INLINE void fetch_map(Context *context, const World *world) {
           (size_t)min_i(count->control_blocks, FEW_BLOCKS) * sizeof(SegmentBlock));
     for (int slot = 0; slot < world->rows; slot++) {
         const Ride *ride = &context->next_rows[world->first_row + slot].episode.ride;
-        fetch_line(context, &ride->speeds[ride->count]);
-        fetch_line(context, &ride->headings[ride->count]);
+        if (!ride->uncomfortable) {
+            fetch_line(context, &ride->speeds[ride->count]);
+            fetch_line(context, &ride->headings[ride->count]);
+        }
     }
     if (world->tracked) {
         list_map_spans(context, world);

@@ -1,16 +1,26 @@
 // Every allocation of a simulation. Steps make none.
+#define _DEFAULT_SOURCE
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "sim.h"
 
-#define MAPS_IN_CACHE 12 // What a step reads of so many maps fits a core's own cache.
+#define HUGE_PAGE (2u << 20)
+#define MAPS_IN_CACHE 6 // What a step reads of so many maps fits a core's own cache.
 
 static const DriveOpponent REACTIVE_DRIVER = {.share = 1};
 
 Row *new_rows(const DriveConfig *config) {
     size_t size = (size_t)config->num_agents * sizeof(Row);
-    Row *rows = aligned_alloc(_Alignof(Row), size);
-    return rows ? memset(rows, 0, size) : NULL;
+    void *rows;
+    if (posix_memalign(&rows, size < HUGE_PAGE ? _Alignof(Row) : HUGE_PAGE, size)) {
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    // A step reads a little of each row, which would cost a look-up of a page for nearly each.
+    madvise(rows, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memset(rows, 0, size);
 }
 
 DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buffers, DriveSimd simd,

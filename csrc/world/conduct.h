@@ -20,11 +20,18 @@ typedef struct Doubt {
     int32_t light;    // DriveLight: what it showed then, red or flashing red.
 } Doubt;
 
+// Where an actor's centre is. Snapshots hold these numbers.
+typedef enum Side {
+    WITHIN_BORDER = 0, // of the drivable surface
+    BEYOND_BORDER = 1,
+    BY_A_YARD = 2, // It is beyond the border, but in or near paved ground.
+} Side;
+
 typedef struct Conduct {
     int32_t wrong_way;    // It drove against its lane during the last step.
     float lane_known_for; // Metres until `wrong_way` is looked up again.
-    int32_t off_surface;  // Its centre is off the drivable surface.
-    float side_known_for; // Metres until `off_surface` is looked up again.
+    int32_t side;         // Side
+    float side_known_for; // Metres until `side` is looked up again.
     Doubt doubt;
 } Conduct;
 
@@ -33,7 +40,7 @@ typedef struct Conduct {
 #define CONDUCT_FIELDS(X) \
     X("conduct.wrong_way",      INT32,   conduct.wrong_way,      FLAG, 0) \
     X("conduct.lane_known_for", FLOAT32, conduct.lane_known_for, WITHIN(1e12), 0) \
-    X("conduct.off_surface",    INT32,   conduct.off_surface,    FLAG, 0) \
+    X("conduct.off_surface",    INT32,   conduct.side,           WITHIN_BORDER, BY_A_YARD, 0) \
     X("conduct.side_known_for", FLOAT32, conduct.side_known_for, WITHIN(1e12), 0) \
     X("conduct.doubt.open",     INT32,   conduct.doubt.open,     NO_DOUBT, WHICH_TURN, NO_DOUBT) \
     X("conduct.doubt.may_turn", INT32,   conduct.doubt.may_turn, FLAG, 0) \

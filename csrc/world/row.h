@@ -28,20 +28,20 @@ typedef struct Halt {
 
 // The latest samples of an agent's motion, at 10 Hz, which comfort.c has yet to judge.
 typedef struct Ride {
+    float speeds[RIDE_SAMPLES], headings[RIDE_SAMPLES];
     int32_t count;
     int32_t continues;     // Earlier samples have been judged and dropped.
     int32_t uncomfortable; // A limit has been broken, so no more samples are taken.
     float heading;         // The agent's now, in radians, without wrapping and from any zero.
-    float speeds[RIDE_SAMPLES], headings[RIDE_SAMPLES];
 } Ride;
 
-// What every step needs comes first, in as few cache lines as it can.
+// What every step needs lies together, from `ride.count` to `contacts.count`.
 typedef struct Episode {
+    Ride ride;
     float stats[DRIVE_STAT_COUNT]; // so far, less what `earlier_stats` holds
     int32_t logged_steps;          // steps at which the agent's log was valid
     Halt halt;
     Contacts contacts;
-    Ride ride;
     float drawn[DRIVE_PARAMETER_COUNT];
     Pose given_pose; // BY_POSES, where the next step puts the agent, and at what speed
     float given_speed;

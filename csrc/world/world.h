@@ -55,8 +55,8 @@ typedef struct World {
     bool has_final;       // The last step filled `final`.
     int32_t driven_ticks; // that its agents drove in the last step
     int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
+    Mind *minds;                       // [actor_count]
     WorldState state;
-    Mind *minds; // [actor_count]
     double report[DRIVE_STAT_COUNT];
 
     // The last frame, kept when an agent leaves it or the world starts again.

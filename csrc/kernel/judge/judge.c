@@ -43,10 +43,15 @@ static int index_of_contact(const Contacts *contacts, int id) {
 RARE bool judge_contacts(Context *context, World *world, int slot, const Touched *touched) {
     const Actor *agent = &world->actors[slot];
     const Crowd *crowd = &context->scratch.crowd;
-    Contacts *contacts = &episode_of(context, agent)->contacts, earlier = *contacts;
+    Contacts *contacts = &episode_of(context, agent)->contacts, earlier;
+    earlier.count = contacts->count;
+    earlier.harmless = contacts->harmless;
+    for (int i = 0; i < contacts->count; i++) {
+        earlier.ids[i] = contacts->ids[i];
+    }
     // Snapshots of earlier releases say that an agent was in contact, but not with whom.
     bool all_are_old = agent->collided && !earlier.count;
-    *contacts = (Contacts){0};
+    contacts->count = contacts->harmless = 0;
     FOR_EACH_FOUND (other, context, min_i(touched->objects, MOST_CONTACTS)) {
         int known = index_of_contact(&earlier, crowd->id[other]);
         bool harmless =

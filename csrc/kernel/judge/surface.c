@@ -5,22 +5,24 @@
 
 #define SURFACE_STRIDE 4.0f // metres between look-ups
 
-RARE void look_up_side(const DriveMap *map, Pose pose, Vec half, float ground, Conduct *conduct) {
-    conduct->side_known_for = SURFACE_STRIDE;
-    conduct->off_surface = is_beyond_border(map, pose.at, ground);
+RARE Side look_up_side(const DriveMap *map, Vec at, float ground) {
+    if (!is_beyond_border(map, at, ground)) {
+        return WITHIN_BORDER;
+    }
     bool by_a_yard = false;
-    for (int i = 0; i < map->header.count.yards && conduct->off_surface; i++) {
-        by_a_yard |= is_near_yard(&map->yards[i], pose.at, ground, SURFACE_STRIDE);
+    for (int i = 0; i < map->header.count.yards; i++) {
+        by_a_yard |= is_near_yard(&map->yards[i], at, ground, SURFACE_STRIDE);
     }
-    if (!by_a_yard) {
-        return;
-    }
-    conduct->side_known_for = 0;
-    conduct->off_surface = !is_in_a_yard(map, pose.at, ground);
-    for (int corner = 0; corner < 4 && !conduct->off_surface; corner++) {
+    return by_a_yard ? BY_A_YARD : BEYOND_BORDER;
+}
+
+RARE bool leaves_yards(const DriveMap *map, Pose pose, Vec half, float ground) {
+    bool leaves = !is_in_a_yard(map, pose.at, ground);
+    for (int corner = 0; corner < 4 && !leaves; corner++) {
         Vec at = box_corner(pose, half, corner);
-        conduct->off_surface = !is_in_a_yard(map, at, ground) && is_beyond_border(map, at, ground);
+        leaves = !is_in_a_yard(map, at, ground) && is_beyond_border(map, at, ground);
     }
+    return leaves;
 }
 
 // A box changes sides only by touching the border, except where that is open. So the side is
@@ -32,8 +34,11 @@ INLINE bool leaves_surface(const DriveMap *map, const Motion *motion, Hull hull,
         return true;
     }
     conduct->side_known_for -= distance(motion->from.at, motion->to.at);
+    float ground = z - 0.5f * height;
     if (conduct->side_known_for <= 0) {
-        look_up_side(map, motion->to, motion->half, z - 0.5f * height, conduct);
+        conduct->side = look_up_side(map, motion->to.at, ground);
+        conduct->side_known_for = SURFACE_STRIDE;
     }
-    return conduct->off_surface;
+    return conduct->side == BY_A_YARD ? leaves_yards(map, motion->to, motion->half, ground)
+                                      : conduct->side == BEYOND_BORDER;
 }

@@ -132,9 +132,15 @@ INLINE void observe_roads(const Context *context, const DriveMap *map, const Act
     size_t count = (size_t)choice->count;
     // The disc keeps positions within bounds. Only heights can leave them, and only on a hill.
     bool in_bounds = fabsf(actor_ground_z(actor)) + map->highest_piece < ROAD_z_SCALE - 0.01f;
-    size_t quick = in_bounds ? count - count % WIDES : 0;
+    // The first slot is written by itself if that puts the vectors on whole cache lines.
+    size_t first =
+        (uintptr_t)out.first / sizeof(Wide) % WIDES & (in_bounds && count && !out.float16);
+    size_t quick = in_bounds ? count - (count - first) % WIDES : 0;
+    if (first) {
+        store_slot(out, 0, in_frame(pieces + offsets[0], &frame));
+    }
 #pragma GCC unroll 8
-    for (size_t i = 0; i < quick; i += WIDES) {
+    for (size_t i = first; i < quick; i += WIDES) {
         const void *records[] = {pieces + offsets[i], pieces + offsets[i + WIDES - 1]};
         store_slots(out, i, all_in_frame(records, &frame));
     }
@@ -150,7 +156,8 @@ INLINE void observe_roads(const Context *context, const DriveMap *map, const Act
 INLINE void observe_vector(Context *context, const World *world, int slot, Slots out) {
     const Layout *layout = &context->layout;
     RoadChoice *choice = road_choice(context, world->first_row + slot);
-    fetch(context, choice, context->road_choice_size);
+    fetch(context, (char *)choice + context->road_choice_size,
+          context->road_choice_size); // the next row's
     prefetch_some(context);
     if (layout->partners.repeats) {
         observe_partners(context, slot, out);
