@@ -102,7 +102,7 @@ class TrainConfig(Settings):
     ranks: int = setting(1, "Processes that train together, or 0 for one a core", 0, 256)
     threads: int = setting(1, "Torch's CPU threads in each rank", 1, 1024)
     bfloat16: bool = setting(
-        False, "Let a built-in network multiply in bfloat16, on a CPU that is fast at it"
+        False, "Let a built-in network multiply in bfloat16, on a device that is fast at it"
     )
     init: str | None = setting(
         None, "Start from the weights of this policy", convert=_trained_policy

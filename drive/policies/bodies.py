@@ -65,8 +65,17 @@ def _gains(block: Block) -> Tensor:
     return gains.expand(block.shape).flatten()
 
 
-def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+class Linear(nn.Linear):
+    """It computes in the type of its input, whatever that of its weights."""
+
+    def forward(self, inputs: Tensor, gains: Tensor | None = None) -> Tensor:
+        """The inputs count as multiplied by `gains`."""
+        weight = self.weight if gains is None else self.weight * gains
+        return nn.functional.linear(inputs, weight.to(inputs.dtype), self.bias.to(inputs.dtype))
+
+
+def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> Linear:
+    layer = Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=gain / inputs**0.5)
     nn.init.zeros_(layer.bias)
     return layer
@@ -106,12 +115,13 @@ class BuiltInBody(nn.Module):
         self.memory_size = 2 * size if config.lstm else 0  # its two states, side by side
 
     def forward(self, observations: Tensor) -> Tensor:
-        hidden = observations * self.gains
+        hidden, gains = observations, self.gains
         if self.sets:
+            hidden, gains = hidden * gains.to(hidden.dtype), None
             pooled = [encoder(hidden) for encoder in self.sets.values()]
             hidden = torch.cat([hidden[:, part] for part in self.plain] + pooled, 1)
         for layer in self.layers:
-            hidden = layer(hidden).relu_()
+            hidden, gains = layer(hidden, gains).relu_(), None
         return hidden
 
     def remember(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:

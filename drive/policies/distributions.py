@@ -8,37 +8,35 @@ from torch import Tensor
 
 
 class TwoChoices:
-    """Independent longitudinal and lateral choices, from logits of shape [choices, samples]."""
+    """Independent longitudinal and lateral choices, from logits of shape [choices, samples].
+
+    `logs` holds the log-probabilities of the first, and below them those of the second.
+    """
 
     def __init__(self, along: Tensor, across: Tensor) -> None:
-        self._logs = along.log_softmax(0), across.log_softmax(0)
-        self._width = len(across)
+        self.logs = torch.cat([along.log_softmax(0), across.log_softmax(0)])
+        self._sizes = len(along), len(across)
 
     def sample(self, generator: torch.Generator) -> Tensor:
-        first = self._logs[0]
-        draws = torch.rand(2, first.shape[1], generator=generator, device=first.device)
-        picks = []
-        for logs, draw in zip(self._logs, draws, strict=True):
-            sums = first.new_ones(len(logs) - 1, len(logs)).tril_() @ logs.exp()
-            picks.append((sums <= draw).sum(0))
-        return picks[0] * self._width + picks[1]
+        chances = self.logs.exp()
+        draws = torch.rand(2, chances.shape[1], generator=generator, device=chances.device)
+        along, across = (
+            (part.new_ones(len(part) - 1, len(part)).tril_() @ part).le_(draw).sum(0)
+            for part, draw in zip(chances.split_with_sizes(self._sizes), draws, strict=True)
+        )
+        return across.add_(along, alpha=self._sizes[1]).long()
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        actions = actions.long()[None]
-        along, across = self._logs
-        return (along.gather(0, actions // self._width) + across.gather(0, actions % self._width))[
-            0
-        ]
+        first, width = self._sizes
+        rows = torch.stack([actions // width, first + actions % width])
+        return self.logs.gather(0, rows.long()).sum(0)
 
     def entropy(self) -> Tensor:
-        along, across = ((logs.exp() * logs).sum(0) for logs in self._logs)
-        return -(along + across)
+        return -(self.logs.exp() * self.logs).sum(0)
 
     def divergence_from(self, other: Self) -> Tensor:
         """KL(other, self), which is large where this one neglects what `other` would do."""
-        pairs = zip(self._logs, other._logs, strict=True)
-        along, across = ((theirs.exp() * (theirs - ours)).sum(0) for ours, theirs in pairs)
-        return along + across
+        return (other.logs.exp() * (other.logs - self.logs)).sum(0)
 
 
 class Gaussian:

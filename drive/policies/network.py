@@ -25,6 +25,14 @@ class MisfitError(ValueError):
     """Stored arrays belong to another network."""
 
 
+def is_fast_at_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # An older torch cannot tell.
+    abilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(abilities.get("avx512_bf16"))
+
+
 class Network(nn.Module):
     """`encode`, then `remember` if `memory_size` is above 0, then `decide`.
 
@@ -40,8 +48,9 @@ class Network(nn.Module):
         spec = NetworkSpec.of(env, config)
         self.body: Any = BuiltInBody(spec) if self._built_in else self._build(body_class, spec)
         self.memory_size: int = getattr(self.body, "memory_size", 0)
+        self.is_plain_mlp = self._built_in and not (self.body.sets or self.memory_size)
         self.observation_size = spec.observation_size
-        self._in_bfloat16 = False
+        self.input_type = torch.float32  # which is also that of its products
         self.eval()
         self.head = linear(self._probe(spec.observation_size), output_size(env), 0.01)
         self.choices = action_choices(env)
@@ -106,20 +115,18 @@ class Network(nn.Module):
         return contextlib.nullcontext() if self._built_in else running(self._label)
 
     def prefer_bfloat16(self) -> None:
-        """Compute a built-in body in it from now on, if the processor has instructions for it."""
-        # An older torch cannot tell.
-        abilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        on_cpu = self.head.weight.device.type == "cpu"
-        self._in_bfloat16 = self._built_in and on_cpu and bool(abilities.get("avx512_bf16"))
+        """Let a built-in network take it from now on, if its device has instructions for it."""
+        if self._built_in and is_fast_at_bfloat16(self.head.weight.device):
+            self.input_type = torch.bfloat16
+
+    def padded_rows(self, rows: int) -> int:
+        """The size to which a batch is best filled up."""
+        return rows + (-rows % _BFLOAT16_ROWS if self.input_type == torch.bfloat16 else 0)
 
     def encode(self, observations: Tensor) -> Tensor:
-        if self._in_bfloat16:
-            rows = len(observations)
-            padded = nn.functional.pad(observations, (0, 0, 0, -rows % _BFLOAT16_ROWS))
-            with torch.autocast("cpu"):
-                return self.body(padded)[:rows].float()
         with self.running_body():
-            return self.body(observations)
+            features = self.body(observations.to(self.input_type))
+        return features.float() if self._built_in and self.memory_size else features
 
     def blank_memory(self, rows: int) -> Tensor:
         return self.head.weight.new_zeros(rows, self.memory_size)
@@ -134,12 +141,17 @@ class Network(nn.Module):
     def decide(self, hidden: Tensor) -> tuple[Distribution, Tensor]:
         """The distribution of actions, and the values."""
         # With samples along the last axis, a softmax over a few choices runs in vector code.
-        outputs = self.head(hidden).T.contiguous()
+        outputs = (self.head.weight.to(hidden.dtype) @ hidden.T).float() + self.head.bias[:, None]
         if self.choices:
             along, across, values = outputs.split([*self.choices, 1])
             return TwoChoices(along, across), values[0]
         assert self.log_std is not None
         return Gaussian(outputs[:-1].T, self.log_std), outputs[-1]
+
+    @torch.no_grad()
+    def largest_weight(self) -> Tensor:
+        """By its size. It is not finite if any weight is not."""
+        return torch.cat([parameter.flatten() for parameter in self.parameters()]).abs().max()
 
     def trained_parameters(self) -> dict[str, nn.Parameter]:
         """Those that are not frozen, by their stored names."""

@@ -1,16 +1,18 @@
 """The network that PPO keeps the policy close to."""
 
-from typing import Self
+import functools
+from typing import Self, cast
 
 import torch
 from torch import Tensor
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig, RunConfig
-from drive.policies.distributions import Distribution
+from drive.policies.distributions import Distribution, TwoChoices
 from drive.policies.load import checkpoint_path, is_trained
 from drive.policies.network import Network
 from drive.storage.checkpoint import Arrays, Checkpoint, policy_view
+from drive.train.fused import FusedMlp, fused
 
 
 class Anchor:
@@ -39,6 +41,17 @@ class Anchor:
         if table.built_in and not table.lstm and trained.meta.env == policy_view(config.env):
             return cls(config.env, table, device, trained.weights)
         return None
+
+    @functools.cached_property
+    def _fused(self) -> FusedMlp | None:
+        """It keeps the weights that the network has when it is first asked for."""
+        return fused(self.network)
+
+    def logs(self, observations: Tensor) -> Tensor:
+        """Those of its `TwoChoices`."""
+        if self._fused:
+            return self._fused.logs(observations)
+        return cast(TwoChoices, self.distribution(observations)).logs
 
     @torch.no_grad()
     def distribution(self, observations: Tensor) -> Distribution:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from drive.config.env import EnvConfig
@@ -16,8 +15,10 @@ from drive.policies.mirror import Mirror
 from drive.policies.network import Network
 from drive.terminal.progress import Progress
 from drive.train.demonstrations import Demonstrations, Teacher
+from drive.train.fused import fused
 from drive.train.optimizers import Optimizers
 from drive.train.ranks import Ranks
+from drive.train.transfer import upload
 
 MOST_SAMPLES = 400_000
 MOST_FLOATS = 2**27  # of observations, which is half a gigabyte
@@ -70,17 +71,17 @@ class _Lessons:
     def epoch(self, parts: int) -> list[np.ndarray]:
         return np.array_split(self._random.permutation(len(self._shown.actions)), parts)
 
-    def minibatch(self, samples: np.ndarray) -> tuple[Tensor, Tensor]:
+    def minibatch(self, samples: np.ndarray) -> tuple[Floats, np.ndarray]:
         seen, actions = (array.take(samples, 0) for array in self._shown)
         # Another sample's values in their place teach the network to ignore them.
         others = self._random.integers(len(self._shown.actions), size=(len(samples), 1))
         seen[:, self._telltale] = self._shown.observations[others, self._telltale]
         if self._mirror:
-            half = self._random.random(len(samples)) < 0.5
+            half = slice(len(samples) // 2)  # They are in random order.
             seen[half] = self._mirror.observations(seen[half])
             actions[half] = self._mirror.actions(actions[half])
         chosen = self._rounded(actions) if self._levels else actions
-        return torch.from_numpy(seen), torch.from_numpy(chosen)
+        return seen, chosen
 
     def _rounded(self, actions: Floats) -> np.ndarray:
         """Each control goes to the level below or above at random, so that its mean stays."""
@@ -98,18 +99,33 @@ def _levels(env: EnvConfig) -> list[Floats]:
 def _fit(network: Network, lessons: _Lessons, total: int, ranks: Ranks) -> None:
     optimizers = Optimizers(network, TrainConfig(weight_decay=0.1), ranks)
     parts = max(round(total / MINIBATCH_SIZE), FEWEST_MINIBATCHES)
+    quick = fused(network)
     network.train()
     with Progress("clone", EPOCHS if ranks.rank == 0 else 0, "passes") as progress:
         for epoch in range(EPOCHS):
             for index, samples in enumerate(lessons.epoch(parts)):
                 with ranks.deferring():
                     if len(samples):
-                        seen, actions = (t.to(ranks.device) for t in lessons.minibatch(samples))
-                        distribution, _ = network.decide(network.encode(seen))
-                        with network.running_body():
-                            (-distribution.log_prob(actions).sum() * parts / total).backward()
+                        seen, actions = (
+                            upload(a, ranks.device) for a in lessons.minibatch(samples)
+                        )
+                        if quick:
+                            quick.imitate(
+                                seen.to(network.input_type),
+                                actions,
+                                parts / total,
+                                optimizers.gradient,
+                            )
+                        else:
+                            _imitate(network, seen, actions, parts / total)
                 optimizers.step(LEARNING_RATE * (1 - (epoch + index / parts) / EPOCHS))
             optimizers.zero_negligible_values()
             with ranks.together():
                 progress.advance()
     network.eval()
+
+
+def _imitate(network: Network, seen: Tensor, actions: Tensor, weight: float) -> None:
+    distribution, _ = network.decide(network.encode(seen))
+    with network.running_body():
+        (-distribution.log_prob(actions).sum() * weight).backward()

@@ -37,7 +37,9 @@ class TorchLink:
 
     def __init__(self, device: torch.device, resources: contextlib.ExitStack) -> None:
         if not dist.is_initialized():  # a group of the caller's stays the caller's
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+            # Objects go by gloo, where they need not wait for the GPU.
+            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            dist.init_process_group(backend, timeout=_PATIENCE)
             resources.callback(dist.destroy_process_group)
         self.rank, self.count = dist.get_rank(), dist.get_world_size()
 

@@ -14,34 +14,65 @@ MOMENTUM = 0.9
 NEGLIGIBLE = 1e-15  # its square is still a normal float
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
-    """`matrix` with its singular values pushed to about 1, by Newton-Schulz iteration."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """A stack of wide matrices, with singular values of at most 1, which are pushed to about 1.
+
+    This is the Newton-Schulz iteration.
+    """
+    x = matrices
     for _ in range(4):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.T if tall else x
+        gram = x.bmm(x.mT)
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+def _wide(matrix: Tensor) -> Tensor:
+    return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
+
+
+class _Stack:
+    """Matrices with one height. Columns of zeros give them one width, and have no other effect."""
+
+    def __init__(self, matrices: list[Tensor]) -> None:
+        wide = [_wide(matrix) for matrix in matrices]
+        widest = max(matrix.shape[1] for matrix in wide)
+        self.values = wide[0].new_zeros(len(wide), len(wide[0]), widest)
+        # Each matrix, with its part of `values` in its own shape.
+        self.slots = [
+            (matrix, slot[:, : turned.shape[1]] if turned is matrix else slot[:, : len(matrix)].T)
+            for matrix, turned, slot in zip(matrices, wide, self.values, strict=True)
+        ]
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum (Jordan et al., 2024). Torch's uses bfloat16, slow on most CPUs."""
+    """Orthogonalised momentum (Jordan et al., 2024), with products in `dtype`.
 
-    def __init__(self, matrices: list[Tensor], weight_decay: float) -> None:
+    Torch's takes one matrix at a time, and always bfloat16, which is slow on most CPUs.
+    """
+
+    def __init__(self, matrices: list[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        self._dtype = dtype
+        heights = sorted({min(matrix.shape) for matrix in matrices})
+        self._stacks = [_Stack([m for m in matrices if min(m.shape) == h]) for h in heights]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        [group] = self.param_groups
-        for matrix in group["params"]:
-            state = self.state[matrix]
-            if not state:
-                state["momentum"] = torch.zeros_like(matrix)
-            momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-            direction = orthogonalize(matrix.grad.lerp(momentum, MOMENTUM))
-            matrix.mul_(1 - group["lr"] * group["weight_decay"])
-            # This factor gives the step the size of Adam's, so that both share a learning rate.
-            matrix.sub_(direction, alpha=0.2 * max(matrix.shape) ** 0.5 * group["lr"])
+        rate, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
+        for stack in self._stacks:
+            for matrix, slot in stack.slots:
+                state, gradient = self.state[matrix], matrix.grad
+                assert gradient is not None
+                if not state:
+                    state["momentum"] = torch.zeros_like(matrix)
+                momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
+                torch.lerp(gradient, momentum, MOMENTUM, out=slot)
+            norms = torch.linalg.vector_norm(stack.values, dim=(1, 2), keepdim=True).add_(1e-12)
+            stack.values.copy_(orthogonalize(stack.values.div_(norms).to(self._dtype)))
+            for matrix, slot in stack.slots:
+                # This factor gives the step the size of Adam's, so that both share a learning rate.
+                size = 0.2 * max(matrix.shape) ** 0.5 * rate
+                matrix.mul_(1 - rate * decay).sub_(slot, alpha=size)
 
 
 class Optimizers:
@@ -50,10 +81,10 @@ class Optimizers:
         self._parameters = network.trained_parameters()
         # All gradients are views of one tensor: one call sums them, and one clips them.
         sizes = [parameter.numel() for parameter in self._parameters.values()]
-        self._gradient = torch.zeros(sum(sizes), device=ranks.device)
+        self.gradient = torch.zeros(sum(sizes), device=ranks.device)
         hidden: list[Tensor] = []
         others: list[Tensor] = []
-        parts = self._gradient.split(sizes)
+        parts = self.gradient.split(sizes)
         matrices = network.hidden_matrices()
         for parameter, part in zip(self._parameters.values(), parts, strict=True):
             parameter.grad = part.view_as(parameter)
@@ -61,17 +92,17 @@ class Optimizers:
         decay = config.weight_decay
         self._optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(others, fused=True)]
         if hidden and config.optimizer == "muon":
-            self._optimizers.append(Muon(hidden, decay))
+            self._optimizers.append(Muon(hidden, decay, network.input_type))
         elif hidden:
             self._optimizers.append(torch.optim.AdamW(hidden, weight_decay=decay, fused=True))
 
     def step(self, learning_rate: float) -> None:
-        self._ranks.add_up(self._gradient)
-        self._gradient *= (self._max_norm / self._gradient.norm()).clamp(max=1)
+        self._ranks.add_up(self.gradient)
+        self.gradient *= (self._max_norm / self.gradient.norm()).clamp(max=1)
         for optimizer in self._optimizers:
             optimizer.param_groups[0]["lr"] = learning_rate
             optimizer.step()
-        self._gradient.zero_()
+        self.gradient.zero_()
 
     @torch.no_grad()
     def zero_negligible_values(self) -> None:

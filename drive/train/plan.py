@@ -45,6 +45,8 @@ class Plan:
     env_class: type | None = None
     new_anchor: bool = False  # a resumed run was given another one than it has stored
     clone_only: bool = False
+    merged_ranks: int = 1  # how many ranks' envs and minibatches one process takes on
+    env_workers: int = 0  # processes that step those envs in place of the serial back end
 
 
 def make_plan(

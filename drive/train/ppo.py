@@ -17,13 +17,15 @@ from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
 from drive.train.advantage import estimate_advantages
 from drive.train.anchor import Anchor
 from drive.train.cloning import clone
+from drive.train.cores import cores_in_use, vec_settings
 from drive.train.experience import Experience, Rows
+from drive.train.loss import LOSSES, ppo_loss
 from drive.train.optimizers import Optimizers
 from drive.train.plan import Plan, storable_tables
 from drive.train.ranks import Ranks
+from drive.train.transfer import upload
 from drive.vector import make_vec
 
-LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction", "anchor_kl")
 # What a run's seed is used for.
 WEIGHTS, SCENES, ACTIONS, BATCHES, PLAYING, LEARNING, CLONING = range(7)
 
@@ -51,6 +53,7 @@ class Trainer:
     def __init__(self, plan: Plan, ranks: Ranks) -> None:
         config, start = plan.config, plan.start
         self.run_config, self.ranks = config, ranks
+        self._minibatch_size = config.train.minibatch_size * plan.merged_ranks
         position = start.meta.position if start else Position()
         self.steps, self.updates = position.steps, position.updates
 
@@ -68,11 +71,12 @@ class Trainer:
             table = PolicyConfig.from_mapping(start.meta.anchor)
             with self._seeded_torch(0):
                 self.anchor = Anchor(config.env, table, ranks.device, start.anchor)
+            self._match_type(self.anchor)
 
         self._random = np.random.default_rng(self._seed_for(BATCHES, ranks.rank))
         generator = torch.Generator(ranks.device).manual_seed(self._seed_for(ACTIONS, ranks.rank))
         seed = self._seed_for(SCENES) if position.updates else config.train.seed
-        settings = config.vec.to_dict() | config.played_env().to_dict()
+        settings = vec_settings(plan) | config.played_env().to_dict()
         settings["env_class"] = plan.env_class or config.vec.env_class or Drive
         self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:
@@ -120,8 +124,13 @@ class Trainer:
         with self.ranks.together(), self._seeded_torch(self._seed_for(CLONING)):
             self.anchor = Anchor.ready_made(config, device)
             blank = Anchor.blank(config.env, device)
+        self._match_type(self.anchor or blank)
         if not self.anchor and self._clone_into(blank.network):
             self.anchor = blank
+
+    def _match_type(self, anchor: Anchor) -> None:
+        """The anchor is given the very tensor that the policy is."""
+        anchor.network.input_type = self.policy.input_type
 
     def clone_policy(self) -> int:
         """Fit the policy itself to the run's `anchor`, and return the number of samples."""
@@ -137,6 +146,10 @@ class Trainer:
     def _clone_into(self, network: Network) -> int:
         with self._seeded_torch(self._seed_for(CLONING, self.ranks.rank)):
             return clone(network, self.run_config, self.ranks, self._seed_for(CLONING))
+
+    def hardware(self) -> dict[str, Any]:
+        cores = cores_in_use(self.run_config, self.ranks.count, self.vec.num_workers)
+        return {"device": str(self.ranks.device), "cores": cores}
 
     def close(self) -> None:
         self.vec.close()
@@ -174,30 +187,32 @@ class Trainer:
 
         share = 1.0 if self.policy.memory_size else config.sample_share
         chances = sample_chances(advantages, share)
-        targets = torch.from_numpy(np.stack([advantages, returns, 1 / chances], 1))
-        targets = targets.to(self.ranks.device)
         # From the count over all ranks, so that each takes as many steps however many rows it has.
-        parts = max(round(count * share / self.ranks.count / config.minibatch_size), 1)
-        sums = targets.new_zeros(len(LOSSES))
+        parts = max(round(count * share / self.ranks.count / self._minibatch_size), 1)
+        weights = np.float32(parts / max(count, 1)) / chances
+        targets = np.stack([advantages, returns, weights, self.experience.logprobs[: len(weights)]])
+        sums = self.policy.head.weight.new_zeros(len(LOSSES))
         self.policy.train()
         with self._seeded_torch(self._seed_for(LEARNING, self.ranks.rank)):
             for _ in range(config.update_epochs):
                 for part in self._minibatches(chances, parts):
                     with self.ranks.deferring():
-                        sums += self._backward(part, targets, parts / max(count, 1))
+                        self._backward(part, targets, sums)
                     self._optimizers.step(rate)
                 self._optimizers.zero_negligible_values()
 
         self.ranks.add_up(sums)
+        # This is the update's one wait for the device.
+        *totals, largest = torch.stack([*sums, self.policy.largest_weight()]).tolist()
         with self.ranks.together():
-            if not (sums.isfinite().all() and self.is_finite()):
+            if not np.isfinite([*totals, largest]).all():
                 raise DriveError(
                     f"training diverged in update {self.updates + 1}: lower learning_rate or the "
                     "reward weights, and resume from the last checkpoint"
                 )
         self.steps += int(steps)
         self.updates += 1
-        means = (sums / (max(count, 1) * config.update_epochs)).tolist()
+        means = [total / (parts * config.update_epochs) for total in totals]
         losses = dict(zip(LOSSES, means, strict=True)) | {"learning_rate": rate}
         return {key: value for key, value in losses.items() if key != "anchor_kl" or self._anchored}
 
@@ -206,7 +221,7 @@ class Trainer:
         return bool(self.anchor and self.run_config.train.anchor_weight)
 
     def is_finite(self) -> bool:
-        return all(parameter.isfinite().all() for parameter in self.policy.parameters())
+        return math.isfinite(self.policy.largest_weight())
 
     def _minibatches(self, chances: Floats, parts: int) -> list[Rows]:
         """Samples in random order; for a network with memory, whole rows."""
@@ -216,46 +231,31 @@ class Trainer:
             chosen = np.flatnonzero(self._random.random(len(chances)) < chances)
         return np.array_split(self._random.permutation(chosen), parts)
 
-    def _backward(self, part: Rows, targets: Tensor, scale: float) -> Tensor:
-        """Add a minibatch's gradient to the network's, and return its `_terms`."""
-        config, played = self.run_config.train, self.experience
-        count = (played.samples[part, :-1] >= 0).sum() if self.policy.memory_size else len(part)
-        if not count:
-            return targets.new_zeros(len(LOSSES))
+    def _backward(self, part: Rows, targets: Floats, sums: Tensor) -> None:
+        """Give the network a minibatch's gradient, and add its `LOSSES` to `sums`."""
+        config, played, device = self.run_config.train, self.experience, self.ranks.device
+        chosen = played.samples_of(part) if self.policy.memory_size else part
+        if not (count := len(chosen)):
+            return
+        chosen = np.resize(chosen, self.policy.padded_rows(count))
+        targets = targets.take(chosen, 1)
+        targets[2, count:] = 0  # The padding has no weight.
+        seen = played.seen_at(upload(chosen, device))
+        lesson = upload(played.actions[chosen], device), upload(targets, device)
+        anchor = self.anchor if self._anchored else None
+        if played.fused:
+            logs = anchor.logs(seen) if anchor else None
+            sums += played.fused.learn(seen, *lesson, logs, config, self._optimizers.gradient)
+            return
+        # The anchor comes first, as a user's network may change its input.
+        usual = anchor and anchor.distribution(seen)
+        hidden = self.policy.encode(seen)
         if self.policy.memory_size:
-            samples, hidden = played.replay(part)
-        else:
-            samples = torch.from_numpy(part).to(self.ranks.device)
-            hidden = self.policy.encode(played.seen_at(samples))
-        terms = self._terms(samples, hidden, targets[samples])
-        loss = terms[0] + config.vf_coef * terms[1] - config.ent_coef * terms[2]
-        loss = loss + config.anchor_weight * terms[-1]
+            hidden = played.replay(part, hidden)
+        loss, terms = ppo_loss(*self.policy.decide(hidden), *lesson, usual, config)
         with self.policy.running_body():
-            (loss * scale).backward()
-        return terms.detach()
-
-    def _terms(self, samples: Tensor, hidden: Tensor, targets: Tensor) -> Tensor:
-        """The weighted sum of each of `LOSSES`."""
-        clip = self.run_config.train.clip_coef
-        advantages, returns, weights = targets.T.contiguous()
-        distribution, values = self.policy.decide(hidden)
-        played = self.experience
-        log_ratio = distribution.log_prob(played.actions[samples]) - played.logprobs[samples]
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - clip, 1 + clip)
-        divergence: Any = torch.zeros_like(values)
-        if self.anchor and self._anchored:
-            usual: Any = self.anchor.distribution(played.seen_at(samples))
-            divergence = distribution.divergence_from(usual)
-        terms: list[Any] = [
-            -torch.minimum(ratio * advantages, clipped * advantages),
-            0.5 * (values - returns).square(),
-            distribution.entropy(),
-            ratio.detach() - 1 - log_ratio.detach(),
-            (ratio != clipped).float(),
-            divergence,
-        ]
-        return torch.stack(terms) @ weights
+            loss.backward()
+        sums += terms
 
     def checkpoint(self, seconds: float) -> Checkpoint:
         config = self.run_config

@@ -36,9 +36,8 @@ class Ranks:
             self._link.add_up(tensor)
 
     def sums(self, *numbers: Any) -> NDArray[np.float64]:
-        tensor = torch.tensor(numbers, dtype=torch.float64, device=self.device)
-        self.add_up(tensor)
-        return tensor.cpu().numpy()
+        """Over the ranks, without a wait for the device."""
+        return np.array(self.gather(numbers), np.float64).sum(axis=0)
 
     def gather(self, value: Any) -> list[Any]:
         """Each rank's value, in rank order."""
@@ -74,6 +73,10 @@ class Ranks:
             # others. After an error that only this rank knows of, nobody would join the wait.
             if error is None or error is self._shared:
                 self.gather(None)
+
+
+def on_gpu(wanted: str) -> bool:
+    return _own_device(wanted).type != "cpu"
 
 
 def _own_device(wanted: str) -> torch.device:

@@ -15,6 +15,7 @@ from drive.errors import DriveError, FormatError
 from drive.policies.network import MisfitError
 from drive.stats import EpisodeMeans, main_score
 from drive.storage.checkpoint import CHECKPOINT_FILE, Position
+from drive.terminal.console import tell
 from drive.train.budget import Budget
 from drive.train.curve import figure_class
 from drive.train.links import Link
@@ -50,6 +51,8 @@ def run(plan: Plan, callback: Callback | None, link: Link | None = None) -> Outc
             except MisfitError as error:
                 file = f"{plan.out}/{CHECKPOINT_FILE}" if start else config.train.init
                 raise FormatError(f"{file}: damaged: {error}") from None
+        if ranks.rank == 0:
+            _announce(trainer)
         began = time.monotonic()
         cloned = trainer.clone_policy() if plan.clone_only else 0
         if not plan.clone_only and Budget(config.train).share(position) < 1:
@@ -62,6 +65,12 @@ def run(plan: Plan, callback: Callback | None, link: Link | None = None) -> Outc
             result = _finish(trainer, Position(0, 0, cloning_seconds), outputs, [], 0)
             return Outcome(result | {"cloned_steps": cloned}, 0, ranks.rank)
         return _run_updates(trainer, position, cloning_seconds, outputs, signals, callback)
+
+
+def _announce(trainer: Trainer) -> None:
+    device, cores = trainer.hardware().values()
+    dtype = str(trainer.policy.input_type).removeprefix("torch.")
+    tell(f"training on {device} in {dtype}, with {cores} core{'s' * (cores > 1)}")
 
 
 @contextlib.contextmanager
@@ -146,6 +155,7 @@ def _finish(
         "updates": at.updates,
         "seconds": round(at.seconds, 3),
         "agent_steps_per_second": round(at.steps / at.seconds),
+        **trainer.hardware(),
         "interrupted": bool(stop),
     }
 

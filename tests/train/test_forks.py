@@ -41,11 +41,11 @@ def run(small_config, tmp_path, monkeypatch):
     ],
 )
 def test_the_default_is_a_rank_for_each_core(monkeypatch, cores, tables, count):
-    from drive.train import forks
+    from drive.train.cores import rank_count
 
-    monkeypatch.setattr(forks, "available_cores", lambda: cores)
+    monkeypatch.setattr("drive.train.cores.available_cores", lambda: cores)
     config = RunConfig.resolve(read_config("default"), {"train": {"device": "cpu"}}, tables)
-    assert forks.rank_count(config) == count
+    assert rank_count(config) == count
 
 
 def test_ranks_that_cannot_be_started_are_refused(run):

@@ -72,8 +72,8 @@ def test_advantages_bootstrap_truncations_skip_masked_rows_and_keep_large_reward
     np.testing.assert_allclose(trainer.advantages()[0], np.concatenate(expected), atol=1e-3)
 
     trainer.learn()
-    assert trainer.steps == seen["masks"][1:].sum()
-    stored = trainer.experience.observations[: trainer.experience.count].numpy()
+    assert trainer.steps == seen["masks"][:40].sum()
+    stored = trainer.experience.observations[: trainer.steps].numpy()
     np.testing.assert_array_equal(stored, seen["observations"][:40][seen["masks"][:40]])
 
 
@@ -106,7 +106,7 @@ def test_a_held_action_is_discounted_and_counted_by_its_ticks(make_trainer, torc
     assert cut.any()
     np.testing.assert_allclose(trainer.experience.rewards, rewards + 0.9**3 * 5 * cut, atol=1e-4)
     trainer.learn()
-    assert 2 * seen["masks"].sum() < trainer.steps < 3 * seen["masks"].sum()
+    assert 2 * trainer.experience.count < trainer.steps < 3 * trainer.experience.count
 
 
 @pytest.mark.parametrize(
@@ -159,6 +159,73 @@ def test_every_weight_is_trained(make_trainer, name):
     trainer.learn()
     after = trainer.policy.arrays()
     assert [key for key in before if np.array_equal(before[key], after[key])] == ["gains"]
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+@pytest.mark.parametrize("anchor_weight", [0.0, 0.7])
+def test_the_fused_mlp_learns_as_autograd_does(make_trainer, torch, anchor_weight, bfloat16):
+    from drive.train.anchor import Anchor
+
+    settings = {"anchor_weight": anchor_weight, "ent_coef": 0.3, "bfloat16": bfloat16}
+    trainer = make_trainer(env=EASY, train=settings)
+    trainer.anchor = Anchor.blank(trainer.run_config.env, trainer.ranks.device)
+    trainer._match_type(trainer.anchor)
+    trainer.collect()
+    for network in (trainer.policy, trainer.anchor.network):  # so that some ratios are clipped
+        torch.nn.init.normal_(network.head.weight, std=0.1, generator=torch.manual_seed(0))
+    played, gradient, found = trainer.experience, trainer._optimizers.gradient, []
+    targets = np.random.default_rng(0).normal(size=(4, played.count)).astype(np.float32)
+    targets[2], targets[3] = np.abs(targets[2]) / played.count, played.logprobs[: played.count]
+    assert played.fused
+    for fused in (played.fused, None):
+        played.fused = fused
+        trainer._backward(np.arange(1, played.count), targets, terms := torch.zeros(6))
+        found.append((terms, gradient.clone()))
+        gradient.zero_()
+    assert 0.1 < terms[4] < 0.7 and (terms[5] > 0) == (anchor_weight > 0)
+    tolerance = (0.01 if bfloat16 else 1e-5) * found[1][1].abs().max().item()
+    torch.testing.assert_close(found[0], found[1], atol=tolerance, rtol=1e-4)
+
+
+def test_the_fused_mlp_draws_and_imitates_as_the_network_does(make_trainer, torch):
+    trainer = make_trainer()
+    network, fused, gradient = (
+        trainer.policy,
+        trainer.experience.fused,
+        trainer._optimizers.gradient,
+    )
+    generator = torch.Generator().manual_seed(0)
+    torch.nn.init.normal_(network.head.weight, std=0.3, generator=generator)
+    fused.refresh()
+    seen = torch.rand(300, network.observation_size, generator=generator) / 4
+    distribution, values = network.decide(network.encode(seen))
+    actions = distribution.sample(generator.manual_seed(1))
+    expected = torch.stack([values, actions, distribution.log_prob(actions)])
+    torch.testing.assert_close(fused.act(seen, generator.manual_seed(1)), expected)
+    assert len(actions.unique()) > 10
+    (-expected[2].mean()).backward()
+    fused.imitate(seen, actions, 1 / 300, by_hand := torch.empty_like(gradient))
+    torch.testing.assert_close(by_hand, gradient)
+
+
+def test_muon_steps_each_matrix_as_if_it_were_alone(torch):
+    from drive.train.optimizers import Muon
+
+    generator = torch.Generator().manual_seed(0)
+    matrices = [torch.zeros(shape) for shape in [(8, 20), (8, 14), (30, 8), (4, 9)]]
+    for scale, matrix in enumerate(matrices):
+        matrix.grad = 10**scale * torch.randn(matrix.shape, generator=generator)
+    alone = [matrix.clone() for matrix in matrices]
+    for matrix, twin in zip(matrices, alone, strict=True):
+        twin.grad = matrix.grad
+    for group in (matrices, *([twin] for twin in alone)):
+        muon = Muon(group, 0.0, torch.float32)
+        muon.param_groups[0]["lr"] = 1.0
+        muon.step()
+    torch.testing.assert_close(matrices, alone, atol=1e-4, rtol=0)
+    for matrix in matrices:
+        sizes = torch.linalg.svdvals(matrix) / (0.2 * max(matrix.shape) ** 0.5)
+        assert sizes.min() > 0.6 and sizes.max() < 1.25 and (matrix * matrix.grad).sum() < 0
 
 
 def test_resamples_are_spread_and_a_resume_draws_other_scenes(make_trainer):
@@ -298,7 +365,7 @@ def test_bfloat16_is_used_only_on_a_processor_that_has_it(make_trainer, torch, m
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able}, raising=False)
     plain, halved = (make_trainer(train={"bfloat16": wish}) for wish in (False, True))
     seen = torch.rand(70, plain.policy.observation_size, generator=torch.Generator().manual_seed(0))
-    exact, found = (trainer.policy.encode(seen) for trainer in (plain, halved))
+    exact, found = (trainer.policy.encode(seen).float() for trainer in (plain, halved))
     assert torch.equal(exact, found) != able
     torch.testing.assert_close(found, exact, atol=0.03 * exact.max().item(), rtol=0)
     halved.collect()
