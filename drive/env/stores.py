@@ -3,7 +3,9 @@
 A store keeps what it opened. Files and `Scene` objects may change afterwards without effect.
 """
 
+import contextlib
 import functools
+import gc
 import itertools
 import multiprocessing
 import weakref
@@ -28,6 +30,18 @@ RECENT_TOWNS = 96  # stay built for the next env, or the next draw
 MOST_TOWNS_HELD = 1024  # a larger pool would grow without end, so it holds none itself
 
 Stamp = tuple[int, int, int] | None
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A scene is made of so many small objects that searching them for cycles takes 5% longer."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Store(ABC):
@@ -100,7 +114,7 @@ class FileStore(BuiltStore):
     def _read(self, files: Sequence[Path]) -> Iterator[tuple[Scene, str]]:
         for source in (source for file in files for source in iter_sources(file)):
             self._stamps |= {file: _stamp(file) for file in source.files()}
-            with naming(source):
+            with naming(source), _collector_paused():
                 scene = source.parse()  # It is checked when its map is built.
             yield scene, str(source)
 
@@ -228,6 +242,7 @@ def open_towns(towns: Towns, count: int) -> TownStore:
 
 
 @functools.lru_cache(RECENT_TOWNS)
+@_collector_paused()
 def _built_town(towns: Towns, index: int) -> tuple[Map, int]:
     town = towns.generate(index)
     return Map(build_town_map(town)), content_digest(town)

@@ -1,6 +1,7 @@
 """From a `Scene` to a map: the indexed, read-only block of bytes that worlds step on."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def core_arrays(scene: Scene) -> dict[str, Any]:
 
 
 def _starts(counts: Iterable[int]) -> NDArray[Any]:
-    return np.cumsum([0, *counts])
+    return np.fromiter(accumulate(counts, initial=0), np.int64)
 
 
 def _track_arrays(scene: Scene) -> dict[str, Any]:
@@ -58,8 +59,8 @@ def _road_arrays(scene: Scene, points: Floats) -> dict[str, Any]:
     roads, signals = scene.roads, scene.signals
     lanes = {r.id: index for index, r in enumerate(roads) if r.kind == "lane" and r.id != -1}
     # Maps are crops, so links to lanes that are not there are normal.
-    links = [[lanes[id] for id in road.links or () if id in lanes] for road in roads]
-    beside = [[n for n in road.neighbors or () if n.lane_id in lanes] for road in roads]
+    links = [[lanes[id] for id in r.links if id in lanes] if r.links else [] for r in roads]
+    beside = [[n for n in r.neighbors if n.lane_id in lanes] if r.neighbors else [] for r in roads]
     neighbors = [neighbor for each in beside for neighbor in each]
     return {
         "points": points,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -14,13 +15,12 @@ class Draws:
     """Built on PCG64's raw output, which NumPy keeps fixed; its distributions may change."""
 
     def __init__(self, map_seed: int, index: int) -> None:
-        self._bits = np.random.PCG64(np.random.SeedSequence(map_seed, spawn_key=(index,)))
-        self._ahead: list[float] = []  # shares of the next words, the first at the end
+        bits = np.random.PCG64(np.random.SeedSequence(map_seed, spawn_key=(index,)))
+        batches = (((bits.random_raw(512) >> np.uint64(11)) / 2.0**53).tolist() for _ in repeat(0))
+        self._share: Callable[[], float] = chain.from_iterable(batches).__next__
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        if not self._ahead:
-            self._ahead = ((self._bits.random_raw(512)[::-1] >> np.uint64(11)) / 2.0**53).tolist()
-        return low + (high - low) * self._ahead.pop()
+        return low + (high - low) * self._share()
 
     def within(self, bound: float) -> float:
         return self.uniform(-bound, bound)
@@ -29,7 +29,7 @@ class Draws:
         return int(self.uniform(0, count))
 
     def chance(self, probability: float) -> bool:
-        return self.uniform() < probability
+        return self._share() < probability
 
     def perhaps(self, probability: float) -> bool:
         """Like `chance`, but what is switched off takes no draw, and so changes nothing else."""

@@ -30,7 +30,7 @@ class Side:
         self, path: Path, start: Arm, end: Arm, shoulder: float, opposite: Side | None = None
     ) -> None:
         self.path, self.start, self.end = path, start, end
-        self.length = path.length
+        self.length, self.at = path.length, path.at
         self.lanes = start.lanes_out
         self.shoulder = shoulder
         self.kerb = start.median + self.lanes * start.lane_width + self.shoulder
@@ -67,9 +67,6 @@ class Side:
     def room(self) -> float:
         """From the outer lane's centre to the kerb."""
         return self.kerb - self.outer_lane
-
-    def at(self, station: float) -> Pose:
-        return self.path.at(station)
 
     def mirrored(self, span: Span) -> Span:
         """The same stretch in the stations of the opposite side."""
