@@ -137,7 +137,6 @@ class Settings:
         return self.from_mapping(vars(self) | changes)
 
 
-@functools.cache
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     return typing.get_args(annotation) if is_union else (annotation,)
