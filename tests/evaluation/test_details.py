@@ -148,5 +148,5 @@ def test_a_faulty_baseline_fails_before_anything_is_written(tmp_path):
 def test_progress_waits_unless_asked_for(capsys, monkeypatch, progress, seconds, shown):
     clock = SimpleNamespace(monotonic=itertools.count(step=seconds).__next__)
     monkeypatch.setattr("drive.evaluation.scoring.time", clock)
-    evaluate("coast", map_dir=[scenes.clean(), scenes.crash()], progress=progress)
+    evaluate("random", map_dir=[scenes.clean(), scenes.crash()], progress=progress)  # one by one
     assert ("eval 100% 2/2" in capsys.readouterr().err) == shown
