@@ -23,6 +23,13 @@ def test_pdm_scores_090_on_the_validation_set(validation, traffic):
     assert (summary["scenes"] > 60, summary["driving_score"] >= 0.9) == (True, True)
 
 
+@pytest.mark.parametrize("settings", [{"action_type": "discrete"}, {"action_repeat": 5}])
+def test_pdm_gets_on_with_coarse_actions(validation, settings):
+    summary = evaluate("pdm", map_dir=validation, **EGO, **settings).summary()
+    assert summary["route_progress"] > 0.9
+    assert summary["driving_score"] > 0.85
+
+
 def test_coasting_scores_under_055_on_the_validation_set(validation):
     assert evaluate("coast", map_dir=validation, **EGO).summary()["driving_score"] < 0.55
 

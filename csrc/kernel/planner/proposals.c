@@ -44,7 +44,8 @@ static const float OFFSETS[] = {0, 0.45f, -0.45f, 1, -1};
 static const float WIDE_OFFSETS[] = {1.6f, -1.6f, 2.3f, -2.3f};
 
 typedef struct Proposal {
-    float worth, acceleration;
+    float worth;
+    float wanted, acceleration; // in the first step, before and after the easing
     float s[HORIZON_STEPS + 1];
     bool is_hindered; // It had to brake for an obstacle, or came too near to one or to a kerb.
 } Proposal;
@@ -136,6 +137,7 @@ static Proposal propose(const Way *way, const Predictions *predictions, const Ob
         float acceleration =
             eased(pace, present, wanted, step ? HORIZON_STEP : 0.5f * (HORIZON_STEP + dt));
         float next = max_f(speed + acceleration * HORIZON_STEP, 0);
+        proposal.wanted = step ? proposal.wanted : wanted;
         proposal.acceleration = step ? proposal.acceleration : eased(pace, present, wanted, dt);
         present = next > 0 ? acceleration : 0;
         proposal.is_hindered |= held < free - 0.5f;
@@ -181,8 +183,8 @@ static Proposal try_way(const Context *context, const World *world, const Actor 
         OFFSET_COST * fabsf(offset) + SWERVING_COST * fabsf(offset - choice->reference.offset);
     Proposal full = {0};
     for (int i = 0; i < COUNT(PACES) && (!i || obstacles.count || full.is_hindered); i++) {
-        Proposal proposal = propose(&way, &choice->predictions, &obstacles, PACES[i], agent,
-                                    (float)context->config->dt);
+        Proposal proposal =
+            propose(&way, &choice->predictions, &obstacles, PACES[i], agent, step_seconds(context));
         proposal.worth -= cost;
         full = i ? full : proposal;
         if (!(proposal.worth <= choice->proposal.worth)) {
@@ -248,7 +250,7 @@ static void choose_proposal(const Context *context, const World *world, int slot
 }
 
 static void advise_as_planner(Context *context, World *world) {
-    float dt = (float)context->config->dt;
+    float dt = step_seconds(context);
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
@@ -260,8 +262,16 @@ static void advise_as_planner(Context *context, World *world) {
         Choice choice;
         choose_proposal(context, world, slot, way_ahead(context, world, agent, &room), &choice);
         float speed = agent->body.speed;
-        float acceleration =
-            max_f(choice.proposal.acceleration, min_f(-speed / dt, PLANNED_ACCELERATION));
+        float acceleration = choice.proposal.acceleration,
+              to_a_halt = min_f(-speed / dt, PLANNED_ACCELERATION);
+        DriveActionKind kind = action_kind(context, agent);
+        if (!kind.continuous && kind.dynamics_model == DRIVE_CLASSIC) {
+            // A gentle change would be rounded away, and a crawl would never be braked.
+            float wanted = choice.proposal.wanted;
+            acceleration += clamp_f(wanted - acceleration, -THROTTLE_LEVEL / 2, THROTTLE_LEVEL / 2);
+            to_a_halt -= wanted < 0 ? THROTTLE_LEVEL / 2 : 0;
+        }
+        acceleration = max_f(acceleration, to_a_halt);
         float travel = max_f(speed + 0.5f * acceleration * dt, 0) * dt;
         float slip = steer_onto(world->map, &choice.reference, agent,
                                 spring_for_step(PLANNER_SPRING, dt), &choice.way, travel);

@@ -44,6 +44,11 @@ INLINE float slip_on_curve(const Actor *actor, float curvature, float travel) {
     return (actor->slip + curvature * travel) / (1 + travel / axle_distance(actor));
 }
 
+// How long an action is held.
+INLINE float step_seconds(const Context *context) {
+    return (float)(context->config->dt * context->config->action_repeat);
+}
+
 // A spring that is too quick for the step would overshoot.
 INLINE Spring spring_for_step(Spring spring, float dt) {
     return (Spring){min_f(spring.rate, 0.45f / dt), spring.cornering};
@@ -127,12 +132,11 @@ static Vec track_plan(const DriveMap *map, const Actor *agent, const DriveTrajec
 }
 
 static void track_plans(Context *context, World *world) {
-    float held_for = (float)(context->config->dt * context->config->action_repeat);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
         const DriveTrajectory *plan = &context->plans[agent->row];
         if (agent->status == ACTOR_DRIVING && plan->count > 0) {
-            Vec command = track_plan(world->map, agent, plan, held_for);
+            Vec command = track_plan(world->map, agent, plan, step_seconds(context));
             store_action(context->config, context->actions, agent->row,
                          action_for(context, agent, command));
         }

@@ -215,7 +215,7 @@ static void make_way(const Context *context, const World *world, const Actor *ag
     const Itinerary *itinerary = reference->itinerary;
     way->offset = offset;
     way->kerb = FAR;
-    lay_out_way(reference, agent, spring_for_step(PLANNER_SPRING, (float)context->config->dt), way);
+    lay_out_way(reference, agent, spring_for_step(PLANNER_SPRING, step_seconds(context)), way);
     way->stop = first_line(context, world, agent, itinerary, &way->path);
     way->stop -= way->stop < FAR ? 0.5f * agent->body.length + BEFORE_LINE : 0;
     find_kerbs(world->map, agent, way);
