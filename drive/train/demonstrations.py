@@ -75,9 +75,8 @@ class Teacher:
         env, [controller] = run.env, run.controllers
         learner, teacher = Lens(env, self._view), Lens(env, {})
         driving = np.arange(env.num_agents) < run.drivers
-        if self._follows_logs:
-            driving &= self._has_log(scene, env.agent_state()["id"])
-        kept = driving.copy()
+        ids, kept = env.agent_state()["id"], driving.copy()
+        strayed = np.zeros_like(driving)  # from a log, which shows that it has one
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
@@ -91,7 +90,12 @@ class Teacher:
                 stats = env.episode_stats()
                 close = stats["log_displacement"] <= MAX_LOG_DISPLACEMENT
                 kept[ended] = (close & (stats["completion_rate"] > 0))[ended]
+                strayed[ended] = stats["log_displacement"][ended] > 0
             driving &= ~ended
+        if (
+            self._follows_logs and (kept & ~strayed).any()
+        ):  # Reading a scene takes longer than playing it.
+            kept &= self._has_log(scene, ids)
         if not steps:
             return self._nothing()
         rows, seen, actions = (np.concatenate(parts) for parts in zip(*steps, strict=True))

@@ -138,8 +138,9 @@ class Experience:
         actions = np.full_like(self._vec.actions, self._idle)
         if len(live) or len(cut):  # a user's network need not cope with an empty batch
             new = slice(self._stored, self._stored + len(live))
-            outputs = self._act(self._seen(observations, live, cut), memory, rows.start + live)
-            outputs = outputs.cpu().numpy()  # This is the step's one wait for the device.
+            seen = self._seen(observations, live, cut)
+            # This is the step's one wait for the device.
+            outputs = self._act(seen, memory, rows.start + live).cpu().numpy()
             values, *chosen, logprobs = outputs[:, : len(live)]
             self._stored = new.stop
             self.actions[new] = chosen[0] if len(chosen) == 1 else np.stack(chosen, 1)
