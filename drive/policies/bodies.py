@@ -115,9 +115,10 @@ class BuiltInBody(nn.Module):
         self.memory_size = 2 * size if config.lstm else 0  # its two states, side by side
 
     def forward(self, observations: Tensor) -> Tensor:
-        hidden, gains = observations, self.gains
+        hidden = observations
+        gains: Tensor | None = self.gains  # which the first layer applies, if nothing comes before
         if self.sets:
-            hidden, gains = hidden * gains.to(hidden.dtype), None
+            hidden, gains = hidden * self.gains.to(hidden.dtype), None
             pooled = [encoder(hidden) for encoder in self.sets.values()]
             hidden = torch.cat([hidden[:, part] for part in self.plain] + pooled, 1)
         for layer in self.layers:

@@ -1,16 +1,18 @@
 """Watching a policy drive: what the learner would have seen, and what the policy did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.env import Floats
 from drive.env.layout import observation_layout, observation_space
 from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool
+from drive.env.sampler import World
 from drive.policies.load import BUILT_IN, load_policy
 from drive.policies.playback import Player
 from drive.storage.checkpoint import policy_view
@@ -28,6 +30,7 @@ _FOLLOWING_LOGS = {
 }
 _SCENES_WITHOUT_LOGS = 200  # in a row, after which the rest of a pool is taken to have none either
 _MOST_STEPS = 1000  # of one scene
+_ROWS_AT_ONCE = 200
 
 
 class Demonstrations(NamedTuple):
@@ -55,27 +58,40 @@ class Teacher:
         """Play each scene once, until there are so many samples."""
         shown = [self._nothing()]
         count = in_vain = 0
-        for scene in () if self._follows_logs and self._player.pool.generated else scenes:
-            if count >= samples or in_vain == _SCENES_WITHOUT_LOGS:
+        waiting = iter(() if self._follows_logs and self._player.pool.generated else scenes)
+        while count < samples and in_vain < _SCENES_WITHOUT_LOGS:
+            if not (worlds := self._next_worlds(waiting, samples - count)):
                 break
-            shown.append(self._play(scene))
+            shown.append(self._play(worlds))
             count += len(shown[-1].actions)
-            in_vain = 0 if len(shown[-1].actions) else in_vain + 1
+            in_vain = 0 if len(shown[-1].actions) else in_vain + len(worlds)
         return Demonstrations(*(np.concatenate(parts) for parts in zip(*shown, strict=True)))
+
+    def _next_worlds(self, scenes: Iterator[str], samples: int) -> list[World]:
+        """Those to play in one env. It takes no more once they could give so many samples."""
+        player, worlds, rows = self._player, [], 0
+        rules = Rules(player.config)
+        for scene in scenes:
+            if isinstance(world := player.world_or_why_skipped(scene), str):
+                continue
+            worlds.append(world)
+            rows += world.rows
+            samples -= world.rows * rules.episode_length(world.map.log_frames)
+            if samples <= 0 or rows >= _ROWS_AT_ONCE or not player.plays_together:
+                break
+        return worlds
 
     def _nothing(self) -> Demonstrations:
         sizes = self.observation_size, 2
         return Demonstrations(*(np.empty((0, size), np.float32) for size in sizes))
 
-    def _play(self, scene: str) -> Demonstrations:
+    def _play(self, worlds: list[World]) -> Demonstrations:
         """The first episode of each driver."""
-        if self._player.why_skipped(scene):
-            return self._nothing()
-        run = self._player.start(scene)
+        run = self._player.start_worlds(worlds)
         env, [controller] = run.env, run.controllers
         learner, teacher = Lens(env, self._view), Lens(env, {})
         driving = np.arange(env.num_agents) < run.drivers
-        ids, kept = env.agent_state()["id"], driving.copy()
+        agents, kept = env.agent_state(), driving.copy()
         strayed = np.zeros_like(driving)  # from a log, which shows that it has one
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
         while driving.any() and len(steps) < _MOST_STEPS:
@@ -92,10 +108,10 @@ class Teacher:
                 kept[ended] = (close & (stats["completion_rate"] > 0))[ended]
                 strayed[ended] = stats["log_displacement"][ended] > 0
             driving &= ~ended
-        if (
-            self._follows_logs and (kept & ~strayed).any()
-        ):  # Reading a scene takes longer than playing it.
-            kept &= self._has_log(scene, ids)
+        # Reading a scene takes longer than playing it.
+        for index in np.unique(agents["world"][kept & ~strayed]) if self._follows_logs else ():
+            own = agents["world"] == index
+            kept[own] &= self._has_log(worlds[index].scene, agents["id"][own])
         if not steps:
             return self._nothing()
         rows, seen, actions = (np.concatenate(parts) for parts in zip(*steps, strict=True))
@@ -105,7 +121,7 @@ class Teacher:
             sound &= np.abs(actions).max(axis=1) < 1
         return Demonstrations(seen[sound], actions[sound])
 
-    def _has_log(self, scene: str, ids: NDArray[np.integer]) -> NDArray[np.bool_]:
+    def _has_log(self, scene: int, ids: NDArray[np.integer]) -> NDArray[np.bool_]:
         pool, start = self._player.pool, self._player.config.init_steps
-        valid = pool.scene(pool.index(scene)).tracks.valid
+        valid = pool.scene(scene).tracks.valid
         return np.isin(ids, np.flatnonzero(valid[:, start + 1 :].any(axis=1)))
