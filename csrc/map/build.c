@@ -3,8 +3,9 @@
 
 #define MAX_MEMORY ((size_t)1 << 30)
 
-// A unit of work takes about 10 ns. A city is long, and takes little for each metre of its lanes. A
-// tangle takes far more, and is refused as soon as it has overspent by MAX_DEBT.
+// A unit of work takes about 10 ns, and each metre of lane earns WORK_PER_METRE units. A large city
+// stays within that. A tangle of overlapping lanes does not, and is refused once it has overspent
+// by MAX_DEBT. No map may take more than MAX_WORK in all.
 #define WORK_PER_METRE 2000
 #define MAX_DEBT 400000000
 #define MAX_WORK INT64_C(4000000000)

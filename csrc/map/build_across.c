@@ -2,12 +2,12 @@
 #include "../base/contact.h"
 #include "builder.h"
 
-#define OWN_LANE                                                                                   \
-    1.5f // In metres. Lanes that are this near are forks of one lane, and not beside it.
-#define IN_LINE_COS 0.8f // Lanes that are less in line than this, either way, cross each other.
+#define OWN_LANE 1.5f // A lane within this many metres is a fork of the same lane, not beside it.
+#define IN_LINE_COS 0.8f // Lanes within 37 degrees of parallel run side by side. Others cross.
+// A lane gets the usual width if its distance to the next is outside these limits, in metres.
 #define USUAL_LANE_WIDTH 3.7f
 #define NARROWEST_LANE 2.5f
-#define WIDEST_LANE 4.6f // What is further from the next lane has something else in between.
+#define WIDEST_LANE 4.6f
 
 // How far along a ray a segment crosses it, or FAR.
 static float hit_distance(Pose ray, Vec start, Vec end) {

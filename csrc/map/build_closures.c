@@ -3,20 +3,21 @@
 #include "builder.h"
 #include "steering.h"
 
-#define USUAL_HALF ((Vec){2.3f, 1.0f})
-#define WARY_HALF ((Vec){2.7f, 1.16f}) // of the largest car, as its driver sees it
-#define LONG_HALF ((Vec){6.0f, 1.5f})
-#define GENTLE_RADIUS 35.0f // a long vehicle stays in its lane on a bend as wide as this
-#define GENTLE_KINK 0.2f    // radians, from one segment to the next
-#define FAST_ROAD 17.0f     // m/s
+// Half the length and half the width of the boxes that are tried on each lane, in metres.
+#define USUAL_HALF ((Vec){2.3f, 1.0f}) // A usual car.
+#define WARY_HALF ((Vec){2.7f, 1.16f}) // The largest car, with the reactive driver's margin.
+#define LONG_HALF ((Vec){6.0f, 1.5f})  // A bus or a lorry.
+#define GENTLE_RADIUS 35.0f // A long vehicle takes no bend with a smaller radius, in metres.
+#define GENTLE_KINK 0.2f    // Nor does it take a sharper corner between two segments, in radians.
+#define FAST_ROAD 17.0f     // Cyclists keep off lanes with this speed limit or more, in m/s.
 
 // Getting round something parked, in metres.
-#define PASSER_HALF ((Vec){2.9f, 1.4f}) // the largest car, with the room that it wants
-#define PULLING_OUT 16.0f               // of road without a junction before it, and after it
-#define WIDE_BERTH 5.0f                 // it is out this far before and beyond
-#define WITHIN_LANE 1.0f                // a swerve that crosses no line
-#define WIDEST_SWERVE 4.0f
-#define SWERVE_STEP 0.25f
+#define PASSER_HALF ((Vec){2.9f, 1.4f}) // Half the size of the largest car, with room to spare.
+#define PULLING_OUT 16.0f  // A pass needs this much road without a junction, before and after.
+#define WIDE_BERTH 5.0f    // The passing car is fully out from this far before to this far beyond.
+#define WITHIN_LANE 1.0f   // A swerve of up to this width crosses no lane line.
+#define WIDEST_SWERVE 4.0f // Swerves are tried up to this width,
+#define SWERVE_STEP 0.25f  // in steps of this size.
 
 static bool meets_edge(const DriveMap *map, const Lane *lane, Vec half) {
     for (int k = 0; k + 1 < lane->point_count; k++) {
@@ -113,6 +114,7 @@ static bool box_meets_parked(Builder *b, Pose pose, float z) {
     return false;
 }
 
+// Whether a car can pass the stretch `from` to `to` of a lane, `offset` metres to the left of it.
 static bool has_room_beside(Builder *b, const Lane *lane, float from, float to, float offset) {
     const DriveMap *map = &b->map;
     FOR_EACH_OF (Neighbor, neighbor, map, lane) {

@@ -6,64 +6,69 @@
 #include "builder.h"
 #include "steering.h"
 
-#define SPACING 1.0f
-#define CAR_HALF ((Vec){2.9f, 1.2f})
-#define SWING 3.5f // metres of width per unit of curvature
-#define MAX_SWING 0.7f
-#define TOUCH_RADIUS 7.1f
+// In metres.
+#define SPACING 1.0f                 // A car is placed on each lane at this spacing.
+#define CAR_HALF ((Vec){2.9f, 1.2f}) // Half the length and half the width of that car.
+#define SWING 3.5f        // In a bend, its half width grows by this times the curvature (1/m),
+#define MAX_SWING 0.7f    // but by no more than this.
+#define TOUCH_RADIUS 7.1f // Two such cars cannot touch if their centres are further apart.
+// Links are followed this far ahead of a lane, and this far behind it.
 #define CONNECTED_RANGE 40.0f
-#define FOLLOWING_RANGE 10.0f
-#define ONCOMING_COS (-0.5f) // a U-turn links such lanes, but few who meet there have taken it
-#define SWATH_MARGIN 0.05f   // for rounding
-#define JOIN_GAP 3.0f
-#define RING_LENGTH 180.0f
-#define RING_RADIUS 50.0f
+#define FOLLOWING_RANGE 10.0f // Cars on linked lanes within this distance follow each other.
+// Cars that head over 120 degrees apart never follow each other. A U-turn may link their lanes, but
+// few who meet there have taken it.
+#define ONCOMING_COS (-0.5f)
+#define SWATH_MARGIN 0.05f // A swath is this much larger all round, to allow for rounding.
+#define JOIN_GAP 3.0f      // Conflicts with the same lane are joined over a smaller gap than this.
+#define RING_LENGTH 180.0f // A roundabout's ring is at most this long,
+#define RING_RADIUS 50.0f  // and none of its lanes bends with a larger radius than this.
 
-// A lane that is linked to the lane in hand: ahead of it, behind it, or on another branch of a fork
-// behind it. Places count on the `s` of the lane in hand.
-typedef struct Kin {
-    int32_t of; // the lane in hand + 1, for as long as the rest holds
-    float start;
-    float fork;       // where their ways part, or FAR
-    int32_t ahead_of; // likewise, for `start_ahead`
-    float start_ahead;
-} Kin;
+// A lane that is linked to the searched lane (`Search.lane`): ahead of it, behind it, or on another
+// branch of a fork behind it. Places are in metres from the searched lane's start.
+typedef struct LinkedLane {
+    int32_t valid_for; // 1 + the searched lane that `start` and `fork` hold for, or 0.
+    float start;       // Where this lane starts.
+    float fork; // Where its branch left the searched lane's, or FAR if it is on no other branch.
+    int32_t ahead_valid_for; // 1 + the searched lane that `start_ahead` holds for, or 0.
+    float start_ahead;       // Where this lane starts, when it is reached by driving on.
+} LinkedLane;
 
-// The ground that cars on a segment may cover, as one box. For each segment of a block.
+// A swath is one box around all the ground that cars on a segment may cover. These are the swaths
+// of one block of segments.
 typedef struct Swaths {
     float x[TREE_FAN_OUT], y[TREE_FAN_OUT], cos[TREE_FAN_OUT], sin[TREE_FAN_OUT];
     float half_length[TREE_FAN_OUT], half_width[TREE_FAN_OUT];
 } Swaths;
 
-// Segments of other lanes whose swaths meet that of the segment in hand.
+// Segments of other lanes whose swaths meet that of the searched segment.
 typedef struct Nearby {
     int32_t block;
-    unsigned elements;
+    unsigned elements; // Bit k stands for the block's segment k.
 } Nearby;
 
 typedef struct Search {
     Builder *b;
-    int lane;
-    Kin *kin;           // [lanes]
-    int32_t *ring_of;   // [lanes], the lane + 1 whose search for a ring has been here
-    float *half_widths; // [lane_points], of a car on the segment
-    Swaths *swaths;     // [lane_blocks]
+    int lane;            // The lane whose conflicts are being searched for.
+    LinkedLane *linked;  // [lanes]
+    int32_t *visited_by; // [lanes], 1 + the last lane whose search for a ring came here
+    float *half_widths;  // [lane_points], half the width of a car on the segment
+    Swaths *swaths;      // [lane_blocks]
     ARRAY(Nearby) nearby;
 } Search;
 
-static bool mark_kin(Search *search, int lane, float start, float fork, int depth) {
-    Kin *kin = &search->kin[lane];
+static bool mark_linked(Search *search, int lane, float start, float fork, int depth) {
+    LinkedLane *linked = &search->linked[lane];
     builder_spend(search->b, 1);
     if (depth > 64 || !is_driven(search->b, lane) ||
-        (kin->of == search->lane + 1 && fabsf(kin->start) <= fabsf(start))) {
+        (linked->valid_for == search->lane + 1 && fabsf(linked->start) <= fabsf(start))) {
         return false;
     }
-    kin->of = search->lane + 1;
-    kin->start = start;
-    kin->fork = fork;
+    linked->valid_for = search->lane + 1;
+    linked->start = start;
+    linked->fork = fork;
     if (fork == FAR && start > 0) {
-        kin->ahead_of = kin->of;
-        kin->start_ahead = start;
+        linked->ahead_valid_for = linked->valid_for;
+        linked->start_ahead = start;
     }
     return true;
 }
@@ -75,7 +80,7 @@ static void mark_successors(Search *search, int index, float end, float fork, fl
     for (int k = 0; k < lane->exit_count && range > 0; k++) {
         int exit = map->exits[lane->first_exit + k];
         float length = map->lanes[exit].length;
-        if (mark_kin(search, exit, end, fork, depth)) {
+        if (mark_linked(search, exit, end, fork, depth)) {
             mark_successors(search, exit, end + length, fork, range - length, depth + 1);
         }
     }
@@ -86,14 +91,14 @@ static void mark_predecessors(Search *search, int index, float start, int depth)
     for (int i = 0; i < draft->entry_count; i++) {
         int entry = draft->entries[i];
         float entry_start = start - search->b->map.lanes[entry].length;
-        if (start > -CONNECTED_RANGE && mark_kin(search, entry, entry_start, FAR, depth)) {
+        if (start > -CONNECTED_RANGE && mark_linked(search, entry, entry_start, FAR, depth)) {
             mark_successors(search, entry, start, start, CONNECTED_RANGE, depth + 1);
             mark_predecessors(search, entry, entry_start, depth + 1);
         }
     }
 }
 
-// Where another branch joins the way on from the lane in hand, or FAR.
+// Where the branch through lane `index` rejoins the way ahead of the searched lane, or FAR.
 static float rejoining(const Search *search, int index, float range, int depth) {
     const DriveMap *map = &search->b->map;
     const Lane *lane = &map->lanes[index];
@@ -101,10 +106,10 @@ static float rejoining(const Search *search, int index, float range, int depth) 
     builder_spend(search->b, 1 + lane->exit_count);
     for (int k = 0; k < lane->exit_count && range > 0 && depth < 8; k++) {
         int exit = map->exits[lane->first_exit + k];
-        const Kin *kin = &search->kin[exit];
+        const LinkedLane *linked = &search->linked[exit];
         first =
-            min_f(first, kin->ahead_of == search->lane + 1
-                             ? kin->start_ahead
+            min_f(first, linked->ahead_valid_for == search->lane + 1
+                             ? linked->start_ahead
                              : rejoining(search, exit, range - map->lanes[exit].length, depth + 1));
     }
     return first;
@@ -112,10 +117,11 @@ static float rejoining(const Search *search, int index, float range, int depth) 
 
 // Whether cars at these places came the same way just now, so that one is behind the other.
 static bool follow_each_other(const Search *search, float s, int other, float other_s) {
-    const Kin *kin = &search->kin[other];
-    return kin->of == search->lane + 1 && fabsf(kin->start + other_s - s) < FOLLOWING_RANGE &&
-           (kin->fork == FAR || s - kin->fork < FOLLOWING_RANGE ||
-            s - kin->fork < rejoining(search, other, CONNECTED_RANGE, 0) - s);
+    const LinkedLane *linked = &search->linked[other];
+    return linked->valid_for == search->lane + 1 &&
+           fabsf(linked->start + other_s - s) < FOLLOWING_RANGE &&
+           (linked->fork == FAR || s - linked->fork < FOLLOWING_RANGE ||
+            s - linked->fork < rejoining(search, other, CONNECTED_RANGE, 0) - s);
 }
 
 typedef struct Box {
@@ -123,7 +129,7 @@ typedef struct Box {
     Vec half;
 } Box;
 
-// In a bend a car's nose swings wide of the lane, which makes it as good as a wider one.
+// In a bend a car's nose swings wide of the lane, so the car counts as wider.
 static float half_width_on(const LanePoint *point) {
     const LanePoint *before = point->s > 0 ? point - 1 : point;
     float turn = distance(before->pose.facing, point[1].pose.facing);
@@ -148,7 +154,7 @@ INLINE Box box_on(const Search *search, const LanePoint *point, float s) {
     return box;
 }
 
-// It holds the box_on() of every place on the segment.
+// A box that contains the box_on() of every place on a segment.
 static Box swath_of(const Search *search, const LanePoint *point) {
     Vec half = car_on(search, point);
     const Sweep *sweeps = search->b->drafts[point->lane].sweeps;
@@ -287,7 +293,7 @@ static void find_touches(Search *search, const Lane *lane) {
     }
 }
 
-// Whether bends alone lead from a lane back to the lane in hand.
+// Whether bends alone lead from a lane back to the searched lane.
 static bool circles_back(Search *search, int index, float length, int depth) {
     const DriveMap *map = &search->b->map;
     const Lane *lane = &map->lanes[index];
@@ -303,8 +309,8 @@ static bool circles_back(Search *search, int index, float length, int depth) {
         if (exit == search->lane) {
             return true;
         }
-        if (search->ring_of[exit] != search->lane + 1) {
-            search->ring_of[exit] = search->lane + 1;
+        if (search->visited_by[exit] != search->lane + 1) {
+            search->visited_by[exit] = search->lane + 1;
             if (circles_back(search, exit, length + lane->length, depth + 1)) {
                 return true;
             }
@@ -313,7 +319,7 @@ static bool circles_back(Search *search, int index, float length, int depth) {
     return false;
 }
 
-// A car waiting just past a fork would block the other branch, whose driver may hold the very
+// A car waiting just past a fork would block the other branch, where a car may hold the very
 // ground that it waits for. So such a conflict begins at the fork.
 static void extend_to_fork(const Search *search, Conflict *first) {
     float back = 0;
@@ -333,8 +339,8 @@ static void extend_to_fork(const Search *search, Conflict *first) {
 
 void build_conflicts(Builder *b) {
     Search search = {.b = b};
-    search.kin = builder_zeros(b, (size_t)b->lanes.count, sizeof(Kin));
-    search.ring_of = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
+    search.linked = builder_zeros(b, (size_t)b->lanes.count, sizeof(LinkedLane));
+    search.visited_by = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
     measure_swaths(&search);
     for (search.lane = 0; search.lane < b->lanes.count; search.lane++) {
         Lane *lane = &b->lanes.at[search.lane];
@@ -344,14 +350,14 @@ void build_conflicts(Builder *b) {
         }
         builder_earn(b, lane);
         lane->on_ring = circles_back(&search, search.lane, 0, 0);
-        mark_kin(&search, search.lane, 0, FAR, 0);
+        mark_linked(&search, search.lane, 0, FAR, 0);
         mark_successors(&search, search.lane, lane->length, FAR, CONNECTED_RANGE, 0);
         mark_predecessors(&search, search.lane, 0, 0);
         find_touches(&search, lane);
         for (int i = 0; i < lane->conflict_count; i++) {
             Conflict *conflict = &b->conflicts.at[lane->first_conflict + i];
             extend_to_fork(&search, conflict);
-            if (!conflict->needs_passing) { // it is the first for every way of travel
+            if (!conflict->needs_passing) { // No way of travel ignores this conflict.
                 break;
             }
         }

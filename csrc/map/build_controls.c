@@ -3,15 +3,15 @@
 
 // In metres.
 #define SIGNAL_RANGE 3.0f      // A light that names no lane belongs to the nearest one within this.
-#define SIGN_RANGE 12.0f       // So does a sign.
+#define SIGN_RANGE 12.0f       // A stop sign that names no lane belongs to one within this.
 #define LEAST_LINE_REACH 1.75f // A stop line reaches at least this far to either side.
 #define LINE_OVERLAP 0.1f // The lines of two lanes overlap by twice this, so nobody slips between.
 #define WIDEST_APPROACH 20.0f // The oncoming lane of a road is no further to the side than this.
-#define NEIGHBOR_SLACK 3.0f   // Two lanes still count as abreast this far beyond where they are.
+#define NEIGHBOR_SLACK 3.0f   // Two lanes count as neighbours this far beyond their shared stretch.
 
 #define MOST_LANES_ABREAST 6
 
-// Where a lane comes nearest to a point.
+// A stop line at the place where a lane comes nearest to a point.
 static Control stop_line(Builder *b, int index, Vec at) {
     const Lane *lane = &b->map.lanes[index];
     Control control = {.lane = index};
@@ -85,7 +85,8 @@ static int neighbor_at(const DriveMap *map, const Control *line, int side) {
     return -1;
 }
 
-// A sign holds for every lane of its approach. One with a sign on both sides gets its lines once.
+// A sign that names no lane holds for every lane of its approach. An approach with a sign on both
+// sides gets its lines only once.
 static void add_sign_lines(Builder *b, Control first) {
     if (has_sign_near(b, first.lane, first.pose.at)) {
         return;

@@ -1,11 +1,13 @@
 // The lane graph: centre lines and links.
 #include "builder.h"
 
-#define LANE_TOLERANCE 0.02f
-#define LANE_MAX_LENGTH 20.0f
-#define USUAL_SPEED_LIMIT 13.4f // 30 mph
+// Lengths are in metres.
+#define LANE_TOLERANCE 0.02f    // A simplified centre line stays this near to the source's.
+#define LANE_MAX_LENGTH 20.0f   // No segment of a lane is longer than this.
+#define USUAL_SPEED_LIMIT 13.4f // A lane without a speed limit gets this one, in m/s (30 mph).
+// Without given links, a lane leads into those that start this near to its end
 #define LINK_GAP 0.75f
-#define LINK_COS 0.5f
+#define LINK_COS 0.5f // and within 60 degrees of its direction.
 
 static void add_lane(Builder *b, int road, Points points, Segments *segments) {
     double limit = b->scene->speed_limit[road];
@@ -46,7 +48,7 @@ static void add_exit(Builder *b, Lane *lane, int exit) {
     lane->exit_count++;
 }
 
-// A lane without length is no lane here, so links pass through it.
+// A source's lane without length is left out of the map, so links to it go on to its exits.
 static void copy_links(Builder *b, Lane *lane, int road, int depth) {
     const DriveScene *scene = b->scene;
     for (int i = scene->link_starts[road]; i < scene->link_starts[road + 1]; i++) {

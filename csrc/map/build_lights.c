@@ -1,13 +1,13 @@
 // Mending the colours of logged lights, which a car saw from afar and not all the time.
 #include "builder.h"
 
-// Times are in frames.
-#define LONGEST_BLINK 40     // too short for a green and a yellow
-#define LONGEST_LAG 35       // of a logged green behind the cars that drive off
-#define PULLING_AWAY 20      // from the green until the first of them is over the line
-#define SAME_APPROACH 15.0f  // metres between the lights of lanes that go together
-#define SHOWS_ITS_TURN 12.0f // metres past the line
-#define TURN_SIN 0.35f
+// Times are in frames of 0.1 s.
+#define LONGEST_BLINK 40    // A gap of up to this length is too short for a green and a yellow.
+#define LONGEST_LAG 35      // A logged green comes at most this long after the cars drive off.
+#define PULLING_AWAY 20     // The first car crosses the line this long after the light turns green.
+#define SAME_APPROACH 15.0f // Lights within this many metres can belong to one approach.
+#define SHOWS_ITS_TURN 12.0f // This many metres past the line, a car's heading shows its turn.
+#define TURN_SIN 0.35f       // A car that has turned 20 degrees to the right is turning right.
 
 // A light that is out of sight for a moment between two reds was red.
 static void fill_blinks(uint8_t *states, int count) {
@@ -49,7 +49,7 @@ static bool drives_off(const DriveMap *map, const Control *control, int object, 
            cross(control->pose.facing, to->pose.facing) > -TURN_SIN;
 }
 
-// The first frame shortly before `green` in which a logged vehicle does so, or else `green`.
+// The first frame shortly before `green` in which a logged vehicle drives_off(), or else `green`.
 static int first_departure(Builder *b, const Control *control, int green) {
     const DriveMap *map = &b->map;
     const uint8_t *states = b->light_states.at + control->first_state;

@@ -2,10 +2,10 @@
 #include "../base/contact.h"
 #include "builder.h"
 
-#define PARKED_DRIFT 1.0f
-#define PARKED_SPEED 0.5f
+#define PARKED_DRIFT 1.0f // A parked object stays within this many metres of where it starts,
+#define PARKED_SPEED 0.5f // and ends its log slower than this, in m/s.
 
-// Length, width and height by type, for sources that give none.
+// Length, width and height in metres by type, for sources that give none.
 static const float USUAL_SIZE[][3] = {
     [DRIVE_OTHER] = {1.0f, 1.0f, 1.0f},
     [DRIVE_VEHICLE] = {4.5f, 2.0f, CAR_HEIGHT},
@@ -60,8 +60,8 @@ static void survey(Builder *b, int object) {
     }
 }
 
-// A log that no agent could follow cleanly: it starts in contact, or its path crosses an edge.
-// A pedestrian may cross edges, and may start beside other pedestrians.
+// Whether no agent could follow a log cleanly: it starts in contact, or its path crosses an edge. A
+// pedestrian may cross edges, and may start in contact with other pedestrians.
 static bool needs_replay(Builder *b, int object) {
     const DriveMap *map = &b->map;
     float height = map->objects[object].height;
@@ -138,7 +138,7 @@ void build_log(Builder *b) {
     }
 }
 
-// Adds the frame that holds what stays for good, and counts the vehicles that do not.
+// Counts `most_vehicles`, and adds the extra frame, which holds the parked objects.
 void build_parked(Builder *b) {
     const DriveScene *scene = b->scene;
     int objects = scene->object_count, frames = scene->frame_count;

@@ -6,17 +6,18 @@
 #include "builder.h"
 
 // In metres.
-#define CELL 2.0f
-#define NEAREST 2.0f // to the side
-#define FARTHEST 5.0f
-#define ABREAST 0.5f
-#define SAME_LEVEL 1.0f
-#define SHORTEST 5.0f
-#define BEFORE_JUNCTION 8.0f // from the line to the end of a change
-#define LEAST_COS 0.97f
+#define CELL 2.0f            // A cell is at most this long.
+#define NEAREST 2.0f         // A neighbour's centre line is at least this far to the side,
+#define FARTHEST 5.0f        // and at most this far.
+#define ABREAST 0.5f         // Its nearest point is at most this far ahead or behind,
+#define SAME_LEVEL 1.0f      // and at most this much higher or lower.
+#define SHORTEST 5.0f        // Two lanes must run side by side for this long, or for half the lane.
+#define BEFORE_JUNCTION 8.0f // No lane change is allowed within this distance before a conflict.
+#define LEAST_COS 0.97f      // Neighbours run within 14 degrees of each other.
 
+// The lane that a cell sees on one side.
 typedef struct Sighting {
-    int32_t lane, flags; // -1 for none
+    int32_t lane, flags; // `lane` is -1 if there is none. `flags` are those of a Neighbor.
     float s, aside;
     Vec at;
 } Sighting;
@@ -37,7 +38,7 @@ static int named_flags(Builder *b, int road, int other, bool is_left, float s) {
     return -1;
 }
 
-// Fills in the left and then the right.
+// Finds the lanes beside the place `s` of a road: `seen[0]` on the left, `seen[1]` on the right.
 static void look_aside(Builder *b, int road, float s, Sighting seen[2]) {
     const DriveMap *map = &b->map;
     int lane = b->lane_of_road[road];
@@ -80,7 +81,7 @@ static void look_aside(Builder *b, int road, float s, Sighting seen[2]) {
     }
 }
 
-// Joins the cells on one side, which are every second of `seen`.
+// Joins the cells of one side into Neighbors. The sides alternate in `seen`, so it is read in twos.
 static void add_neighbors(Builder *b, Lane *lane, const Sighting *seen, int cells, int side) {
     float cell = lane->length / (float)cells;
     for (int first = 0, end = 0; first < cells; first = end) {

@@ -9,7 +9,7 @@
 #define SHORTEST_WAY 25.0f  // It goes on into the next lane, if it would be shorter than this.
 #define WAYS_MEET 2.2f      // Two ways conflict if they come this close.
 
-#define WAY_POINTS 40
+#define WAY_POINTS 40      // A way has at most this many samples.
 #define SAME_WAY_COS 0.9f  // Lights that face within 26 degrees of each other never conflict.
 #define CROSSWISE_COS 0.7f // Those that are 45 to 135 degrees apart always do.
 #define STRAIGHT_COS 0.8f  // A way that turns by less than 37 degrees goes straight on.

@@ -2,13 +2,14 @@
 #include "builder.h"
 
 // In metres.
-#define MIN_SPAWN_REACH 25.0f
-#define LONG_VEHICLE_REACH 150.0f // or it would appear and vanish within sight
+#define MIN_SPAWN_REACH 25.0f     // A car is spawned only on a lane with this much reach.
+#define LONG_VEHICLE_REACH 150.0f // With less reach, a long vehicle would come and go within sight.
+// An exit with this much reach is worth taking, unless another leads to a loop.
 #define LONG_EXIT 80.0f
-#define LEAST_GAIN 1.0f
-#define WORTH_A_CHANGE 40.0f
-#define SHORTEST_WAY_OUT 8.0f
-#define AS_GOOD_AS_ENDLESS 20000.0f
+#define LEAST_GAIN 1.0f // A lane's reach is raised only by more than this, so that the search ends.
+#define WORTH_A_CHANGE 40.0f        // A neighbour is a WAY_OUT if it leads this much further,
+#define SHORTEST_WAY_OUT 8.0f       // and runs beside the lane for this long.
+#define AS_GOOD_AS_ENDLESS 20000.0f // A longer reach counts as ENDLESS.
 
 static float best_exit_reach(const DriveMap *map, const Access *access, const Lane *lane) {
     float best = 0;
@@ -22,7 +23,8 @@ static float with_lead(float lead, float reach) {
     return reach == ENDLESS ? ENDLESS : min_f(lead + reach, ENDLESS / 2);
 }
 
-// Settles lanes whose exits are all settled until none is left; the rest lead into loops.
+// Every open lane starts as ENDLESS, and gets its real reach once all its exits have theirs. The
+// lanes that stay ENDLESS lead into loops.
 static void measure_reach(Builder *b, Access *access) {
     for (bool changed = true; changed;) {
         changed = false;
@@ -40,7 +42,7 @@ static void measure_reach(Builder *b, Access *access) {
 
 // Adds what lane changes gain. Round a loop that needs them, the reach grows until it is endless.
 static void add_reach_of_neighbors(Builder *b, Access *access) {
-    float longest = 0; // that a way without a loop can be
+    float longest = 0; // No way without a loop is longer than all lanes together.
     for (int i = 0; i < b->lanes.count; i++) {
         longest += b->lanes.at[i].length;
     }
@@ -94,7 +96,7 @@ static float circuit_length(Builder *b, const Access *access) {
     }
 }
 
-// In a closed town, drivers keep out of the few dead ends. Elsewhere they have to take the roads
+// In a closed town, cars keep out of the few dead ends. Elsewhere they have to take the roads
 // that leave the map, or everyone who comes would stay on its one small loop.
 static void choose_exits_and_spawns(Builder *b, Access *access, float least_reach) {
     float usable = 0, endless = 0, sum = 0;

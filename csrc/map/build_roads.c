@@ -1,12 +1,13 @@
 // Road geometry: the edges that cars and rays hit, and the coarser pieces that agents observe.
 #include "builder.h"
 
-#define EDGE_TOLERANCE 0.02f
-#define EDGE_MAX_LENGTH 40.0f
-#define PIECE_TOLERANCE 0.1f
-#define HEIGHT_TOLERANCE 0.2f
-#define MAX_RISE 0.6f
-#define CHUNK 512 // points simplified at a time, which bounds the cost
+// In metres.
+#define EDGE_TOLERANCE 0.02f  // A simplified edge stays this near to the source's.
+#define EDGE_MAX_LENGTH 40.0f // No segment of an edge is longer than this.
+#define PIECE_TOLERANCE 0.1f  // The observed pieces stay this near to the source's roads.
+#define HEIGHT_TOLERANCE 0.2f // A simplified road stays this near to the source's height.
+#define MAX_RISE 0.6f // A segment that rises or falls by more than this is cut into several.
+#define CHUNK 512     // So many points are simplified at a time, which bounds the cost.
 
 typedef struct Simplifier {
     Builder *b;
@@ -45,7 +46,8 @@ static bool is_straight(const Simplifier *s, const Point *points, int last) {
     return true;
 }
 
-// Makes each segment as long as it can be, which takes fewer than Douglas-Peucker's halving.
+// Makes each segment as long as it can be, which gives fewer segments than Douglas-Peucker's
+// halving.
 static void simplify(const Simplifier *s, const Point *points, int last) {
     while (last > 0) {
         int fits = 1, fails = last + 1;

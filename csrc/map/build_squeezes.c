@@ -1,45 +1,49 @@
 // Tight places: sharp bends, and edges that come close to a lane.
 //
-// Trial cars are driven through each, with the reactive driver's steering and a car's real lock.
-// Where the usual line does not do, others are tried. A lane that allows none is closed.
+// Trial cars are driven through each, with the reactive driver's steering and a car's steering
+// limit. Where the usual line does not do, others are tried. A lane that allows none is closed.
 #include "../base/contact.h"
 #include "builder.h"
 #include "steering.h"
 
 // In metres.
-#define SHARP_RADIUS 7.5f
-#define KINK_LENGTH 3.0f // over which a car rounds a corner of the centre line
-#define NEAR_EDGE 1.15f  // from the centre line, on a straight
-#define SWING 3.5f       // more of that, per unit of curvature
-#define JOIN_GAP 8.0f
-#define RUN_UP 9.0f
-#define RUN_OUT 8.0f
-#define STRIDE 0.35f
-#define LOST 1.7f // from the centre line
-#define SWEEP_MARGIN 0.1f
-#define AMPLE_MARGIN 0.15f
-#define LEAST_MARGIN 0.04f
+#define SHARP_RADIUS 7.5f // A bend with a smaller radius is a tight place.
+#define KINK_LENGTH 3.0f  // A car rounds a corner of the centre line over this distance.
+#define NEAR_EDGE 1.15f // On a straight, an edge this near to the centre line makes a tight place.
+#define SWING 3.5f      // In a bend, NEAR_EDGE grows by this times the curvature (1/m).
+#define JOIN_GAP 8.0f   // Tight places that are nearer to each other are tried as one.
+#define RUN_UP 9.0f     // A trial starts this far before a tight place,
+#define RUN_OUT 8.0f    // and ends this far beyond it.
+#define STRIDE 0.35f    // A trial car moves this far at a time.
+#define LOST 1.7f       // A trial fails if the car gets this far from the centre line.
+#define SWEEP_MARGIN 0.1f  // This is added to each side of the ground that a trial car covers.
+#define AMPLE_MARGIN 0.15f // A line that keeps this far from the edges is preferred.
+#define LEAST_MARGIN 0.04f // Every line has to keep this far from them.
 
-#define HASTE 1.5f // m/s; drivers are not yet down to a bend's speed as they turn in
-#define FULL_LOCK_SLIP 0.3236f
-#define COURSE_LANES 32
+#define HASTE 1.5f // Cars enter a bend this many m/s faster than the speed that they aim for.
+#define FULL_LOCK_SLIP 0.3236f // This is the slip (see slip_for()) at the steering limit.
+#define COURSE_LANES 32        // A course has at most this many lanes.
 
-static const Vec TRIAL_CARS[] = {{2.7f, 1.05f}, {1.9f, 0.93f}}; // halves of the spawned extremes
+// Half the length and width of the largest and the smallest spawned car, in metres.
+static const Vec TRIAL_CARS[] = {{2.7f, 1.05f}, {1.9f, 0.93f}};
+// The values of `Line.cut_in` and `Line.shift` that are tried, in this order.
 static const float CUT_INS[] = {1.1f, 0.6f, 0.1f, 1.7f, 2.4f, 3.2f};
 static const float SHIFTS[] = {0, 0.2f, -0.2f, 0.45f, -0.45f, 0.7f, -0.7f, 1, -1};
 
-// A tight place, on the straightest way to it and on from it. Distances count along its lane.
+// A tight place, with the straightest lanes that lead to it and on from it. Distances are in metres
+// from the start of the tight place's own lane.
 typedef struct Course {
-    float from, to, curvature;
-    float start, end; // of all the lanes
-    float line_end;   // a route forgets the lanes behind, and with them their lines
+    float from, to, curvature; // The tight place, and its largest curvature in 1/m.
+    float start, end;          // Where the first of `lanes` starts, and where the last ends.
+    // The special line ends here, at the latest with its lane, as it does on a route.
+    float line_end;
     int count;
     int32_t lanes[COURSE_LANES];
 } Course;
 
 typedef struct Place {
     const LanePoint *segment;
-    float s; // on that segment's lane
+    float s; // Metres along that segment's lane.
 } Place;
 
 // Where a trial car has been.
@@ -51,7 +55,7 @@ typedef struct Stride {
 
 typedef struct Trials {
     Builder *b;
-    ARRAY(Stride) strides; // of all cars, on the line that was tried last
+    ARRAY(Stride) strides; // Those of all trial cars, on the line that was tried last.
 } Trials;
 
 static Vec facing_at_end(const DriveMap *map, int lane, bool last) {
@@ -141,7 +145,7 @@ static Pose after_stride(Pose car, float slip, float axle) {
 
 typedef struct Trial {
     Line line;
-    float margin; // that it has to keep from the edges
+    float margin; // The car has to keep this many metres from the edges.
 } Trial;
 
 static bool gets_through(Trials *trials, const Course *course, Trial trial, Vec half, float speed) {
@@ -180,7 +184,7 @@ static bool gets_through(Trials *trials, const Course *course, Trial trial, Vec 
     return true;
 }
 
-// Small and large cars, at a crawl and as fast as they take the bend.
+// Whether small and large cars get through, both at a crawl and as fast as they take the bend.
 static bool all_get_through(Trials *trials, const Course *course, float limit, Trial trial) {
     trials->strides.count = 0;
     float fast = min_f(sqrtf(BEND_ACCELERATION / max_f(course->curvature, 1e-3f)) + HASTE, limit);
@@ -205,7 +209,9 @@ static bool find_line(Trials *trials, const Course *course, float limit, float m
     return false;
 }
 
-static void try_course(Trials *trials, int index, Course course, bool for_good) {
+// Closes the lane if no line gets through. With `keeps_result`, it also stores the line that did,
+// and the ground that the cars covered.
+static void try_course(Trials *trials, int index, Course course, bool keeps_result) {
     Builder *b = trials->b;
     Lane *lane = &b->lanes.at[index];
     float limit = lane->speed_limit;
@@ -218,19 +224,19 @@ static void try_course(Trials *trials, int index, Course course, bool for_good) 
         close_lane(b, index);
         return;
     }
-    if (for_good && !as_usual) {
+    if (keeps_result && !as_usual) {
         PUSH(b, b->squeezes, (Squeeze){course.from, course.to, line});
         lane->squeeze_count++;
     }
-    if (for_good && (!as_usual || course.curvature > 1 / SHARP_RADIUS)) {
+    if (keeps_result && (!as_usual || course.curvature > 1 / SHARP_RADIUS)) {
         for (int i = 0; i < trials->strides.count; i++) {
             note_sweep(b, trials->strides.at[i]);
         }
     }
 }
 
-// At the start of a lane's segment, or at the lane's end. A kink between two lanes belongs to the
-// one that has no other way on that side.
+// The curvature at a lane's point `k`, in 1/m. A kink between two lanes belongs to the one that has
+// no other link at that end.
 static float curvature_at(Builder *b, int index, int k) {
     const DriveMap *map = &b->map;
     const Lane *lane = &map->lanes[index];
@@ -249,9 +255,9 @@ static float curvature_at(Builder *b, int index, int k) {
 
 // Adds a stretch to the course, after trying the course so far if that lies well behind.
 static void extend_course(Trials *trials, int index, Course *course, float from, float to,
-                          float curvature, bool for_good) {
+                          float curvature, bool keeps_result) {
     if (course->count && from > course->to + JOIN_GAP) {
-        try_course(trials, index, *course, for_good);
+        try_course(trials, index, *course, keeps_result);
         course->count = 0;
     }
     *course = course->count

@@ -3,14 +3,17 @@
 #include "builder.h"
 #include "drivable.h"
 
-#define LOOK_ACROSS 8.0f // how far from an edge the lanes that tell its road side may be
-#define JOINED 0.05f     // an edge that starts this near to the end of another continues it
-#define WIDEST_ROAD 25.0f
-#define WIDEST_GAP 60.0f
-#define GAP_COS 0.5f        // both edges must point along a gap, which the two of a cut road do not
-#define GAP_PIECE 2.0f      // the length of the segments that close a curved gap
-#define STRAIGHT 0.02f      // a gap that bulges by less takes one segment
-#define LANE_CLEARANCE 1.0f // a gap is left open if closing it would come this near to a lane
+// Lengths are in metres.
+#define LOOK_ACROSS 8.0f  // Lanes within this distance of an edge show which side the road is on.
+#define JOINED 0.05f      // An edge that starts this near to the end of another continues it.
+#define WIDEST_ROAD 25.0f // The two kerbs of one road are at most this far apart.
+#define WIDEST_GAP 60.0f  // A wider gap between two edges stays open.
+// A gap is closed only if both edges point along it, within 60 degrees. The two kerbs of a cropped
+// road do not.
+#define GAP_COS 0.5f
+#define GAP_PIECE 2.0f      // A curved gap is closed by segments of about this length.
+#define STRAIGHT 0.02f      // A gap that bulges by less than this is closed by one segment.
+#define LANE_CLEARANCE 1.0f // A gap stays open if closing it would come this near to a lane.
 
 // The segments of one edge, among those of the border.
 typedef struct Chain {
@@ -91,7 +94,7 @@ static void add_edge(Builder *b, Segments *border, Chains *chains, const Segment
 // A curve that leaves one edge and joins the next without a kink. Where the two lie on a circle,
 // so does the curve.
 typedef struct Gap {
-    Vec handles[4]; // of a cubic Bezier curve
+    Vec handles[4]; // The control points of a cubic Bezier curve.
     float from_z, to_z;
     int pieces; // 0 if the two edges do not face each other
 } Gap;

@@ -9,27 +9,28 @@
 #define SAMPLE_SPACING 2.0f
 #define MATCH_RANGE 5.0f  // A sample may be on a lane that is this near.
 #define LONGEST_LINK 8.0f // Two samples on linked lanes are at most this far apart along them.
-#define LEAST_LAST_VISIT                                                                           \
-    5.0f // A shorter way into the last lane does not show which fork was taken.
+// A shorter way into the last lane does not show which fork was taken.
+#define LEAST_LAST_VISIT 5.0f
 #define LANE_CHANGE_LEAD 10.0f // A lane change begins this far before the vehicle crosses the line.
 #define JOINED 1.0f // A vehicle that comes from beside the lanes has joined one this near.
 
 // Costs are in square metres, as a sample's distance from its lane is.
-#define CROSSWISE_COST 8.0f // for a lane at right angles to the vehicle
-#define NO_LANE_COST 12.0f  // for each sample on no lane
-#define JUMP_COST 14.0f     // for going to a lane that is not linked, to none, or back from none
+#define CROSSWISE_COST 8.0f // A lane at right angles to the vehicle would cost this much.
+#define NO_LANE_COST 12.0f  // Each sample on no lane costs this much.
+// This is the cost of a move to an unlinked lane, or off or onto the lanes.
+#define JUMP_COST 14.0f
 
-#define MATCH_COS 0.5f // A lane runs a vehicle's way if it is within 60 degrees of it.
-#define MOST_OPTIONS 10
-#define MOST_SKIPPED 3      // lanes between two samples
-#define LONGEST_APPROACH 20 // samples on no lane from which a route may still begin
+#define MATCH_COS 0.5f      // A lane runs a vehicle's way if it is within 60 degrees of it.
+#define MOST_OPTIONS 10     // A sample keeps at most this many options.
+#define MOST_SKIPPED 3      // At most this many whole lanes lie between two samples.
+#define LONGEST_APPROACH 20 // A route begins at most this many samples before its first lane.
 
 // One way to explain a sample.
 typedef struct Option {
-    int lane; // -1 for none
-    float s, away;
-    float cost;   // of the best sequence that ends with it
-    int previous; // that sequence's option at the sample before
+    int lane;      // -1 for none
+    float s, away; // Metres along that lane, and metres from it.
+    float cost;    // The cost of the best sequence that ends with this option.
+    int previous;  // That sequence's option at the sample before.
 } Option;
 
 typedef struct Sample {

@@ -3,18 +3,19 @@
 #include "builder.h"
 #include "drivable.h"
 
-#define KERB_ROOM 1.0f  // around one who waits, so that no passing car touches them
-#define SHOULDERS 0.9f  // half the width that a walkway needs beside what is parked
-#define PROBE_STEP 0.5f // in the search for the pavement
-#define PAVEMENT_WALK 10.0f
-#define PAST_CROSSWALK 6.0f // the pavement must begin this near to a crosswalk's end
-#define LANE_NEARBY 5.0f
+// In metres.
+#define KERB_ROOM 1.0f  // One who waits stands this far from the road, so that no car touches them.
+#define SHOULDERS 0.9f  // A walkway keeps this far from what is parked.
+#define PROBE_STEP 0.5f // The search for the pavement goes in steps of this length.
+#define PAVEMENT_WALK 10.0f // A walkway runs this far along the pavement at each end.
+#define PAST_CROSSWALK 6.0f // The pavement must begin this near to a crosswalk's end.
+#define LANE_NEARBY 5.0f    // A walkway needs a lane within this distance.
 
 // Crossing from behind a parked car.
-#define PARALLEL_COS 0.95f
-#define WIDEST_STREET 18.0f
-#define FASTEST_STREET 16.0f
-#define WALKWAY_SPACING 30.0f // from any other
+#define PARALLEL_COS 0.95f    // The car must be parked within 18 degrees of parallel to the lane.
+#define WIDEST_STREET 18.0f   // Both pavements must be within this many metres of the car.
+#define FASTEST_STREET 16.0f  // The speed limit must be lower than this, in m/s.
+#define WALKWAY_SPACING 30.0f // No other walkway may be within this many metres.
 
 static Pose pose_between(Vec from, Vec to) {
     return (Pose){lerp(from, to, 0.5f), unit(sub(to, from), (Vec){1, 0})};

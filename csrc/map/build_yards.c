@@ -3,12 +3,13 @@
 #include "builder.h"
 #include "drivable.h"
 
-#define CAR_PARK_RANGE 25.0f
-#define CAR_PARK_CARS 2   // that must be parked beyond the border within that range
-#define AISLE_MARGIN 3.0f // paved all round a car that drives there
-#define AISLE_PIECE 4.0f
-#define LANES_LEAD_ON 100.0f // A cropped map's lanes are taken to go on for so many metres,
-#define BEYOND_END_SIN 0.9f  // within the angle that has this sine.
+// Lengths are in metres.
+#define CAR_PARK_RANGE 25.0f // A car beyond the border is in a car park if, within this distance,
+#define CAR_PARK_CARS 2      // this many others are parked beyond the border too.
+#define AISLE_MARGIN 3.0f    // The ground counts as paved this far around a car that drives there.
+#define AISLE_PIECE 4.0f     // Its path gets a new yard each time that it has moved this far.
+#define LANES_LEAD_ON 100.0f // A cropped map's lanes are taken to go on this far,
+#define BEYOND_END_SIN 0.9f  // within 64 degrees of their last direction.
 
 // Makes a yard of the corners from `first` on.
 static void add_yard(Builder *b, int first, float z) {
@@ -37,7 +38,7 @@ void build_driveways(Builder *b) {
     }
 }
 
-// Where a vehicle is first seen, if that is beyond the border.
+// A vehicle's first logged state if that is beyond the border, or else NULL.
 static const Body *start_beyond_border(const DriveMap *map, int object) {
     const MapObject *summary = &map->objects[object];
     for (int frame = 0; frame < map->header.frames && summary->type == DRIVE_VEHICLE; frame++) {

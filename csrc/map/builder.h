@@ -27,7 +27,7 @@ typedef ARRAY(Point) Points;
 typedef ARRAY(Segment) Segments;
 typedef ARRAY(int32_t) Indices;
 
-// How far a car's box reaches to either side of a lane's centre line.
+// How many metres a car's box reaches to either side of a lane's centre line.
 typedef struct Sweep {
     float left, right;
 } Sweep;
@@ -35,9 +35,9 @@ typedef struct Sweep {
 // What the stages find out about a lane on the way.
 typedef struct LaneDraft {
     bool open[TRAVEL_COUNT];
-    const int32_t *entries; // the lanes that lead into it
+    const int32_t *entries; // The lanes that lead into it.
     int32_t entry_count;
-    Sweep *sweeps; // at each whole metre, or NULL where no sharp bend is near
+    Sweep *sweeps; // One for each whole metre of the lane, or NULL if no tight place is near.
 } LaneDraft;
 
 // All memory belongs to the builder and goes with it, so a stage that fails just jumps out.
@@ -52,7 +52,7 @@ typedef struct Builder {
 #undef X
     struct Allocation *allocations;
     size_t allocated;
-    int64_t work, debt;
+    int64_t work, debt; // All work spent, and the part that builder_earn() has not paid off.
     DriveStatus status;
     jmp_buf failed;
 } Builder;
@@ -63,8 +63,10 @@ void *builder_grow(Builder *b, void *entries, int count, int *capacity, size_t s
 // Counts steps of a search whose cost a hostile scene could make quadratic, and gives up in time.
 void builder_spend(Builder *b, int64_t work);
 
-// A stage that works on every metre of the lanes calls this for each, and may then spend more.
+// Pays off debt in proportion to a lane's length. A stage that works on every metre of the lanes
+// calls this for each lane, so that a large but ordinary map is not refused.
 void builder_earn(Builder *b, const Lane *lane);
+// Makes `b->map` show the arrays as they are now.
 void builder_publish(Builder *b);
 
 #define PUSH(b, array, ...)                                                                        \
@@ -136,11 +138,11 @@ typedef struct Hit {
     Vec facing;
 } Hit;
 
-// Among the segments of a tree that are on the level of `z`.
+// The first segment of a tree, on the level of `z`, that a ray meets within `range` metres.
 Hit first_hit(Builder *b, const Tree *tree, Pose ray, float range, float z);
 
-// The next lane that runs beside a place, either way. `side` is 1 for the left and -1 for the
-// right.
+// The nearest lane beside a place that runs parallel to it, in the same or the opposite direction.
+// `side` is 1 for the left and -1 for the right.
 Hit lane_beside(Builder *b, Pose place, float side, float range, float z, bool only_oncoming);
 
 // The stages, in order.

@@ -11,6 +11,7 @@ static inline bool all_within(const int32_t *values, int count, int low, int end
     return !outside;
 }
 
+// Whether `starts` goes from 0 to `total` and never falls.
 static inline bool runs_up_to(const int32_t *starts, int count, int total) {
     int falls = 0;
     for (int i = 1; i < count; i++) {
@@ -31,7 +32,7 @@ static inline bool is_unit(Vec v) {
     return fabsf(dot(v, v) - 1) < 0.01f;
 }
 
-// Each stands beside the code that builds its part.
+// Each of these is defined in the file that builds its part of the map.
 bool lanes_valid(const DriveMap *map);
 bool controls_valid(const DriveMap *map);
 bool surface_valid(const DriveMap *map);

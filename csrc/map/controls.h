@@ -4,25 +4,25 @@
 #include "../base/tree.h"
 #include "../drive.h"
 
-#define LONGEST_LINE_REACH 4.9f // A stop line reaches at most so many metres to either side.
+#define LONGEST_LINE_REACH 4.9f // A stop line reaches at most this many metres to either side.
 #define STOP_LINE_COS 0.5f      // A line is meant for those who head within 60 degrees of its lane.
 
-// A stop line. One without states belongs to a stop sign.
+// A stop line. It belongs to a traffic light, or to a stop sign if `state_count` is 0.
 typedef struct Control {
-    Pose pose; // on the lane's centre, facing along it
+    Pose pose; // It lies on the lane's centre line, and faces along the lane.
     float z;
     float left, right; // metres that the line reaches to either side
     int32_t lane, first_state, state_count, cyclic;
     int32_t right_on_red; // A car that has halted may turn right although the light is red.
-    // A logged light goes on from the frame `cycle_from`, and is green in one of its cycle's
-    // phases.
+    // From the frame `cycle_from` on, a logged light follows a cycle of `phase_count` phases
+    // (build_phases.c). It is green in the phase `phase`.
     int32_t cycle_from, phase, phase_count;
 } Control;
 
-// The timing of such a cycle, in frames.
+// The timing of each phase of that cycle, in frames of 0.1 s.
 #define PHASE_GREEN 100
 #define PHASE_YELLOW 40
-#define PHASE_CHANGE 50 // The yellow, and then a time in which all are red.
+#define PHASE_CHANGE 50 // A change lasts this long: first the yellow, and then red for all.
 
 // The colour of a logged light, `frames` after its cycle began. The cycle starts with a change from
 // the last logged colours to phase 0. A light that flashes goes on flashing.
@@ -49,7 +49,7 @@ INLINE bool spans(const Control *control, float aside) {
     return aside <= control->left && aside >= -control->right;
 }
 
-// Whether a move goes over a stop line, from the side that it faces.
+// Whether a move goes over a stop line, in the direction of its lane.
 INLINE bool crosses_line(const Control *control, Vec from, Vec to) {
     Vec before = seen_from(control->pose.facing, sub(from, control->pose.at));
     Vec after = seen_from(control->pose.facing, sub(to, control->pose.at));

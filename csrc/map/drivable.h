@@ -6,19 +6,22 @@
 
 #include "map.h"
 
-#define FIRST_SEARCH 6.0f  // metres; a search that finds nothing is repeated, wider
-#define STEEPEST_ROAD 0.1f // what is further off may be higher or lower by this share
-#define OUT_OF_SIGHT 12.0f
-#define EQUALLY_NEAR 0.05f
-#define PAVED_BESIDE_LANE 4.0f // from its centre line, where no edge says how far
+// The first search radius, in metres. It triples until something is found.
+#define FIRST_SEARCH 6.0f
+#define STEEPEST_ROAD 0.1f // A road rises or falls by at most this many metres per metre.
+#define OUT_OF_SIGHT 12.0f // An edge or lane more metres away than this says little about a point.
+#define EQUALLY_NEAR 0.05f // Two segments whose distances differ by fewer metres are equally near.
+// Without an edge, the road reaches this many metres from a lane's centre line.
+#define PAVED_BESIDE_LANE 4.0f
 
+// The heights that a search looks at.
 typedef struct Level {
-    float z, gap; // what is further above or below is passed over
+    float z, gap; // Segments more than `gap` metres above or below `z` are passed over.
 } Level;
 
 typedef struct Nearest {
-    float away; // FAR for none
-    float left; // how far the point is to the left of that segment's line
+    float away; // Metres to the nearest segment, or FAR if there is none.
+    float left; // Metres by which the point is to the left of that segment's line.
 } Nearest;
 
 // At a corner two segments are equally near, and may disagree about the side. The one that faces
@@ -68,8 +71,9 @@ RARE float distance_of_proof(const DriveMap *map, Vec at, Level level) {
     return fabsf(lane.left) > PAVED_BESIDE_LANE ? FAR : lane.away;
 }
 
-// Far from the roads of a level, those may only seem to have loose ends, where they climb out of
-// it. So there the point must also be on a road as seen from above.
+// Whether a point is off the roads of its level. A ramp that climbs out of that level looks like a
+// loose end, which would run on for ever. So a point that is far from the level's roads must also
+// be on a road of any level.
 RARE bool is_beyond_border(const DriveMap *map, Vec at, float ground) {
     Level level = {ground, LEVEL_GAP};
     float away = distance_of_proof(map, at, level);

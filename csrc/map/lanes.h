@@ -3,52 +3,53 @@
 
 #include "../base/tree.h"
 
-#define ENDLESS 1e5f     // the reach of a lane that leads into a loop
-#define FORK_RANGE 20.0f // a conflict may begin this far before its lane does
+#define ENDLESS 1e5f     // This stands for the reach of a lane that leads into a loop.
+#define FORK_RANGE 20.0f // A conflict may begin this many metres before its lane does.
 
 // Which lanes are of use depends on how one travels. Snapshots hold these numbers.
 typedef enum Travel {
     KEEPING_LANE = 0,
-    CHANGING_LANES = 1, // also gets round what is parked in a lane
-    LONG_VEHICLE = 2,   // keeps its lane, and takes no sharp bend
-    CYCLING = 3,        // keeps its lane, and off fast roads
+    CHANGING_LANES = 1, // It changes lanes, and so also gets round what is parked in one.
+    LONG_VEHICLE = 2,   // It keeps its lane, and takes no sharp bend.
+    CYCLING = 3,        // It keeps its lane, and stays off fast roads.
     TRAVEL_COUNT,
 } Travel;
 
 typedef struct Lane {
-    float length, speed_limit, width;
+    float length, speed_limit, width; // In metres, m/s and metres.
     int32_t first_point, point_count, first_exit, exit_count, first_conflict, conflict_count;
     int32_t first_squeeze, squeeze_count, first_neighbor, neighbor_count;
-    int32_t on_ring;   // of a roundabout
-    int32_t too_tight; // for a car to follow
+    int32_t on_ring;   // It is part of a roundabout's ring.
+    int32_t too_tight; // No car can follow it (build_squeezes.c), so it is closed.
     int32_t has_limit; // The source gave `speed_limit`.
-    int32_t yields;    // to a priority road
+    int32_t yields;    // Its traffic gives way to a priority road.
 } Lane;
 
 // What a lane offers to one way of travel.
 typedef struct Access {
-    float reach;            // metres that can be driven from its start; 0 if it is closed
-    float least_exit_reach; // of an exit that is worth taking
-    float spawn_end;        // running sum of the lengths of the lanes that drivers spawn on
+    float reach;            // Metres that can be driven from its start, or 0 if it is closed.
+    float least_exit_reach; // An exit with a smaller `reach` is not worth taking.
+    float spawn_end;        // Metres of lane to spawn on, summed over this lane and all before it.
 } Access;
 
 typedef struct LanePoint {
-    Pose pose; // facing along the segment that starts here; the last repeats the one before
-    float z, s;
+    Pose pose;  // It faces along the segment that starts here, or that ends at a lane's last point.
+    float z, s; // `s` is the distance from the lane's start, in metres.
     int32_t lane;
 } LanePoint;
 
-// A car centred between `from` and `to` on this lane may touch one on part of another lane.
+// A car centred between `from` and `to` metres along this lane may touch one that is centred
+// between `other_from` and `other_to` on the lane `other`.
 typedef struct Conflict {
     float from, to, other_from, other_to;
     int32_t other;
-    int32_t needs_passing; // the other lane is closed to those who keep their lane
+    int32_t needs_passing; // The other lane is closed to cars that keep their lane.
 } Conflict;
 
-// How a driver follows a lane.
+// The line on which the reactive driver follows a lane.
 typedef struct Line {
-    float cut_in; // how far ahead it aims, which takes it to the inside of a bend
-    float shift;  // to the left of the centre line
+    float cut_in; // It aims this many metres further ahead, and so cuts to the inside of a bend.
+    float shift;  // It keeps this many metres to the left of the centre line.
 } Line;
 
 // A stretch that a large car gets through only on another line than the usual one.
@@ -66,9 +67,9 @@ typedef struct Neighbor {
 } Neighbor;
 
 enum {
-    BEYOND_SOLID_LINE = 1,
-    MAY_CHANGE = 2, // neither a solid line, a kerb nor a junction forbids it
-    WAY_OUT = 4,    // it leads much further than this lane does
+    BEYOND_SOLID_LINE = 1, // The source forbids crossing the line between the two lanes.
+    MAY_CHANGE = 2,        // No solid line, kerb or junction forbids a lane change.
+    WAY_OUT = 4,           // The neighbour leads much further than this lane does.
 };
 
 #define LANE_ARRAYS(X)                                                                             \

@@ -20,9 +20,9 @@
 #define MAP_MAGIC 0x50414D44u // "DMAP"
 #define MAP_ALIGNMENT 64
 #define MAP_MAX_OBJECTS 4096
-#define ROAD_CELL 4.0f
-#define ROAD_MAX_LENGTH 10.0f
-#define CAR_HEIGHT 1.6f
+#define ROAD_CELL 4.0f // The road pieces are sorted into square cells of this size, in metres.
+#define ROAD_MAX_LENGTH 10.0f // No road piece is longer than this, in metres.
+#define CAR_HEIGHT 1.6f       // The height of a usual car, in metres.
 #define FRAMES_WITHOUT_LOG 91 // An episode without a log lasts as long as one of Waymo's scenes.
 
 // An object at one moment, laid out as its slot in an observation: one load, one store.
@@ -31,18 +31,18 @@ typedef struct Body {
     float speed, length, width, z;
 } Body;
 
-// Likewise a piece of a lane, line or edge, around its midpoint.
+// A piece of a lane, line or edge, laid out as in an observation. Its pose is at its midpoint.
 typedef struct RoadPiece {
     Pose pose;
     float length, is_lane, is_edge, z;
 } RoadPiece;
 
 enum {
-    OBJECT_EXPERT = 1,
-    OBJECT_TO_PREDICT = 2,
-    OBJECT_PARKED = 4,
-    OBJECT_SCRIPTED = 8,
-    OBJECT_QUEUES = 16, // It never moves, but it is waiting in traffic rather than parked.
+    OBJECT_EXPERT = 1,     // No agent could follow its log cleanly, or the source says so.
+    OBJECT_TO_PREDICT = 2, // The source marks it as one whose future is to be predicted.
+    OBJECT_PARKED = 4,     // It never moves in its log, and is not waiting in traffic.
+    OBJECT_SCRIPTED = 8,   // It always follows its log, and is never an agent.
+    OBJECT_QUEUES = 16,    // It never moves, but it is waiting in traffic rather than parked.
 };
 
 typedef struct MapObject {
@@ -50,20 +50,21 @@ typedef struct MapObject {
     float goal_z, height, top_speed;
     int32_t type, flags;
     int32_t first_visit, visit_count;
-    int32_t first_routed, last_routed; // the frames between which its log follows those visits
+    int32_t first_routed, last_routed; // Its log follows those visits between these frames.
 } MapObject;
 
 typedef struct RecordInfo {
-    float reach; // see reach_since(); from the frame before
+    float reach; // In metres: reach_since() the object's pose in the frame before.
     int32_t object;
 } RecordInfo;
 
-// X(type, name, leading floats in each entry)
+// The arrays of a map, as X(type, name, floats). Each entry begins with `floats` floats, which
+// open.c checks to be finite and bounded.
 #define MAP_ARRAYS(X)                                                                              \
     X(MapObject, objects, 5)                                                                       \
     X(Body, records, 8)            /* the valid entries of the log, frame by frame */              \
     X(RecordInfo, record_infos, 1) /* [records] */                                                 \
-    X(int32_t, frame_starts, 0)    /* [frames + 2]; one more frame holds what stays for good */    \
+    X(int32_t, frame_starts, 0)    /* [frames + 2]; an extra frame holds the parked objects */     \
     X(int32_t, record_at, 0)       /* [frames + 1, objects], -1 where not valid */                 \
     X(RoadPiece, pieces, 8)        /* by grid cell, row after row */                               \
     X(int32_t, cell_starts, 0)     /* [rows * columns + 1] */                                      \
@@ -84,14 +85,14 @@ typedef struct MapCounts {
 // The arrays follow in the order above, each on the next multiple of MAP_ALIGNMENT.
 typedef struct MapHeader {
     uint32_t magic, version;
-    double origin[3]; // of the map's coordinates, in the source's frame
+    double origin[3]; // Where the map's (0, 0, 0) lies in the source's frame.
     Vec grid_corner;
     int32_t grid_columns, grid_rows;
     int32_t frames, ego, spawn_drivers;
-    int32_t flat; // all roads lie at one height
+    int32_t flat; // All roads lie at one height.
     MapCounts count;
-    int32_t has_priorities; // some lane yields
-    int32_t most_vehicles;  // that are not parked, in any one frame of the log
+    int32_t has_priorities; // Some lane yields to a priority road.
+    int32_t most_vehicles;  // The most vehicles in one frame, without parked and scripted ones.
 } MapHeader;
 
 struct DriveMap {
@@ -100,14 +101,14 @@ struct DriveMap {
     MAP_ARRAYS(X)
 #undef X
     Tree edge_tree, lane_tree, control_tree, border_tree;
-    float highest_piece; // the largest |z| among them
+    float highest_piece; // The largest |z| of any road piece, in metres.
 };
 
 static inline size_t map_align(size_t size) {
     return (size + MAP_ALIGNMENT - 1) / MAP_ALIGNMENT * MAP_ALIGNMENT;
 }
 
-// See drive_map_log_frames(). Where drivers are spawned, only a long script prolongs an episode.
+// See drive_map_log_frames(). Where agents are spawned, only a long script prolongs an episode.
 static inline int log_frames(const MapHeader *header) {
     return header->spawn_drivers && header->frames <= FRAMES_WITHOUT_LOG ? 0 : header->frames;
 }
@@ -132,7 +133,7 @@ INLINE float reach_since(Pose previous, const Body *body) {
             fabsf(previous.facing.y - body->pose.facing.y));
 }
 
-// Frames past the log's end all show the extra one.
+// An object's logged state, or NULL. All frames past the log's end show only the parked objects.
 INLINE const Body *map_record(const DriveMap *map, int object, int frame) {
     frame = min_i(frame, map->header.frames);
     int record = map->record_at[(size_t)frame * (size_t)map->header.count.objects + (size_t)object];
@@ -148,11 +149,12 @@ static inline bool is_logged_after(const DriveMap *map, int object, int frame) {
     return false;
 }
 
-// [lanes]
+// The Access of each lane, for one way of travel.
 INLINE const Access *map_access(const DriveMap *map, Travel travel) {
     return map->accesses + (size_t)travel * (size_t)map->header.count.lanes;
 }
 
+// The metres of lane on which a vehicle that travels this way may be spawned.
 INLINE float map_spawn_length(const DriveMap *map, Travel travel) {
     int lanes = map->header.count.lanes;
     return lanes ? map_access(map, travel)[lanes - 1].spawn_end : 0;
@@ -167,7 +169,7 @@ INLINE const LanePoint *lane_segment(const DriveMap *map, const Lane *lane, floa
     return point;
 }
 
-// The same, but sooner if `guess` is that point's index. Afterwards it is.
+// As lane_segment(), but faster if `*guess` is the result's index. It stores that index there.
 INLINE const LanePoint *guessed_segment(const DriveMap *map, const Lane *lane, float s,
                                         int32_t *guess) {
     int first = lane->first_point, last = first + lane->point_count - 2;
@@ -193,19 +195,19 @@ INLINE float segment_z(const LanePoint *point, float s) {
     return point->z + segment_slope(point) * (s - point->s);
 }
 
-// Where on its lane the segment comes nearest to `at`.
+// The distance along its lane at which a segment comes nearest to `at`.
 INLINE float segment_nearest_s(const LanePoint *point, Vec at) {
     float along = dot(sub(at, point->pose.at), point->pose.facing);
     return clamp_f(point->s + along, point->s, point[1].s);
 }
 
-#define LEVEL_GAP 2.5f // roads further apart in height than this are on different levels
+#define LEVEL_GAP 2.5f // Roads that differ in height by more metres are on different levels.
 
 INLINE WideInt block_on_level(const SegmentBlock *block, float ground) {
     return wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
 }
 
-// The lane segment nearest to `at` within `radius`, on the level of `ground`, or NULL.
+// The lane segment nearest to `pose` within `radius`, on the level of `ground`, or NULL.
 // `heading_cost` square metres are added per unit of 1 - cos(heading error).
 static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, float ground,
                                                 float radius, float heading_cost) {

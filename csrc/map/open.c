@@ -4,7 +4,7 @@
 
 #include "checks.h"
 
-#define MAX_COUNT (1 << 25) // so that byte offsets of records fit an int
+#define MAX_COUNT (1 << 25) // Every array is shorter, so that byte offsets of records fit an int.
 
 // Without early exits, these loops vectorise: a pack's maps are opened while training runs.
 static bool floats_bounded(const void *entries, int count, size_t stride, size_t floats) {

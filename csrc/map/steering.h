@@ -3,21 +3,23 @@
 
 #include "lanes.h"
 
-// Aiming this far on keeps the nose, which swings wide, in the lane.
+// Aiming 1.1 m further ahead keeps the car's nose, which swings wide, in the lane.
 #define USUAL_LINE ((Line){.cut_in = 1.1f})
-#define RETURN_DISTANCE 2.0f // a driver is back on its line within this, plus RETURN_SECONDS
-#define RETURN_SECONDS 0.4f
-#define BEND_ACCELERATION 3.0f
+#define RETURN_DISTANCE 2.0f   // A car steers back to its line within this many metres,
+#define RETURN_SECONDS 0.4f    // plus the distance that it drives in this time.
+#define BEND_ACCELERATION 3.0f // Bends are taken at this lateral acceleration, in m/s^2.
 
-// The line of a squeeze is taken this far before it, and kept this far beyond it.
+// The line of a squeeze is taken SQUEEZE_LEAD metres before it, and kept SQUEEZE_TRAIL beyond it.
 #define SQUEEZE_LEAD 6.0f
 #define SQUEEZE_TRAIL 4.0f
 
-// A driver sees the way ahead as evenly spaced samples.
+// The reactive driver sees the way ahead as PATH_STEPS evenly spaced samples. They span
+// MIN_PATH_LENGTH metres, plus PATH_SECONDS at the present speed, plus the distance to stop at
+// PLANNED_BRAKING (m/s^2), but at most MAX_PATH_LENGTH metres.
 #define PATH_STEPS 24
 #define MIN_PATH_LENGTH 16.0f
 #define MAX_PATH_LENGTH 150.0f
-#define PATH_SECONDS 1.5f // it reaches this far at the present speed, and then the way to a stop
+#define PATH_SECONDS 1.5f
 #define PLANNED_BRAKING 2.0f
 
 INLINE float braking_distance(float speed, float deceleration) {

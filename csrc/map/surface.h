@@ -10,7 +10,7 @@
 // Paved ground beyond the border: a driveway, or part of a car park that the map leaves out.
 typedef struct Yard {
     Vec centre;
-    float radius, z; // of a circle around it
+    float radius, z; // A circle of this radius around `centre` holds all its corners.
     int32_t first_corner, corner_count;
 } Yard;
 

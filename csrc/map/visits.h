@@ -6,7 +6,7 @@
 // A stretch of a logged vehicle's way: part of a lane, or a straight piece where it followed none.
 typedef struct Visit {
     float from, to; // metres along the lane
-    Vec start, end; // of a straight piece
+    Vec start, end; // The ends of a straight piece.
     int32_t lane;   // -1 for a straight piece
 } Visit;
 

@@ -9,7 +9,7 @@ enum { WALKWAY_START, NEAR_KERB, FAR_KERB, WALKWAY_END, WALKWAY_POINTS };
 
 typedef struct Walkway {
     Vec points[WALKWAY_POINTS];
-    float z; // of the road in the middle
+    float z; // The height of the road that it crosses.
 } Walkway;
 
 #define WALKWAY_ARRAYS(X) X(Walkway, walkways, 9)
