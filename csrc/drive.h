@@ -311,7 +311,7 @@ typedef struct DrivePlan {
     const DriveMap *map; // must stay open while the world exists
     uint64_t seed;
     int32_t rows;   // from 1 to drive_count_drivers()
-    bool whole;     // spawn the most drivers allowed, rather than a drawn number
+    bool whole;     // spawn the most agents allowed, rather than a drawn number
     int32_t scene;  // the caller's name for the map, which drive_sim_agents() gives back
     int32_t actors; // 0, unless drive_sim_load() is to fill the world: then as many as it had
 } DrivePlan;
@@ -322,8 +322,8 @@ int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t
 // The ticks of an episode on a log of so many frames, if no draw delays its start.
 int drive_episode_length(const DriveConfig *config, int log_frames);
 
-// An object that is on its way somewhere, but has neither a driver nor a log beyond its start; or
-// -1.
+// An object that is on its way somewhere, but has neither a controller nor a log beyond its start;
+// or -1.
 int drive_find_vanishing(const DriveConfig *config, const DriveMap *map);
 int drive_start_frame(const DriveConfig *config, const DriveMap *map, uint64_t seed);
 
@@ -443,7 +443,7 @@ typedef struct DriveTurn {
 // and what they would report is dropped. A bad action of any stops all before they begin.
 DriveStatus drive_sim_step_all(const DriveTurn *turns, size_t count);
 
-// The built-in drivers that can be asked what a row should do.
+// The built-in policies that can be asked what a row should do.
 typedef enum DriveAdvisor { DRIVE_EXPERT, DRIVE_REACTIVE, DRIVE_PLANNER } DriveAdvisor;
 
 // Writes the action of this kind that the advisor would take in each row. It changes nothing.

@@ -26,11 +26,13 @@ typedef enum ActorStatus {
     ACTOR_GONE = 0,    // It has left, until the world starts again.
     ACTOR_WAITING = 1, // It appears as soon as there is room.
     ACTOR_DRIVING = 2,
-    ACTOR_STOPPED = 3,  // It stays where it is, as an obstacle.
-    ACTOR_REPLAYED = 4, // Its log stands in for it, until something disturbs that (takeover.c).
+    ACTOR_STOPPED = 3, // It stays where it is, as an obstacle.
+    // It is replayed from its log, until its controller takes over (takeover.c).
+    ACTOR_REPLAYED = 4,
 } ActorStatus;
 
-// What a spawned actor comes back as, each time that it does. Snapshots hold these numbers.
+// What a spawned actor is, each time that it appears. Those of any role but ROLE_CAR are the
+// "locals" of a lively world. Snapshots hold these numbers.
 typedef enum Role {
     ROLE_CAR = 0,
     ROLE_WALKER = 1,
@@ -45,7 +47,7 @@ enum { RAN_RED_LIGHT = 1, RAN_STOP_SIGN = 2 };
 // The plane that an actor drives on, as found near `at`.
 typedef struct Ground {
     Vec at, slope;
-    float z, lift; // `lift` is the height of the box's centre above it
+    float z, lift; // The plane's height at `at`, and that of the box's centre above it, in metres.
 } Ground;
 
 // The memory of everyone but a walker.
@@ -62,28 +64,28 @@ typedef union Mind {
 
 typedef struct Actor {
     _Alignas(64) Body body;
-    Pose previous; // where it was a step ago
-    float acceleration, lateral_acceleration;
-    float slip;       // the sine of the angle between heading and travel
-    float since_halt; // metres driven since it last stood
+    Pose previous;                            // Where it was a step ago.
+    float acceleration, lateral_acceleration; // In m/s^2.
+    float slip;       // The sine of the angle between its heading and its direction of travel.
+    float since_halt; // Metres driven since it last stood.
     float height;
     Vec goal;
     float goal_z, goal_distance;
     Ground ground;
-    int32_t ground_point; // starts the lane segment that gave its ground, or is -1
+    int32_t ground_point; // The lane point whose segment gave `ground`, or -1.
 
     int32_t status;                        // ActorStatus
     int32_t controller;                    // Controller
     int32_t role;                          // Role
     int32_t type;                          // DriveObjectType
-    int32_t object;                        // its track, or -1 if it was spawned
-    int32_t steps;                         // since it appeared
-    int32_t collided, offroad, violations; // during the last step
+    int32_t object;                        // Its object in the map, or -1 if it was spawned.
+    int32_t steps;                         // Steps since it appeared.
+    int32_t collided, offroad, violations; // What the judge saw in the last step.
     Conduct conduct;
 
     // The rest follows from the members above and from the actor's slot, so snapshots leave it out.
-    int32_t row;    // among the caller's, or -1
-    int32_t id;     // as the caller knows it
+    int32_t row;    // Its row in the caller's arrays, or -1 if it is no agent.
+    int32_t id;     // The id by which the caller knows it.
     Route *route;   // NULL for a walker
     Driver *driver; // NULL for a walker
     Mind *mind;
@@ -147,7 +149,7 @@ INLINE bool is_logged_traffic(const Actor *actor) {
     return !has_row(actor) && actor->object >= 0;
 }
 
-// Not for a walker.
+// Whether a car's reactive driver follows its logged path. A walker must not be asked.
 INLINE bool on_log(const Actor *actor) {
     return actor->driver->course == ALONG_LOG;
 }

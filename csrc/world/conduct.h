@@ -17,12 +17,12 @@ typedef struct Doubt {
     int32_t clock;    // The world's clock at the crossing.
     Pose pose;        // The actor's pose at the crossing.
     float ground;     // The height of the road there.
-    int32_t light;    // DriveLight: what it showed then, red or flashing red.
+    int32_t light;    // DriveLight: what the light showed then, red or flashing red.
 } Doubt;
 
 // Where an actor's centre is. Snapshots hold these numbers.
 typedef enum Side {
-    WITHIN_BORDER = 0, // of the drivable surface
+    WITHIN_BORDER = 0, // It is within the border of the drivable surface.
     BEYOND_BORDER = 1,
     BY_A_YARD = 2, // It is beyond the border, but in or near paved ground.
 } Side;

@@ -67,7 +67,7 @@ typedef struct Driver {
     int32_t findings;   // What it found at its last decision.
     int32_t drops_back; // It is slowing down to get behind a car on the lane that it wants.
     int32_t habits;
-    Rng rng; // draws its habits, its random stops and its detours
+    Rng rng; // It draws the habits, the random stops and the detours.
 } Driver;
 
 // Its lines in the table of fields.c.

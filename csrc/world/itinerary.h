@@ -6,34 +6,36 @@
 #include "../map/map.h"
 
 #define MOST_STRETCHES 48
-#define MOST_REMEMBERED_HITS 16
-#define HISTORY_FRAMES 10    // of a log that have passed when an episode starts
-#define DIRECTION_SAMPLES 10 // They span a second.
+#define MOST_REMEMBERED_HITS 16 // An agent remembers this many of the objects that it has hit.
+#define HISTORY_FRAMES 10       // An episode starts this many frames into its log.
+#define DIRECTION_SAMPLES 10    // Wrong-way driving is summed over this many tenths of a second.
 
 // Part of a lane, or a straight piece. Distances are in metres.
 typedef struct Stretch {
-    float from, length; // along the lane
-    Vec start, along;   // where a straight piece begins, and its direction
-    // Where it does not join the stretch before, as in a lane change, it begins moved by `shift`.
-    // That fades out smoothly, of which earlier stretches have done `faded` metres.
+    float from, length; // It starts `from` metres along its lane.
+    Vec start, along;   // Where a straight piece begins, and its direction.
+    // A stretch that does not join the one before, as in a lane change, is displaced by `shift` to
+    // meet it. The displacement fades out, and had done so for `faded` metres where the stretch
+    // starts.
     Vec shift;
     float faded;
 } Stretch;
 
-// A window on a way that may have no end. It moves on with the agent.
+// The stretches of a route that are near the agent. A route may have no end, so stretches are added
+// ahead and dropped behind as the agent moves.
 typedef struct Itinerary {
-    Rng rng;        // picks the turns of a way that is drawn
+    Rng rng;        // It picks the turns if `drawn` is set.
     int32_t drawn;  // Its turns are random. Otherwise it goes as straight as the lanes allow.
     int32_t travel; // Travel
-    int32_t next_visit, visits_left; // in the map, of the log that it follows first
+    int32_t next_visit, visits_left; // The logged visits (visits.h) that are still to be added.
     int32_t next_lane; // 1 + the lane that it has to change to after its last stretch, or 0
-    float next_from;   // where on that lane
+    float next_from;   // Where that lane is joined, in metres from its start.
     int32_t ends;      // Nothing comes after its last stretch.
-    int32_t count;     // of the stretches
-    float length;      // of those, in metres
-    float s, offset;   // where the agent is: along them, and to their left
-    Vec facing;        // their direction there
-    Vec lure;          // the point on the way ahead that the agent is shown as its goal
+    int32_t count;     // The number of stretches.
+    float length;      // Their total length, in metres.
+    float s, offset;   // The agent is `s` metres along them, and `offset` metres to their left.
+    Vec facing;        // Their direction at `s`.
+    Vec lure;          // The point ahead on the route that the agent is shown as its goal.
     float lure_z;
     int32_t lanes[MOST_STRETCHES]; // -1 for a straight piece
     Stretch stretches[MOST_STRETCHES];
@@ -41,13 +43,12 @@ typedef struct Itinerary {
 
 // What the driving score is made of.
 typedef struct Marks {
-    float progress, reference; // Metres along the route: the agent's, and those that it is held to.
+    float progress, reference; // Metres along the route: those driven, and those expected.
     int32_t follows_log;       // The reference is the log's, and is known from the start.
     float overspeed;           // Metres driven beyond what the speed limits allow.
-    float
-        against_lane[DIRECTION_SAMPLES]; // Metres driven the wrong way, in each tenth of a second.
-    float worst_against_lane;            // The most of those within a second.
-    int32_t came_too_close;              // Its time to collision has been too short.
+    float against_lane[DIRECTION_SAMPLES]; // Metres driven the wrong way in each 0.1 s.
+    float worst_against_lane;              // The most of those within a second.
+    int32_t came_too_close;                // Its time to collision has been too short.
     int32_t left_surface;
     int32_t road_users_hit, things_hit;            // at fault
     int32_t hit_count, hits[MOST_REMEMBERED_HITS]; // the ids of all that it has collided with

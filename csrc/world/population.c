@@ -4,8 +4,8 @@
 #include "world.h"
 
 #define MIN_GOAL_DISTANCE 2.0f
-#define LANE_PER_DRIVER 20.0f
-#define NARROW_LANE 2.5 // metres
+#define LANE_PER_AGENT 20.0f // At most one agent is spawned for this many metres of lane.
+#define NARROW_LANE 2.5      // metres
 #define CARS_PER_LOCAL 24
 
 // How many of the tests for a row an object passes.
@@ -67,7 +67,7 @@ static int first_frame(const DriveConfig *config, const DriveMap *map) {
     return frame;
 }
 
-static int logged_drivers(const DriveConfig *config, const DriveMap *map, int frame) {
+static int logged_agents(const DriveConfig *config, const DriveMap *map, int frame) {
     int count = 0;
     for (int i = 0; i < map->header.count.objects; i++) {
         count += eligibility_of(config, map, i, frame) == CONTROLLED;
@@ -80,7 +80,7 @@ static int spawn_capacity(const DriveConfig *config, const DriveMap *map) {
     if (length <= 0 || config->control_mode == DRIVE_CONTROL_TO_PREDICT) {
         return 0;
     }
-    return max_i((int)(length / LANE_PER_DRIVER), 1);
+    return max_i((int)(length / LANE_PER_AGENT), 1);
 }
 
 Population population_for(const DriveConfig *config, const DriveMap *map, uint64_t seed,
@@ -92,25 +92,23 @@ Population population_for(const DriveConfig *config, const DriveMap *map, uint64
     int fewer = rng_below(&population.rng, spread + 1);
 
     int capacity = spawn_capacity(config, map);
-    int logged =
-        map->header.spawn_drivers ? 0 : logged_drivers(config, map, population.start_frame);
+    int logged = map->header.spawn_drivers ? 0 : logged_agents(config, map, population.start_frame);
     population.spawned = capacity && (map->header.spawn_drivers || wants_spawn ||
                                       (!logged && config->random_spawn > 0));
     if (population.spawned) {
         int wanted = config->max_agents_per_world - (whole ? 0 : fewer);
-        population.drivers =
-            config->control_mode == DRIVE_CONTROL_EGO ? 1 : min_i(wanted, capacity);
+        population.agents = config->control_mode == DRIVE_CONTROL_EGO ? 1 : min_i(wanted, capacity);
         return population;
     }
     int logged_later =
-        logged && later ? logged_drivers(config, map, population.start_frame + later) : 0;
+        logged && later ? logged_agents(config, map, population.start_frame + later) : 0;
     population.start_frame += logged_later ? later : 0;
-    population.drivers = logged_later ? logged_later : logged;
+    population.agents = logged_later ? logged_later : logged;
     return population;
 }
 
 int drive_count_drivers(const DriveConfig *config, const DriveMap *map, uint64_t seed, bool whole) {
-    return population_for(config, map, seed, whole).drivers;
+    return population_for(config, map, seed, whole).agents;
 }
 
 static int time_limit(const DriveConfig *config, int log_frames, int start_frame) {
@@ -293,7 +291,7 @@ static void plan_run(const DriveConfig *config, World *world) {
 bool populate_world(const DriveConfig *config, const DrivePlan *plan, World *world) {
     const DriveMap *map = plan->map;
     Population population = population_for(config, map, plan->seed, plan->whole);
-    if (plan->rows < 1 || plan->rows > (plan->actors ? plan->actors : population.drivers)) {
+    if (plan->rows < 1 || plan->rows > (plan->actors ? plan->actors : population.agents)) {
         return false;
     }
     world->map = map;

@@ -8,22 +8,23 @@
 
 // What was last looked up on a route. It only saves time, so snapshots leave it out.
 typedef struct SegmentGuesses {
-    int32_t here, near_waypoint, far_waypoint; // The lane points that began the segments there.
+    // The lane point that was last found for each of these places.
+    int32_t here, near_waypoint, far_waypoint;
     int32_t dead_end; // 1 + the index of an Access that has no way on, or 0
 } SegmentGuesses;
 
 // Distances are in metres along the lanes, from the start of the first one.
 typedef struct Route {
-    Rng rng;      // picks the turns beyond the goal
-    float s;      // where the car is
-    float offset; // how far the car is to the left of the centre line
-    Vec facing;   // the lane's direction at `s`
-    float length, goal_s;
-    float change_from, change_by; // the stretch in which the car has to change lanes
+    Rng rng;                      // It picks the turns beyond the goal.
+    float s;                      // Where the car is.
+    float offset;                 // How far the car is to the left of the centre line.
+    Vec facing;                   // The lane's direction at `s`.
+    float length, goal_s;         // Where the last lane ends, and where the goal is.
+    float change_from, change_by; // The car has to change lanes between these two places.
     int32_t change_side;          // 1 for the left, -1 for the right, 0 if it needs no change
     int32_t travel;               // Travel
-    int32_t goal_known;           // whether `goal_s` is up to date
-    int32_t count;                // of `lanes`; 0 when the car is off every lane
+    int32_t goal_known;           // `goal_s` is up to date.
+    int32_t count;                // The number of lanes, or 0 if the car is off every lane.
     SegmentGuesses guesses;
     int32_t lanes[ROUTE_CAPACITY];
 } Route;

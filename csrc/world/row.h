@@ -4,12 +4,12 @@
 
 #include "route.h"
 
-#define MOST_CONTACTS                                                                              \
-    16 // An agent that touches more objects at once is judged on the first so many.
+#define MOST_CONTACTS 16 // An agent that touches more objects at once is judged on the first 16.
 #define MOST_EVENTS (MOST_CONTACTS + DRIVE_EVENT_KIND_COUNT)
 #define RIDE_SAMPLES 64
 
-typedef double LooseDouble __attribute__((aligned(4))); // leaves no padding before it
+// A double that is aligned to only 4 bytes, so that it leaves no padding before it.
+typedef double LooseDouble __attribute__((aligned(4)));
 
 // The objects that an agent touched in the last step.
 typedef struct Contacts {
@@ -20,10 +20,10 @@ typedef struct Contacts {
 
 // An agent that has stood, and has not moved on since.
 typedef struct Halt {
-    int32_t steps;      // at a standstill; 0 if there is no such halt
-    int32_t idle_steps; // those of them for which there was no reason
+    int32_t steps;      // Steps for which it has stood, or 0 if there is no such halt.
+    int32_t idle_steps; // Those of them in which it had no reason to stand.
     int32_t has_reason; // It stands now, and had a reason to when the judge last looked.
-    Vec at;
+    Vec at;             // Where the halt began.
 } Halt;
 
 // The latest samples of an agent's motion, at 10 Hz, which comfort.c has yet to judge.
@@ -32,18 +32,19 @@ typedef struct Ride {
     int32_t count;
     int32_t continues;     // Earlier samples have been judged and dropped.
     int32_t uncomfortable; // A limit has been broken, so no more samples are taken.
-    float heading;         // The agent's now, in radians, without wrapping and from any zero.
+    float heading; // The agent's present heading in radians, unwrapped and from an arbitrary zero.
 } Ride;
 
-// What every step needs lies together, from `ride.count` to `contacts.count`.
+// An agent's episode in progress. The members that every step uses lie together in memory, from
+// `ride.count` to `contacts.count`.
 typedef struct Episode {
     Ride ride;
-    float stats[DRIVE_STAT_COUNT]; // so far, less what `earlier_stats` holds
-    int32_t logged_steps;          // steps at which the agent's log was valid
+    float stats[DRIVE_STAT_COUNT]; // The sums so far, less what `earlier_stats` holds.
+    int32_t logged_steps;          // Steps at which the agent's log was valid.
     Halt halt;
     Contacts contacts;
-    float drawn[DRIVE_PARAMETER_COUNT];
-    Pose given_pose; // BY_POSES, where the next step puts the agent, and at what speed
+    float drawn[DRIVE_PARAMETER_COUNT]; // The values drawn for the parameters that vary.
+    Pose given_pose; // Under BY_POSES, the next step puts the agent here, at `given_speed`.
     float given_speed;
     Route guide;                                 // see shown_route()
     LooseDouble earlier_stats[DRIVE_STAT_COUNT]; // see count_step()
@@ -53,7 +54,7 @@ typedef struct Episode {
 // all that one tick can bring. Beyond that, a step of many ticks keeps its first events.
 typedef struct Events {
     int32_t count;
-    int32_t world, scene, id; // of the agent, as they were during the step
+    int32_t world, scene, id; // The agent's world, scene and id during the step.
     int32_t kinds[MOST_EVENTS], others[MOST_EVENTS], at_fault[MOST_EVENTS];
     LooseDouble places[MOST_EVENTS][2];
 } Events;
@@ -62,8 +63,8 @@ typedef struct Row {
     _Alignas(64) Episode episode;
     bool just_ended; // An episode ended in the last step.
     Events events;
-    float stats[DRIVE_STAT_COUNT]; // of the last episode that ended
-    DriveAgentState last;          // at the end of that episode
+    float stats[DRIVE_STAT_COUNT]; // The statistics of the last episode that ended.
+    DriveAgentState last;          // The agent's state at the end of that episode.
 } Row;
 
 // Forgets what the last step left.

@@ -28,13 +28,13 @@ typedef struct Walker {
     X("waited",    FLOAT32, waited,    0, 1e12, 0)
 // clang-format on
 
-// How many live in a lively world on this map, beside so many cars. Half of the walkways stay
-// free, so that none is in use all the time.
+// The number of pedestrians in a lively world with `cars` cars. Half of the walkways stay free, so
+// that none is in use all the time.
 static inline int walker_count(const DriveMap *map, int cars) {
     return min_i((map->header.count.walkways + 1) / 2, 2 + cars / 3);
 }
 
-// Whether one from a snapshot can be on this map.
+// Whether a walker from a snapshot can be on this map.
 static inline bool walker_fits(const DriveMap *map, const Walker *walker) {
     return walker->walkway < map->header.count.walkways;
 }

@@ -18,9 +18,9 @@ typedef struct Rounds {
 
 typedef struct WorldState {
     Rng rng;
-    int32_t start_frame;  // of the log
-    int32_t clock;        // ticks since the run started
-    int32_t light_offset; // frames that cyclic lights are ahead
+    int32_t start_frame;  // The frame of the log at which a run starts.
+    int32_t clock;        // Ticks since the run started.
+    int32_t light_offset; // Cyclic lights are this many frames ahead of the clock.
     Rounds rounds;
 } WorldState;
 
@@ -42,10 +42,10 @@ typedef struct World {
     Actor *actors;       // the agents, then the traffic
     uint8_t *hidden;     // [objects], whether its log is left out, as where an actor stands in
     int32_t rows, actor_count, first_row;
-    int32_t group;        // of worlds that resample together
-    int32_t index;        // among the worlds of all groups
-    int32_t scene;        // as its plan has it
-    int32_t time_limit;   // ticks after which a run is cut
+    int32_t group;        // The worlds of one group resample together.
+    int32_t index;        // Its place among the worlds of all groups.
+    int32_t scene;        // The caller's number for its map (`DrivePlan.scene`).
+    int32_t time_limit;   // A run is cut after this many ticks.
     bool spawned;         // Agents are placed on lanes. Of the log, the parked and scripted remain.
     bool outlasts_log;    // Its logged traffic is reactive, and a run is longer than the log.
     bool lights_go_on;    // Logged lights cycle after their log.
@@ -53,8 +53,8 @@ typedef struct World {
     bool reports;         // The last step filled `report`.
     bool rows_marked;     // One of its rows may hold events, or be marked `just_ended`.
     bool has_final;       // The last step filled `final`.
-    int32_t driven_ticks; // that its agents drove in the last step
-    int32_t next_record, record_count; // a guess at the next frame, only to fetch it early
+    int32_t driven_ticks; // The ticks that its agents drove in the last step.
+    int32_t next_record, record_count; // The next frame's likely records, used only to prefetch.
     Mind *minds;                       // [actor_count]
     WorldState state;
     double report[DRIVE_STAT_COUNT];
@@ -69,7 +69,7 @@ typedef struct World {
 // Who takes part in a world that is drawn with some seed.
 typedef struct Population {
     bool spawned;
-    int32_t start_frame, drivers;
+    int32_t start_frame, agents;
     Rng rng;
 } Population;
 

@@ -1,14 +1,14 @@
 // Where two boxes first touched, and whose fault it was, by nuPlan's rule.
 
-#define STANDING_SPEED 0.05f     // In m/s. What is no faster stands, as far as blame goes.
+#define STANDING_SPEED 0.05f // In m/s. For blame, anything that is no faster counts as standing.
 #define BEHIND_COS (-0.8660254f) // What is over 150 degrees off the heading is behind.
 #define TOUCHING 0.03f           // In metres. At the first contact, parts this near are touching.
-#define TOUCH_HALVINGS 11        // They find the time of contact to a 2,048th of a step.
+#define TOUCH_HALVINGS 11        // This many halvings find the time of contact to 1/2048 of a step.
 #define LANE_SEARCH 3.0f         // In metres. No lane is wider than twice this.
 
 // The two boxes at the moment of their first contact.
 typedef struct Touch {
-    float time; // as a share of the step
+    float time; // The share of the step that had passed.
     Pose own, other;
     Vec own_half, other_half;
 } Touch;
@@ -17,7 +17,7 @@ INLINE Pose pose_during(const Motion *motion, float time) {
     return (Pose){lerp(motion->from.at, motion->to.at, time), facing_at(motion, time)};
 }
 
-// For two motions that are known to meet.
+// Finds the first contact of two motions that are known to meet.
 static Touch first_touch(const Motion *own, const Motion *other) {
     float slack = turn_slack(own) + turn_slack(other), from = 0, span = 1;
     for (int i = 0; i < TOUCH_HALVINGS; i++) {
@@ -85,7 +85,12 @@ static bool is_within_a_lane(const DriveMap *map, Pose pose, Vec half, float gro
     return false;
 }
 
-// The first of these questions that applies decides. For a car that reverses, back is front.
+// The first of these rules that applies decides. For a car that reverses, back and front swap.
+// 1. An actor that stands is not at fault.
+// 2. One that hits something standing is at fault.
+// 3. One that is hit from behind is not at fault.
+// 4. One that touches with its front is at fault.
+// 5. One that touches with its side is at fault, unless it is wholly within one lane.
 static bool is_at_fault(const DriveMap *map, const Actor *actor, const Touch *touch,
                         float other_speed, float dt) {
     float speed = actor->body.speed - actor->acceleration * dt * (1 - touch->time);

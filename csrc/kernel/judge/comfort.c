@@ -5,12 +5,13 @@
 // the verdict is the same as for the whole.
 
 #define SAMPLE_SECONDS 0.1f
-#define FILTER_REACH 11 // samples to either side that the jerk at one of them depends on
-#define SAMPLES_KEPT (2 * FILTER_REACH + 2) // from one stretch for the next
+#define FILTER_REACH 11 // The jerk at a sample depends on this many samples to either side.
+#define SAMPLES_KEPT (2 * FILTER_REACH + 2) // A stretch starts with this many of the one before.
 #define WIDEST_WINDOW 15
-#define SIGNAL_ROOM (RIDE_SAMPLES + VECTOR_WIDTH) // so that a vector may start at any sample
+// The extra room lets a vector start at any sample.
+#define SIGNAL_ROOM (RIDE_SAMPLES + VECTOR_WIDTH)
 
-// In metres, radians and seconds.
+// nuPlan's limits, in metres, radians and seconds.
 #define HARDEST_BRAKING 4.05f
 #define HARDEST_ACCELERATION 2.40f
 #define HARDEST_CORNERING 4.89f
@@ -175,7 +176,7 @@ INLINE void note_ride(Ride *ride, const Actor *actor, double dt) {
     }
 }
 
-// Judges what is left. After a jump, the ride may go on with new samples.
+// Judges the samples that are left, at the end of an episode or before a jump.
 static void end_ride(Ride *ride) {
     ride->uncomfortable = ride->uncomfortable || !is_comfortable(ride, true);
     ride->count = ride->continues = 0;

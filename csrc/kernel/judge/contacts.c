@@ -43,8 +43,8 @@ static bool is_harmless(const Context *context, const World *world, int slot, in
 }
 
 typedef struct Touched {
-    Motion motion; // of the one who touched them
-    int objects;   // how many; `scratch.near` lists their slots
+    Motion motion; // The motion of the one who touched them.
+    int objects;   // The number of objects touched. `scratch.near` lists their slots.
     bool offroad;
 } Touched;
 
@@ -65,8 +65,9 @@ INLINE Touched find_touched(Context *context, const World *world, int slot, Pose
     return (Touched){motion, objects, offroad};
 }
 
-// For one without an episode, whose earlier contacts are not remembered. Where it touches an agent
-// that the judge has ruled on, that ruling stands.
+// Whether any contact is a collision, for a member of the crowd without an episode, whose earlier
+// contacts are not remembered. For a contact with an agent, the judge's ruling on that agent
+// stands.
 static bool any_is_a_collision(const Context *context, const World *world, int slot, int touched) {
     bool found = false;
     FOR_EACH_FOUND (other, context, touched) {

@@ -25,7 +25,7 @@ static void emit(Context *context, World *world, const Actor *agent, DriveEventK
     world->rows_marked = true;
 }
 
-// For what an agent does alone, and is to blame for.
+// Emits an event that involves no other object, and so is always the agent's fault.
 RARE void emit_offence(Context *context, World *world, const Actor *agent, DriveEventKind kind) {
     emit(context, world, agent, kind, agent->body.pose.at, -1, true);
 }

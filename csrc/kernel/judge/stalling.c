@@ -1,7 +1,7 @@
-// Who stands on a free road, with no light, sign or road user to wait for.
+// Stalling: an agent stands on a free road, with no light, sign or road user to wait for.
 
-#define STALL_SECONDS 10.0
-#define SIGN_SECONDS 20.0 // A stop sign is a reason to stand for at most this long.
+#define STALL_SECONDS 10.0 // An agent has stalled once it has stood this long without a reason.
+#define SIGN_SECONDS 20.0  // A stop sign is a reason to stand for at most this long.
 
 // In metres.
 #define MOVED_ON 2.0f        // A halt is over once the agent is this far from where it began.
@@ -41,6 +41,7 @@ static bool meets_a_lane(const DriveMap *map, const Lane *lane, float from, floa
     return found;
 }
 
+// On a shared road, an agent may have to give way to anyone nearby.
 typedef enum RoadAhead { PLAIN_ROAD, SHARED_ROAD, END_OF_ROAD } RoadAhead;
 
 // The road is shared in and before a junction, and for a car that has yet to join a lane.

@@ -1,18 +1,20 @@
 // Who has run a red light or a stop sign.
 //
-// A light is meant for one lane. Where others fork from that lane or pass over its line, a driver
-// has run it only once it is clear that they are following that lane, and none of the others.
+// A light is meant for one lane. Where others fork from that lane or pass over its line, an actor
+// has run it only once it is clear that it is following that lane, and none of the others.
 // That also holds for a flashing red light, which is run as a stop sign is.
 
 // In metres.
 #define STOP_WITHIN 10.0f   // A halt counts if the car's centre is this near to the line.
 #define LANES_AT_LINE 2.5f  // A car at a line may be following any lane that is this near.
 #define LIGHTS_AT_LINE 5.0f // Lights that are this near to the car may be meant for it.
-#define CLEAR_AT_LINE 1.0f  // At the line, one lane has to fit better than the others by this much.
-#define CLEAR_BEYOND 3.0f   // Beyond it, where cars cut corners, it has to by this much.
+#define CLEAR_AT_LINE 1.0f // At the line, a lane is chosen if its misfit() is smaller by this much.
+// Beyond the line, where cars cut corners, it must be smaller by this much.
+#define CLEAR_BEYOND 3.0f
 #define LONGEST_DOUBT 30.0f // The judge rules by the time that the car is this far past the line.
-#define MISFIT_PER_TURN 2.0f // A unit of difference between two directions counts as this far off.
-#define TURN_BEGUN_BY 10.0f  // A right turn has begun by this far past the line.
+// Heading one radian off a lane counts as being about this far from it.
+#define MISFIT_PER_TURN 2.0f
+#define TURN_BEGUN_BY 10.0f // A right turn has begun by this far past the line.
 
 #define TURN_BEGUN_SIN 0.17f // A turn has begun after 10 degrees,
 #define TURN_MADE_SIN 0.7f   // and is beyond doubt after 45.
@@ -53,13 +55,14 @@ static bool leads_to(const DriveMap *map, int lane, int exit) {
     return found;
 }
 
-// The lanes that a driver could be following at a line, and how well the best of each kind fits.
+// The lanes that an actor could be following at a line, and how well the best of each kind fits.
 typedef struct Options {
     int32_t with_light[MOST_LANES_AHEAD], count;
-    float red, other_light, no_light;
+    float red, other_light, no_light; // The least misfit() of each kind, in metres, or FAR.
 } Options;
 
-// An arrow that has turned green since the driver passed it no longer counts as red.
+// Fits the lanes that have a light at the line. A light that has turned green since the actor
+// passed it no longer counts as red.
 static void fit_lanes_with_lights(const Context *context, const World *world, const Doubt *doubt,
                                   Pose pose, Options *options) {
     const DriveMap *map = world->map;
@@ -87,7 +90,7 @@ static void fit_lanes_with_lights(const Context *context, const World *world, co
     }
 }
 
-// Whether a lane is one that has a light here, or comes just before or after such a one.
+// Whether a lane has a light here, follows one that has, or ends here.
 static bool is_under_light(const DriveMap *map, const Options *options, int index, Vec at) {
     const Lane *lane = &map->lanes[index];
     Vec end = map->lane_points[lane->first_point + lane->point_count - 1].pose.at;
@@ -150,7 +153,8 @@ RARE bool settle_doubt(const Context *context, const World *world, Pose pose, Do
     return !doubt->may_turn || settle_turn(pose, doubt);
 }
 
-// What the actor did at some stop lines of a block.
+// Judges the crossing of the stop lines of a block that have a bit in `which`. Returns
+// RAN_STOP_SIGN or 0. Crossing at a red light only opens a doubt.
 RARE int cross_lines(const Context *context, const World *world, const Actor *actor,
                      const SegmentBlock *block, unsigned which, float range, Doubt *doubt) {
     Vec from = actor->previous.at, to = actor->body.pose.at;
@@ -184,8 +188,8 @@ INLINE int find_violations(const Context *context, const World *world, const Act
     float range = distance(actor->previous.at, at) + LONGEST_LINE_REACH;
     int found = 0;
     FOR_EACH_BLOCK (block, &world->map->control_tree, at, range) {
-        // A block holds a metre of each line's lane, which shows roughly how far past it the actor
-        // is.
+        // A block holds a metre of each line's lane, which shows roughly how far the actor is past
+        // the line.
         Vecs line = vecs_load(block->ax, block->ay), off = vecs_sub(vecs(at), line);
         Wide past = vecs_dot(off, vecs_sub(vecs_load(block->bx, block->by), line));
         unsigned near =

@@ -1,9 +1,9 @@
 // The area rule: whether any part of a box is off the drivable surface.
 //
-// A box that touches the border is. Any other lies wholly on one side of it, so its centre decides,
-// unless that is beyond the border but in a yard. Then its corners do.
+// A box that touches the border is off the surface. Any other lies wholly on one side of the
+// border, so its centre decides. If the centre is beyond the border but in a yard, the corners do.
 
-#define SURFACE_STRIDE 4.0f // metres between look-ups
+#define SURFACE_STRIDE 4.0f // A box's side is looked up again after this many metres.
 
 RARE Side look_up_side(const DriveMap *map, Vec at, float ground) {
     if (!is_beyond_border(map, at, ground)) {

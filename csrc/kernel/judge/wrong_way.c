@@ -4,14 +4,14 @@
 #define IN_LANE 2.0f         // A car is in a lane if its centre is this near to the lane's.
 #define CLEAR_OF_LANE 2.5f   // It has left its own lane once it is this far from that one's centre.
 #define OPPOSED_COS 0.7f     // A lane is opposed if it runs within 45 degrees of the opposite way.
-#define CROSSING_COS 0.8f    // Two lanes cross if they are less in line than this, either way.
+#define CROSSING_COS 0.8f    // Two lanes cross if they are over 37 degrees from parallel.
 #define JUNCTION_RANGE 6.0f  // A place this near to a crossing lane is in a junction.
-#define WRONG_WAY_SPEED 1.0f // A slower car is not going any way.
+#define WRONG_WAY_SPEED 1.0f // A slower car never counts as going the wrong way.
 #define MANOEUVRE_SPEED 3.0f // Reversing more slowly than this is parking or turning round.
-#define SHORT_STRIDE 2.0f    // The way between look-ups, for a car that is going the wrong way.
-#define PASSING_RANGE 25.0f  // A car may be in the oncoming lane this far from what it passes.
-#define PASSED_ASIDE 6.0f    // What it passes is at most this far to its side.
-#define PASSED_SHARE 0.7f    // It moves at no more than this share of the car's speed.
+#define SHORT_STRIDE 2.0f   // A car that goes the wrong way is looked at again after this distance.
+#define PASSING_RANGE 25.0f // A car may be in the oncoming lane this far from what it passes.
+#define PASSED_ASIDE 6.0f   // What it passes is at most this far to its side.
+#define PASSED_SHARE 0.7f   // It moves at no more than this share of the car's speed.
 
 static bool is_in_junction(const DriveMap *map, const LanePoint *lane, Vec at, float ground) {
     FOR_EACH_BLOCK (block, &map->lane_tree, at, JUNCTION_RANGE) {
@@ -69,8 +69,8 @@ RARE bool is_passing(const Context *context, const World *world, int slot, Pose 
     return false;
 }
 
-// On a map with heights, the nearest lane is found every few metres anyway. This holds where that
-// has just been done, unless the lane is one that `opposed_lane` could give.
+// Whether the lane that just gave an actor its ground shows that it is not going the wrong way. On
+// a map with heights that lane is found every few metres anyway, which saves a search here.
 INLINE bool ground_rules_out(const DriveMap *map, const Actor *actor, Vec going) {
     Vec at = actor->body.pose.at;
     if (map->header.flat || actor->ground.at.x != at.x || actor->ground.at.y != at.y) {

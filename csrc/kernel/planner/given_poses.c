@@ -1,7 +1,7 @@
 // Agents that are put on their plans exactly. Their contacts are swept as for any other.
 
 #define FASTEST_PLAN 150.0f // In m/s. A plan that moves faster is a jump.
-#define SHOWS_HEADING 0.05f // A plan without headings shows one if it moves so many metres.
+#define SHOWS_HEADING 0.05f // A move of fewer metres than this shows no direction.
 
 // The plan's position so many seconds ahead, between its poses or on from its last two.
 static Vec plan_position(const DriveMap *map, const Actor *agent, const DriveTrajectory *plan,

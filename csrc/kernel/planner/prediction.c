@@ -1,13 +1,13 @@
 // Where the planner expects the others to be. It knows only what a user's planner does: their
 // boxes and speeds now, and a step ago. Units are metres and seconds.
 
-#define HORIZON_STEPS 16
-#define HORIZON_STEP 0.25f
-#define MOST_PREDICTED 32      // objects; the nearest are kept
+#define HORIZON_STEPS 16       // The planner looks this many steps ahead,
+#define HORIZON_STEP 0.25f     // each of this length.
+#define MOST_PREDICTED 32      // Only this many objects are predicted: the nearest.
 #define TURN_LASTS 0.8f        // The share of its turning that an object keeps from step to step.
 #define PREDICTION_REACH 60.0f // Objects are looked for this far around the ways.
-#define PASSING_ROOM 0.15f     // The planner keeps this much room beside an object,
-#define PEOPLE_ROOM 0.45f      // and this much beside a pedestrian or a cyclist.
+#define PASSING_ROOM 0.15f     // The planner keeps this much room beside a vehicle,
+#define PEOPLE_ROOM 0.45f      // and this much beside any other object.
 
 typedef struct Prediction {
     Pose poses[HORIZON_STEPS + 1];
@@ -21,7 +21,7 @@ typedef struct Predictions {
     Prediction of[MOST_PREDICTED];
 } Predictions;
 
-// It keeps its speed, and a vehicle's turning dies away.
+// An object is expected to keep its speed. A vehicle's turning dies away, and others go straight.
 static void predict(const Context *context, const World *world, int slot, Prediction *prediction) {
     const Body *body = &context->scratch.crowd.bodies[slot];
     bool is_vehicle = type_of(context, world, slot) == DRIVE_VEHICLE;
@@ -46,7 +46,8 @@ static void predict(const Context *context, const World *world, int slot, Predic
     }
 }
 
-// A follower is left out, as braking does not get away from it. So is what the car is already past.
+// Whether the planner ignores an object that is behind the car: a follower, from which braking is
+// no escape, or one that already overlaps the car.
 static bool is_behind(const Body *own, const Body *other) {
     Vec seen = seen_from(own->pose.facing, sub(other->pose.at, own->pose.at));
     bool in_line = fabsf(seen.y) < 0.5f * (own->width + other->width) - 0.15f * seen.x &&
@@ -56,7 +57,7 @@ static bool is_behind(const Body *own, const Body *other) {
                           boxes_overlap(own->pose, half_size(own), other->pose, half_size(other)));
 }
 
-// For those who may come into `hull`, which holds all the ways.
+// Predicts the objects that may come into `hull`, which holds all the ways.
 static void predict_others(const Context *context, const World *world, int slot, Hull hull,
                            Predictions *predictions) {
     const Body *own = &world->actors[slot].body;
@@ -90,7 +91,7 @@ static void predict_others(const Context *context, const World *world, int slot,
 // The places on a way at which the car's centre would touch one object, at each step of time.
 typedef struct Obstacle {
     float from[HORIZON_STEPS + 1], to[HORIZON_STEPS + 1]; // `from` is FAR if there are none
-    float speed[HORIZON_STEPS + 1];                       // along the way
+    float speed[HORIZON_STEPS + 1];                       // The object's speed along the way.
 } Obstacle;
 
 typedef struct Obstacles {

@@ -5,48 +5,50 @@
 //
 // Units are metres and seconds.
 
-#define PLANNED_ACCELERATION 2.0f // Smoothing overshoots a little, and the limit of comfort is 2.4.
+#define PLANNED_ACCELERATION 2.0f // Comfort allows 2.4, but its smoothing overshoots a little.
 #define COMFORTABLE_BRAKING 3.6f
 #define COMFORTABLE_JERK 3.5f
-#define SPEED_RESPONSE                                                                             \
-    0.4f                   // It takes this long to make up a difference to the speed that it wants.
-#define FOLLOWING_GAP 1.2f // The parameters of the Intelligent Driver Model that it follows by.
-#define FOLLOWING_HEADWAY 0.7f
-#define FOLLOWING_BRAKING 2.5f
-#define KEPT_TTC 1.1f       // It keeps this time to collision,
-#define CLOSE_CALL_STEPS 10 // over so many steps of the horizon.
-#define NOSE_ROOM 0.4f      // To come nearer than this to what is ahead counts as a collision.
-#define CHANGE_SECONDS 3.0f // The line has to be open for this much driving, to change lanes.
+#define SPEED_RESPONSE 0.4f // The planner makes up a difference in speed within this time.
+// It follows others by the Intelligent Driver Model, with this gap at a halt,
+#define FOLLOWING_GAP 1.2f
+#define FOLLOWING_HEADWAY 0.7f // this time headway,
+#define FOLLOWING_BRAKING 2.5f // and this usual braking.
+#define KEPT_TTC 1.1f          // It keeps this time to collision,
+#define CLOSE_CALL_STEPS 10    // over so many steps of the horizon.
+#define NOSE_ROOM 0.4f         // To come nearer than this to what is ahead counts as a collision.
+#define CHANGE_SECONDS 3.0f    // To change lanes, the change must be allowed for this much driving.
 
 // A proposal is worth the metres that it gains, less these costs, which are in metres too.
-#define SPEED_WORTH 1.0f      // Each m/s that it ends with is worth this much.
-#define COLLISION_COST 60.0f  // for each second by which a collision comes before the end
-#define CLOSE_CALL_COST 12.0f // likewise, for a time to collision that is too short
-#define HARD_BRAKING_COST 5.0f
-#define JOLT_COST 4.0f     // for braking with more than a comfortable jerk
-#define LINE_COST 30.0f    // for passing the place at which it has to stop
-#define KERB_COST 6.0f     // for touching a kerb
-#define OFFSET_COST 1.5f   // for each metre that its way lies beside the route
-#define SWERVING_COST 1.2f // for each metre that the car has to move sideways
+#define SPEED_WORTH 1.0f     // Each m/s that it ends with is worth this much.
+#define COLLISION_COST 60.0f // A collision costs this for each second that is left of the horizon.
+// A time to collision that is too short costs this for each such second.
+#define CLOSE_CALL_COST 12.0f
+#define HARD_BRAKING_COST 5.0f // Braking harder than COMFORTABLE_BRAKING costs this.
+#define JOLT_COST 4.0f         // Braking with more than COMFORTABLE_JERK costs this.
+#define LINE_COST 30.0f        // Passing the place where it has to stop costs this.
+#define KERB_COST 6.0f         // Touching a kerb costs this.
+#define OFFSET_COST 1.5f       // Each metre that its way lies beside the route costs this.
+#define SWERVING_COST 1.2f     // Each metre that the car has to move sideways costs this.
 
 // How a proposal chooses its speed.
 typedef struct Pace {
-    float share;   // of the fastest speed that the way allows
-    int foresight; // steps for which it keeps out of a place before someone else gets there
+    float share;   // It aims for this share of the fastest speed that the way allows.
+    int foresight; // It keeps out of places that another will reach within this many steps.
     bool jolts;    // It starts to brake at once.
 } Pace;
 
 static const Pace PACES[] = {{1, 0, false},    {1, 6, false},    {1, HORIZON_STEPS, false},
                              {0.6f, 6, false}, {0.3f, 6, false}, {0, 0, false},
                              {1, 6, true},     {0, 0, true}};
+// The offsets to the left of the route at which ways are tried.
 static const float OFFSETS[] = {0, 0.45f, -0.45f, 1, -1};
 // These get past what juts into the lane.
 static const float WIDE_OFFSETS[] = {1.6f, -1.6f, 2.3f, -2.3f};
 
 typedef struct Proposal {
     float worth;
-    float wanted, acceleration; // in the first step, before and after the easing
-    float s[HORIZON_STEPS + 1];
+    float wanted, acceleration; // The first step's acceleration, before and after the jerk limit.
+    float s[HORIZON_STEPS + 1]; // Metres along the way at each step.
     bool is_hindered; // It had to brake for an obstacle, or came too near to one or to a kerb.
 } Proposal;
 
@@ -57,7 +59,7 @@ static float following_acceleration(float speed, float gap, float other_speed) {
     return PLANNED_ACCELERATION * (1 - square(wanted / max_f(gap, 0.05f)));
 }
 
-// The most that the obstacles ahead allow, at a step of time.
+// The highest acceleration that the obstacles ahead allow, at a step of time.
 static float acceleration_behind(const Obstacles *obstacles, Pace pace, int step, float s,
                                  float speed) {
     float least = FAR;
@@ -119,7 +121,7 @@ static bool is_close_call(const Predictions *predictions, Pose pose, Vec half, f
     return false;
 }
 
-// The acceleration that the present one may have become after so many seconds.
+// The acceleration nearest to `wanted` that the jerk limit allows, `seconds` after `present`.
 INLINE float eased(Pace pace, float present, float wanted, float seconds) {
     float change = COMFORTABLE_JERK * seconds;
     return clamp_f(wanted, pace.jolts ? -MAX_ACCELERATION : present - change, present + change);
@@ -172,7 +174,7 @@ typedef struct Choice {
     Proposal proposal;
 } Choice;
 
-// Tries one way at every pace, and keeps the best proposal so far. Returns that of the full pace.
+// Tries one way at every pace, and keeps the best proposal so far. Returns the one at full pace.
 static Proposal try_way(const Context *context, const World *world, const Actor *agent,
                         float offset, Choice *choice) {
     Way way;

@@ -2,18 +2,18 @@
 // like a damped spring. The correction is bounded, so a plan that begins beside the car is joined
 // gently. It has no memory. Units are metres and seconds.
 
-#define PLAN_SPACING 0.1f // seconds between a plan's poses
-#define FITTED_POSES 4
+#define PLAN_SPACING 0.1f        // seconds between a plan's poses
+#define FITTED_POSES 4           // A parabola is fitted to this many of a plan's first poses.
 #define SHORTEST_RESPONSE 2.0f   // At a crawl, a correction still takes a few times this distance.
 #define TIGHTEST_CORRECTION 0.2f // The most curvature that it adds, in 1/m.
 #define STEEPEST_APPROACH 0.45f  // The sine of the largest angle at which it returns to a path.
-#define CRAWL 0.6f // A plan that is slower shows its direction only over a longer time.
+#define CRAWL 0.6f // Below this speed, a plan's direction is read from its first metre instead.
 #define HARDEST_CATCHING_UP 2.1f // The most acceleration that a correction adds.
 
 // How firmly a difference is corrected.
 typedef struct Spring {
-    float rate;      // radians a second, at which the car would swing about its path
-    float cornering; // the most lateral acceleration that it adds
+    float rate;      // The car would swing about its path at this many radians a second.
+    float cornering; // A correction adds at most this lateral acceleration.
 } Spring;
 
 #define TRACKING_SPRING ((Spring){2.5f, 2.5f})
@@ -60,7 +60,7 @@ INLINE Vec plan_point(const DriveMap *map, const DriveTrajectory *plan, int inde
                  clamp_f((float)(pose[1] - origin[1]), -FAR / 2, FAR / 2)};
 }
 
-// The parabola that fits a plan's first poses best, as it is now.
+// The parabola that best fits a plan's first poses, evaluated at the present time.
 typedef struct PlanStart {
     Vec at, velocity, acceleration; // `at` is relative to the car
 } PlanStart;
@@ -117,8 +117,8 @@ static Vec track_plan(const DriveMap *map, const Actor *agent, const DriveTrajec
         min_f(0.5f * spring.rate * fabsf(lag), sqrtf(HARDEST_CATCHING_UP * fabsf(lag))), lag);
     float shortfall = dot(start.velocity, direction) + catching_up - speed;
     acceleration += clamp_f(2 * spring.rate * shortfall, -MAX_ACCELERATION, HARDEST_CATCHING_UP);
-    acceleration = max_f(acceleration,
-                         min_f(-speed / dt, MAX_ACCELERATION)); // It stops, and does not roll back.
+    // The car stops, and does not roll back.
+    acceleration = max_f(acceleration, min_f(-speed / dt, MAX_ACCELERATION));
 
     Vec course = gear > 0 ? course_of(agent) : scale(pose.facing, -1);
     curvature += correction(spring, fabsf(speed), -cross(direction, start.at),

@@ -2,14 +2,16 @@
 // the fastest speed that each allows. Units are metres and seconds.
 
 #define PLANNER_SPRING ((Spring){1.7f, 1.8f})
-#define UNKNOWN_LIMIT 15.0f     // Where no limit is known, the planner takes this for it.
-#define PLANNED_CORNERING 3.2f  // It keeps its lateral acceleration below this,
-#define PLANNED_YAW_RATE 0.65f  // and its yaw rate below this, in radians a second.
-#define SLOWING_DOWN 2.0f       // It brakes this hard for a bend, a lower limit or a line.
-#define LAST_BRAKING 3.7f       // It passes a yellow light if it would have to brake harder.
-#define BEFORE_LINE 0.3f        // It stops with its nose this far behind a line.
-#define KERB_OVERLAP 0.2f       // A way on which it would be further over a kerb is closed there.
-#define RIGHT_TURN_WITHIN 25.0f // A route that has turned by this far beyond a line turns at it.
+// The planner assumes this limit where none is known, and half of it off lanes.
+#define UNKNOWN_LIMIT 15.0f
+#define PLANNED_CORNERING 3.2f // It keeps its lateral acceleration below this,
+#define PLANNED_YAW_RATE 0.65f // and its yaw rate below this, in radians a second.
+#define SLOWING_DOWN 2.0f      // It brakes this hard for a bend, a lower limit or a line.
+#define LAST_BRAKING 3.7f      // It passes a yellow light if it would have to brake harder.
+#define BEFORE_LINE 0.3f       // It stops with its nose this far behind a line.
+#define KERB_OVERLAP 0.2f      // A way ends where the car would be further than this over a kerb.
+// The route's direction this far past a line shows whether it turns right.
+#define RIGHT_TURN_WITHIN 25.0f
 
 // The route ahead, at the spacing of the ways. Sample 0 is abreast of the car.
 typedef struct Reference {
@@ -17,16 +19,18 @@ typedef struct Reference {
     float spacing;
     Pose poses[PATH_STEPS + 1];
     float ground[PATH_STEPS + 1], speed_limit[PATH_STEPS + 1];
-    float offset, slope; // of the car's centre and its course, from sample 0
+    // The car's offset to the left of sample 0, and the sine of its angle to it.
+    float offset, slope;
 } Reference;
 
 typedef struct Way {
     Path path;
-    Vec facings[PATH_STEPS + 1];   // of the car, whose heading lags behind the course of its centre
-    float offset;                  // to the left of the route, at which it settles
-    float fastest[PATH_STEPS + 1]; // from which all that comes later can be met
-    float stop;                    // how far the car's centre may go, or FAR
-    float kerb;                    // how far it goes until it touches a kerb, or FAR
+    Vec facings[PATH_STEPS + 1]; // The car's headings, which lag behind the course of its centre.
+    float offset;                // It settles this far to the left of the route.
+    // The highest speeds from which it can slow for all that follows.
+    float fastest[PATH_STEPS + 1];
+    float stop; // How far the car's centre may go, or FAR.
+    float kerb; // How far it goes until it touches a kerb, or FAR.
 } Way;
 
 // The route's corners are smoothed over this distance to either side.
@@ -164,7 +168,8 @@ static bool must_stop_at(const Context *context, const World *world, const Actor
     return light == DRIVE_RED && !(has_halted && turns_right);
 }
 
-// Of the lights at a fork, that of the route's own lane decides.
+// The distance to the first line at which the car has to stop, or FAR. Of the lights at a fork,
+// that of the route's own lane decides.
 static float first_line(const Context *context, const World *world, const Actor *agent,
                         const Itinerary *itinerary, const Path *path) {
     const DriveMap *map = world->map;

@@ -1,4 +1,4 @@
-// Laying out an itinerary, and finding places on it.
+// Laying out an itinerary (world/itinerary.h), and finding places on it.
 
 // In metres.
 #define ITINERARY_AHEAD 200.0f // It is laid out this far ahead of the agent,
@@ -77,7 +77,8 @@ static void add_straight_piece(const DriveMap *map, Itinerary *itinerary, Vec st
                           .along = unit(sub(end, start), (Vec){1, 0})});
 }
 
-// A drawn way leaves a lane that ends soon by the neighbour that goes on.
+// Adds a lane from `from` metres on. If the lane ends soon, a drawn itinerary changes to the
+// neighbour that leads further.
 static void add_rest_of_lane(const DriveMap *map, Itinerary *itinerary, int index, float from) {
     const Lane *lane = &map->lanes[index];
     float to = lane->length;
@@ -94,7 +95,8 @@ static void add_rest_of_lane(const DriveMap *map, Itinerary *itinerary, int inde
     add_stretch(map, itinerary, index, (Stretch){.from = from, .length = max_f(to - from, 0)});
 }
 
-// The last visit of a log is followed to the end of its lane, so nothing shows where the log ends.
+// Adds the log's next visit. The last one is followed to the end of its lane, so that the route
+// does not show the agent where its log ends.
 static void add_visit(const DriveMap *map, Itinerary *itinerary) {
     const Visit *visit = &map->visits[itinerary->next_visit++];
     bool is_last = !--itinerary->visits_left;
@@ -108,7 +110,7 @@ static void add_visit(const DriveMap *map, Itinerary *itinerary) {
     }
 }
 
-// A lane that is closed to cars is taken only if there is no other. Returns -1 at a dead end.
+// The exit that turns least, or -1 at a dead end. A closed lane is taken only if no other is open.
 static int straightest_exit(const DriveMap *map, int index) {
     const Lane *lane = &map->lanes[index];
     Pose end = map->lane_points[lane->first_point + lane->point_count - 1].pose;
@@ -125,7 +127,7 @@ static int straightest_exit(const DriveMap *map, int index) {
     return choice;
 }
 
-// It picks as the traffic does, which avoids dead ends and going round in circles.
+// A random exit, or -1. It is picked as the traffic's are, which avoids dead ends and circles.
 static int random_exit(const DriveMap *map, Itinerary *itinerary) {
     Route route = {.rng = itinerary->rng, .travel = itinerary->travel};
     for (int i = 0; i < itinerary->count; i++) {
@@ -159,7 +161,8 @@ static void extend_itinerary(const DriveMap *map, Itinerary *itinerary) {
     }
 }
 
-// Moves `s` to the foot of a position, and the window with it. Returns the metres that `s` gained.
+// Moves `s` abreast of `at`, drops the stretches far behind and adds new ones ahead. Returns the
+// metres that `s` gained.
 static float follow_itinerary(const DriveMap *map, Itinerary *itinerary, Vec at) {
     float before = itinerary->s;
     for (int pass = 0; pass < 4; pass++) {
@@ -222,7 +225,7 @@ static void itinerary_from_route(const DriveMap *map, const Actor *actor, float 
     follow_itinerary(map, itinerary, pose.at);
 }
 
-// Whether one from a snapshot can be on this map.
+// Whether an itinerary from a snapshot can be on this map.
 static bool itinerary_fits(const DriveMap *map, const Itinerary *itinerary) {
     const MapCounts *count = &map->header.count;
     bool fits = itinerary->count && itinerary->next_lane <= count->lanes &&

@@ -2,15 +2,15 @@
 
 // Units are metres and seconds.
 #define NEAR_ROUTE 12.0f     // An agent that is further to the side of its route makes no progress.
-#define LEAST_PROGRESS 2.0f  // Less counts as this much, and more than this backwards as none.
+#define LEAST_PROGRESS 2.0f  // Less progress counts as this much. Going back by more scores 0.
 #define MAKING_PROGRESS 0.2f // An episode with a smaller share of the reference scores 0.
 #define ARRIVING_PROGRESS 0.8f // With this share, it counts as having arrived.
 #define REFERENCE_SHARE 0.5f // Without a log, the reference moves at this share of the speed limit.
 #define LIMIT_OFF_LANES 13.4f // The reference takes this for the limit where there is no lane.
 #define OUTSIDE_SURFACE 0.3f  // A corner that is this far beyond the border has left the surface.
 #define OVERSPEED_SCALE 2.23f // Driving this much too fast throughout leaves no speed compliance.
-#define TTC_STEPS 9          // of 0.1 s: a contact within them is a time to collision under 0.95 s.
-#define FASTEST_OTHER 40.0f  // Objects are looked for as far as one this fast gets in that time.
+#define TTC_STEPS 9 // A contact within 9 steps of 0.1 s means a time to collision under 0.95 s.
+#define FASTEST_OTHER 40.0f  // The search for such contacts assumes that no other object is faster.
 #define AHEAD_COS 0.8660254f // What is within 30 degrees of the heading is ahead.
 #define SLIGHTLY_AGAINST 2.0f // So far against the lane within a second halves the score,
 #define FAR_AGAINST 6.0f      // and so far leaves none.
@@ -39,7 +39,8 @@ static void mark_collisions(const World *world, const Events *events, Marks *mar
     }
 }
 
-// A car that has crossed a barrier has road under all its corners, and has left the surface too.
+// Whether a corner is well beyond the border, or the centre has just crossed a barrier between two
+// roads, after which all corners may be on a road again.
 static bool has_left_surface(const DriveMap *map, const Actor *agent) {
     float ground = actor_ground_z(agent);
     for (int corner = 0; corner < 4; corner++) {
@@ -81,6 +82,7 @@ static bool minds_its_sides(const DriveMap *map, const Actor *agent) {
            is_in_junction(map, lane, pose.at, ground);
 }
 
+// Whether the agent's time to collision with something ahead, or beside it, is too short.
 static bool is_too_close(const Context *context, const World *world, int slot, const Marks *marks) {
     const Actor *agent = &world->actors[slot];
     const Body *own = &agent->body;
@@ -136,7 +138,8 @@ static void mark_direction(Marks *marks, int step, double dt, float metres) {
     }
 }
 
-// Without a log, an agent is held to a share of the limit, but for the time that it has to wait.
+// Without a log, the expected progress grows at REFERENCE_SHARE of the speed limit, except while
+// the agent has a reason to stand.
 static void advance_reference(const Context *context, const Actor *agent, const Lane *lane,
                               Trip *trip) {
     const Itinerary *itinerary = &trip->itinerary;

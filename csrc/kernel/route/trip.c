@@ -1,12 +1,12 @@
 // An agent's trip under the route task: how it begins, and what the agent is shown of it.
 
 // In metres.
-#define LURE_AHEAD 30.0f    // The goal that an agent is shown lies this far along its route.
-#define SPAWNED_AHEAD 30.0f // A spawned agent keeps the lanes that it was placed for this far.
-#define NEAREST_TARGET                                                                             \
-    70.0f // The reactive driver plans for a point on the route at least this far,
-#define FURTHEST_TARGET 120.0f    // and at most this far ahead.
-#define LOG_FOLLOWING_STRIDE 3.0f // between the points of a log that are placed on its route
+#define LURE_AHEAD 30.0f // The goal that an agent is shown lies this far along its route.
+// A spawned agent keeps its first lanes for this far, and then draws turns.
+#define SPAWNED_AHEAD 30.0f
+#define NEAREST_TARGET 70.0f // The reactive driver's goal on the route is at least this far ahead,
+#define FURTHEST_TARGET 120.0f    // and at most this far.
+#define LOG_FOLLOWING_STRIDE 3.0f // A log is matched to its route at points this far apart.
 
 INLINE Trip *trip_of(const Context *context, const Actor *actor) {
     return context->trips && has_row(actor) ? &context->trips[actor->row] : NULL;
@@ -17,7 +17,8 @@ static Waypoint point_ahead(const DriveMap *map, const Itinerary *itinerary, flo
     return waypoint_at(map, itinerary, min_f(itinerary->s + ahead, itinerary->length));
 }
 
-// Neither the lure nor `agent->goal`, which only the reactive driver reads here, is ever reached.
+// Keeps two goals ahead on the route, so that neither is ever reached: the lure, which the agent
+// observes, and `agent->goal`, which under this task only the reactive driver reads.
 static void move_goals_on(const DriveMap *map, Actor *agent, Itinerary *itinerary, bool anew) {
     float ground = actor_ground_z(agent);
     Waypoint lure = point_ahead(map, itinerary, LURE_AHEAD);
@@ -66,7 +67,8 @@ static void begin_logged_trip(const Context *context, const World *world, const 
     trip->marks.follows_log = true;
 }
 
-// One without a log keeps to the lanes that lead to its goal. A spawned one then turns at random.
+// The route of an agent without a log follows the lanes to its goal. That of a spawned agent takes
+// random turns instead, after SPAWNED_AHEAD metres.
 static void begin_own_trip(const World *world, Actor *agent, Itinerary *itinerary) {
     itinerary->drawn = agent->object < 0;
     itinerary->rng.state = ~agent->driver->rng.state;
@@ -78,7 +80,8 @@ static void begin_own_trip(const World *world, Actor *agent, Itinerary *itinerar
     itinerary_from_route(world->map, agent, max_f(ahead, 1), itinerary);
 }
 
-// For an agent that has just appeared. From here on, nobody drives it along its log.
+// Lays out the route of an agent that has just appeared. From here on, its reactive driver follows
+// the lanes, and never the log.
 RARE void begin_trip(const Context *context, const World *world, Actor *agent) {
     Trip *trip = memset(trip_of(context, agent), 0, sizeof *trip);
     bool is_logged = agent->object >= 0 && world->map->objects[agent->object].visit_count &&

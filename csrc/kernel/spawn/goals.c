@@ -1,24 +1,28 @@
 // Drawing goals along the lanes.
 
 // In metres.
-#define SHORTEST_GOAL 10.0f
-#define BEFORE_THE_END 4.0f
-#define LOST_RANGE 30.0f     // how far from a lane an agent may be and still get a new goal
-#define ROOM_TO_CHANGE 30.0f // of open line, and from its start to the goal
-#define BEFORE_PARKED 16.0f  // cars swerve from here on, and miss a goal
-#define BEYOND_PARKED 22.0f
-#define DRIVEWAY_REACH 60.0f
+#define SHORTEST_GOAL 10.0f // A goal is at least this far ahead,
+#define BEFORE_THE_END 4.0f // and at least this far before the end of the lanes.
+#define LOST_RANGE 30.0f    // An agent that is further from every lane gets no new goal.
+// A lane change needs this much open line, and as much before the goal.
+#define ROOM_TO_CHANGE 30.0f
+// No goal should be this near before a parked car, where cars swerve round it,
+#define BEFORE_PARKED 16.0f
+#define BEYOND_PARKED 22.0f  // or this near beyond one.
+#define DRIVEWAY_REACH 60.0f // A dead end that is shorter than this counts as a driveway.
 
-#define ON_ANOTHER_LANE 0.3f   // share of the goals, where a lane change is possible
-#define IN_A_DRIVEWAY 0.25f    // and where there is one on the way
-#define SECONDS_TO_CHANGE 3.5f // likewise, at speed
-#define MOST_CHANGES 3
-#define SCATTER_TRIES 4
+// This share of the goals is put on another lane, where that is possible.
+#define ON_ANOTHER_LANE 0.3f
+// In a lively world, this share is put in a driveway, if one is on the way.
+#define IN_A_DRIVEWAY 0.25f
+#define SECONDS_TO_CHANGE 3.5f // At speed, a lane change needs the distance driven in this time.
+#define MOST_CHANGES 3         // The way to a goal has at most this many lane changes.
+#define SCATTER_TRIES 4        // This many places beside the lane are tried for a scattered goal.
 
 // Moves `way` on to a neighbour before `s`: always where its own lane would soon end, and else if
 // `for_variety`. Returns the side, or 0. Afterwards `way->s` is abreast of `*from`.
-static int hop(const DriveMap *map, Route *way, float s, float room, bool for_variety,
-               float *from) {
+static int change_lane_before(const DriveMap *map, Route *way, float s, float room,
+                              bool for_variety, float *from) {
     const Access *access = map_access(map, CHANGING_LANES);
     const Neighbor *chosen = NULL;
     float start = 0, chosen_start = 0;
@@ -87,15 +91,17 @@ static bool is_near_parked(const Context *context, const World *world, Pose goal
     return false;
 }
 
-// For one who changes lanes. `way` starts as the actor's route, and becomes the lanes that lead to
-// the goal; `s` counts along those. Returns what has to be added to count along the route.
+// Puts lane changes on the way to a goal. `way` starts as the actor's route and becomes the lanes
+// that lead to the goal, and `*s` the goal's place on them. Returns the metres to add to `*s` to
+// get its place on the actor's route.
 static float change_on_the_way(const Context *context, World *world, Actor *actor, Route *way,
                                float *s) {
     const DriveMap *map = world->map;
     bool for_variety = rng_between(&world->state.rng, 0, 1) < ON_ANOTHER_LANE;
     float room = max_f(ROOM_TO_CHANGE, SECONDS_TO_CHANGE * actor->body.speed), shift = 0, from = 0;
     for (int changes = 0, side;
-         changes < MOST_CHANGES && (side = hop(map, way, *s, room, for_variety && !changes, &from));
+         changes < MOST_CHANGES &&
+         (side = change_lane_before(map, way, *s, room, for_variety && !changes, &from));
          changes++) {
         if (!changes) {
             route_extend(map, actor->route, actor->route->s + ROUTE_AHEAD);
@@ -147,7 +153,7 @@ static Vec scatter_goal(const Context *context, World *world, const Actor *actor
     return spot.pose.at;
 }
 
-// Puts the goal a random way ahead on the route. False if the lanes end too soon.
+// Puts the goal a random distance ahead on the route. False if the lanes end too soon.
 static bool draw_goal(const Context *context, World *world, int slot) {
     const DriveConfig *config = context->config;
     Actor *actor = &world->actors[slot];
@@ -183,7 +189,8 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     return true;
 }
 
-// With lane changes, it is easy to pass a goal on another lane, and a long way back to it.
+// Whether a car that changes lanes has passed its goal. That is easily done on another lane, and
+// the way back is long.
 INLINE bool has_missed_goal(const Actor *actor) {
     const Route *route = actor->route;
     return may_swerve(actor) && route->count && !route->change_side &&

@@ -1,8 +1,9 @@
 // Finding a spawned vehicle its place on the lanes.
 
-#define SPAWN_TRIES 48      // A car tries this many places in one step.
-#define LAST_TRIES 8        // In this many of the last tries, an agent may start in a junction.
-#define LOCAL_TRIES_EVERY 2 // After the start, a local tries one place in this many steps.
+#define SPAWN_TRIES 48 // A car tries this many places in one step.
+#define LAST_TRIES 8   // In this many of the last tries, an agent may start in a junction.
+// After the start, a local (see Role) tries one place in this many steps.
+#define LOCAL_TRIES_EVERY 2
 
 #define SPAWN_MAX_SPEED 4.0f // Outside lively worlds, a car starts at up to this many m/s.
 #define PLAIN_AHEAD 6.0f     // No junction begins within this many metres ahead of where it starts.
@@ -12,7 +13,7 @@
 #define LONGEST_PARKING 8.0f // If it is a local, it waits there for up to this many seconds.
 #define ROWS_AT_KERB 0.08f   // In a lively world, this share of the agents tries the kerb.
 
-// Nobody starts in a junction, or too near to one or to a stop line to give way.
+// Whether a place is clear of junctions, tight places and stop lines, with room to give way.
 static bool is_plain_road(const DriveMap *map, const Route *route, Pose pose) {
     float start = 0;
     for (int i = 0;
@@ -101,7 +102,7 @@ static bool fits(Context *context, const World *world, int slot, const Body *bod
                            add(half_size(body), (Vec){0.5f, 0.1f}), body->z, height);
 }
 
-// Nobody appears in the way of one who is changing lanes or passing.
+// Whether a placed actor is out of the way of every car that is changing lanes or passing.
 static bool is_clear_of_swerves(const Context *context, const World *world, const Actor *actor) {
     for (int slot = 0;
          slot < world->actor_count && (context->config->lane_changes || context->config->lively);
@@ -120,7 +121,8 @@ static bool is_clear_of_swerves(const Context *context, const World *world, cons
     return true;
 }
 
-// One who starts in a zone holds it from the start, so nobody else may hold what it conflicts with.
+// A car that starts in a junction's zone holds that zone from the start. Returns false if another
+// car holds a conflicting one.
 static bool takes_its_zone(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     route_extend(world->map, actor->route, actor->route->s + ROUTE_AHEAD);
@@ -146,7 +148,7 @@ static bool park_at_kerb(Context *context, World *world, int slot) {
     Swerve swerve = {AT_KERB, .from = -KERB_OFFSET, .length = SHORTEST_SWERVE};
     parked.speed = 0;
     Pose between = {lerp(parked.pose.at, actor->body.pose.at, 0.5f), parked.pose.facing};
-    Body space = parked; // so that it hems in nobody who is about to pull out
+    Body space = parked; // With room at both ends, it hems in no car that is about to pull out.
     space.length += 2 * PULL_OUT_GAP;
     if (!fits(context, world, slot, &parked) ||
         !has_room(context, world, slot, &space, actor->height, false) ||
@@ -174,6 +176,7 @@ static bool park_at_kerb(Context *context, World *world, int slot) {
     return true;
 }
 
+// Whether a placed car can go on at its speed without braking hard for a bend, a line or a car.
 static bool is_at_ease(Context *context, World *world, int slot) {
     const Actor *actor = &world->actors[slot];
     float speed = actor->body.speed;
@@ -190,8 +193,8 @@ static bool is_at_ease(Context *context, World *world, int slot) {
            fits(context, world, slot, &actor->body);
 }
 
-// As in a real scene: under way, and not quite on the lane's centre. Where that would leave no
-// room, it stays as it was placed.
+// Starts a placed car as in a real scene: moving, and not quite on the lane's centre. Where that
+// would leave no room, the car stays as it was placed.
 static void start_under_way(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     Rng *rng = &world->state.rng;

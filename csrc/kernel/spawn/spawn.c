@@ -2,7 +2,7 @@
 
 #define DRIVER_STREAM 0xD1342543DE82EF95u // It derives the driver's seed from the route's.
 
-// The actor's log has to be valid at `time`.
+// Puts an actor where its log is at `time`, at which that log has to be valid.
 static void take_logged_place(const World *world, Actor *actor, LogTime time) {
     const MapObject *object = &world->map->objects[actor->object];
     logged_body(world->map, actor->object, time, &actor->body);
@@ -73,8 +73,8 @@ static void renew_actor(const Context *context, World *world, Actor *actor) {
 
 static void begin_episode(const Context *context, const Actor *agent) {
     Episode *episode = memset(episode_of(context, agent), 0, sizeof *episode);
-    Rng draws = {
-        ~agent->route->rng.state}; // With its own generator, conditioning changes no spawn.
+    // With its own generator, conditioning changes no spawn.
+    Rng draws = {~agent->route->rng.state};
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         const DriveParameterRule *rule = &context->config->parameters[i];
         if (rule->varies) {
@@ -84,7 +84,7 @@ static void begin_episode(const Context *context, const Actor *agent) {
     }
 }
 
-// For an actor that has been given its place.
+// Makes an actor that has been given its place part of the world.
 static void enter_world(Context *context, World *world, int slot) {
     Actor *actor = &world->actors[slot];
     actor->status = ACTOR_DRIVING;

@@ -3,7 +3,7 @@
 #define JOINING_RANGE 1.5f  // A car joins a lane whose centre line is within this many metres,
 #define JOINING_COS 0.85f   // and whose direction is within 32 degrees of its own.
 #define PATH_TO_SPARE 10.0f // It does so this many metres before it must brake for its path's end.
-#define LONGEST_CAR 7.0f    // A vehicle of more metres than this keeps to the lanes for long ones.
+#define LONGEST_CAR 7.0f    // A vehicle longer than this, in metres, travels as a LONG_VEHICLE.
 
 // After the log, a car near the end of its logged path goes on along the lane that it is in.
 static void try_joining_lane(const Context *context, World *world, int slot) {
@@ -69,11 +69,12 @@ static bool review_replayed(Context *context, World *world, int slot) {
     return takes_over;
 }
 
-// It runs between steps, so that the advice to agents is the same before a step as within it.
+// Hands replayed cars to their controllers where needed. It runs between steps, so that the advice
+// to agents is the same before a step as within it.
 static void take_over_logs(Context *context, World *world) {
     if (world->state.clock == 0) {
-        gather_crowd(context,
-                     world); // It was gathered before the traffic was known to be replayed.
+        // The crowd was gathered before the traffic was known to be replayed.
+        gather_crowd(context, world);
     }
     bool changed = false, is_over = is_log_over(context, world);
     for (int slot = world->rows; slot < world->actor_count; slot++) {
