@@ -54,7 +54,7 @@ static void gather_claims(Context *context, const World *world) {
             asks ? way->granted : max_f(route->s + FORESIGHT * actor->body.speed, way->granted);
         float rear = route->s - overhang(route);
         claim(context, world, slot, CLAIM_BODY, (Zone){rear, rear});
-        if (!asks || until > route->s) {
+        if (!asks || until > route->s || way->held_at_line) {
             claim(context, world, slot, CLAIM_HOLD, (Zone){rear, max_f(route->s, until)});
         }
         if (world->map->header.has_priorities && asks && way->zone_from == FAR &&

@@ -39,7 +39,10 @@ static ExitRoom look_ahead(const Context *context, const World *world, int slot,
                                    start + other->to > zone.to - EXIT_LENGTH - overhang(route);
                 queue += takes_place * places_of(car->route);
             } else if (other->kind == CLAIM_EXIT) {
+                // A car that is held inside a zone keeps no place for those that it may be
+                // blocking.
                 if (fabsf(at - zone.to) < SAME_EXIT &&
+                    !world->actors[slot].driver->way.held_at_line &&
                     has_waited(context, world, other->actor, *arrived_at, LONG_PATIENCE)) {
                     queue++;
                     exit = max_f(exit, at);

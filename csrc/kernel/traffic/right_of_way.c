@@ -5,9 +5,9 @@
 // two cars hold conflicting ground and nobody waits inside a junction.
 //
 // There are exceptions. A car may find itself inside a zone without a grant, and then goes on. A
-// light or a queue may stop it inside one, and it then hands back the rest. Others may pass such a
-// car after a timeout, since waiting could otherwise go round in a circle. In all these cases it is
-// only the drivers' sight (sight.c) that keeps them apart.
+// light or a queue may stop it inside one, and it then hands back the rest. After a timeout, others
+// pass such a car where there is room, since waiting could otherwise go round in a circle. In all
+// these cases it is only the drivers' sight (sight.c) that keeps them apart.
 
 #define ASKING_RANGE 8.0f // A driver asks for a zone from this many metres, plus its way to a stop.
 #define REACTION_SECONDS 1.0f // That way includes this many seconds at its present speed.
