@@ -30,11 +30,13 @@ from timing import STEPS, Maker, one_core, play, random_actions, ratio, start, t
 
 from drive import Drive
 from drive.env.buffers import aligned_zeros
+from drive.scenes.convert import convert
 
 AGENTS = 1024
 AGAINST_PEER = (
     *("vector", "vector, float16", "vector, area rule and lane changes"),
-    *("rays", "every feature", "all on"),
+    *("rays", "training's observation", "training's observation, lively towns"),
+    *("every feature", "all on"),
 )
 # Two cases that each tree plays.
 WITHIN_A_TREE = [
@@ -94,7 +96,7 @@ class Clocked(Drive):
         return result
 
 
-def ours(folder: Path, case: str = "vector", **changes: Any) -> Any:
+def ours(folder: Path | None, case: str = "vector", **changes: Any) -> Any:
     return make(CASES[case], folder, **changes)
 
 
@@ -137,10 +139,14 @@ def added_megabytes(maker: Maker) -> float:
     return resident_megabytes() - before
 
 
-def against_peer(folder: Path, build: Path, maps: int, rounds: int) -> None:
+def against_peer(folder: Path, pack: Path, build: Path, maps: int, rounds: int) -> None:
+    sources = {"folder": folder, "scenes": pack}
     makers: dict[str, Maker] = {
         "peer": functools.partial(theirs, build, maps),
-        **{case: functools.partial(ours, folder, case) for case in AGAINST_PEER},
+        **{
+            case: functools.partial(ours, sources.get(CASES[case].source), case)
+            for case in AGAINST_PEER
+        },
         "cars of learned traffic": LearnedTraffic,
         "vector, AVX2 at most": functools.partial(on_kernel, folder, "avx2"),
         "vector, baseline kernel": functools.partial(on_kernel, folder, "baseline"),
@@ -230,10 +236,14 @@ def parts_of_a_step(folder: Path, case: str, seed: int) -> list[float]:
     return [own.mean(), slowest - own.mean(), whole - slowest]
 
 
-def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> None:
+def against_commit(
+    folder: Path, scenes: Path, commit: str, cases: list[str], pack_size: int, rounds: int
+) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         trees = [earlier.ROOT, earlier.built_tree(commit, Path(scratch, "tree"))]
-        now, then = earlier.take_turns(trees, folder, Path(scratch), pack_size, rounds)
+        now, then = earlier.take_turns(
+            trees, cases, folder, scenes, Path(scratch), pack_size, rounds
+        )
 
     def speed(runs: earlier.Runs, case: str) -> str:
         return f"{median(run.speed for run in runs[case]):,.0f}"
@@ -244,6 +254,8 @@ def against_commit(folder: Path, commit: str, pack_size: int, rounds: int) -> No
         print(f"| {case} | {speeds} | {ratio(now[case], then[case])} |")
     print(f"\n| Ratio of speeds | This tree | {commit} |\n|---|---|---|")
     for first, second in WITHIN_A_TREE:
+        if first not in now or second not in now:
+            continue
         cells = [ratio(runs[first], runs[second]) if first in runs else "" for runs in (now, then)]
         print(f"| {first} against {second} | {' | '.join(cells)} |")
 
@@ -295,8 +307,12 @@ def main() -> None:
         "--against", metavar="COMMIT", help="only compare with this commit of ours, or a built tree"
     )
     parser.add_argument("--pack-size", type=int, default=10_000, help="scenes, with --against")
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="with --against; by default all")
+    parser.add_argument(
+        "--scenes", type=Path, help="for training's observation; by default the folder"
+    )
     args = parser.parse_args()
-    folder = args.folder.resolve()
+    folder, training_scenes = args.folder.resolve(), (args.scenes or args.folder).resolve()
     if args.only == "fresh":
         with tempfile.TemporaryDirectory() as scratch:
             commit = args.against or parser.error("--only fresh needs --against")
@@ -307,13 +323,16 @@ def main() -> None:
     if not scenes:
         parser.error(f"{folder} holds no .json scenes")
     if args.against:
-        against_commit(folder, args.against, args.pack_size, args.rounds)
+        cases = args.cases or list(CASES)
+        against_commit(folder, training_scenes, args.against, cases, args.pack_size, args.rounds)
         return
     if args.only in (None, "peer"):
         with tempfile.TemporaryDirectory() as build:
             peer.build(Path(build), scenes, args.archive)
+            pack = Path(build, "scenes.pack")
+            convert([training_scenes], pack, workers=1)
             with contextlib.chdir(build):
-                against_peer(folder, Path(build), len(scenes), args.rounds)
+                against_peer(folder, pack, Path(build), len(scenes), args.rounds)
     if args.only in (None, "scaling"):
         scaling(folder, args.rounds)
     if args.only in (None, "pdm"):

@@ -27,12 +27,13 @@ EVERY_FEATURE: dict[str, Any] = {
     "reward_lane_center": -0.01,
     "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
 }
+TRAINING = RAYS | AREA_AND_LANES | {"ray_partners": 4, "observe_lanes": True, "observe_time": True}
 ALL_ON = EVERY_FEATURE | AREA_AND_LANES | {"reward_wrong_way": -0.1, "town_style": "lively"}
 
 
 class Case(NamedTuple):
     settings: dict[str, Any]
-    source: str = "folder"  # or "pack", or "towns"
+    source: str = "folder"  # or "pack" (of its copies), "scenes" (a pack of --scenes) or "towns"
     workers: int = 0
     gymnasium: bool = False
 
@@ -48,6 +49,10 @@ CASES = {
     "vector, float16": Case(FLOAT16),
     "vector, area rule and lane changes": Case(AREA_AND_LANES),
     "rays": Case(RAYS),
+    "training's observation": Case(TRAINING, "scenes"),
+    "training's observation, lively towns": Case(
+        TRAINING | {"town_style": "lively", "goal_behavior": "new_goal"}, "towns"
+    ),
     "every feature": Case(EVERY_FEATURE),
     "all on": Case(ALL_ON),
     "every feature, towns": Case(EVERY_FEATURE | {"num_maps": 8}, "towns"),

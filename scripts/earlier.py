@@ -38,18 +38,28 @@ def built_tree(commit: str, folder: Path) -> Path:
 
 
 def take_turns(
-    trees: Sequence[Path], folder: Path, scratch: Path, pack_size: int, rounds: int
+    trees: Sequence[Path],
+    cases: Sequence[str],
+    folder: Path,
+    scenes: Path,
+    scratch: Path,
+    pack_size: int,
+    rounds: int,
 ) -> list[Runs]:
     """Each tree's runs of the cases that it has the settings for, played an episode at a time."""
     found: list[Runs] = [{} for _ in trees]
+    sources = {CASES[name].source for name in cases}
     with contextlib.ExitStack() as stack:
         players = [stack.enter_context(_player(tree, folder)) for tree in trees]
         for number, call in enumerate(players):
-            call("write_pack", str(scratch / f"{number}.pack"), pack_size)
+            if "pack" in sources:
+                call("write_pack", str(scratch / f"{number}.pack"), pack_size)
+            if "scenes" in sources:
+                call("convert", str(scenes), str(scratch / f"scenes-{number}.pack"))
         for seed in range(rounds):
             playing = [
                 (name, call, runs)
-                for name in CASES
+                for name in cases
                 for call, runs in zip(players, found, strict=True)
                 if call("start", name, seed)
             ]
@@ -88,12 +98,19 @@ class _Player:
         packs.convert([self._folder], small, workers=1)
         self._pack = packs.write_copies(packs.Pack(small), Path(path), size)
 
+    def convert(self, scenes: str, path: str) -> None:
+        self._packs.convert([Path(scenes)], Path(path), workers=1)
+        self._scenes = Path(path)
+
+    def _source(self, kind: str) -> Any:
+        if kind == "pack":
+            return self._packs.Pack(self._pack)
+        return self._scenes if kind == "scenes" else self._folder
+
     def start(self, name: str, seed: int) -> bool:
         case = CASES[name]
         try:
-            env = make(
-                case, self._packs.Pack(self._pack) if case.source == "pack" else self._folder
-            )
+            env = make(case, self._source(case.source))
         except ConfigError as error:
             if not seed:
                 print(f"{sys.argv[1]} cannot play {name!r}: {error}", file=sys.stderr)

@@ -33,10 +33,11 @@ const Kernel *kernel_for(DriveSimd simd) {
     return simd == DRIVE_SIMD_AUTO && has_avx512() ? &drive_avx512_kernel : &drive_avx2_kernel;
 }
 
-// AVX-512 tells Zen 4 and later from AMD's earlier processors. They can wait for 24 lines at once.
+// AVX-512 tells Zen 4 and later from AMD's earlier processors. They can wait for more lines at
+// once.
 Fetching best_fetching(void) {
     bool amd = __builtin_cpu_is("amd");
-    return (Fetching){.once = amd && !has_avx512(), .bursts = amd && has_avx512() ? 3 : 1};
+    return (Fetching){.once = amd && !has_avx512(), .bursts = amd && has_avx512() ? 2 : 1};
 }
 
 #else
