@@ -60,6 +60,7 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
     """Cars of the built-in policy; or all but one of them as the env's own traffic."""
     count = cars_for(scene, **settings)
     rows = 1 if as_traffic else count
+    settings = BLIND | {"action_type": "continuous"} | settings
     env = Drive(
         map_dir=[scene],
         seed=seed,
@@ -70,7 +71,7 @@ def measure_flow(scene: Scene, seed: int = 0, as_traffic: bool = False, **settin
         traffic_per_world=count - rows,
         goal_behavior="new_goal",
         episode_length=STEPS + 1,
-        **BLIND | {"action_type": "continuous"} | settings,
+        **settings,
     )
     env.reset()
     flags = ("collided", "offroad", "ran_red_light", "ran_stop_sign")

@@ -2,6 +2,7 @@
 
 #define TRAFFIC_PREVIEW 8 // Traffic aims at where its log will be in this many frames.
 #define AGENT_PREVIEW 15  // An agent looks this many frames ahead, which smooths the log's noise.
+#define HEEDED_LEAD 0.4f  // An agent brakes for at most this many metres of being early.
 #define ON_TIME 2.0f // A car that lags by less than this many metres may go as fast as its log.
 
 // Whether the log of a world that goes on after it has nothing to show for the next step.
@@ -45,10 +46,13 @@ static float keep_to_log(const Context *context, const World *world, const Actor
     int preview = is_agent ? AGENT_PREVIEW : TRAFFIC_PREVIEW;
     float seconds = 0.1f * ((float)preview - now.share);
     Progress target = logged_progress(world->map, actor, now.frame + preview);
-    float acceleration = 2 * (target.ahead - speed * seconds) / square(seconds);
+    float lead = 0.5f * (speed + target.speed) * seconds - target.ahead, lag = max_f(-lead, 0);
+
+    // An agent that is early falls back gently, unless its log is about to stop.
+    float spared = is_agent && target.speed > QUEUE_SPEED ? max_f(lead - HEEDED_LEAD, 0) : 0;
+    float acceleration = 2 * (target.ahead + spared - speed * seconds) / square(seconds);
 
     // It closes in on its log no faster than it can gently brake to the log's speed.
-    float lag = max_f(target.ahead - 0.5f * (speed + target.speed) * seconds, 0);
     float fastest = min_f(target.speed + sqrtf(2 * GENTLE_BRAKING * lag),
                           max_f(allowed, lag < ON_TIME ? target.speed : 0));
     float hardest = lag < ON_TIME ? (target.speed - speed) / seconds : -IDM_BRAKING;

@@ -3,8 +3,9 @@
 // After standing for this many seconds, a car leaves rather than block a street. Only the ordinary
 // cars of a world with spawned agents stay.
 #define LONGEST_STAND 90.0f
-#define AHEAD_OF_LOG                                                                               \
-    0.25f // A car may lead its log by this many metres, as logged positions jitter.
+
+#define AHEAD_OF_LOG 0.25f    // A car may lead its log by this many metres, as logs jitter.
+#define FAR_AHEAD_OF_LOG 0.5f // One that is restored with a larger lead only brakes.
 
 // A logged path was really driven, so the car follows it exactly. Only its speed is decided.
 static void slide_along_log(const Context *context, const World *world, Actor *actor,
@@ -15,9 +16,9 @@ static void slide_along_log(const Context *context, const World *world, Actor *a
     float travel = 0.5f * (before + speed) * dt;
     // Logs hold speeds and stops that no car could have. Even so, the car never overtakes its log.
     LogTime next = time_at(world, context->config->dt, world->state.clock + 1);
-    float most =
-        max_f(logged_progress(map, actor, next.frame + (next.share > 0)).ahead + AHEAD_OF_LOG, 0);
-    if (travel > most) {
+    float ahead = logged_progress(map, actor, next.frame + (next.share > 0)).ahead;
+    float most = max_f(ahead + AHEAD_OF_LOG, 0);
+    if (travel > most && ahead > -FAR_AHEAD_OF_LOG) {
         travel = most;
         speed = min_f(speed, most / dt);
     }

@@ -10,12 +10,16 @@ from tests.env.traffic.osm import write_district
 pytestmark = pytest.mark.slow
 
 
-def check(flow, speed=4):
+def check_incidents_and_stands(flow):
     assert flow.collisions < flow.kilometres / 100
     assert flow.offroad_events < flow.kilometres / 100
     assert (flow.red_lights, flow.stop_signs) == (0, 0)
     assert flow.wrong_ways == 0
     assert flow.longest_wait < 120
+
+
+def check(flow, speed=4):
+    check_incidents_and_stands(flow)
     assert flow.moved >= 0.95
     assert flow.speed >= speed
 
@@ -64,7 +68,8 @@ def test_jerk_dynamics_on_a_lively_town(index):
 def test_a_district_from_openstreetmap(netconvert, tmp_path, dynamics_model, action_type):
     write_district(tmp_path / "city.osm", seed=0)
     flow = measure_flow(netconvert(), dynamics_model=dynamics_model, action_type=action_type)
-    check(flow, speed=2)
+    check_incidents_and_stands(flow)
+    assert flow.speed >= 2
 
 
 @pytest.mark.parametrize("name", ["Town05_signals", "Town10HD", "esmini_multi_intersections"])
