@@ -17,6 +17,7 @@ from drive.policies.env_view import EnvView, lens_of
 from drive.policies.load import PLANNER_SETTINGS
 from drive.policies.policy import Act, Env, Policy
 from drive.scenes.scene import LOG_DT, Floats
+from drive.user_code import RefusalError
 
 Plan = Callable[[Situation], ArrayLike]
 Tracking = Literal["controller", "exact"]
@@ -56,7 +57,7 @@ class _Driver:
 
     def __init__(self, planner: _Planner, name: str, lens: Lens) -> None:
         if planner.tracking == "exact" and lens.config.action_repeat > 1:
-            raise ConfigError(
+            raise RefusalError(
                 f"policy {name}: exact tracking moves a car for one tick, so action_repeat must "
                 "be 1: for fewer plans, raise dt"
             )
@@ -125,7 +126,7 @@ class _Driver:
         [entry] = np.flatnonzero(state["row"] == row)
         scene = env.scene_ids[state["world"][entry]]
         plan = f"the plan for object {state['id'][entry]} of scene {scene!r}"
-        raise ConfigError(f"policy {self._name}: {plan} {fault}") from None
+        raise RefusalError(f"policy {self._name}: {plan} {fault}") from None
 
     def _shown_plans(self) -> Floats:
         shown = np.full((len(self._lens.rows), PLAN_POSES, 3), np.nan)

@@ -14,7 +14,7 @@ from drive.env import Drive, Flags, Floats
 from drive.env.actions import action_space
 from drive.env.layout import observation_space
 from drive.env.lens import VIEW_SETTINGS, Lens
-from drive.errors import ConfigError
+from drive.user_code import RefusalError
 
 # What it has besides the attributes that the class itself defines, and the settings.
 _AS_IN_THE_ENV = (
@@ -22,7 +22,7 @@ _AS_IN_THE_ENV = (
     "routes",
     *("render", "snapshot", "tick", "resample_count", "scene_ids", "all_scene_ids"),
     *("episode_lengths", "skipped_scenes", "seed", "stream", "reward_term_names", "metadata"),
-    *("agents_per_batch", "emulated", "done"),
+    *("agents_per_batch", "emulated", "done", "driven_ticks"),
 )
 _READ_ONLY_ARRAYS = (
     *("rewards", "reward_terms", "terminals", "truncations", "final_observations", "agent_ids"),
@@ -102,7 +102,7 @@ class EnvView:
         return copy.copy, (self._env,)
 
     def _refuse(self, deed: str, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise ConfigError(
+        raise RefusalError(
             f"policy {self._policy_name} tried to {deed}, but a policy may only read the env and "
             "return actions. Ask for settings in env_settings, and try things out on copy.copy(env)"
         )

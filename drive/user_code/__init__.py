@@ -30,8 +30,8 @@ class UserCodeError(DriveError):
         return type(self), self.args, vars(self) | {"_sent_traceback": self.user_traceback()}
 
 
-class _NotFoundError(ConfigError):
-    """There is no such module or file, so none of the user's code has run."""
+class RefusalError(ConfigError):
+    """The user's code cannot be used. The message names it and says why, so needs no traceback."""
 
 
 @contextlib.contextmanager
@@ -43,7 +43,7 @@ def running(what: str) -> Iterator[None]:
     before, sys.stdout = sys.stdout, sys.stderr
     try:
         yield
-    except (UserCodeError, _NotFoundError):
+    except (UserCodeError, RefusalError):
         raise
     except (Exception, SystemExit) as error:  # a script may parse our arguments, and exit
         raise UserCodeError(f"{what} raised {type(error).__name__}: {error}") from error
@@ -114,7 +114,7 @@ class UserCode:
         importlib.invalidate_caches()
         if self._script:
             if not (str(self._script) in self.modules.sources or self._script.is_file()):
-                raise _NotFoundError(f"{self._setting}: there is no file {name}")
+                raise RefusalError(f"{self._setting}: there is no file {name}")
             digest = hashlib.sha256(os.fsencode(self._script)).hexdigest()
             return self.modules.run_file(f"_user_{digest[:12]}", self._script)
         try:
@@ -122,7 +122,7 @@ class UserCode:
         except ModuleNotFoundError as error:
             if not f"{name}.".startswith(f"{error.name}."):  # The user's module imports this one.
                 raise
-            raise _NotFoundError(f"{self._setting}: there is no module {error.name!r}") from None
+            raise RefusalError(f"{self._setting}: there is no module {error.name!r}") from None
 
 
 @functools.lru_cache(maxsize=8)

@@ -94,6 +94,12 @@ def test_a_road_user_is_a_reason_only_if_it_is_in_the_way(x, y, roads, steps):
     assert stalls_at(posed([0.0, x], [0, y], roads=roads)) == steps
 
 
+@pytest.mark.parametrize(("y", "steps"), [(-25.0, [200]), (25.0, [])])
+def test_one_who_stands_at_a_junction_is_a_lasting_reason_only_in_an_exit(y, steps):
+    scene = posed([0.0, 12], [0, y], [0, np.pi / 2], roads=[LANE, CROSSING])
+    assert stalls_at(scene) == steps
+
+
 def test_neither_parked_cars_nor_oncoming_ones_are_a_reason():
     time = 0.1 * np.arange(200)
     x = [0 * time, 8 + 0 * time, *(start - 10 * time for start in range(20, 220, 25))]

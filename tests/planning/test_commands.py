@@ -75,7 +75,8 @@ def test_the_task_flag_and_a_bad_plan(capsys, command):
     status, _, error = drive(capsys, *flags, "--task", "race")
     assert (status, "task must be" in error) == (2, True)
     status, _, error = drive(capsys, *flags, "--policy", "mine.py:short")
-    assert (status != 0, "policy mine.py:short" in error, "too short" in error) == (True,) * 3
+    assert (status, error.count("policy mine.py:short"), "too short" in error) == (2, 1, True)
+    assert "Traceback" not in error
 
 
 @pytest.mark.parametrize("policy", [planner(along_route, "exact"), "mine.py:steady"])

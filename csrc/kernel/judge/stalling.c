@@ -2,6 +2,7 @@
 
 #define STALL_SECONDS 10.0 // An agent has stalled once it has stood this long without a reason.
 #define SIGN_SECONDS 20.0  // A stop sign is a reason to stand for at most this long.
+#define TURN_SECONDS 10.0  // So is one who stands at the same junction, and may go first.
 
 // In metres.
 #define MOVED_ON 2.0f        // A halt is over once the agent is this far from where it began.
@@ -62,8 +63,8 @@ static RoadAhead road_ahead(const DriveMap *map, const Actor *actor) {
     return !lane->exit_count && beyond > 0 ? END_OF_ROAD : shared ? SHARED_ROAD : PLAIN_ROAD;
 }
 
-static bool waits_for_someone(const Context *context, const World *world, int slot,
-                              bool gives_way) {
+static bool waits_for_someone(const Context *context, const World *world, int slot, bool gives_way,
+                              double seconds) {
     const Crowd *crowd = &context->scratch.crowd;
     const Body *body = &crowd->bodies[slot];
     Pose strip = {
@@ -83,9 +84,12 @@ static bool waits_for_someone(const Context *context, const World *world, int sl
         // Roads bend, so those who are on their way count within a widening cone.
         bool leads = seen.x > 0 && seen.x < BLOCKED_AHEAD + 0.5f * (body->length + other->length) &&
                      fabsf(seen.y) < 2 + 0.5f * seen.x && alignment > -OPPOSED_COS;
-        bool queues_behind = seen.x < 0 && fabsf(other->speed) < HALT_SPEED;
+        // Two who stand must not excuse each other for good. One who faces away blocks an exit.
+        bool faces_away = dot(other->pose.facing, sub(other->pose.at, body->pose.at)) > 0;
+        bool goes_first = fabsf(other->speed) >= HALT_SPEED ||
+                          (seen.x >= 0 && (faces_away || seconds <= TURN_SECONDS));
         if (boxes_overlap(strip, strip_half, other->pose, half_size(other)) ||
-            (!is_parked && (leads || (gives_way && !queues_behind)))) {
+            (!is_parked && (leads || (gives_way && goes_first)))) {
             return true;
         }
     }
@@ -97,7 +101,7 @@ RARE bool has_reason_to_stand(const Context *context, const World *world, int sl
     const Actor *actor = &world->actors[slot];
     RoadAhead road = road_ahead(world->map, actor);
     return road == END_OF_ROAD || waits_at_a_line(context, world, actor, seconds) ||
-           waits_for_someone(context, world, slot, road == SHARED_ROAD);
+           waits_for_someone(context, world, slot, road == SHARED_ROAD, seconds);
 }
 
 // Whether an agent has just stood for STALL_SECONDS without a reason. A reason is looked for once a
