@@ -5,9 +5,9 @@ import weakref
 from collections.abc import Iterable
 
 from drive.env.pool import Pool
-from drive.env.stores import PackStore, TownStore
+from drive.env.stores import FileStore, PackStore, Store, TownStore
 from drive.scenes.pack import Pack
-from drive.storage import snapshot_v1_scenes
+from drive.storage import old_scenes
 from drive.storage.snapshot import SceneIdentity, Snapshot
 
 _hashes: weakref.WeakKeyDictionary[Pool, tuple[str, str | None]] = weakref.WeakKeyDictionary()
@@ -28,13 +28,27 @@ def same_scenes(stored: Snapshot, pool: Pool) -> bool:
     if any(index >= len(pool) for index in playing):
         return False
     if isinstance(stored.scenes, str):
-        return snapshot_v1_scenes.fits(stored, pool, _only_pack(pool))
+        return old_scenes.fits_version_1(stored, pool, _only_pack(pool))
     theirs, ours = stored.scenes, identify(pool, playing)
     if theirs.contents and ours.contents:
-        return theirs.contents == ours.contents
-    return theirs.playing == ours.playing and (
-        theirs.ids == ours.ids or theirs.ids == _ids_of_release_0_2(pool)
+        same = theirs.contents == ours.contents
+    else:
+        same = theirs.playing == ours.playing and (
+            theirs.ids == ours.ids or theirs.ids == _ids_of_release_0_2(pool)
+        )
+    # A mended reader gives the same file another digest.
+    return same or (
+        stored.earlier_readers
+        and theirs.ids == ours.ids
+        and any(map(_is_read_anew, pool.stores))
+        and old_scenes.cars_belong(stored, pool)
     )
+
+
+def _is_read_anew(store: Store) -> bool:
+    if isinstance(store, PackStore):
+        return store.pack.has_current_maps
+    return isinstance(store, FileStore)
 
 
 def _ids_of_release_0_2(pool: Pool) -> str | None:

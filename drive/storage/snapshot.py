@@ -60,6 +60,7 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     reward_terms: list[str]  # the columns of that buffer
     opponents: list[StoredOpponent] = []  # the trained ones, in the order of their numbers
     defaulted: list[str] = []  # those of RELEASED_DEFAULTS that the env left to their default
+    earlier_readers: bool = False  # Its scenes were read by a release whose readers differ.
 
     def encode(self) -> bytes:
         body = msgspec.msgpack.encode(self)

@@ -37,6 +37,7 @@ def to_version_3(fields: dict[str, Any]) -> dict[str, Any]:
     defaulted = [name for name, value in RELEASED_DEFAULTS.items() if settings[name] == value]
     if digest := fields.get("traffic_digest"):
         fields = fields | {"opponents": [{"name": settings["traffic"], "digest": digest}]}
+    fields = fields | {"earlier_readers": True}
     return fields | {"settings": settings, "columns": columns, "defaulted": defaulted}
 
 

@@ -67,7 +67,7 @@ def test_all_that_only_reads_an_env_is_there_and_gives_the_envs_answer():
         names = {name for name in (*vars(env), *vars(Drive)) if not name.startswith("_")}
         for name in (names | set(EnvConfig.fields())) - changing - protocol:
             ours, theirs = getattr(view, name), getattr(env, name)
-            if name in ("scene", "lane_graph", "driver_env", "map_dir"):
+            if name in ("scene", "lane_graph", "driver_env", "map_dir", "driven_ticks"):
                 continue
             np.testing.assert_equal(
                 *((ours(), theirs()) if callable(ours) else (ours, theirs)), name

@@ -1,6 +1,7 @@
-"""Whether a snapshot of version 1 was taken on some scenes.
+"""Whether a snapshot of an earlier release was taken on some scenes, where no digest can tell.
 
-It holds the settings of its towns, or a hash of its maps as release 0.1.0 built them.
+One of version 1 holds the settings of its towns, or a hash of its maps as release 0.1.0 built them.
+One of version 2 holds digests of its scenes, as the readers of release 0.2.0 gave them.
 """
 
 import hashlib
@@ -28,7 +29,7 @@ class Scenes(Protocol):
     def map(self, index: int) -> Map: ...
 
 
-def fits(stored: Snapshot, pool: Scenes, pack: Pack | None) -> bool:
+def fits_version_1(stored: Snapshot, pool: Scenes, pack: Pack | None) -> bool:
     """`pack` is the one that holds all of `pool`, if any does."""
     if pack is not None and pack.header.map_version == 1:
         checksums = pack.map_checksums[: len(pool)].astype("<u4")
@@ -42,7 +43,11 @@ def fits(stored: Snapshot, pool: Scenes, pack: Pack | None) -> bool:
             return False
     elif not stored.started:
         return not str(stored.scenes).startswith("towns")
-    # Those maps can no longer be built, so the cars have to show that they belong here.
+    return cars_belong(stored, pool)
+
+
+def cars_belong(stored: Snapshot, pool: Scenes) -> bool:
+    """Where the old maps can no longer be built, the cars have to show that they belong here."""
     ends = np.cumsum(stored.actor_counts)[:-1]
     cars = zip(
         np.split(stored.column("actor.object", "<i4"), ends),
@@ -54,12 +59,12 @@ def fits(stored: Snapshot, pool: Scenes, pack: Pack | None) -> bool:
     worlds = (index for group in stored.worlds for index, *_ in group)
     new_goals = stored.settings.get("goal_behavior") == "new_goal"
     return all(
-        _cars_belong(scenes[index], pool.map(index), new_goals, *columns)
+        _belong_in_scene(scenes[index], pool.map(index), new_goals, *columns)
         for index, columns in zip(worlds, cars, strict=False)
     )
 
 
-def _cars_belong(
+def _belong_in_scene(
     scene: Scene,
     map: Map,
     new_goals: bool,
