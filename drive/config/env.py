@@ -337,7 +337,7 @@ class EnvConfig(Settings):
         if self.task == "route" and self.goal_behavior != "remove":
             raise ConfigError(
                 f"goal_behavior {self.goal_behavior!r} cannot act, as the route task has no goals: "
-                "leave it at 'remove'"
+                "set it to 'remove'"
             )
         for key, value in self.fixed_conditioning.items():
             if key not in self.conditioning:

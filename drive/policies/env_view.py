@@ -94,8 +94,12 @@ class EnvView:
         return object.__getattribute__(self, name)  # raises the usual error
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in EnvConfig.fields() or hasattr(self, name):
+        """The policy may add attributes of its own, and assign those again."""
+        added = vars(self).setdefault("_added", set())
+        if name not in added and (name in EnvConfig.fields() or hasattr(self, name)):
             self._refuse(f"assign {name}")
+        if "actions" in vars(self):  # `__init__` sets that last.
+            added.add(name)
         super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:

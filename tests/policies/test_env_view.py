@@ -58,6 +58,17 @@ def test_the_outcomes_cannot_be_written_into(name):
     assert "Raised by policy mine" in raised.value.__notes__
 
 
+def test_a_policy_may_keep_attributes_of_its_own_on_the_view():
+    seen = []
+
+    def count(env):
+        env.calls = getattr(env, "calls", 0) + 1
+        seen.append(env.calls)
+
+    PLAYS["rollout"](doing(count))
+    assert seen == [1, 2, 3, 4, 5]
+
+
 def test_all_that_only_reads_an_env_is_there_and_gives_the_envs_answer():
     changing = {"step", "reset", "set_state", "restore", "close", "send", "async_reset"}
     protocol = {"recv", "notify", "infos"}  # of a vector's caller
