@@ -1,8 +1,9 @@
 // Stalling: an agent stands on a free road, with no light, sign or road user to wait for.
 
-#define STALL_SECONDS 10.0 // An agent has stalled once it has stood this long without a reason.
-#define SIGN_SECONDS 20.0  // A stop sign is a reason to stand for at most this long.
-#define TURN_SECONDS 10.0  // So is one who stands at the same junction, and may go first.
+#define MOST_JUNCTION_PIECES 6 // A crossing lane is looked for through so many lanes ahead.
+#define STALL_SECONDS 10.0     // An agent has stalled once it has stood this long without a reason.
+#define SIGN_SECONDS 20.0      // A stop sign is a reason to stand for at most this long.
+#define TURN_SECONDS 10.0      // So is one who stands at the same junction, and may go first.
 
 // In metres.
 #define MOVED_ON 2.0f        // A halt is over once the agent is this far from where it began.
@@ -41,6 +42,15 @@ static bool meets_a_lane(const DriveMap *map, const Lane *lane, float from, floa
     }
     return found;
 }
+// The same from a lane's start, and on through `depth` more lanes, as junctions come in pieces.
+static bool meets_beyond(const DriveMap *map, const Lane *lane, float to, int depth) {
+    bool found = meets_a_lane(map, lane, -FORK_RANGE, to);
+    for (int i = 0; i < lane->exit_count && depth && to > lane->length && !found; i++) {
+        found = meets_beyond(map, &map->lanes[map->exits[lane->first_exit + i]], to - lane->length,
+                             depth - 1);
+    }
+    return found;
+}
 
 // On a shared road, an agent may have to give way to anyone nearby.
 typedef enum RoadAhead { PLAIN_ROAD, SHARED_ROAD, END_OF_ROAD } RoadAhead;
@@ -57,8 +67,8 @@ static RoadAhead road_ahead(const DriveMap *map, const Actor *actor) {
           beyond = s + JUNCTION_AHEAD - lane->length;
     bool shared = meets_a_lane(map, lane, s, s + JUNCTION_AHEAD);
     for (int i = 0; i < lane->exit_count && beyond > -FORK_RANGE; i++) {
-        shared |=
-            meets_a_lane(map, &map->lanes[map->exits[lane->first_exit + i]], -FORK_RANGE, beyond);
+        shared |= meets_beyond(map, &map->lanes[map->exits[lane->first_exit + i]], beyond,
+                               MOST_JUNCTION_PIECES);
     }
     return !lane->exit_count && beyond > 0 ? END_OF_ROAD : shared ? SHARED_ROAD : PLAIN_ROAD;
 }
