@@ -55,31 +55,15 @@ static void find_agent(const Context *context, const World *world, Actor *agent)
     }
 }
 
-// Whether an action is not the advice, going by its steering alone. On a log, that follows from the
-// next few metres, and takes a fraction of the time of the whole decision.
-RARE bool steers_otherwise(const Context *context, const World *world, Actor *agent, Vec action) {
-    DriveActionKind kind = action_kind(context, agent);
-    Driver *driver = agent->driver;
-    if (!on_log(agent) || kind.dynamics_model == DRIVE_JERK || driver->swerve.kind != NO_SWERVE) {
+// Whether an action has more throttle or more steering than the reactive driver uses.
+INLINE bool is_wild(const Context *context, const Actor *agent, Vec action) {
+    if (action_kind(context, agent).dynamics_model == DRIVE_JERK || agent->type != DRIVE_VEHICLE) {
         return false;
     }
-    int log_frame = driver->log_frame;
-    float log_s = driver->log_s, speed = fabsf(agent->body.speed);
-    Path path;
-    path.spacing = path_spacing(speed);
-    float aim = speed * (float)context->config->dt + CLOSE_LINE.cut_in;
-    find_agent(context, world, agent);
-    sample_log(world->map, agent, &driver->swerve, (int)min_f(aim / path.spacing + 2, PATH_STEPS),
-               &path);
-    driver->log_frame = log_frame;
-    driver->log_s = log_s;
-    Vec along = unit((Vec){path.x[1] - path.x[0], path.y[1] - path.y[0]}, (Vec){0, 0});
-    path.cos[0] = along.x;
-    path.sin[0] = along.y;
-    Vec advice =
-        action_for(context, agent, (Vec){0, steer_along(context, world->map, agent, &path, false)});
-    return dot(along, agent->body.pose.facing) > FORWARD_COS + 0.01f &&
-           fabsf(nearest_action(kind, advice).y - action.y) >= SAME_ACTION;
+    float slip = 0.5f * MAX_STEERING * parameter(context, agent, DRIVE_STEERING_SCALE) * action.y;
+    float push = MAX_ACCELERATION * parameter(context, agent, DRIVE_THROTTLE_SCALE) * action.x;
+    return push > SMOOTH_ACCELERATION + THROTTLE_LEVEL ||
+           square(agent->body.speed) * fabsf(slip) > 1.5f * SWERVING * axle_distance(agent);
 }
 
 // Marks in `scratch.is_checked` the agents that may have begun to take the advice. One that drives
@@ -88,12 +72,12 @@ RARE bool steers_otherwise(const Context *context, const World *world, Actor *ag
 INLINE bool may_take_advice(const Context *context, const World *world) {
     bool found = false;
     for (int slot = 0; slot < world->rows; slot++) {
-        Actor *agent = &world->actors[slot];
+        const Actor *agent = &world->actors[slot];
         bool is_checked = (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
                           agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
                           !(agent->collided | agent->offroad) &&
                           fabsf(agent->lateral_acceleration) < SWERVING &&
-                          !steers_otherwise(context, world, agent, context->scratch.commands[slot]);
+                          !is_wild(context, agent, context->scratch.commands[slot]);
         context->scratch.is_checked[slot] = is_checked;
         found |= is_checked | ((agent->status == ACTOR_DRIVING) & (agent->controller == BY_ADVICE));
     }

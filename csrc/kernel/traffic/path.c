@@ -81,15 +81,13 @@ INLINE void move_aside(Path *path, int i, Vec facing, float offset) {
     path->y[i] = at.y;
 }
 
-// It fills in the samples up to `last`.
-static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *swerve, int last,
-                       Path *path) {
+static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *swerve, Path *path) {
     Leg leg = leg_at(map, actor->object, actor->driver->log_frame, &actor->body);
     Vec direction = leg_direction(&leg);
     float s = actor->driver->log_s,
           limit = CATCHING_UP * max_f(map->objects[actor->object].top_speed, LEAST_LOGGED_LIMIT);
     path->length = FAR;
-    for (int i = 0; i <= last; i++, s += path->spacing) {
+    for (int i = 0; i <= PATH_STEPS; i++, s += path->spacing) {
         float ahead = (float)i * path->spacing;
         if (s > leg.length && !is_last(&leg)) {
             seek_leg(map, actor->object, &leg, &s);
@@ -151,11 +149,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
 static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
                         float spacing, Path *path) {
     path->spacing = spacing;
-    if (on_log(actor)) {
-        sample_log(map, actor, swerve, PATH_STEPS, path);
-    } else {
-        sample_route(map, actor, swerve, path);
-    }
+    (on_log(actor) ? sample_log : sample_route)(map, actor, swerve, path);
     for (int i = 0; i < PATH_STEPS; i++) {
         float dx = path->x[i + 1] - path->x[i], dy = path->y[i + 1] - path->y[i];
         float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);

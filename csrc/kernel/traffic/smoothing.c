@@ -19,8 +19,7 @@ static Vec smooth_command(const Actor *actor, Vec command, DriveActionKind kind,
     command.x = min_f(command.x, SMOOTH_ACCELERATION);
     if (!kind.continuous) {
         // Small changes would be rounded away, so only the top is limited. Under classic dynamics,
-        // the
-        // driver takes turns between the two levels around that limit.
+        // the driver takes turns between the two levels around that limit.
         float top = kind.dynamics_model == DRIVE_JERK ? SMOOTH_ACCELERATION - 0.5f * JERK_STEP * dt
                     : before > SMOOTH_ACCELERATION    ? before - THROTTLE_LEVEL
                                                       : FAR;
