@@ -20,7 +20,7 @@ static void move_by_model(Context *context, World *world, int number) {
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
         list_mover(scratch, count, slot, scratch->commands[slot]);
-        count += takes_action(agent) & (model_number(context, agent) == number);
+        count += (int)takes_action(agent) & (model_number(context, agent) == number);
     }
     end_movers(scratch, count);
     for (int first = 0; first < count; first += VECTOR_WIDTH) {
