@@ -6,8 +6,8 @@ const char *drive_status_text(DriveStatus status) {
         [DRIVE_OK] = "no error",
         [DRIVE_NO_MEMORY] = "out of memory",
         [DRIVE_NO_THREADS] = "the system refused to start num_threads threads",
-        [DRIVE_MAP_TOO_LARGE] = "the roads are too long or too tangled to index: crop the map, or "
-                                "take out lanes that lie on top of each other",
+        [DRIVE_MAP_TOO_LARGE] = ("the roads are too long or too tangled to index: crop the map, or "
+                                 "take out lanes that lie on top of each other"),
         [DRIVE_MAP_OTHER_VERSION] = "the map has a layout version that this release cannot read",
         [DRIVE_MAP_DAMAGED] = "the map is damaged",
         [DRIVE_BAD_PLAN] = "the worlds do not fit their scenes or their rows",
