@@ -96,6 +96,9 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         "conditioning": {name: (ends["low"], ends["high"]) for name, ends in limits.items()},
         "num_threads": draws.choice([1] * 9 + [2]),
     }
+    settings["action_repeat"] = draws.choice([1, 1, 1, 3])
+    if settings["task"] == "route":
+        settings["goal_behavior"] = "remove"
     # What costs much for each agent-step is kept rare.
     if draws.random() < 0.03:
         settings |= {"max_partners": 63, "max_roads": 200, "max_controls": 16}
@@ -138,6 +141,8 @@ def move_cars(env: Drive, rng: np.random.Generator) -> None:
     state, reach = env.agent_state(), rng.choice([0, 1, 30, 3000])
     names = rng.choice(["x", "y", "heading", "goal_x", "goal_y"], 3)
     values = {name: state[name][rows] + rng.uniform(-reach, reach, len(rows)) for name in names}
+    if env.task == "route":
+        values = {name: value for name, value in values.items() if "goal" not in name}
     env.set_state(rows, speed=rng.choice([-100, 0, 10, 100], len(rows)), **values)
 
 

@@ -168,6 +168,7 @@ def test_a_policy_that_never_changes_its_action_scores_the_same():
         assert sorted(held[key]) == sorted(single[key])
 
 
+@pytest.mark.skipif(not hasattr(gymnasium.vector, "AutoresetMode"), reason="needs Gymnasium 1.1")
 def test_gymnasium_counts_steps():
     envs = gymnasium.make_vec("drive:Drive-v0", 2, max_episode_steps=3, action_repeat=2, **TOWNS)
     envs.reset(seed=0)

@@ -106,7 +106,7 @@ def churn(envs):
         if number % 3:
             other.close()
 
-churn(100)
+churn(1000)  # The allocator's pools fill up first.
 before = resident()
 churn(1000)
 print(env.resample_count, resident() - before)
@@ -115,4 +115,4 @@ print(env.resample_count, resident() - before)
     assert result.returncode == 0, result.stderr
     resamples, growth = map(int, result.stdout.split())
     assert resamples > 10_000
-    assert growth < 1_000_000  # one world's actors take 4 kB, and a map more
+    assert growth < 500_000  # one world's actors take 4 kB, and a map more

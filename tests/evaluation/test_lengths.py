@@ -83,10 +83,14 @@ def test_a_rollout_gives_no_figure_from_the_quick_successes_alone(val, report_in
 def test_rollout_agrees_with_eval(request, source, control_mode, policy):
     settings = {"control_mode": control_mode, **UNSEEN}
     settings |= {"map_dir": request.getfixturevalue("val")} if source == "logs" else {}
-    evaluated = evaluate(policy, **settings).summary()
+    # Towns spawn at random, so several seeds are averaged. The tolerance is still that of one.
+    seeds = range(1 if source == "logs" else 6)
+    summaries = [evaluate(policy, seed=seed, **settings).summary() for seed in seeds]
+    evaluated = summaries[0]
     draws = {"num_agents": 768, "resample_episodes": 2, "stagger": False}
     rolled = roll_out(load_policy(policy), 4 * 91, 0, settings | draws)
     for key in ("score", "completion_rate", "collision_rate", "offroad_rate", "episode_length"):
-        low, high = evaluated["intervals"][key]
+        low, high = np.mean([summary["intervals"][key] for summary in summaries], axis=0)
         both_noises = (high - low) / 2 * (1 + evaluated["n"] / rolled["n"]) ** 0.5
-        assert rolled[key] == pytest.approx(evaluated[key], abs=both_noises), key
+        mean = sum(summary[key] for summary in summaries) / len(summaries)
+        assert rolled[key] == pytest.approx(mean, abs=both_noises), key

@@ -112,6 +112,7 @@ def test_with_goals_along_lanes_the_test_split_gives_the_same(export, policy):
         return logs((8 * T, -2, 1), walker, waiting, (60, 5, 1))
 
     whole, cut = scene(), scene()
+    whole.tracks.z[:] = cut.tracks.z[:] = 0.8  # Otherwise it would follow from the boxes' heights.
     whole.present_sizes = {0: (5.0, 2.0, 1.5)}
     whole.tracks.length[0] = 12
     whole.tracks.y[:, 11:] += 300

@@ -263,6 +263,22 @@ static void hash_planner_poses(Run *run) {
     free(poses);
 }
 
+// Where steps are long, every sixth row comes to a halt, and so stalls if its road is free.
+static void park_some(const Run *run, DriveActions actions) {
+    enum { SPEED_FEATURE = 6, COAST = 45, ONE_LEVEL = 13 };
+    const DriveConfig *config = &run->config;
+    if (config->dt < 0.2 || config->continuous || config->float16 ||
+        config->dynamics_model != DRIVE_CLASSIC) {
+        return;
+    }
+    const float *observations = run->buffers.observations;
+    for (int row = 0; row < config->num_agents; row += 6) {
+        float speed = observations[row * drive_observation_size(config) + SPEED_FEATURE];
+        int levels = speed > 0.03f ? -3 : speed > 0.004f ? -1 : speed < -0.004f ? 1 : 0;
+        actions.discrete[row] = COAST + levels * ONE_LEVEL;
+    }
+}
+
 // The built-in drivers take turns, and every third row acts at random.
 static void choose_actions(Run *run, DriveActions actions) {
     DriveActionKind kind = {(uint8_t)run->config.dynamics_model, run->config.continuous};
@@ -284,6 +300,7 @@ static void choose_actions(Run *run, DriveActions actions) {
         actions.continuous[2 * row] = (float)(below(&run->random, 8) - (row % 2 ? 3 : 4)) / 4;
         actions.continuous[2 * row + 1] = (float)(below(&run->random, 9) - 4) / 4;
     }
+    park_some(run, actions);
 }
 
 void run_step(Run *run) {

@@ -9,13 +9,15 @@ def test_a_policy_uses_one_thread_and_leaves_the_users_setting(torch, monkeypatc
     policy = load_policy(ROOT / "tests/stored/samples/checkpoint-1-lstm.npz")
     env = Drive(num_agents=4, num_maps=1, **policy.env_settings)
     env.reset()
-    act, used, forward = policy.start(env, 0), set(), torch.nn.Linear.forward
+    from drive.policies.network import Network
 
-    def counting(layer, inputs):
+    act, used, encode = policy.start(env, 0), set(), Network.encode
+
+    def counting(network, inputs):
         used.add(torch.get_num_threads())
-        return forward(layer, inputs)
+        return encode(network, inputs)
 
-    monkeypatch.setattr(torch.nn.Linear, "forward", counting)
+    monkeypatch.setattr(Network, "encode", counting)
     torch.set_num_threads(2)
     try:
         act()
