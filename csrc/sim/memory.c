@@ -6,7 +6,7 @@
 #include "sim.h"
 
 #define HUGE_PAGE (2u << 20)
-#define MAPS_IN_CACHE 6 // What a step reads of so many maps fits a core's own cache.
+#define MAPS_IN_CACHE 16 // What a step reads of so many maps fits a core's own cache.
 
 static const DriveOpponent REACTIVE_DRIVER = {.share = 1};
 
