@@ -8,6 +8,8 @@
 // An agent that took the advice in the last step is BY_ADVICE, and is checked on every step. Any
 // other is advised from what can be seen now, and is checked only now and then, to save time.
 
+#define SECOND_CHECK 4    // An agent is checked after its first step, and again after so many.
+#define STEADY_SLIP 0.02f // The reactive driver seldom changes its slip by more in a step.
 #define STEPS_BETWEEN_CHECKS 32 // Those other agents are checked once in this many steps.
 #define SAME_ACTION 0.002f      // Actions within this are the same, as after rounding to float16.
 #define SWERVING 4.5f           // The driver keeps its lateral acceleration below this many m/s^2.
@@ -55,15 +57,16 @@ static void find_agent(const Context *context, const World *world, Actor *agent)
     }
 }
 
-// Whether an action has more throttle or more steering than the reactive driver uses.
-INLINE bool is_wild(const Context *context, const Actor *agent, Vec action) {
+// Whether an action is further from the agent's last one than the reactive driver's usually are.
+INLINE bool is_abrupt(const Context *context, const Actor *agent, Vec action) {
     if (action_kind(context, agent).dynamics_model == DRIVE_JERK || agent->type != DRIVE_VEHICLE) {
         return false;
     }
     float slip = 0.5f * MAX_STEERING * parameter(context, agent, DRIVE_STEERING_SCALE) * action.y;
-    float push = MAX_ACCELERATION * parameter(context, agent, DRIVE_THROTTLE_SCALE) * action.x;
-    return push > SMOOTH_ACCELERATION + THROTTLE_LEVEL ||
-           square(agent->body.speed) * fabsf(slip) > 1.5f * SWERVING * axle_distance(agent);
+    float throttle = action.x > 0 ? parameter(context, agent, DRIVE_THROTTLE_SCALE) : 1;
+    return fabsf(MAX_ACCELERATION * throttle * action.x - agent->acceleration) >
+               1.1f * THROTTLE_LEVEL ||
+           fabsf(slip - agent->slip) > STEADY_SLIP + 0.3f * fabsf(slip);
 }
 
 // Marks in `scratch.is_checked` the agents that may have begun to take the advice. One that drives
@@ -73,11 +76,12 @@ INLINE bool may_take_advice(const Context *context, const World *world) {
     bool found = false;
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        bool is_checked = (!agent->steps || world->state.clock % STEPS_BETWEEN_CHECKS == 0) &&
+        bool is_checked = (agent->steps == 1 || agent->steps == SECOND_CHECK ||
+                           agent->steps % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1) &&
                           agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
                           !(agent->collided | agent->offroad) &&
                           fabsf(agent->lateral_acceleration) < SWERVING &&
-                          !is_wild(context, agent, context->scratch.commands[slot]);
+                          !is_abrupt(context, agent, context->scratch.commands[slot]);
         context->scratch.is_checked[slot] = is_checked;
         found |= is_checked | ((agent->status == ACTOR_DRIVING) & (agent->controller == BY_ADVICE));
     }
