@@ -239,6 +239,11 @@ INLINE RoadChoice *road_choice(const Context *context, int row) {
     return (RoadChoice *)(void *)(context->road_choices + (size_t)row * context->road_choice_size);
 }
 
+// Whether an agent is driving, in one of the rows that a task is about.
+INLINE bool is_asked_about(const Context *context, const Actor *agent) {
+    return agent->status == ACTOR_DRIVING && (!context->selected || context->selected[agent->row]);
+}
+
 // Only for an agent.
 INLINE Episode *episode_of(const Context *context, const Actor *agent) {
     return &context->rows[agent->row].episode;

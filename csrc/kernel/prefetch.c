@@ -62,7 +62,7 @@ INLINE void list_footprint(Context *context, const Tree *tree, bool forgets) {
             continue;
         }
         list_span(context, &tree->nodes[tree->first_node[1] + word]);
-        unsigned listed = 0; // of the lowest nodes
+        unsigned listed = 0; // It has a bit for each lowest node that bounds one of those blocks.
         FOR_EACH_BIT (i, found) {
             list_span(context, &tree->blocks[64 * word + (int)i]);
             listed |= 1u << i / TREE_FAN_OUT;

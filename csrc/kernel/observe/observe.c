@@ -179,8 +179,7 @@ static void observe_selected(Context *context, World *world) {
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        if (agent->status != ACTOR_DRIVING ||
-            (context->selected && !context->selected[agent->row])) {
+        if (!is_asked_about(context, agent)) {
             continue;
         }
         Route *route = shown_route(context, agent), saved = *route;

@@ -168,6 +168,7 @@ static Proposal propose(const Way *way, const Predictions *predictions, const Ob
 }
 
 typedef struct Choice {
+    Itinerary room; // It holds the way ahead under the goal task, where no trip does.
     Reference reference;
     Predictions predictions;
     Way way;
@@ -214,10 +215,10 @@ static bool juts_into_lane(const Choice *choice, const Actor *agent) {
     return false;
 }
 
-static void choose_proposal(const Context *context, const World *world, int slot,
-                            const Itinerary *itinerary, Choice *choice) {
+static void choose_proposal(const Context *context, const World *world, int slot, Choice *choice) {
     const DriveMap *map = world->map;
     const Actor *agent = &world->actors[slot];
+    const Itinerary *itinerary = way_ahead(context, world, agent, &choice->room);
     Reference *reference = &choice->reference;
     sample_reference(map, agent, itinerary, reference);
     choice->way.offset = 0;
@@ -256,13 +257,11 @@ static void advise_as_planner(Context *context, World *world) {
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        if (agent->status != ACTOR_DRIVING ||
-            (context->selected && !context->selected[agent->row])) {
+        if (!is_asked_about(context, agent)) {
             continue;
         }
-        Itinerary room;
         Choice choice;
-        choose_proposal(context, world, slot, way_ahead(context, world, agent, &room), &choice);
+        choose_proposal(context, world, slot, &choice);
         float speed = agent->body.speed;
         float acceleration = choice.proposal.acceleration,
               to_a_halt = min_f(-speed / dt, PLANNED_ACCELERATION);
@@ -286,13 +285,11 @@ static void list_planner_poses(Context *context, World *world) {
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        if (agent->status != ACTOR_DRIVING ||
-            (context->selected && !context->selected[agent->row])) {
+        if (!is_asked_about(context, agent)) {
             continue;
         }
-        Itinerary room;
         Choice choice;
-        choose_proposal(context, world, slot, way_ahead(context, world, agent, &room), &choice);
+        choose_proposal(context, world, slot, &choice);
         double *out = context->points + (size_t)agent->row * DRIVE_PLANNER_POINTS * 3;
         for (int i = 1; i <= DRIVE_PLANNER_POINTS; i++) {
             float steps = min_f((float)i * PLAN_SPACING / HORIZON_STEP, HORIZON_STEPS - 0.001f);

@@ -10,7 +10,7 @@
 
 #define SECOND_CHECK 4    // An agent is checked after its first step, and again after so many.
 #define STEADY_SLIP 0.02f // The reactive driver seldom changes its slip by more in a step.
-#define STEPS_BETWEEN_CHECKS 32 // Those other agents are checked once in this many steps.
+#define STEPS_BETWEEN_CHECKS 32 // After that, it is checked once in this many steps.
 #define SAME_ACTION 0.002f      // Actions within this are the same, as after rounding to float16.
 #define SWERVING 4.5f           // The driver keeps its lateral acceleration below this many m/s^2.
 #define LOG_SEARCH_STRIDE 4     // A log is searched for an agent in strides of this many frames.
