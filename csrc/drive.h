@@ -11,6 +11,7 @@
 #define DRIVE_MAP_VERSION 3
 #define DRIVE_RAY_COUNT 32
 #define DRIVE_MAX_CONTROL_SLOTS 16
+#define DRIVE_MAX_RASTER_SIZE 256
 
 typedef enum DriveStatus {
     DRIVE_OK,
@@ -236,7 +237,7 @@ typedef enum DriveTask { DRIVE_GOAL_TASK, DRIVE_ROUTE_TASK } DriveTask;
 typedef enum DriveDynamics { DRIVE_CLASSIC, DRIVE_JERK, DRIVE_DYNAMICS_COUNT } DriveDynamics;
 
 // How an agent senses what is around it.
-typedef enum DriveSenses { DRIVE_VECTOR, DRIVE_RAYS } DriveSenses;
+typedef enum DriveSenses { DRIVE_VECTOR, DRIVE_RAYS, DRIVE_RASTER } DriveSenses;
 
 // Drawn from [low, high] for each episode if `varies`, unless `fixed`; otherwise `value`.
 typedef struct DriveParameterRule {
@@ -258,7 +259,9 @@ typedef struct DriveConfig {
     int32_t dynamics_model; // DriveDynamics
     int32_t observation;    // DriveSenses
     bool continuous, observe_lanes, observe_time;
-    bool float16; // observations are rounded to it
+    bool float16;        // observations are rounded to it, unless they are rasters
+    int32_t raster_size; // from 8 to DRIVE_MAX_RASTER_SIZE
+    float raster_span, raster_ahead;
     bool reactive_traffic, lane_changes, lively, area_rule;
     float blind_traffic, braking_traffic, blind_pedestrians;
     int32_t ray_partners, max_partners, max_roads, max_controls;
@@ -285,9 +288,13 @@ typedef struct DriveFeature {
     int32_t mirror_sign; // -1 if it changes sign when left and right are exchanged
 } DriveFeature;
 
-// Lists the features in the order of the observation, and returns their number.
+// Lists the features in the order of the observation, and returns their number. A raster's first
+// block is "picture". Its features are layers of bytes, and its slots the pixels along a side.
 int drive_observation_features(const DriveConfig *config,
                                DriveFeature features[DRIVE_MAX_FEATURES]);
+
+// The values in a row. That of a raster counts bytes: the picture's, and four for each float after
+// it.
 int drive_observation_size(const DriveConfig *config);
 float drive_ray_angle(int ray);
 int drive_mirrored_ray(int ray);
@@ -333,7 +340,7 @@ const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map,
                                  char text[DRIVE_REASON_SIZE]);
 
 typedef struct DriveBuffers {
-    void *observations;       // [rows, drive_observation_size()], of float32 or float16
+    void *observations;       // [rows, drive_observation_size()], of float32, float16 or bytes
     void *final_observations; // the same, or NULL
     float *rewards;           // [rows]
     float *reward_terms;      // [rows, DRIVE_TERM_COUNT]
@@ -451,10 +458,11 @@ typedef enum DriveAdvisor { DRIVE_EXPERT, DRIVE_REACTIVE, DRIVE_PLANNER } DriveA
 void drive_sim_advise(DriveSim *sim, DriveAdvisor advisor, DriveActionKind kind,
                       const uint8_t *selected, DriveActions actions);
 
-// Writes [rows, drive_observation_size(config)] as float32, for a policy that was trained under
-// other settings. It changes nothing. Rows that `selected` leaves out get zeros; NULL selects all.
+// Writes [rows, drive_observation_size(config)] as float32 or bytes, for a policy that was trained
+// under other settings. It changes nothing. Rows that `selected` leaves out get zeros; NULL selects
+// all.
 DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,
-                              float *observations);
+                              void *observations);
 
 #define DRIVE_ROUTE_POINTS 151  // a metre apart
 #define DRIVE_PLANNER_POINTS 40 // 0.1 s apart

@@ -41,7 +41,7 @@ DYNAMICS_MODELS = {"classic": DRIVE_CLASSIC, "jerk": DRIVE_JERK}
 ACTION_KIND = np.dtype([("dynamics_model", np.uint8), ("continuous", np.bool_)])
 
 _ADVISORS = {"expert": DRIVE_EXPERT, "idm": DRIVE_REACTIVE, "pdm": DRIVE_PLANNER}
-_SENSES = {"vector": DRIVE_VECTOR, "rays": DRIVE_RAYS}
+_SENSES = {"vector": DRIVE_VECTOR, "rays": DRIVE_RAYS, "raster": DRIVE_RASTER}
 _CONTROL_MODES = {
     "control_vehicles": DRIVE_CONTROL_VEHICLES,
     "control_agents": DRIVE_CONTROL_AGENTS,
@@ -273,7 +273,7 @@ cdef class Rules:
             "dynamics_model": DYNAMICS_MODELS[config.dynamics_model],
             "continuous": config.action_type == "continuous",
             "observation": _SENSES[config.observation],
-            "float16": config.observation_dtype == "float16",
+            "float16": config.row_dtype == "float16",
             "area_rule": config.offroad_rule == "area",
             "lively": config.town_style == "lively",
             "reactive_traffic": config.traffic != "replay",
@@ -284,6 +284,11 @@ cdef class Rules:
             "min_agents_per_world": config.fewest_drivers,
             "parameters": parameters,
         }
+
+    cdef str row_dtype(self, bint float16):
+        if self.config.observation == DRIVE_RASTER:
+            return "uint8"
+        return "float16" if float16 else "float32"
 
     def count_drivers(self, Map map not None, uint64_t seed, bint whole):
         return drive_count_drivers(&self.config, map.map, seed, whole)
@@ -400,7 +405,7 @@ cdef class Simulation:
         self.table = OpponentTable((), [1])
         self.groups = [()] * self.config.resample_groups
         size = drive_observation_size(&self.config)
-        dtype, given = "float16" if self.config.float16 else "float32", buffers["observations"]
+        dtype, given = rules.row_dtype(self.config.float16), buffers["observations"]
         if given.shape != (self.config.num_agents, size) or given.dtype != dtype:
             raise ValueError(f"the core writes observations of {size} {dtype}")
         cdef DriveBuffers pointers
@@ -574,8 +579,8 @@ cdef class Simulation:
 
     def observe(self, Rules rules not None, rows):
         size = drive_observation_size(&rules.config)
-        observations = np.empty((self.config.num_agents, size), np.float32)
-        cdef float *start = <float *>address(observations)
+        observations = np.empty((self.config.num_agents, size), rules.row_dtype(False))
+        cdef void *start = address(observations)
         check(drive_sim_observe(self.idle(), &rules.config, self.row_mask(rows), start))
         return observations
 

@@ -76,7 +76,7 @@ cdef extern from "drive.h" nogil:
     enum:
         DRIVE_GOAL_TASK, DRIVE_ROUTE_TASK
         DRIVE_ROUTE_POINTS, DRIVE_PLANNER_POINTS, DRIVE_FEWEST_TRACKED
-        DRIVE_CLASSIC, DRIVE_JERK, DRIVE_VECTOR, DRIVE_RAYS, DRIVE_EVENT_KIND_COUNT
+        DRIVE_CLASSIC, DRIVE_JERK, DRIVE_VECTOR, DRIVE_RAYS, DRIVE_RASTER, DRIVE_EVENT_KIND_COUNT
 
     ctypedef struct DriveMap
 
@@ -93,6 +93,8 @@ cdef extern from "drive.h" nogil:
         int32_t task, dynamics_model, observation
         bint continuous, observe_lanes, observe_time
         bint float16
+        int32_t raster_size
+        float raster_span, raster_ahead
         bint reactive_traffic, lane_changes, lively, area_rule
         float blind_traffic, braking_traffic, blind_pedestrians
         int32_t ray_partners, max_partners, max_roads, max_controls
@@ -271,7 +273,7 @@ cdef extern from "drive.h" nogil:
     void drive_sim_routes(DriveSim *sim, double *routes)
     void drive_sim_planner_poses(DriveSim *sim, double *poses)
     DriveStatus drive_sim_observe(
-        DriveSim *sim, const DriveConfig *config, const uint8_t *selected, float *observations
+        DriveSim *sim, const DriveConfig *config, const uint8_t *selected, void *observations
     )
     DriveStatus drive_sim_set_state(
         DriveSim *sim, const DriveStateChange *changes, size_t count, size_t *bad_change

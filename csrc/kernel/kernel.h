@@ -112,6 +112,7 @@ typedef struct Scratch {
     Claim *claims;              // [actors * CLAIMS_PER_ACTOR]
     int32_t *signalling;        // [actors], the slots of those who ask for room beside them
     float *unrounded;           // [layout.size], an observation on its way to float16
+    int16_t *raster_keys;       // [raster_key_count()]
     const void **spans;         // [MOST_SPANS] of the next world's memory, which are to be fetched
     int claim_count, signalling_count;
     Findings findings;
@@ -155,7 +156,8 @@ typedef struct Context {
     DriveBuffers buffers;
     DriveActions actions;
     Layout layout;
-    bool float16; // the type of the buffers' observations
+    bool float16;     // the type of the buffers' observations
+    size_t row_bytes; // of those
     size_t road_choice_size;
     unsigned char *road_choices; // [rows]
     Row *rows;
@@ -227,7 +229,7 @@ INLINE BroadInt broad_positions(const Tables *tables, BroadMask mask) {
 }
 
 INLINE size_t observation_bytes(const Context *context) {
-    return context->layout.size * (context->float16 ? sizeof(Float16) : sizeof(float));
+    return context->row_bytes;
 }
 
 // A row of the observations, or of the final ones.

@@ -178,7 +178,7 @@ static void close_gap(Builder *b, const Tree *starts, Segments *border, Chains c
         }
     }
     if (next && !is_a_mouth(b, &best)) {
-        next->start_joined = true;
+        chains.at[index].end_joined = next->start_joined = true;
         for (int i = 0; i < best.pieces; i++) {
             PUSH(b, *border, gap_piece(&best, i));
         }
@@ -205,6 +205,12 @@ void build_border(Builder *b) {
         if (!chains.at[i].end_joined) {
             close_gap(b, &start_tree, &border, chains, i);
         }
+    }
+    for (int i = 0, index = 0; i < border.count; i++) { // The closed gaps follow the last chain.
+        const Chain *chain = &chains.at[index];
+        mark_border(b, &border.at[i], i == chain->first && !chain->start_joined,
+                    i == chain->last && !chain->end_joined);
+        index += i == chain->last && index + 1 < chains.count;
     }
     STORE_TREE(b, border, border);
 }

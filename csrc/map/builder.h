@@ -164,6 +164,7 @@ void mend_lights(Builder *b);
 void build_phases(Builder *b);
 void build_driveways(Builder *b);
 void build_border(Builder *b);
+void mark_border(Builder *b, Segment *piece, bool starts_loose, bool ends_loose);
 void build_car_parks(Builder *b);
 void build_walkways(Builder *b);
 void build_visits(Builder *b);

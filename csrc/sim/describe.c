@@ -61,6 +61,10 @@ Layout layout_of(const DriveConfig *config) {
 #define X(block, name, kind, repeats) layout.name = place_block(&layout, repeats, block##_SIZE);
     OBSERVATION_BLOCKS(X)
 #undef X
+    if (config->observation == DRIVE_RASTER) {
+        layout.raster =
+            (RasterShape){config->raster_size, config->raster_span, config->raster_ahead};
+    }
     int varying = 0;
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         varying += config->parameters[i].varies;
@@ -70,16 +74,23 @@ Layout layout_of(const DriveConfig *config) {
 }
 
 int drive_observation_size(const DriveConfig *config) {
-    return (int)layout_of(config).size;
+    Layout layout = layout_of(config);
+    return (int)(layout.raster.size ? row_bytes(&layout, false) : layout.size);
 }
 
 #define PLUS_SIZE(block, name, kind, repeats) +block##_SIZE
-_Static_assert(DRIVE_PARAMETER_COUNT OBSERVATION_BLOCKS(PLUS_SIZE) <= DRIVE_MAX_FEATURES,
+_Static_assert(RASTER_LAYER_COUNT + DRIVE_PARAMETER_COUNT OBSERVATION_BLOCKS(PLUS_SIZE) <=
+                   DRIVE_MAX_FEATURES,
                "the list of features has to hold them all");
 
 int drive_observation_features(const DriveConfig *config,
                                DriveFeature features[DRIVE_MAX_FEATURES]) {
     int count = 0;
+#define LAYER(layer, sign)                                                                         \
+    features[count++] = (DriveFeature){"picture", #layer, config->raster_size, false, 1, sign};
+    if (config->observation == DRIVE_RASTER) {
+        RASTER_LAYERS(LAYER)
+    }
 #define FEATURE(block, feature, scale, sign)                                                       \
     features[count++] = (DriveFeature){block_name, #feature, slots, by_ray, scale, sign};
 #define X(block, name, kind, repeats)                                                              \

@@ -36,12 +36,14 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     size_t choice_size = road_choice_size(&layout);
     sim->kernel = kernel_for(simd);
     sim->capacity.unrounded = config->float16 ? (int32_t)layout.size : 0;
+    sim->capacity.raster_keys = raster_key_count(layout.raster.size);
     sim->shared = (Context){
         .config = &sim->config,
         .tables = constant_tables(),
         .buffers = *buffers,
         .layout = layout,
         .float16 = config->float16,
+        .row_bytes = row_bytes(&layout, config->float16),
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
         .rows = new_rows(config),
@@ -112,6 +114,7 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->commands = carve(block, &used, actors, sizeof(Vec));
     scratch->signalling = carve(block, &used, actors, sizeof(int32_t));
     scratch->unrounded = carve(block, &used, (size_t)capacity.unrounded, sizeof(float));
+    scratch->raster_keys = carve(block, &used, (size_t)capacity.raster_keys, sizeof(int16_t));
     scratch->first_claim = carve(block, &used, (size_t)capacity.lanes, sizeof(int32_t));
     scratch->claims = carve(block, &used, actors * CLAIMS_PER_ACTOR, sizeof(Claim));
     size_t widest = (size_t)capacity.widest_layer;

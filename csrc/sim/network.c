@@ -75,7 +75,7 @@ static bool layers_fit(const DrivePolicy *policy) {
         size = policy->layers[index].outputs;
     }
     int needed = policy->config->continuous ? 2 : axes[0].level_count + axes[1].level_count;
-    return policy->layer_count > 0 && size >= needed;
+    return policy->config->observation != DRIVE_RASTER && policy->layer_count > 0 && size >= needed;
 }
 
 DriveStatus drive_network_create(const DrivePolicy *given, DriveNetwork **network) {

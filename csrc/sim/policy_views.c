@@ -56,19 +56,23 @@ void drive_sim_planner_poses(DriveSim *sim, double *poses) {
 }
 
 DriveStatus drive_sim_observe(DriveSim *sim, const DriveConfig *config, const uint8_t *selected,
-                              float *observations) {
+                              void *observations) {
     Context context = sim_context(sim, 0);
     context.layout = layout_of(config);
     context.float16 = false;
+    context.row_bytes = row_bytes(&context.layout, false);
     context.selected = selected;
     context.buffers.observations = observations;
     context.road_choice_size = 0;
     context.road_choices = calloc(1, road_choice_size(&context.layout));
-    if (!context.road_choices) {
-        return DRIVE_NO_MEMORY;
+    int16_t *keys = calloc(1 + (size_t)raster_key_count(context.layout.raster.size), sizeof *keys);
+    context.scratch.raster_keys = keys;
+    DriveStatus status = context.road_choices && keys ? DRIVE_OK : DRIVE_NO_MEMORY;
+    if (!status) {
+        memset(observations, 0, (size_t)sim->config.num_agents * context.row_bytes);
+        sim_run_here(sim, &context, sim->kernel->observe_selected);
     }
-    memset(observations, 0, (size_t)sim->config.num_agents * context.layout.size * sizeof(float));
-    sim_run_here(sim, &context, sim->kernel->observe_selected);
     free(context.road_choices);
-    return DRIVE_OK;
+    free(keys);
+    return status;
 }

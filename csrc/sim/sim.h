@@ -13,7 +13,8 @@ typedef struct Group {
 // What the largest world so far needs of a thread's scratch memory.
 typedef struct Capacity {
     int32_t slots, actors, lanes;
-    int32_t unrounded;                 // floats of an observation, under float16
+    int32_t unrounded; // floats of an observation, under float16
+    int32_t raster_keys;
     int32_t widest_layer, road_choice; // of the pool's networks, in floats and in bytes
 } Capacity;
 
@@ -53,6 +54,11 @@ static inline void *carve(unsigned char *block, size_t *used, size_t count, size
     void *array = block ? block + *used : NULL;
     *used += map_align(count * size);
     return array;
+}
+
+static inline size_t row_bytes(const Layout *layout, bool float16) {
+    return raster_bytes(layout->raster) +
+           layout->size * (float16 ? sizeof(Float16) : sizeof(float));
 }
 
 // Zeroed, or NULL without memory.

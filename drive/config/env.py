@@ -34,6 +34,7 @@ MapDir = (
     | None
 )
 MAX_WEIGHT = 1_000_000
+MAX_PIXELS = 10**9  # in the pictures of one env, which take eight bytes for each
 MAX_SHARE = 1e30  # of a source or a scene
 
 
@@ -219,14 +220,17 @@ class EnvConfig(Settings):
     throttle_scale: float = setting(1.0, "Factor on forward acceleration", 0.1, 2.0, live=True)
     steering_scale: float = setting(1.0, "Factor on the steering angle", 0.1, 2.0, live=True)
 
-    observation: Literal["vector", "rays"] = setting("vector", "The kind of observation")
+    observation: Literal["vector", "rays", "raster"] = setting("vector", "The kind of observation")
     observation_dtype: Literal["float32", "float16"] = setting(
-        "float32", "The type of the observation's values"
+        "float32", "The type of a vector or ray observation"
     )
     max_partners: int = setting(31, "Slots for other objects in the vector observation", 0, 4096)
     max_roads: int = setting(128, "Slots for road segments in the vector observation", 0, 4096)
     max_controls: int = setting(2, "Slots for traffic lights and stop signs", 0, 16)
     ray_partners: int = setting(0, "Slots for the nearest objects in the ray observation", 0, 16)
+    raster_size: int = setting(64, "Pixels along each side of the raster's picture", 8, 256)
+    raster_span: float = setting(64.0, "Metres along each side of that picture", 4.0, 1000.0)
+    raster_ahead: float = setting(0.5, "The share of that picture ahead of the agent", 0.0, 1.0)
     observe_lanes: bool = setting(False, "Also observe the lane and the way to the goal")
     observe_time: bool = setting(False, "Also observe the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
@@ -334,6 +338,11 @@ class EnvConfig(Settings):
                 f"resample_groups ({self.resample_groups}): raise it, or lower action_repeat "
                 f"({self.action_repeat})"
             )
+        if self.observation == "raster" and self.num_agents * self.raster_size**2 > MAX_PIXELS:
+            raise ConfigError(
+                f"num_agents ({self.num_agents}) pictures of raster_size {self.raster_size} have "
+                f"over {MAX_PIXELS:,} pixels in all: lower either"
+            )
         if self.task == "route" and self.goal_behavior != "remove":
             raise ConfigError(
                 f"goal_behavior {self.goal_behavior!r} cannot act, as the route task has no goals: "
@@ -347,6 +356,11 @@ class EnvConfig(Settings):
     @property
     def checked_scene_weights(self) -> SceneWeights:
         return _scene_weights("scene_weights", self.scene_weights)
+
+    @property
+    def row_dtype(self) -> str:
+        """The type of the array of observations."""
+        return "uint8" if self.observation == "raster" else self.observation_dtype
 
     @property
     def step_seconds(self) -> float:

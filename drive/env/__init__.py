@@ -20,7 +20,7 @@ from drive.env.buffers import as_actions, make_buffers
 from drive.env.engine import Engine
 from drive.env.keywords import DriveKeywords, takes_keywords_of
 from drive.env.lane_graph import lane_graph
-from drive.env.layout import observation_layout, observation_space
+from drive.env.layout import box_of, observation_layout, observation_space
 from drive.env.pool import open_pool
 from drive.env.timing import Timing
 from drive.env.traffic import with_files_read, with_traffic_read
@@ -297,8 +297,7 @@ class Drive(EnvBase):
     @property
     def observation_space(self) -> gymnasium.Space[Any]:
         """That of all rows together."""
-        dtype = np.dtype(self._config.observation_dtype).type
-        return gymnasium.spaces.Box(-1, 1, self.observations.shape, dtype)
+        return box_of(self.observations.shape, self._config.row_dtype)
 
     @property
     def action_space(self) -> gymnasium.Space[Any]:

@@ -28,7 +28,7 @@ def make_buffers(
     rows = config.num_agents
     discrete = config.action_type == "discrete"
     shared: dict[str, tuple[tuple[int, ...], Any]] = {
-        "observations": ((rows, observation_size), config.observation_dtype),
+        "observations": ((rows, observation_size), config.row_dtype),
         "rewards": ((rows,), np.float32),
         "terminals": ((rows,), np.bool_),
         "truncations": ((rows,), np.bool_),

@@ -17,6 +17,7 @@ from drive.env.layout import observation_layout
 VIEW_SETTINGS = (
     *("observation", "max_partners", "max_roads", "max_controls", "observe_lanes"),
     *("observe_time", "ray_partners", "conditioning", "dynamics_model", "action_type"),
+    *("raster_size", "raster_span", "raster_ahead"),
 )
 
 
@@ -52,7 +53,7 @@ class Lens:
         )
 
     def observations(self) -> Floats:
-        """The env's own buffer if that holds them. Otherwise float32, and zeros in other rows."""
+        """The env's own buffer if that holds them. Otherwise never float16, and zeros in other rows."""
         if self.sees_as_env:
             return self.env.observations
         core = self.env._running().core

@@ -126,8 +126,12 @@ def _read_arrays(path: Path) -> Arrays:
 
 def policy_view(config: EnvConfig) -> dict[str, Any]:
     """The settings that fix what a policy sees and what its actions mean."""
-    slots = ("max_partners", "max_roads") if config.observation == "vector" else ("ray_partners",)
-    seeing = ("observation", *slots, "max_controls", "observe_lanes", "observe_time")
+    own = {
+        "vector": ("max_partners", "max_roads"),
+        "rays": ("ray_partners",),
+        "raster": ("raster_size", "raster_span", "raster_ahead"),
+    }[config.observation]
+    seeing = ("observation", *own, "max_controls", "observe_lanes", "observe_time")
     names = (*seeing, "conditioning", "dynamics_model", "action_type")
     return {name: getattr(config, name) for name in names}
 

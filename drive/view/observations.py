@@ -14,7 +14,7 @@ from drive.drawing.picture import Table
 from drive.env.lens import Lens
 
 RAY_RANGE = 50.0
-_MOST_SAMPLES = {"vector": 25_000, "rays": 60_000}
+_MOST_SAMPLES = {"vector": 25_000, "rays": 60_000, "raster": 2_000}
 _SEGMENT_STEP = 0.1  # metres to which the ends of road segments are rounded
 
 

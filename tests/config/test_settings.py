@@ -11,6 +11,7 @@ from tests.helpers.scenes import jumble, logged, ring
 
 BASE = TOWNS | {"num_agents": 128, "episode_length": 20, "resample_frequency": 45, "dt": 0.5}
 LOGGED = {"map_dir": [jumble(0, frames=30)], "num_maps": None}
+RASTER = {"observation": "raster", "raster_size": 8}
 RANGES = {"conditioning": {"reward_goal": (0, 1)}}
 
 # For each setting: another value, and the other settings that it needs in order to matter.
@@ -43,6 +44,9 @@ CHANGES = {
     "max_partners": (3, {}),
     "max_roads": (0, {}),
     "max_controls": (0, {}),
+    "raster_size": (9, RASTER),
+    "raster_span": (20.0, RASTER),
+    "raster_ahead": (0.75, RASTER),
     "observe_lanes": (True, {}),
     "observe_time": (True, {}),
     "ray_partners": (2, {"observation": "rays"}),

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "../../world/world.h"
+#include "raster.h"
 
 #define SLOT_SIZE 8 // the features of a partner, a road piece or a stop line
 _Static_assert(SLOT_SIZE == VECTOR_WIDTH, "a slot is written as one vector");
@@ -91,8 +92,9 @@ typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
 // observation. The conditioning block follows, with a feature for each parameter that varies.
 #define OBSERVATION_BLOCKS(X)                                                                      \
     X(EGO, ego, PLAIN_BLOCK, 1)                                                                    \
-    X(PARTNER, partners, SLOT_BLOCK, config->observation == DRIVE_RAYS ? 0 : config->max_partners) \
-    X(ROAD, roads, SLOT_BLOCK, config->observation == DRIVE_RAYS ? 0 : config->max_roads)          \
+    X(PARTNER, partners, SLOT_BLOCK,                                                               \
+      config->observation == DRIVE_VECTOR ? config->max_partners : 0)                              \
+    X(ROAD, roads, SLOT_BLOCK, config->observation == DRIVE_VECTOR ? config->max_roads : 0)        \
     X(EDGE_RAY, edge_rays, RAY_BLOCK, config->observation == DRIVE_RAYS ? DRIVE_RAY_COUNT : 0)     \
     X(OBJECT_RAY, object_rays, RAY_BLOCK, config->observation == DRIVE_RAYS ? DRIVE_RAY_COUNT : 0) \
     X(CLOSING_RAY, closing_rays, RAY_BLOCK,                                                        \
@@ -129,7 +131,8 @@ typedef struct Layout {
 #undef X
     BlockPlace conditioning;
     const DriveParameterRule *ranges; // [DRIVE_PARAMETER_COUNT], as the conditioning block shows them
-    size_t size;
+    size_t size; // In floats. They follow the picture, if there is one.
+    RasterShape raster;
     DriveSenses senses;
 } Layout;
 

@@ -140,9 +140,20 @@ static void observe_in_float16(Context *context, const World *world, int slot, F
     }
 }
 
+// The caller's bytes need not be aligned for floats.
+static void observe_raster(Context *context, const World *world, int slot, uint8_t *out) {
+    const Layout *layout = &context->layout;
+    float values[DRIVE_MAX_FEATURES + DRIVE_MAX_CONTROL_SLOTS * CONTROL_SIZE];
+    observe_common_blocks(context, world, slot, values);
+    draw_picture(context, world, slot, out);
+    memcpy(out + raster_bytes(layout->raster), values, layout->size * sizeof *values);
+}
+
 static void observe_row(Context *context, const World *world, int slot, void *buffer) {
     void *out = observation_of(context, buffer, (size_t)(world->first_row + slot));
-    if (context->float16) {
+    if (context->layout.raster.size) {
+        observe_raster(context, world, slot, out);
+    } else if (context->float16) {
         observe_in_float16(context, world, slot, out);
     } else {
         observe_actor(context, world, slot, out);
@@ -175,7 +186,8 @@ static void refresh_world(Context *context, World *world) {
 // For a policy with an observation of its own. All rows share one road choice here. If the world
 // does not follow the lanes that the policy observes, they are found for the moment and forgotten.
 static void observe_selected(Context *context, World *world) {
-    bool finds_lanes = context->layout.lane.repeats && !shows_lanes(context) && !context->trips;
+    bool needs_lanes = context->layout.lane.repeats || context->layout.raster.size;
+    bool finds_lanes = needs_lanes && !shows_lanes(context) && !context->trips;
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];

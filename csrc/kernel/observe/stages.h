@@ -8,4 +8,7 @@
 #include "ray_partners.c"
 #include "controls.c"
 #include "lane.c"
+#include "raster_pens.c"
+#include "raster_surface.c"
+#include "raster.c"
 #include "observe.c"
