@@ -19,6 +19,7 @@ from drive.scenes.pack import is_pack, pack_scene
 from drive.scenes.pack.layout import Packed
 from drive.scenes.pack.partial import PartialPack, partial_folder, partial_pack
 from drive.scenes.readers.formats import Format
+from drive.scenes.readers.py123d import log_name
 from drive.scenes.survey import Failure, Survey, or_failure, survey
 from drive.terminal.progress import Progress
 from drive.version import __version__
@@ -142,8 +143,11 @@ def _hardest(pack: PartialPack, keys: list[str], share: float) -> list[str]:
 
 
 def _lot(id: str, seed: int) -> float:
-    """A number in [0, 1) that depends on nothing else, so a scene stays on its side for good."""
-    digest = hashlib.sha256(f"{seed}:{id}".encode()).digest()
+    """A number in [0, 1) that depends on nothing else, so a scene stays on its side for good.
+
+    The windows of one log get the same, since they show the same streets and road users.
+    """
+    digest = hashlib.sha256(f"{seed}:{log_name(id)}".encode()).digest()
     return int.from_bytes(digest[:6], "big") / 2**48
 
 

@@ -1,8 +1,9 @@
 """The largest input that is accepted. Each limit lies well above real data."""
 
 MAX_FILE_BYTES = 256 * 2**20  # unpacked; a plain pack and a TFRecord may be larger
+MAX_ARROW_BYTES = 2**30  # a file of py123d that is not compressed, and so is memory-mapped
 MAX_RECORD_BYTES = 32 * 2**20  # one record of a TFRecord file
-MAX_RECORDS = 1_000_000  # in one TFRecord file
+MAX_RECORDS = 1_000_000  # in one TFRecord file, and rows in one Arrow file
 MAX_OBJECTS = 4096
 MAX_STEPS = 10_000
 MAX_OBJECT_STEPS = 4_000_000

@@ -48,6 +48,24 @@ class Source:
         return self.format.reader.read(self.path, self.place)
 
 
+class Finder:
+    """Tells the formats of one folder's files, in order. A map that logs use is no scene."""
+
+    def __init__(self) -> None:
+        self._used: set[Path] = set()
+
+    def identify(self, file: Path) -> Format | str:
+        with naming(file):
+            kind = identify(file)
+            if kind is Format.PY123D_MAP and file.resolve() in self._used:
+                return "a map that py123d's logs share"
+            if kind is Format.PY123D_LOG:
+                own = file.parent
+                shared = (each for each in kind.reader.companions(file) if each.parent != own)
+                self._used.update(each.resolve() for each in shared)
+        return kind
+
+
 def load_scenes(path: PathLike) -> Sequence[Scene]:
     """The scenes of a file, a folder or a pack, in any supported format.
 
@@ -123,9 +141,9 @@ def naming(source: Source | Path) -> Iterator[None]:
 def _identified(path: PathLike) -> Iterator[tuple[Path, Format]]:
     strays = []
     found = False
+    finder = Finder()
     for file in files_at(path):
-        with naming(file):
-            kind = identify(file)
+        kind = finder.identify(file)
         if isinstance(kind, Format):
             found = True
             yield file, kind

@@ -8,8 +8,16 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from drive.errors import MissingExtraError, SceneError
-from drive.scenes.load import PathLike, Source, files_at, naming, no_scenes_error, sources_in
-from drive.scenes.readers.formats import Format, identify
+from drive.scenes.load import (
+    Finder,
+    PathLike,
+    Source,
+    files_at,
+    naming,
+    no_scenes_error,
+    sources_in,
+)
+from drive.scenes.readers.formats import Format
 from drive.workers.parallel import available_cores
 
 Result = TypeVar("Result")
@@ -38,13 +46,12 @@ def survey(paths: Iterable[PathLike], skip: Callable[[Path], bool] = lambda _: F
     found = Survey()
     for path in paths:
         before = len(found.sources) + len(found.failures)
-        strays = []
+        strays, finder = [], Finder()
         for file in files_at(path):
             if skip(file):
                 continue
             try:
-                with naming(file):
-                    kind = identify(file)
+                kind = finder.identify(file)
                 if isinstance(kind, Format):
                     found.sources.extend(sources_in(file.absolute(), kind))  # keeps those before
                 else:
@@ -55,7 +62,7 @@ def survey(paths: Iterable[PathLike], skip: Callable[[Path], bool] = lambda _: F
             found.failures.append(Failure(str(path), str(no_scenes_error(path, strays))))
         else:
             found.strays += strays
-    used = {file for source in found.sources for file in source.files()}
+    used = {file for source in found.sources if not source.index for file in source.files()}
     found.strays = [(file, what) for file, what in found.strays if file.absolute() not in used]
     return found
 

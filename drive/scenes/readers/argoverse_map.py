@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 from drive.errors import SceneError, require
 from drive.scenes import limits
 from drive.scenes.check import check_count
-from drive.scenes.readers.neighbors import NO_LINE, Side, distances, run_together
+from drive.scenes.readers.neighbors import (
+    NO_LINE,
+    Side,
+    distances,
+    points_at,
+    run_together,
+    shares_along,
+)
 from drive.scenes.readers.reading import decode_json, point_array, read_bytes
 from drive.scenes.scene import BIKE_LANE, Floats, Neighbor, Road
 
 _SURFACE_STREET, _UNKNOWN_LINE, _BOUNDARY, _CROSSWALK = 2, 5, 15, 18  # Waymo's element codes
-_LINE_CODES = {
+LINE_CODES = {
     "DASHED_WHITE": 6,
     "DOUBLE_DASH_WHITE": 6,
     "SOLID_WHITE": 7,
@@ -138,23 +145,13 @@ def _segments(line: Floats) -> Floats:
     return np.stack([line[:-1], line[1:]], axis=1)
 
 
-def _shares(line: Floats) -> Floats:
-    """How far along the line each point lies, from 0 to 1."""
-    distance = distances(line)
-    return distance / max(distance[-1], 1e-9)
-
-
-def _points_at(line: Floats, shares: Floats) -> Floats:
-    return np.column_stack([np.interp(shares, _shares(line), axis) for axis in line.T])
-
-
 def _lane(segment: _Lane, left: Floats, right: Floats, known: set[int]) -> Road:
     if segment.centerline:
         centre = _line(segment.centerline)
     else:
         shares = np.linspace(0, 1, max(len(left), len(right), _CENTRE_POINTS))
-        centre = (_points_at(left, shares) + _points_at(right, shares)) / 2
-    left, right = (_points_at(side, _shares(centre)) for side in (left, right))
+        centre = (points_at(left, shares) + points_at(right, shares)) / 2
+    left, right = (points_at(side, shares_along(centre)) for side in (left, right))
     centre[:, 2] = (left[:, 2] + right[:, 2]) / 2  # the file's centre lines all lie at z = 0
     return Road(
         "lane",
@@ -178,7 +175,7 @@ def _neighbors(segment: _Lane, lane: Road, lanes: dict[int, Road]) -> tuple[Neig
         if other is not None and other in lanes and run_together(lane.points, lanes[other].points):
             # On either side, a double line is named from the lane outwards.
             may_cross = "SOLID" not in mark or mark.startswith("DASH_SOLID")
-            line = _LINE_CODES.get(mark, NO_LINE)
+            line = LINE_CODES.get(mark, NO_LINE)
             found.append(Neighbor(other, side, 0.0, length, line, may_cross))
     return tuple(found)
 
@@ -190,7 +187,7 @@ def _markings(segments: list[_Lane], sides: list[tuple[Floats, Floats]]) -> list
         marks = (segment.left_lane_mark_type, segment.right_lane_mark_type)
         for mark, side in zip(marks, pair, strict=True):
             if mark != "NONE":
-                line = Road("road_line", side, subtype=_LINE_CODES.get(mark, _UNKNOWN_LINE))
+                line = Road("road_line", side, subtype=LINE_CODES.get(mark, _UNKNOWN_LINE))
                 lines.setdefault(min(side.tobytes(), side[::-1].tobytes()), line)
     return list(lines.values())
 

@@ -16,6 +16,7 @@ from drive.scenes.pack.layout import MAGIC as PACK_MAGIC
 from drive.scenes.readers import (
     argoverse,
     pufferdrive,
+    py123d,
     scenarionet,
     waymo_example,
     waymo_json,
@@ -85,6 +86,24 @@ class Format(Enum):
             recognise=argoverse.recognise,
             read=lambda path, _: argoverse.read_argoverse(path),
             companions=argoverse.maps_beside,
+        ),
+    )
+    PY123D_LOG = (
+        "py123d log",
+        Reader(
+            names=r"sync\.arrow",
+            recognise=py123d.recognise_log,
+            read=py123d.read_window,
+            places=py123d.window_places,
+            companions=py123d.files_beside,
+        ),
+    )
+    PY123D_MAP = (
+        "py123d map",
+        Reader(
+            names=r"(opendrive|nuplan|nuscenes|griffin)_.*\.arrow",
+            recognise=py123d.recognise_map,
+            read=lambda path, _: py123d.read_map(path),
         ),
     )
     PUFFERDRIVE = (

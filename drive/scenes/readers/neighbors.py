@@ -12,13 +12,24 @@ from drive.scenes.scene import Floats, Neighbor
 
 Side = Literal["left", "right"]
 NO_LINE = -1
-_SOLID_LINES = {7, 8, 11, 12, 13}  # Waymo's codes. 13 is half broken, on a side that is not told.
+SOLID_LINES = {7, 8, 11, 12, 13}  # Waymo's codes. 13 is half broken, on a side that is not told.
 
 
 def distances(points: Floats) -> Floats:
     """How far along a line each of its points lies, seen from above."""
     steps = points[1:] - points[:-1]
     return np.concatenate(([0.0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()))
+
+
+def shares_along(line: Floats) -> Floats:
+    """How far along the line each point lies, from 0 to 1."""
+    distance = distances(line)
+    return distance / max(distance[-1], 1e-9)
+
+
+def points_at(line: Floats, shares: Floats) -> Floats:
+    own = shares_along(line)
+    return np.column_stack([np.interp(shares, own, axis) for axis in line.T])
 
 
 def metres_at(points: Floats) -> Callable[[int], float]:
@@ -60,7 +71,7 @@ def stretches(
         if found and found[-1].line == code:
             begins = found.pop().start
         if begins < ends:
-            found.append(Neighbor(lane_id, side, begins, ends, code, code not in _SOLID_LINES))
+            found.append(Neighbor(lane_id, side, begins, ends, code, code not in SOLID_LINES))
     return found
 
 

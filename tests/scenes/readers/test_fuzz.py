@@ -17,6 +17,7 @@ from drive.errors import SceneError
 from drive.scenes.load import load_scenes
 from drive.scenes.maps import build_map
 from drive.scenes.pack import Pack, pack_scene
+from tests.helpers import py123d_files
 from tests.helpers import scene_files as samples
 from tests.helpers.packs import write_raw
 
@@ -116,6 +117,37 @@ def test_argoverse_tables(tmp_path):
 def test_argoverse_maps(tmp_path):
     table, map = samples.write_argoverse(tmp_path), tmp_path / "log_map_archive_abc.json"
     fuzz(table, lambda rng: map.write_bytes(mutate_tree(samples.argoverse_map(), rng)))
+
+
+def test_py123d_files(tmp_path):
+    sync = py123d_files.write_log(tmp_path, py123d_files.log_tables(seconds=0.5))
+    contents = {path: path.read_bytes() for path in sorted(sync.parent.iterdir())}
+
+    def write(rng):
+        damaged = rng.choice(list(contents))
+        for path, content in contents.items():
+            replace(path, mutate_bytes(content, rng) if path == damaged else content)
+
+    fuzz(sync, write)
+
+
+def test_py123d_map_features(tmp_path):
+    path = tmp_path / "town.arrow"
+    values = [value for value in VALUES if value != "\ud800"] + [b"", b"x" * 24, "O", [1, 2]]
+
+    def write(rng):
+        rows = py123d_files.street()
+        features = mutate_tree([row["features"] for row in rows], rng, values, lambda tree: tree)
+        rows = [row | {"features": each} for row, each in zip(rows, features, strict=False)]
+        py123d_files.write_table(path, py123d_files.map_table(rows))
+
+    fuzz(path, write)
+
+
+def replace(path, content):
+    """A new file, since one of the same size that is rewritten at once can pass for the old one."""
+    path.with_suffix(".new").write_bytes(content)
+    path.with_suffix(".new").replace(path)
 
 
 def test_packs_whose_checksums_are_sound(tmp_path, scene):

@@ -12,7 +12,7 @@ from drive import Drive
 from drive.errors import SceneError
 from drive.scenes.convert import convert
 from drive.scenes.load import load_scenes
-from drive.scenes.scene import ObjectType
+from drive.scenes.scene import LOGS, ObjectType
 from tests.helpers.scene_files import assert_runs
 
 pytestmark = pytest.mark.slow
@@ -136,6 +136,48 @@ def test_pufferdrives_own_scenes_run(data_dir):
     assert len(scenes) == 9
     for scene in scenes:
         assert_runs(scene)
+
+
+def test_pufferdrive_2x_maps_are_the_scenes_that_they_were_made_from(data_dir):
+    scenes = load_scenes(data_dir / "pufferdrive_2x")
+    assert [s.id for s in scenes] == ["2af8a17d6cee3f8", "6d2a107f2e8390a", "b065dcb23730589b"]
+    for scene in scenes:
+        (source,) = load_scenes(next(data_dir.glob(f"bench/*{scene.id}.json")))
+        assert scene.ego_index == source.ego_index
+        assert scene.tracks_to_predict == source.tracks_to_predict
+        assert [road.kind for road in scene.roads] == [road.kind for road in source.roads]
+        assert_same_tracks(scene.tracks, source.tracks, 2e-3)
+        assert_runs(scene)
+
+
+def assert_same_tracks(tracks, source, tolerance):
+    for name in (*LOGS, "valid", "type", "length", "width", "height", "goal", "source_id"):
+        ours, theirs = (getattr(each, name).astype(float) for each in (tracks, source))
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=name)
+
+
+def test_py123ds_log_is_the_record_that_it_was_made_from(data_dir):
+    scene, town = load_scenes(data_dir / "py123d")
+    (record,) = load_scenes(data_dir / "womd_tfrecord")
+    assert_same_tracks(scene.tracks, record.tracks, 2e-3)  # py123d derives the ego's velocity.
+    for name in ("id", "ego_index", "tracks_to_predict", "present_sizes"):
+        assert getattr(scene, name) == getattr(record, name)
+    for ours, theirs in zip(scene.signals, record.signals, strict=True):
+        assert (ours.lane_id, ours.states.tolist()) == (theirs.lane_id, theirs.states.tolist())
+        assert ours.stop_point == pytest.approx(theirs.stop_point, abs=1e-9)
+    # py123d drops lines of one point and signs without lanes, and keeps no sign's position.
+    kept = [r for r in record.roads if (r.links if r.kind == "stop_sign" else len(r.points) > 1)]
+    ids = {road.id for road in kept}
+    for ours, theirs in zip(scene.roads, kept, strict=True):
+        for name in ("kind", "id", "subtype", "speed_limit", "width"):
+            assert getattr(ours, name) == getattr(theirs, name)
+        assert ours.links == (theirs.links and tuple(id for id in theirs.links if id in ids))
+        assert ours.kind == "stop_sign" or ours.points == pytest.approx(theirs.points, abs=1e-9)
+    assert_runs(scene)
+
+    assert (town.id, len(town.signals)) == ("opendrive_Town02", 48)
+    assert sum(road.kind == "lane" for road in town.roads) == 88
+    assert_runs(town)
 
 
 def rollout(map_dir, whole=False, steps=60):
