@@ -21,6 +21,7 @@ MODULES = (
 )
 # Those without an `__all__`, or of which it lists only a part.
 NAMES = {
+    "drive.imitation": ["LoggedDrivers"],
     "drive.scenes.pack": ["write_pack"],
     "drive.storage.rollout": ["read_rollout"],
     "drive.stats": ["EpisodeMeans"],

@@ -12,7 +12,7 @@ PYTHON_LAYERS = [
     *("version", "errors", "_core", "stats", "puffer", "terminal", "files", "user_code"),
     *("workers", "storage.old_packs", "scenes", "config"),
     *("storage", "drawing", "env", "inventory", "policies", "planning", "vector", "adapters"),
-    *("view", "rollout", "evaluation", "train", "cli", "", "__main__"),
+    *("view", "rollout", "imitation", "evaluation", "train", "cli", "", "__main__"),
 ]
 C_LAYERS = ["drive.h", "base", "map", "world", "kernel", "sim"]
 

@@ -57,6 +57,10 @@ class Store(ABC):
     def scene(self, index: int) -> Scene:
         """A copy that the caller may edit."""
 
+    def log(self, index: int) -> Scene:
+        """A scene for its objects alone: it may lack its roads."""
+        return self.scene(index)
+
     @abstractmethod
     def digest(self, index: int) -> int:
         """The scene's `content_digest`."""
@@ -91,6 +95,9 @@ class BuiltStore(Store):
 
     def scene(self, index: int) -> Scene:
         return decode_scene(self._scenes[index])
+
+    def log(self, index: int) -> Scene:
+        return decode_scene(self._scenes[index], roads=False)
 
     def digest(self, index: int) -> int:
         return self._digests[index]
@@ -144,6 +151,9 @@ class PackStore(Store):
 
     def scene(self, index: int) -> Scene:
         return self._edited[index].scene(0) if index in self._edited else self.pack.read(index)
+
+    def log(self, index: int) -> Scene:
+        return self.scene(index) if index in self._edited else self.pack.read(index, roads=False)
 
     def digest(self, index: int) -> int:
         if index in self._edited:

@@ -123,11 +123,11 @@ class Pack(Sequence[Scene]):
         """The scenes that now differ from the file's, by index."""
         return {}
 
-    def read(self, index: int) -> Scene:
-        """A scene as the file holds it."""
+    def read(self, index: int, roads: bool = True) -> Scene:
+        """A scene as the file holds it. Its roads take most of the time, and can be left out."""
         section = self._section(index)
         try:
-            scene = decode_scene(section)
+            scene = decode_scene(section, roads)
         except SceneError as error:
             raise self._error(f"{self._name(index)}: {error}") from None
         check_scene(scene, f"{self.path}: {self._name(index)}")

@@ -96,7 +96,7 @@ def encode_scene(scene: Scene) -> bytes:
     return msgspec.msgpack.encode(section)
 
 
-def decode_scene(data: bytes | memoryview) -> Scene:
+def decode_scene(data: bytes | memoryview, roads: bool = True) -> Scene:
     """Sizes are verified before anything is allocated; the values are left to `check_scene`."""
     try:
         section = msgspec.msgpack.decode(data, type=_Section)
@@ -104,7 +104,7 @@ def decode_scene(data: bytes | memoryview) -> Scene:
         raise SceneError(f"the scene section is malformed: {error}") from None
     return Scene(
         id=section.id,
-        roads=_decode_roads(section),
+        roads=_decode_roads(section) if roads else [],
         tracks=_decode_tracks(section),
         signals=[
             Signal(np.array(s.stop_point), np.array(bytearray(s.states)), s.lane_id, s.cyclic)
