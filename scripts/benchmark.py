@@ -35,7 +35,7 @@ from drive.scenes.convert import convert
 AGENTS = 1024
 AGAINST_PEER = (
     *("vector", "vector, float16", "vector, area rule and lane changes"),
-    *("rays", "training's observation", "training's observation, lively towns"),
+    *("rays", "raster", "training's observation", "training's observation, lively towns"),
     *("every feature", "all on"),
 )
 # Two cases that each tree plays.

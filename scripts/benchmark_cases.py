@@ -49,6 +49,7 @@ CASES = {
     "vector, float16": Case(FLOAT16),
     "vector, area rule and lane changes": Case(AREA_AND_LANES),
     "rays": Case(RAYS),
+    "raster": Case({"observation": "raster"}),
     "training's observation": Case(TRAINING, "scenes"),
     "training's observation, lively towns": Case(
         TRAINING | {"town_style": "lively", "goal_behavior": "new_goal"}, "towns"

@@ -88,6 +88,7 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         "max_roads": draws.choice([0, 1, 8, 13]),
         "max_controls": draws.choice([0, 2, 5]),
         "ray_partners": draws.choice([0, 0, 3, 16]),
+        "raster_size": draws.choice([8, 13, 33]),
         "min_goal_distance": goals[0],
         "max_goal_distance": goals[1],
         "min_agents_per_world": drivers[0],
@@ -122,6 +123,14 @@ def check(name: str, values: NDArray[Any], bound: float = sys.float_info.max) ->
     """Two passes and no temporary array. A NaN makes both of them NaN."""
     if values.size and not -bound <= float(values.min()) <= float(values.max()) <= bound:
         raise SoakError(f"{name} runs from {values.min()} to {values.max()}")
+
+
+def check_observations(env: Drive, name: str) -> None:
+    """Any byte is a pixel, so of a raster only the values after the picture can be wrong."""
+    rows = getattr(env, name)
+    if picture := env.observation_layout.get("picture"):
+        rows = rows[:, picture.slice.stop :].view(np.float32)
+    check(name, rows, 1)
 
 
 def assign_live_settings(env: Drive, draws: random.Random) -> None:
@@ -162,17 +171,18 @@ def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
     rng = np.random.default_rng(draws.getrandbits(64))
     built_in: list[Callable[[], NDArray[Any]] | None] = [env.idm_actions, env.expert_actions]
     driver = draws.choice(built_in + [None] * 22)
-    check("observations", env.reset()[0], 1)
+    env.reset()
+    check_observations(env, "observations")
     done = 0
     for step in range(math.ceil(agent_steps / env.num_agents)):
         if step % STEPS_PER_ACTION_DRAW == 0:
             actions = extreme_actions(env, rng)  # held, so that speeds and angles build up
         done += int(np.count_nonzero(env.masks))
-        observations, rewards, _, truncations, infos = env.step(driver() if driver else actions)
-        check("observations", observations, 1)
+        _, rewards, _, truncations, infos = env.step(driver() if driver else actions)
+        check_observations(env, "observations")
         check("rewards", rewards)
         if env.final_observations is not None and truncations.any():
-            check("final_observations", env.final_observations, 1)
+            check_observations(env, "final_observations")
         if not all(math.isfinite(value) for info in infos for value in info.values()):
             raise SoakError(f"the infos are {infos}")
         if step % STEPS_PER_INTERFERENCE == 2:
@@ -183,7 +193,7 @@ def play(env: Drive, agent_steps: int, draws: random.Random) -> int:
                 assign_live_settings(env, draws)
             if draws.random() < 0.5:
                 move_cars(env, rng)
-                check("observations", env.observations, 1)
+                check_observations(env, "observations")
             check_snapshot(env, actions)
     return done
 

@@ -8,9 +8,10 @@
 #include "base/simd.h"
 #include "drive.h"
 
-#define VARIANTS 12
+#define VARIANTS 14
 #define FIRST_LEARNED_VARIANT 8 // from here on, MLPs drive some of the traffic
 #define FIRST_ROUTE_VARIANT 10  // from here on, agents follow routes
+#define FIRST_RASTER_VARIANT 12 // from here on, they see pictures, and the first has goals again
 #define MAX_ROWS 96
 #define GROUPS 2
 #define MAX_MAPS 8

@@ -13,8 +13,10 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         [6] = DRIVE_CONTROL_AGENTS,
     };
     static const double steps[] = {0.1, 0.25, 0.07};
+    bool raster = variant >= FIRST_RASTER_VARIANT;
+    bool routed = variant >= FIRST_ROUTE_VARIANT && variant != FIRST_RASTER_VARIANT;
     DriveConfig config = {
-        .num_agents = modes[variant] == DRIVE_CONTROL_EGO ? rows / 6 : rows,
+        .num_agents = modes[variant] == DRIVE_CONTROL_EGO || raster ? rows / 6 : rows,
         .num_threads = threads,
         .episode_length = variant == 2 || variant == 6 ? 0 : 70,
         .longest_episode = variant == 2   ? 130
@@ -27,10 +29,15 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .init_steps = variant % 3,
         .random_init_steps = 5,
         .dt = steps[variant % COUNT(steps)],
-        .task = variant >= FIRST_ROUTE_VARIANT ? DRIVE_ROUTE_TASK : DRIVE_GOAL_TASK,
+        .task = routed ? DRIVE_ROUTE_TASK : DRIVE_GOAL_TASK,
         .dynamics_model = variant & 1 ? DRIVE_JERK : DRIVE_CLASSIC,
         .continuous = variant & 2,
-        .observation = variant & 4 ? DRIVE_RAYS : DRIVE_VECTOR,
+        .observation = raster        ? DRIVE_RASTER
+                       : variant & 4 ? DRIVE_RAYS
+                                     : DRIVE_VECTOR,
+        .raster_size = routed ? 19 : 41,
+        .raster_span = routed ? 30 : 90,
+        .raster_ahead = routed ? 0.8f : 0.5f,
         .float16 = variant == 3 || variant == 7 || variant == 8,
         .observe_lanes = variant != 1,
         .reactive_traffic = variant != 1 && variant != 4,
@@ -46,8 +53,7 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .lively = variant % 2 == 0,
         .area_rule = variant % 3 == 0,
         .control_mode = modes[variant],
-        .goal_behavior =
-            variant >= FIRST_ROUTE_VARIANT ? DRIVE_REMOVE : at_goal[variant % COUNT(at_goal)],
+        .goal_behavior = routed ? DRIVE_REMOVE : at_goal[variant % COUNT(at_goal)],
         .collision_behavior = variant % 3,
         .offroad_behavior = variant / 2 % 3,
         .goal_radius = 3,
@@ -122,6 +128,9 @@ void run_hash(Run *run, const void *data, size_t size) {
 
 static size_t observation_bytes(const DriveConfig *config) {
     size_t values = (size_t)config->num_agents * (size_t)drive_observation_size(config);
+    if (config->observation == DRIVE_RASTER) {
+        return values;
+    }
     return values * (config->float16 ? sizeof(uint16_t) : sizeof(float));
 }
 
@@ -268,7 +277,7 @@ static void park_some(const Run *run, DriveActions actions) {
     enum { SPEED_FEATURE = 6, COAST = 45, ONE_LEVEL = 13 };
     const DriveConfig *config = &run->config;
     if (config->dt < 0.2 || config->continuous || config->float16 ||
-        config->dynamics_model != DRIVE_CLASSIC) {
+        config->observation == DRIVE_RASTER || config->dynamics_model != DRIVE_CLASSIC) {
         return;
     }
     const float *observations = run->buffers.observations;
