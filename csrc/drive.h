@@ -262,6 +262,9 @@ typedef struct DriveConfig {
     bool float16;        // observations are rounded to it, unless they are rasters
     int32_t raster_size; // from 8 to DRIVE_MAX_RASTER_SIZE
     float raster_span, raster_ahead;
+    bool occlusion;
+    float blind_angle;    // It is 360 degrees less the field of view.
+    float position_noise; // It is a standard deviation, in metres.
     bool reactive_traffic, lane_changes, lively, area_rule;
     float blind_traffic, braking_traffic, blind_pedestrians;
     int32_t ray_partners, max_partners, max_roads, max_controls;
@@ -631,6 +634,16 @@ DriveFields drive_query_fields(void);
 // show the last step's end as the judge saw it, before anyone left, restarted or was resampled.
 size_t drive_sim_objects(DriveSim *sim, bool final, DriveObjectState *objects);
 size_t drive_sim_controls(const DriveSim *sim, bool final, DriveControlState *controls);
+
+// An object that a row sees, and where it seems to be in the source's frame.
+typedef struct DriveSighting {
+    double x, y;
+    int32_t row, id;
+} DriveSighting;
+
+// Likewise for what the `selected` rows, or all with NULL, see within `range` metres, row by row.
+size_t drive_sim_sightings(DriveSim *sim, bool final, const uint8_t *selected, float range,
+                           DriveSighting *sightings);
 
 // What the judge saw in the last step, row by row. It returns their number, also given NULL.
 size_t drive_sim_events(const DriveSim *sim, DriveEvent *events);

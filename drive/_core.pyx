@@ -103,6 +103,7 @@ cdef list state_names():
 _OBJECT = np.dtype(query_fields(DRIVE_OBJECTS), align=True)
 _CONTROL = np.dtype(query_fields(DRIVE_CONTROLS), align=True)
 _EVENT = np.dtype(query_fields(DRIVE_EVENTS), align=True)
+_SIGHTING = np.dtype([("x", np.float64), ("y", np.float64), ("row", np.int32), ("id", np.int32)])
 _EVENT_NAMES = np.array(EVENT_KINDS)
 _AGENT = {name: dtype for name, (dtype, _) in query_fields(DRIVE_AGENTS).items()}
 STATE_CHANGE = np.dtype(
@@ -274,6 +275,7 @@ cdef class Rules:
             "continuous": config.action_type == "continuous",
             "observation": _SENSES[config.observation],
             "float16": config.row_dtype == "float16",
+            "blind_angle": 360 - config.field_of_view,
             "area_rule": config.offroad_rule == "area",
             "lively": config.town_style == "lively",
             "reactive_traffic": config.traffic != "replay",
@@ -608,6 +610,13 @@ cdef class Simulation:
         cdef DriveObjectState *start = <DriveObjectState *>address(records)
         count = drive_sim_objects(self.idle(), final, start)
         return {name: records[name][:count].copy() for name in _OBJECT.names}
+
+    def sightings(self, float radius, rows=None, bint final=False):
+        cdef const uint8_t *mask = self.row_mask(rows)
+        records = np.empty(drive_sim_sightings(self.idle(), final, mask, radius, NULL), _SIGHTING)
+        cdef DriveSighting *start = <DriveSighting *>address(records)
+        count = drive_sim_sightings(self.idle(), final, mask, radius, start)
+        return {name: records[name][:count].copy() for name in ("row", "id", "x", "y")}
 
     def controls(self, bint final=False):
         records = np.empty(drive_sim_controls(self.idle(), final, NULL), _CONTROL)

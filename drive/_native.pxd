@@ -95,6 +95,8 @@ cdef extern from "drive.h" nogil:
         bint float16
         int32_t raster_size
         float raster_span, raster_ahead
+        bint occlusion
+        float blind_angle, position_noise
         bint reactive_traffic, lane_changes, lively, area_rule
         float blind_traffic, braking_traffic, blind_pedestrians
         int32_t ray_partners, max_partners, max_roads, max_controls
@@ -206,6 +208,8 @@ cdef extern from "drive.h" nogil:
         int32_t count
     ctypedef struct DriveEvent:
         pass
+    ctypedef struct DriveSighting:
+        pass
     ctypedef struct DriveObjectState:
         pass
     ctypedef struct DriveControlState:
@@ -281,6 +285,9 @@ cdef extern from "drive.h" nogil:
     void drive_sim_agents(DriveSim *sim, void **columns)
     size_t drive_sim_objects(DriveSim *sim, bint final, DriveObjectState *objects)
     size_t drive_sim_controls(const DriveSim *sim, bint final, DriveControlState *controls)
+    size_t drive_sim_sightings(
+        DriveSim *sim, bint final, const uint8_t *selected, float range, DriveSighting *sightings
+    )
     size_t drive_sim_events(const DriveSim *sim, DriveEvent *events)
     void drive_sim_episodes(const DriveSim *sim, int32_t *worlds, int32_t *scenes, float *stats)
     void drive_sim_actor_counts(const DriveSim *sim, int32_t *counts)

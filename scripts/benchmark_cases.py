@@ -47,6 +47,7 @@ def _crowded(agents: int, size: int) -> Case:
 CASES = {
     "vector": Case({}),
     "vector, float16": Case(FLOAT16),
+    "vector, occlusion": Case({"occlusion": True}),
     "vector, area rule and lane changes": Case(AREA_AND_LANES),
     "rays": Case(RAYS),
     "raster": Case({"observation": "raster"}),

@@ -12,6 +12,7 @@
 #define SECTORS (DRIVE_RAY_COUNT / BROAD_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
 #define MOST_SPANS 1024
+#define ARC_BYTES 48 // of scratch memory for each object whose visibility is tested
 
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
 // road piece that comes within SENSE_RANGE of any point of that cell.
@@ -100,6 +101,9 @@ typedef struct Scratch {
     Crowd crowd;
     Strips strips;
     int32_t *near, *near_key, *near_rank; // [slots], what the last search found
+    void *arcs;                           // [slots, ARC_BYTES], see visibility.c
+    int32_t *arc_order;                   // [slots]
+    Body *perceived;                      // [slots], the crowd with the errors of one observer
     int32_t *moving;                      // [actors], the slots of those that a stage moves
     float *action_x, *action_y;           // for each of those
     Vec *commands;    // [actors], what each has decided, in the terms of its controller
@@ -191,6 +195,7 @@ typedef struct Kernel {
     void (*change_state)(Context *context, World *world, const DriveStateChange *change);
     bool (*give_pose)(Context *context, World *world, int slot, bool only_check);
     int (*list_objects)(Context *context, World *world, DriveObjectState *objects);
+    int (*list_sightings)(Context *context, World *world, float range, DriveSighting *sightings);
     void (*act_by_network)(const Tables *tables, const DriveNetwork *policy,
                            const PolicyScratch *memory, DriveActions actions, int row);
 } Kernel;

@@ -49,12 +49,6 @@
 #include "route/trip.c"
 #include "route/marks.c"
 
-#include "planner/tracker.c"
-#include "planner/given_poses.c"
-#include "planner/ways.c"
-#include "planner/prediction.c"
-#include "planner/proposals.c"
-
 #include "learned/pool.c"
 #include "spawn/goals.c"
 #include "spawn/places.c"
@@ -63,6 +57,12 @@
 #include "spawn/takeover.c"
 
 #include "observe/stages.h"
+
+#include "planner/tracker.c"
+#include "planner/given_poses.c"
+#include "planner/ways.c"
+#include "planner/prediction.c"
+#include "planner/proposals.c"
 
 #include "learned/network.c"
 #include "learned/cars.c"
@@ -93,5 +93,6 @@ const Kernel KERNEL = {
     .track_plans = track_plans,
     .give_pose = give_pose,
     .list_objects = list_objects,
+    .list_sightings = list_sightings,
     .act_by_network = act_by_network,
 };

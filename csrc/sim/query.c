@@ -48,6 +48,19 @@ size_t drive_sim_objects(DriveSim *sim, bool final, DriveObjectState *objects) {
     return count;
 }
 
+size_t drive_sim_sightings(DriveSim *sim, bool final, const uint8_t *selected, float range,
+                           DriveSighting *sightings) {
+    Context context = sim_context(sim, 0);
+    context.selected = selected;
+    size_t count = 0;
+    World world;
+    FOR_EACH_FRAME (world, sim, final) {
+        DriveSighting *next = sightings ? sightings + count : NULL;
+        count += (size_t)sim->kernel->list_sightings(&context, &world, range, next);
+    }
+    return count;
+}
+
 size_t drive_sim_controls(const DriveSim *sim, bool final, DriveControlState *controls) {
     size_t count = 0;
     World world;

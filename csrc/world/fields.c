@@ -19,6 +19,7 @@
 
 #define WORLD_FIELDS(X) \
     X("rng",          UINT64, state.rng,          ANY, 0) \
+    X("noise",        UINT64, state.noise,        ANY, 0) \
     X("start_frame",  INT32,  state.start_frame,  0, MOST_STEPS, 0) \
     X("clock",        INT32,  state.clock,        0, MOST_STEPS, 0) \
     X("light_offset", INT32,  state.light_offset, 0, INT32_MAX, 0) \

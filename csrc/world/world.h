@@ -18,6 +18,7 @@ typedef struct Rounds {
 
 typedef struct WorldState {
     Rng rng;
+    Rng noise;            // It seeds the errors of perception in this run, and is never drawn from.
     int32_t start_frame;  // The frame of the log at which a run starts.
     int32_t clock;        // Ticks since the run started.
     int32_t light_offset; // Cyclic lights are this many frames ahead of the clock.
@@ -63,6 +64,7 @@ typedef struct World {
     struct {
         Actor *actors; // [actor_count]
         int32_t clock, light_offset;
+        Rng noise;
     } final;
 } World;
 
@@ -97,6 +99,7 @@ static inline World final_frame(const World *world) {
         frame.actors = world->final.actors;
         frame.state.clock = world->final.clock;
         frame.state.light_offset = world->final.light_offset;
+        frame.state.noise = world->final.noise;
     }
     return frame;
 }

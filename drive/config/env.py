@@ -235,6 +235,14 @@ class EnvConfig(Settings):
     observe_time: bool = setting(False, "Also observe the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
 
+    occlusion: bool = setting(False, "Vehicles hide the objects behind them")
+    field_of_view: float = setting(
+        360.0, "Degrees around its heading in which an agent sees objects", 1.0, 360.0
+    )
+    position_noise: float = setting(
+        0.0, "Standard deviation of where objects seem to be, in metres", 0.0, 10.0
+    )
+
     task: Literal["goal", "route"] = setting(
         "goal", "Reach a goal, or follow a route for the whole episode"
     )
@@ -366,6 +374,12 @@ class EnvConfig(Settings):
     def step_seconds(self) -> float:
         return self.dt * self.action_repeat
 
+    @property
+    def limited_senses(self) -> dict[str, Any]:
+        """Those of the `SENSE_SETTINGS` that keep an agent from seeing everything exactly."""
+        values = {name: getattr(self, name) for name in SENSE_SETTINGS}
+        return {name: it for name, it in values.items() if it != self.field(name).default}
+
     def steps_for(self, ticks: int) -> int:
         """How many steps it takes to play so many ticks."""
         return -(-ticks // self.action_repeat)
@@ -418,4 +432,5 @@ class StructuralSettingError(ConfigError, AttributeError):
 
 # They say what the scenes are.
 MAP_SETTINGS = ("map_dir", "num_maps", "map_seed", "town_size", "town_style", "town_version")
+SENSE_SETTINGS = ("occlusion", "field_of_view", "position_noise")
 LIVE_SETTINGS = tuple(name for name, f in EnvConfig.fields().items() if f.metadata["live"])

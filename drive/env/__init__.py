@@ -150,6 +150,15 @@ class Drive(EnvBase):
         """
         return self._running().core.events()
 
+    def sightings(self, radius: float = 50.0, *, final: bool = False) -> dict[str, NDArray[Any]]:
+        """Equal-length arrays with an entry per object that a driving row sees, row by row.
+
+        `row` sees the object with this `id` in its world, and perceives it at `x` and `y`, in the
+        source's frame. The object's centre is within `radius` metres. `final` is as in `state`.
+        """
+        radius = check_number("radius", radius, float, 0, 10_000)
+        return self._running().core.sightings(radius, None, final)
+
     def agent_state(self) -> dict[str, NDArray[Any]]:
         """Arrays with an entry per row, in the source's frame.
 

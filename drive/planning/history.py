@@ -1,5 +1,7 @@
 """The last second of a world's objects."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,7 @@ SAMPLES = 11  # LOG_DT apart, of which the last is the present
 MOTION = ("x", "y", "heading", "speed")
 _AGO = np.arange(SAMPLES - 1, -1, -1, dtype=np.float64)
 _JUMP = 5.0  # metres beyond what its speed explains, by which an object has started anew elsewhere
+_NO_PAST = np.empty((0, 0, len(MOTION)))
 _HEADING, _SPEED = MOTION.index("heading"), MOTION.index("speed")
 
 
@@ -31,26 +34,39 @@ def _wrapped(angles: Floats) -> Floats:
 class History:
     """Times are in frames of a log, counted from the start of the world's run."""
 
-    def __init__(self, past: Floats) -> None:
-        """`past` is as from `logged_past`."""
+    def __init__(self, past: Floats = _NO_PAST, jump: float = _JUMP) -> None:
+        """`past` is as from `logged_past`, and the keys of its objects count up from 0."""
         self._times, self._motion = np.arange(-len(past), 0.0), past
+        self._keys, self._jump = np.arange(past.shape[1]), jump
 
-    def add(self, time: float, ids: NDArray[np.int32], motion: Floats) -> Floats:
+    def add(self, time: float, keys: NDArray[Any], motion: Floats) -> Floats:
         """Note where these objects are now. Returns their [objects, SAMPLES, MOTION]."""
         time = round(time, 6)
         first = max(np.searchsorted(self._times, time - _AGO[0], "right") - 1, 0)
         kept = slice(first, np.searchsorted(self._times, time))  # A restore goes back in time.
-        times, before = np.append(self._times[kept], time), self._motion[kept]
-        known = before.shape[1]
-        table = np.full((len(times), max(known, ids.max() + 1), len(MOTION)), np.nan)
-        table[:-1, :known], table[-1, ids] = before, motion
+        columns = self._columns(keys)
+        times = np.append(self._times[kept], time)
+        table = np.full((len(times), len(self._keys), len(MOTION)), np.nan)
+        table[:-1], table[-1, columns] = self._motion[kept], motion
         if len(times) > 1:
             last, now = table[-2:]
             fastest = np.maximum(np.abs(last[:, _SPEED]), np.abs(now[:, _SPEED]))
             moved = np.hypot(*(now[:, :2] - last[:, :2]).T)
-            table[:-1, moved > _JUMP + fastest * (time - times[-2]) * LOG_DT] = np.nan
+            table[:-1, moved > self._jump + fastest * (time - times[-2]) * LOG_DT] = np.nan
         self._times, self._motion = times, table
-        return _resampled(times, table[:, ids], time - _AGO).swapaxes(0, 1)
+        return _resampled(times, table[:, columns], time - _AGO).swapaxes(0, 1)
+
+    def _columns(self, keys: NDArray[Any]) -> NDArray[np.intp]:
+        """Where the objects are kept. When new ones come, those that are long gone are dropped."""
+        columns = np.searchsorted(self._keys, keys)
+        if len(self._keys) and (self._keys.take(columns, mode="clip") == keys).all():
+            return columns
+        recent = ~np.isnan(self._motion[..., 0]).all(axis=0)
+        joined = np.union1d(self._keys[recent], keys)
+        motion = np.full((len(self._times), len(joined), len(MOTION)), np.nan)
+        motion[:, np.searchsorted(joined, self._keys[recent])] = self._motion[:, recent]
+        self._keys, self._motion = joined, motion
+        return np.searchsorted(joined, keys)
 
 
 def _resampled(times: Floats, motion: Floats, wanted: Floats) -> Floats:

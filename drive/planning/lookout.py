@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,19 @@ _FILLERS = {"f": np.nan, "i": -1, "b": False}
 _NAMES = {kind: [it.name for it in dataclasses.fields(kind)] for kind in (Ego, Objects, Lights)}
 
 
-class _Watched(NamedTuple):
+@dataclasses.dataclass
+class _Watched:
+    """One run of a world."""
+
+    place: tuple[int, int]  # The world's group, and its index in that.
     world: World
     map: RoadMap
     past: Floats
-    history: History
+
+    def __post_init__(self) -> None:
+        self.time = 0.0  # It is in frames of a log.
+        self.history = History(self.past)
+        self.perceived = History(jump=np.inf)  # Its keys are pairs of a car and an object.
 
 
 class Lookout:
@@ -35,7 +43,7 @@ class Lookout:
 
     def __init__(self, lens: Lens) -> None:
         self._lens, self._env = lens, lens.env
-        self._watched: dict[tuple[int, int], _Watched] = {}  # by group, and place in that
+        self._watched: dict[int, _Watched] = {}  # The key is the index of the world.
         self._open = functools.lru_cache(_KEPT_SCENES)(self._open_scene)
 
     def look(self) -> Situation | None:
@@ -49,8 +57,12 @@ class Lookout:
         entries[state["row"]] = np.arange(len(state["row"]))
         own = entries[rows]
         worlds = state["world"][own]
-        state["history"], maps = self._follow(state, set(worlds.tolist()))
+        state["history"] = self._follow(state, set(worlds.tolist()))
         ego = Ego(*(_widened(state[name][own]) for name in _NAMES[Ego]))
+        if env._config.limited_senses:
+            objects = _nearest(self._perceive(state, rows, own), _NAMES[Objects], ego, rows, "row")
+        else:
+            objects = _nearest(state, _NAMES[Objects], ego, worlds, "world", own)
         routes = env.routes()[rows]
         route, limits = routes[..., :2], routes[..., 2]
         limits[np.isnan(limits) & ~np.isnan(route[..., 0])] = np.inf
@@ -58,9 +70,9 @@ class Lookout:
             ego,
             route,
             limits,
-            Objects(*_nearest(state, _NAMES[Objects], ego, worlds, own)),
-            Lights(*_nearest(controls, _NAMES[Lights], ego, worlds)),
-            tuple(maps[world] for world in worlds.tolist()),
+            Objects(*objects),
+            Lights(*_nearest(controls, _NAMES[Lights], ego, worlds, "world")),
+            tuple(self._watched[world].map for world in worlds.tolist()),
             self._episode_times(rows),
             rows,
         )
@@ -71,29 +83,49 @@ class Lookout:
         has_ended = env.terminals[rows] | env.truncations[rows]
         return np.where(has_ended, 0.0, env.agent_state()["time"][rows])
 
-    def _follow(self, state: Table, wanted: set[int]) -> tuple[Floats, dict[int, RoadMap]]:
-        """The history of each entry of `state` in the `wanted` worlds, and their maps."""
+    def _follow(self, state: Table, wanted: set[int]) -> Floats:
+        """Watches the `wanted` worlds, and gives the history of their entries in `state`."""
         engine = self._env._running()
         _, start_frames, clocks = engine.core.world_times()
+        worlds = [world for group in engine.groups for world in group]
         places = [(g, i) for g, group in enumerate(engine.groups) for i in range(len(group))]
-        starts = np.searchsorted(state["world"], np.arange(len(places) + 1)).tolist()
+        starts = np.searchsorted(state["world"], np.arange(len(worlds) + 1)).tolist()
         motion = np.array([state[name] for name in MOTION]).T
         history = np.empty((len(motion), SAMPLES, len(MOTION)))
-        watched, maps = {}, {}
+        before, self._watched = {it.place: it for it in self._watched.values()}, {}
         for index in wanted:
-            group, number = place = places[index]
-            world, it = engine.groups[group][number], self._watched.get(place)
+            world, it = worlds[index], before.get(places[index])
             if it is None or (it.world.scene, it.world.seed) != (world.scene, world.seed):
                 map, tracks = self._open(world.scene)
-                past = logged_past(tracks, start_frames[index])
-                it = _Watched(world, map, past, History(past))
+                it = _Watched(places[index], world, map, logged_past(tracks, start_frames[index]))
             elif not clocks[index]:
-                it = it._replace(history=History(it.past))
-            watched[place], maps[index] = it, it.map
-            part, time = slice(*starts[index : index + 2]), clocks[index] * self._env.dt / LOG_DT
-            history[part] = it.history.add(time, state["id"][part], motion[part])
-        self._watched = watched
-        return history, maps
+                it = dataclasses.replace(it)
+            it.time = clocks[index] * self._env.dt / LOG_DT
+            part = slice(*starts[index : index + 2])
+            history[part] = it.history.add(it.time, state["id"][part], motion[part])
+            self._watched[index] = it
+        return history
+
+    def _perceive(self, state: Table, rows: NDArray[np.intp], own: NDArray[Any]) -> Table:
+        """An entry for each object that one of the `rows` sees, with what it has seen of it.
+
+        `own` has the entry of `state` for each of the `rows`.
+        """
+        seen = self._env._running().core.sightings(RANGE, self._lens.masks())
+        viewers = own[np.searchsorted(rows, seen["row"])]
+        worlds, known = state["world"][viewers], _pairs(state["world"], state["id"])
+        order = np.argsort(known)
+        entries = order[np.searchsorted(known, _pairs(worlds, seen["id"]), sorter=order)]
+        table = {name: state[name][entries] for name in _NAMES[Objects]} | seen
+        keys = _pairs(state["id"][viewers], seen["id"])
+        motion, history = np.array([table[name] for name in MOTION]).T, table["history"]
+        # Nothing is remembered from before the object or the car last started anew.
+        is_past_a_jump = np.isnan(history + state["history"][viewers])
+        for index, it in self._watched.items():
+            part = slice(*np.searchsorted(worlds, [index, index + 1]))
+            history[part] = it.perceived.add(it.time, keys[part], motion[part])
+        history[is_past_a_jump] = np.nan
+        return table
 
     def _open_scene(self, index: int) -> tuple[RoadMap, Tracks]:
         pool = self._env._open().pool
@@ -106,11 +138,21 @@ def _widened(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(float) if values.dtype == np.float32 else values
 
 
+def _pairs(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.int64]:
+    """One number for each pair of ids or indices."""
+    return first.astype(np.int64) << 32 | second
+
+
 def _nearest(
-    table: Table, names: list[str], ego: Ego, worlds: NDArray[Any], own: NDArray[Any] | None = None
+    table: Table,
+    names: list[str],
+    ego: Ego,
+    groups: NDArray[Any],
+    grouped_by: str,
+    own: NDArray[Any] | None = None,
 ) -> Iterator[NDArray[Any]]:
-    """Columns [cars, entries] of what is in range of each car, but for its `own` entry."""
-    first, end = (np.searchsorted(table["world"], worlds, side) for side in ("left", "right"))
+    """Columns [cars, entries] of what is in range in each car's group, but for its `own` entry."""
+    first, end = (np.searchsorted(table[grouped_by], groups, side) for side in ("left", "right"))
     entries = first[:, None] + np.arange((end - first).max())
     is_other = (entries < end[:, None]) & (own is None or entries != own[:, None])
     entries *= is_other

@@ -31,10 +31,10 @@ class Ego:
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """The other objects within 100 m, nearest first, with an entry each.
+    """The other objects that the car sees within 100 m, nearest first, with an entry each.
 
     `history` is `[n, 11, 4]`: x, y, heading and speed, 0.1 s apart, from a second ago until now.
-    It is NaN where the object was not there. `type` is an `ObjectType`.
+    It is NaN where the object was not there, or not seen. `type` is an `ObjectType`.
     """
 
     id: Integers

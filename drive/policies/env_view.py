@@ -19,7 +19,7 @@ from drive.user_code import RefusalError
 # What it has besides the attributes that the class itself defines, and the settings.
 _AS_IN_THE_ENV = (
     *("state", "agent_state", "control_state", "events", "episode_stats", "lane_graph", "scene"),
-    "routes",
+    *("routes", "sightings"),
     *("render", "snapshot", "tick", "resample_count", "scene_ids", "all_scene_ids"),
     *("episode_lengths", "skipped_scenes", "seed", "stream", "reward_term_names", "metadata"),
     *("agents_per_batch", "emulated", "done", "driven_ticks"),

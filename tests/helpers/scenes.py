@@ -96,3 +96,21 @@ def jumble(seed, drivers=6, replayed=6, extent=30.0, frames=12):
         width=rng.uniform(0.5, 3, count),
         type=ObjectType.VEHICLE,
     )
+
+
+def behind_a_lorry():
+    """Car 0 comes up at 8 m/s. Pedestrian 2 crosses just beyond the nose of the parked lorry 1."""
+    time = 0.1 * np.arange(91)
+    x = [8 * time, np.full(91, 25.0), np.full(91, 32.0)]
+    y = [np.zeros(91), np.full(91, -2.6), -4.5 + 1.5 * time]
+    return logged(
+        x,
+        y,
+        [[0], [0], [np.pi / 2]],
+        type=[ObjectType.VEHICLE, ObjectType.VEHICLE, ObjectType.PEDESTRIAN],
+        length=[4.5, 12.0, 0.6],
+        width=[2.0, 2.5, 0.6],
+        goal=[(72, 0), (25, -2.6), (32, 9)],
+        roads=[line("lane", (-20, 0), (200, 0))],
+        id="lorry",
+    )

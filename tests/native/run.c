@@ -46,6 +46,9 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .max_controls = 2,
         .observe_time = variant % 3 == 2,
         .ray_partners = variant & 1 ? 0 : 3,
+        .occlusion = variant % 4 < 2,
+        .blind_angle = variant % 3 == 1 ? 200 : 0,
+        .position_noise = variant % 5 == 0 ? 0.4f : 0,
         .lane_changes = variant % 4 == 2 || variant == 3,
         .blind_traffic = variant % 3 ? 0 : 0.2f,
         .blind_pedestrians = variant % 3 ? 0 : 0.5f,
@@ -158,6 +161,11 @@ static void hash_queries(Run *run, bool final) {
     DriveObjectState *objects = malloc(drive_sim_objects(run->sim, final, NULL) * sizeof *objects);
     run_hash(run, objects, drive_sim_objects(run->sim, final, objects) * sizeof *objects);
     free(objects);
+
+    size_t most = drive_sim_sightings(run->sim, final, NULL, 80, NULL);
+    DriveSighting *seen = malloc(most * sizeof *seen + 1);
+    run_hash(run, seen, drive_sim_sightings(run->sim, final, NULL, 80, seen) * sizeof *seen);
+    free(seen);
 
     DriveControlState *controls =
         malloc(drive_sim_controls(run->sim, final, NULL) * sizeof *controls);

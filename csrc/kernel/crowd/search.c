@@ -81,8 +81,8 @@ INLINE int find_near(const Context *context, int self, Vec at, float radius) {
     return search_crowd(context, self, BODY_IN_CIRCLE, (Hull){.pose.at = at}, radius);
 }
 
-INLINE int find_in_sight(const Context *context, int self, Vec at) {
-    return search_crowd(context, self, BODY_IN_SIGHT, (Hull){.pose.at = at}, SENSE_RANGE);
+INLINE int find_in_sight(const Context *context, int self, Vec at, float radius) {
+    return search_crowd(context, self, BODY_IN_SIGHT, (Hull){.pose.at = at}, radius);
 }
 
 INLINE int find_in_hull(const Context *context, int self, Hull hull) {

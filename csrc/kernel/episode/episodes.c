@@ -22,6 +22,7 @@ static void admit_waiting(Context *context, World *world, int first) {
 static void start_world(Context *context, World *world) {
     world->state.clock = 0;
     enter_round(context, world);
+    world->state.noise = world->state.rng;
     world->state.light_offset = rng_below(&world->state.rng, 1 << 16);
     for (int slot = 0; slot < world->actor_count; slot++) {
         world->actors[slot].status = ACTOR_WAITING;
@@ -92,6 +93,7 @@ static void keep_final_frame(const Context *context, World *world) {
     }
     world->final.clock = world->state.clock;
     world->final.light_offset = world->state.light_offset;
+    world->final.noise = world->state.noise;
     world->has_final = true;
 }
 

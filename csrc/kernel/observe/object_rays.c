@@ -1,40 +1,28 @@
 // The first object along each ray, and how fast it approaches.
 
-typedef struct SeenBoxes {
-    BroadVecs centre, facing, size;
-    BroadVecs a, b; // the ends of its outline
+typedef struct RayTargets {
+    SeenBoxes boxes;
+    BroadVecs a, b; // the ends of their outlines
     BroadInt clockwise;
-    Broad z;
-} SeenBoxes;
+} RayTargets;
 
 // A ray enters a box through the further of the two sides that face the viewer: an end and a
 // flank. Where only one does, it stands for both.
 typedef struct ObjectRays {
     Viewer viewer;
-    SeenBoxes seen[TARGET_BATCH / BROAD_WIDTH];
+    RayTargets seen[TARGET_BATCH / BROAD_WIDTH];
     uint32_t span[TARGET_BATCH];
     float end_x[TARGET_BATCH], end_y[TARGET_BATCH], flank_x[TARGET_BATCH], flank_y[TARGET_BATCH];
     float vx[TARGET_BATCH], vy[TARGET_BATCH];
     Broad inverse[SECTORS], speed[SECTORS]; // of the first box, and along the ray
 } ObjectRays;
 
-INLINE void see_boxes(ObjectRays *rays, Body *bodies, const int32_t *slots, size_t count) {
+INLINE void load_boxes(ObjectRays *rays, Body *bodies, const int32_t *slots, size_t count) {
     for (size_t i = 0; i < count; i += BROAD_WIDTH) {
-        void *listed[BROAD_WIDTH];
-        for (size_t element = 0; element < BROAD_WIDTH; element++) {
-            listed[element] = &bodies[slots[i + element]];
-        }
-        Broad pose[4], rest[4];
-        broad_load_fields(listed, offsetof(Body, pose), pose);
-        broad_load_fields(listed, offsetof(Body, speed), rest);
-        SeenBoxes *seen = &rays->seen[i / BROAD_WIDTH];
-        seen->centre = in_view(&rays->viewer, (BroadVecs){pose[0], pose[1]});
-        BroadVecs facing = seen->facing =
-            broad_vecs_seen_from(rays->viewer.facing, (BroadVecs){pose[2], pose[3]});
-        seen->size = (BroadVecs){rest[1], rest[2]};
-        seen->z = rest[3];
-        broad_store(rays->vx + i, facing.x * rest[0]);
-        broad_store(rays->vy + i, facing.y * rest[0]);
+        SeenBoxes boxes = see_boxes(&rays->viewer, bodies, slots + i);
+        rays->seen[i / BROAD_WIDTH].boxes = boxes;
+        broad_store(rays->vx + i, boxes.facing.x * boxes.speed);
+        broad_store(rays->vy + i, boxes.facing.y * boxes.speed);
     }
 }
 
@@ -42,26 +30,14 @@ INLINE void see_boxes(ObjectRays *rays, Body *bodies, const int32_t *slots, size
 INLINE uint64_t outline_boxes(ObjectRays *rays, size_t count) {
     uint64_t outside = 0;
     for (size_t i = 0; i < count; i += BROAD_WIDTH) {
-        SeenBoxes *seen = &rays->seen[i / BROAD_WIDTH];
-        BroadVecs facing = seen->facing, off = broad_vecs_seen_from(facing, seen->centre);
-        // The box's axes, each turned to point away from the viewer.
-        BroadVecs along = {broad_flip(facing.x, off.x), broad_flip(facing.y, off.x)};
-        BroadVecs across = {broad_flip(-facing.y, off.y), broad_flip(facing.x, off.y)};
-        BroadVecs gap = {broad_abs(off.x) - 0.5f * seen->size.x,
-                         broad_abs(off.y) - 0.5f * seen->size.y};
-        BroadMask sees_end = broad_less(broad(1e-5f), gap.x),
-                  sees_flank = broad_less(broad(1e-5f), gap.y);
-        BroadVecs end = broad_vecs_scale(along, 1.0f / gap.x),
-                  flank = broad_vecs_scale(across, 1.0f / gap.y);
-
-        // The outline runs from the nearest corner along each side that is seen.
-        BroadVecs nearest =
-            broad_vecs_add(broad_vecs_scale(along, gap.x), broad_vecs_scale(across, gap.y));
-        seen->a =
-            broad_vecs_add(nearest, broad_vecs_scale(across, broad_keep(sees_end, seen->size.y)));
-        seen->b =
-            broad_vecs_add(nearest, broad_vecs_scale(along, broad_keep(sees_flank, seen->size.x)));
-        seen->clockwise = ~((BroadInt)off.x ^ (BroadInt)off.y) >> 31;
+        RayTargets *seen = &rays->seen[i / BROAD_WIDTH];
+        Outlines it = outlines_of(&seen->boxes);
+        BroadMask sees_end = it.sees_end, sees_flank = it.sees_flank;
+        BroadVecs end = broad_vecs_scale(it.along, 1.0f / it.gap.x),
+                  flank = broad_vecs_scale(it.across, 1.0f / it.gap.y);
+        seen->a = it.a;
+        seen->b = it.b;
+        seen->clockwise = it.clockwise;
         outside |= (uint64_t)broad_bits(sees_end | sees_flank) << i;
         broad_store(rays->end_x + i, broad_select(sees_end, end.x, flank.x));
         broad_store(rays->end_y + i, broad_select(sees_end, end.y, flank.y));
@@ -75,12 +51,13 @@ INLINE uint64_t outline_boxes(ObjectRays *rays, size_t count) {
 INLINE uint64_t span_boxes(ObjectRays *rays, size_t count) {
     uint64_t level = 0;
     for (size_t i = 0; i < count; i += BROAD_WIDTH) {
-        const SeenBoxes *seen = &rays->seen[i / BROAD_WIDTH];
+        const RayTargets *seen = &rays->seen[i / BROAD_WIDTH];
         Broad to_a = broad_vecs_norm(seen->a), to_b = broad_vecs_norm(seen->b);
         BroadInt span =
             span_between(next_ray(seen->a, to_a), next_ray(seen->b, to_b), seen->clockwise);
         broad_store(rays->span + i, (Broad)span);
-        level |= (uint64_t)broad_bits(on_level(&rays->viewer, seen->centre, seen->z)) << i;
+        level |= (uint64_t)broad_bits(on_level(&rays->viewer, seen->boxes.centre, seen->boxes.z))
+                 << i;
     }
     return level & first_bits((int)count);
 }
@@ -117,8 +94,9 @@ INLINE void cast_boxes(const Tables *tables, ObjectRays *rays, size_t count) {
     }
 }
 
-// `scratch.near` lists the `count` objects in range, and fills its last vector with any slot.
-static void observe_object_rays(const Context *context, const Actor *actor, int count,
+// `scratch.near` must fill its last vector with the actor's slot. Rays that point out of the field
+// of view meet nothing.
+static void observe_object_rays(const Context *context, const Actor *actor, Percepts seen,
                                 float *closeness_out, float *speed_out) {
     const Tables *tables = context->tables;
     int32_t *near = context->scratch.near;
@@ -126,10 +104,17 @@ static void observe_object_rays(const Context *context, const Actor *actor, int 
     rays.viewer = viewer_of(actor, actor->body.z, 1);
     clear_sectors(rays.inverse);
     clear_sectors(rays.speed);
-    for (; count > 0; count -= TARGET_BATCH, near += TARGET_BATCH) {
+    for (int count = seen.count; count > 0; count -= TARGET_BATCH, near += TARGET_BATCH) {
         size_t size = (size_t)min_i(count, TARGET_BATCH);
-        see_boxes(&rays, context->scratch.crowd.bodies, near, size);
+        load_boxes(&rays, seen.bodies, near, size);
         cast_boxes(tables, &rays, size);
+    }
+    if (context->config->blind_angle > 0) {
+        Broad least_ahead = broad(edge_of_view(context->config).x - 1e-6f);
+        for (int sector = 0; sector < SECTORS; sector++) {
+            BroadMask is_in_view = broad_less(least_ahead, sector_rays(tables, sector).x);
+            rays.inverse[sector] = broad_keep(is_in_view, rays.inverse[sector]);
+        }
     }
     for (int sector = 0; sector < SECTORS; sector++) {
         Broad near_by = closeness(rays.inverse[sector]);

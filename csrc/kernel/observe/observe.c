@@ -62,8 +62,8 @@ static void observe_rays(Context *context, const World *world, int slot, void *r
     const Actor *actor = &world->actors[slot];
     float *out = row;
     // The search comes first, so that its count is known by the time that a loop needs it.
-    int near = find_in_sight(context, slot, actor->body.pose.at);
-    broad_store(context->scratch.near + near, (Broad)broad_int(slot));
+    Percepts near = sense_bodies(context, world, slot, actor->body.pose.at, SENSE_RANGE);
+    broad_store(context->scratch.near + near.count, (Broad)broad_int(slot));
     prefetch_some(context);
     observe_edge_rays(context->tables, world->map, actor, out + layout->edge_rays.start);
     prefetch_some(context);

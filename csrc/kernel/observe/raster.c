@@ -212,10 +212,10 @@ static void draw_objects(Context *context, const World *world, const Sheet *shee
         [DRIVE_CYCLIST] = SHADE_CYCLIST,
     };
     draw_body(sheet, &world->actors[self].body, SHADE_EGO);
-    int count = find_near(context, self, sheet->centre, sheet->radius), small = 0;
-    int32_t *near = context->scratch.near;
-    const Body *bodies = context->scratch.crowd.bodies;
-    for (int i = 0; i < count; i++) {
+    Percepts seen = sense_bodies(context, world, self, sheet->centre, sheet->radius);
+    int32_t *near = context->scratch.near, small = 0;
+    const Body *bodies = seen.bodies;
+    for (int i = 0; i < seen.count; i++) {
         int slot = near[i];
         if (!is_on_storey(sheet, bodies[slot].pose.at, ground_of(context, world, slot))) {
             continue;

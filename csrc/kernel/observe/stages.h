@@ -1,8 +1,12 @@
 // The observations, in the order of use.
 #include "slots.c"
+#include "ranking.c"
+#include "rays.c"
+#include "outlines.c"
+#include "visibility.c"
+#include "senses.c"
 #include "road_choice.c"
 #include "vector.c"
-#include "rays.c"
 #include "edge_rays.c"
 #include "object_rays.c"
 #include "ray_partners.c"

@@ -36,80 +36,22 @@ INLINE Broad all_in_frame(const void *const records[WIDES], const Frame *frame) 
            broad_swap_pairs(moved) * broad_repeat(frame->crossed);
 }
 
-#define RANKED_AT_ONCE 4 // vectors
-
-// For each key in some vectors, the number of smaller keys, which needs no branches. Returns sums
-// of those ranks.
-INLINE BroadInt rank_vectors(const int32_t *keys, size_t count, size_t first, int vectors,
-                             int32_t *ranks) {
-    BroadInt key[RANKED_AT_ONCE], rank[RANKED_AT_ONCE], sum = {0};
-    for (int v = 0; v < vectors; v++) {
-        key[v] = (BroadInt)broad_load(keys + first + v * BROAD_WIDTH);
-        rank[v] = broad_int(0);
-    }
-    for (const int32_t *other = keys; other < keys + count; other += 4) {
-        for (int i = 0; i < 4; i++) {
-            for (int v = 0; v < vectors; v++) {
-                rank[v] = broad_count(rank[v], broad_int_less(broad_int(other[i]), key[v]));
-            }
-        }
-    }
-    for (int v = 0; v < vectors; v++) {
-        broad_store(ranks + first + v * BROAD_WIDTH, (Broad)rank[v]);
-        sum += rank[v];
-    }
-    return sum;
-}
-
-// False if two keys are equal, and so share a rank.
-INLINE bool rank_keys(int32_t *keys, size_t count, int32_t *ranks) {
-    broad_store(keys + count, (Broad)broad_int(INT32_MAX)); // each of these gets the rank `count`
-    BroadInt sums = {0};
-    size_t first = 0, left = (count + BROAD_WIDTH - 1) / BROAD_WIDTH,
-           padding = left * BROAD_WIDTH - count;
-    for (; left >= RANKED_AT_ONCE; left -= RANKED_AT_ONCE, first += RANKED_AT_ONCE * BROAD_WIDTH) {
-        sums += rank_vectors(keys, count, first, RANKED_AT_ONCE, ranks);
-    }
-    if (left == 3) {
-        sums += rank_vectors(keys, count, first, 3, ranks);
-    } else if (left == 2) {
-        sums += rank_vectors(keys, count, first, 2, ranks);
-    } else if (left == 1) {
-        sums += rank_vectors(keys, count, first, 1, ranks);
-    }
-    int32_t total = 0;
-    for (int element = 0; element < BROAD_WIDTH; element++) {
-        total += sums[element];
-    }
-    return (size_t)total == count * (count - 1) / 2 + padding * count;
-}
-
-RARE void break_ties(const Scratch *scratch, int count) {
-    const int32_t *ids = scratch->crowd.id, *near = scratch->near, *keys = scratch->near_key;
-    for (int i = 0; i < count; i++) {
-        for (int k = 0; k < count; k++) {
-            scratch->near_rank[i] +=
-                keys[k] == keys[i] &&
-                ids[near[k]] < ids[near[i]] + (k < i); // a damaged map may repeat an id
-        }
-    }
-}
-
-// Lists them in `scratch.near`, each with its rank. The nearest comes first, and ties go by id.
-static int rank_partners(Context *context, int self) {
+// Gives each a rank in `scratch.near_rank`. The nearest comes first, and ties go by id.
+static Percepts rank_partners(Context *context, const World *world, int self) {
     const Scratch *scratch = &context->scratch;
-    int count = find_centres(context, self, scratch->crowd.bodies[self].pose.at, SENSE_RANGE);
+    Percepts seen = sense_centres(context, world, self, SENSE_RANGE);
     prefetch_some(context);
-    if (!rank_keys(scratch->near_key, (size_t)count, scratch->near_rank)) {
-        break_ties(scratch, count);
+    if (!rank_keys(scratch->near_key, (size_t)seen.count, scratch->near_rank)) {
+        break_ties(scratch, seen.count);
     }
-    return count;
+    return seen;
 }
 
-INLINE void observe_partners(Context *context, int self, Slots out) {
-    const Body *bodies = context->scratch.crowd.bodies;
+INLINE void observe_partners(Context *context, const World *world, int self, Slots out) {
+    Percepts seen = rank_partners(context, world, self);
+    const Body *bodies = seen.bodies;
     const int32_t *near = context->scratch.near, *ranks = context->scratch.near_rank;
-    int slots = context->layout.partners.repeats, count = rank_partners(context, self);
+    int slots = context->layout.partners.repeats, count = seen.count;
     prefetch_some(context);
     clear_slots(out, min_i(count, slots), slots);
     Frame frame =
@@ -160,7 +102,7 @@ INLINE void observe_vector(Context *context, const World *world, int slot, Slots
           context->road_choice_size); // the next row's
     prefetch_some(context);
     if (layout->partners.repeats) {
-        observe_partners(context, slot, out);
+        observe_partners(context, world, slot, out);
     }
     prefetch_some(context);
     if (layout->roads.repeats) {

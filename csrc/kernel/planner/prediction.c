@@ -1,5 +1,5 @@
-// Where the planner expects the others to be. It knows only what a user's planner does: their
-// boxes and speeds now, and a step ago. Units are metres and seconds.
+// Where the planner expects the others to be. It knows only those that the car sees: their boxes
+// and speeds now, and their headings a step ago. Units are metres and seconds.
 
 #define HORIZON_STEPS 16       // The planner looks this many steps ahead,
 #define HORIZON_STEP 0.25f     // each of this length.
@@ -22,8 +22,8 @@ typedef struct Predictions {
 } Predictions;
 
 // An object is expected to keep its speed. A vehicle's turning dies away, and others go straight.
-static void predict(const Context *context, const World *world, int slot, Prediction *prediction) {
-    const Body *body = &context->scratch.crowd.bodies[slot];
+static void predict(const Context *context, const World *world, int slot, const Body *body,
+                    Prediction *prediction) {
     bool is_vehicle = type_of(context, world, slot) == DRIVE_VEHICLE;
     float turned = cross(previous_pose(context, world, slot).facing, body->pose.facing);
     float most = min_f(0.6f, PLANNED_CORNERING / max_f(body->speed, 1));
@@ -62,9 +62,10 @@ static void predict_others(const Context *context, const World *world, int slot,
                            Predictions *predictions) {
     const Body *own = &world->actors[slot].body;
     predictions->count = 0;
-    FOR_EACH_FOUND (near, context,
-                    find_near(context, slot, hull.pose.at, norm(hull.half) + PREDICTION_REACH)) {
-        const Body *other = &context->scratch.crowd.bodies[near];
+    Percepts seen =
+        sense_bodies(context, world, slot, hull.pose.at, norm(hull.half) + PREDICTION_REACH);
+    FOR_EACH_FOUND (near, context, seen.count) {
+        const Body *other = &seen.bodies[near];
         float run = other->speed * HORIZON_STEPS * HORIZON_STEP,
               away = distance(own->pose.at, other->pose.at);
         if (!boxes_meet(hull.pose, hull.half, other->pose, half_size(other),
@@ -83,7 +84,7 @@ static void predict_others(const Context *context, const World *world, int slot,
             }
         }
         predictions->count = max_i(predictions->count, index + 1);
-        predict(context, world, near, &predictions->of[index]);
+        predict(context, world, near, other, &predictions->of[index]);
         predictions->of[index].away = away;
     }
 }
