@@ -61,7 +61,7 @@ class Painter:
     ) -> NDArray[np.uint8]:
         """`objects` and `controls` are one world's part of `state()` and `control_state()`.
 
-        `ghosts` are the cars of another run.
+        `ghosts` are the cars of another run. Objects with the flag `hidden` are faint.
         """
         if camera != self._camera:
             self._camera, self._scale = camera, self.size[0] * _FINE / camera.span
@@ -175,7 +175,7 @@ class Painter:
         if (trouble := self._halo(draw, thing)) and thing["row"] >= 0:
             name = trouble
         half = np.array([thing["length"], thing["width"]]) / 2
-        alpha = 80 if thing["covered"] else 255
+        alpha = 80 if thing["covered"] or thing.get("hidden") else 255
         body = self._placed(BODY * half, thing)
         draw.polygon(body, (*_RGB[name], alpha))
         if thing["length"] * self._scale < 9 * _FINE:  # a dark outline would swallow the colour

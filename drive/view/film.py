@@ -88,11 +88,15 @@ def pictures(
 ) -> Iterator[Picture]:
     painter = Painter(Scenery(recording.scene), size, recording.goal_radius)
     ghosts = recording.baseline.ghosts() if recording.baseline else []
+    seen = list(recording.sight.seen_by(follow)) if recording.sight and follow is not None else []
     for step in steps:
         frame = recording.frames[step]
+        objects = dict(frame.objects)
+        if seen and seen[step]:
+            objects["hidden"] = ~np.isin(objects["id"], list(seen[step]))
         now = ghosts[step] if step < len(ghosts) else None
         intentions = frame.routes, frame.plans
-        yield painter.paint(views[step], frame.objects, frame.controls, follow, now, *intentions)
+        yield painter.paint(views[step], objects, frame.controls, follow, now, *intentions)
         progress.advance()
 
 

@@ -2,7 +2,7 @@
 
 Rays are kept as distances. Slots are moved into the world's frame, where those of many agents
 and steps are the same few things: a partner becomes an object's id, and a road segment an entry
-of one table.
+of one table. A raster's picture becomes a PNG.
 """
 
 from typing import Any
@@ -11,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.drawing.picture import Table
+from drive.env.layout import PICTURE
 from drive.env.lens import Lens
+from drive.view.raster import as_pngs
 
 RAY_RANGE = 50.0
-_MOST_SAMPLES = {"vector": 25_000, "rays": 60_000, "raster": 2_000}
+_MOST_SAMPLES = {"vector": 25_000, "rays": 60_000, "raster": 5_000}
+_USUAL_SIDE = 64  # pixels; the size of a PNG grows about as its side does
 _SEGMENT_STEP = 0.1  # metres to which the ends of road segments are rounded
 
 
@@ -23,7 +26,10 @@ class ObservationLog:
 
     def __init__(self, lens: Lens, drivers: int) -> None:
         samples = int(lens.rows[:drivers].sum()) * lens.config.steps_for(*lens.env.episode_lengths)
+        if PICTURE in lens.layout:
+            samples = samples * max(lens.config.raster_size, _USUAL_SIDE) // _USUAL_SIDE
         self.stride: int = max(1, -(-samples // _MOST_SAMPLES[lens.config.observation]))
+        self.pictures: list[str] = []
         self._layout = lens.layout
         self._parts: dict[str, list[NDArray[Any]]] = {}
         self._segments: dict[bytes, int] = {}
@@ -34,10 +40,14 @@ class ObservationLog:
             chosen &= objects["id"] == always
         if not chosen.any():
             return
-        seen = lens.observations()[objects["row"][chosen]].astype(np.float32, copy=False)
+        rows = objects["row"][chosen]
+        self._keep(frame=np.full(len(rows), frame), id=objects["id"][chosen])
+        if block := self._layout.get(PICTURE):
+            self.pictures += as_pngs(block.read(lens.observations()[rows]), block.features)
+            return
+        seen = lens.observations()[rows].astype(np.float32, copy=False)
         places = objects["x"] + 1j * objects["y"]
         origins, turns = places[chosen, None], np.exp(1j * objects["heading"][chosen, None])
-        self._keep(frame=np.full(len(seen), frame), id=objects["id"][chosen])
         for name in ("edge_rays", "object_rays"):
             if name in self._layout:
                 closeness = self._block(seen, name)["closeness"]
@@ -45,8 +55,14 @@ class ObservationLog:
         if "partners" in self._layout:
             slots, filled = self._slots(seen, "partners")
             centres = (origins + turns * (slots["x"] + 1j * slots["y"]))[filled]
-            nearest = np.abs(centres[:, None] - places).argmin(axis=1)
-            self._keep_sets("partners", filled, objects["id"][nearest])
+            if lens.config.position_noise:
+                perceived = _perceived_places(lens, rows, objects)[np.nonzero(filled)[0]]
+                nearest = np.abs(centres[:, None] - perceived).argmin(axis=1)
+                errors = centres - places[nearest]
+                details = {"error_x": errors.real, "error_y": errors.imag}
+            else:
+                nearest, details = np.abs(centres[:, None] - places).argmin(axis=1), {}
+            self._keep_sets("partners", filled, objects["id"][nearest], **details)
         if "roads" in self._layout:
             slots, filled = self._slots(seen, "roads")
             centres = origins + turns * (slots["x"] + 1j * slots["y"])
@@ -81,6 +97,18 @@ class ObservationLog:
         for name, values in parts.items():
             self._parts.setdefault(name, []).append(values)
 
-    def _keep_sets(self, name: str, filled: NDArray[np.bool_], members: NDArray[Any]) -> None:
+    def _keep_sets(
+        self, name: str, filled: NDArray[np.bool_], members: NDArray[Any], **details: NDArray[Any]
+    ) -> None:
         order = np.lexsort([members, np.nonzero(filled)[0]])  # sorted sets compress well
         self._keep(**{name: members[order], f"{name}_count": filled.sum(axis=1)})
+        self._keep(**{f"{name}_{key}": values[order] for key, values in details.items()})
+
+
+def _perceived_places(lens: Lens, rows: NDArray[Any], objects: Table) -> NDArray[np.complex128]:
+    """[rows, objects], infinitely far for those that a row does not see."""
+    seen, order = lens.env.sightings(RAY_RANGE), np.argsort(objects["id"])
+    places = np.full((len(lens.rows), len(order)), np.inf, complex)
+    columns = order[np.searchsorted(objects["id"], seen["id"], sorter=order)]
+    places[seen["row"], columns] = seen["x"] + 1j * seen["y"]
+    return places[rows]

@@ -25,6 +25,7 @@ from drive.stats import main_score
 from drive.view.incidents import KINDS, TYPE_NAMES, Incident
 from drive.view.observations import RAY_RANGE, ObservationLog
 from drive.view.recording import Frame, PolicyRecord, Recording
+from drive.view.sight import SightLog
 
 VERSION = 3
 _CENTIMETRE = 0.01
@@ -83,6 +84,8 @@ def page_data(recording: Recording, follow: int | None, step: int | None) -> dic
         "logs": _logs(recording, origin),
         "rayAngles": RAY_ANGLES,
         "rayRange": RAY_RANGE,
+        "sight": recording.sight and _sight(recording.sight),
+        "senses": recording.config.limited_senses,
     }
 
 
@@ -220,7 +223,15 @@ def _policy(recording: Recording, policy: PolicyRecord, origin: NDArray[Any]) ->
         about = {"name": control.name, "unit": control.unit, "range": ends}
         series.append(about | {"values": _packed(values.T, _ACTION_STEP)})
     observed = policy.observed and _observed(policy.observed, origin)
-    return {"name": policy.name, "rows": policy.rows, "actions": series, "observed": observed}
+    return {
+        "name": policy.name,
+        "rows": policy.rows,
+        "actions": series,
+        "observed": observed,
+        "raster": {
+            key: getattr(policy.config, f"raster_{key}") for key in ("size", "span", "ahead")
+        },
+    }
 
 
 def _rewards(recording: Recording) -> list[dict[str, Any]]:
@@ -258,4 +269,9 @@ def _observed(log: ObservationLog, origin: NDArray[Any]) -> dict[str, Any]:
     return {
         "segments": _packed(ends - origin, _CENTIMETRE),
         "segmentKinds": _packed(kinds),
-    } | {name: _packed(values, 0.1 if name.endswith("rays") else 1) for name, values in arrays}
+        "pictures": log.pictures,
+    } | {name: _packed(values, 0.1 if values.dtype.kind == "f" else 1) for name, values in arrays}
+
+
+def _sight(log: SightLog) -> dict[str, Any]:
+    return {"range": log.range} | {name: _packed(it) for name, it in log.changes().items()}

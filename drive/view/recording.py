@@ -18,6 +18,7 @@ from drive.terminal.progress import Progress
 from drive.view.incidents import CRASHES, KINDS, Ending, Incident, IncidentLog
 from drive.view.intentions import RouteLog, plans_of
 from drive.view.observations import ObservationLog
+from drive.view.sight import SightLog
 
 FOLLOW_WORDS = ("ego", "auto", "failure")
 FOLLOW_CHOICES = "an object's id, ego, auto or failure"
@@ -60,7 +61,8 @@ class Recording:
     endings: list[Ending]
     totals: dict[str, float]  # as in an evaluation
     failed: dict[int, float]  # the lowest score of each scored agent that did not always get 1
-    baseline: "Recording | None"  # the same scene under another policy
+    sight: SightLog | None  # None if the senses hide nothing
+    baseline: "Recording | None" = None  # the same scene under another policy
 
     @property
     def steps(self) -> int:
@@ -203,8 +205,8 @@ def record_run(
     """Play the scene exactly as an evaluation does. `follow` never has its observations thinned."""
     recording = _play(player, scene, observations, follow, progress)
     recording.baseline = rival = _play(baseline, scene, False, None, None) if baseline else None
-    if follow == "failure" and recording.failed and recording.thinned:
-        recording = _play(player, scene, observations, recording.trouble().id, None)
+    if recording.thinned and (follow == "auto" or (follow == "failure" and recording.failed)):
+        recording = _play(player, scene, observations, recording.target(follow), None)
     return replace(recording, baseline=rival)
 
 
@@ -232,6 +234,8 @@ def _play(
     log = IncidentLog(env._config.replace(episode_length=env.episode_lengths[0]))
     frames: list[Frame] = []
     route_log, lenses = RouteLog(env), [each.lens for each in run.controllers]
+    spans = [it.config.raster_span for it in policies if it.config.observation == "raster"]
+    sight = SightLog(max(spans, default=0)) if env.occlusion or env.field_of_view < 360 else None
     _, [start_frame], _ = env._running().core.world_times()
     objects, controls = env.state(), env.control_state()
     shown = log.add(0, objects, {}, None, env.truncations)
@@ -241,6 +245,8 @@ def _play(
             if policy.observed:
                 policy.observed.add(controller.lens, len(frames), objects, followed)
         active, actions = env.masks[:rows].copy(), run.act()
+        if sight:
+            sight.add(env, shown, active)
         intentions = route_log.look(objects), plans_of(lenses, objects)
         frames.append(
             Frame(shown, controls, rewards, active, np.array(actions)[:rows], *intentions)
@@ -262,6 +268,8 @@ def _play(
             progress.advance()
     nobody, idle = np.zeros(rows, bool), np.zeros_like(frames[-1].actions)
     frames.append(Frame(shown, controls, rewards, nobody, idle, frames[-1].routes, {}))
+    if sight:
+        sight.add(env, shown, nobody)
     if progress:
         progress.advance(progress.total)  # a run ends early once all its agents are done
     scores = [
@@ -272,7 +280,7 @@ def _play(
     failed = {id: score for score, id in sorted(scores, reverse=True) if score < 1}
     about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
     return Recording(
-        *about, start_frame, frames, log.incidents, log.endings, run.totals(), failed, None
+        *about, start_frame, frames, log.incidents, log.endings, run.totals(), failed, sight
     )
 
 

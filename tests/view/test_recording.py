@@ -45,7 +45,10 @@ def test_a_long_run_keeps_fewer_observations_but_all_of_the_followed_car(monkeyp
     assert arrays["frame"][arrays["id"] == 3].tolist() == list(range(20))
 
 
-def test_the_car_that_fails_keeps_all_of_its_observations_when_it_is_followed(monkeypatch):
+@pytest.mark.parametrize(("follow", "counts"), [("failure", [10, 30, 10]), ("auto", [29, 10, 10])])
+def test_a_car_that_is_chosen_to_be_followed_keeps_all_of_its_observations(
+    monkeypatch, follow, counts
+):
     monkeypatch.setattr("drive.view.observations._MOST_SAMPLES", {"vector": 30})
-    arrays = observed_in(scenes.crash(), follow="failure", episode_length=30).arrays()
-    assert [(arrays["id"] == id).sum() for id in (1, 3)] == [30, 10]
+    arrays = observed_in(scenes.crash(), follow=follow, episode_length=30).arrays()
+    assert [(arrays["id"] == id).sum() for id in (0, 1, 3)] == counts

@@ -151,6 +151,8 @@ class Recording extends Run {
       observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
       observed.roadStarts = observed.roads && startsOf(observed.roads_count);
     }
+    this.sightChanges = this.objects.id.map(() => []);
+    this.sight?.agent.forEach((id, change) => this.sightChanges[this.indexOf.get(id)].push(change));
     for (const lines of [this.routes, this.plans]) {
       lines.starts = startsOf(lines.count);
       lines.byObject = this.objects.id.map(() => []);
@@ -203,9 +205,22 @@ class Recording extends Run {
       frame: observed.frame[sample],
       edgeRays: rays(observed.edge_rays),
       objectRays: rays(observed.object_rays),
+      picture: observed.pictures[sample],
       partners: set(observed.partners, observed.partnerStarts),
+      errors: [observed.partners_error_x, observed.partners_error_y].map((values) => set(values, observed.partnerStarts)),
       roads: set(observed.roads, observed.roadStarts),
     };
+  }
+
+  /** The indices of the objects that an agent sees, itself among them. Null if nothing can be hidden from it. */
+  seenBy(index, frame) {
+    const seen = new Set();
+    for (const change of this.sightChanges[index]) {
+      if (this.sight.frame[change] > frame) break;
+      const object = this.indexOf.get(this.sight.id[change]);
+      if (!seen.delete(object) && object !== undefined) seen.add(object);
+    }
+    return seen.size && this.is("present", index, frame) ? seen : null;
   }
 
   /** The agent's logged poses, with null at invalid steps; empty if it has no log. */

@@ -9,8 +9,10 @@ function applyColors(recording) {
 }
 
 /** Only what this replay can show is listed. */
-function showLegend({ objects, policies, controls, scenery, logs, routes, plans, baseline, kinds, kindNames }) {
+function showLegend({ objects, policies, controls, scenery, logs, routes, plans, baseline, kinds, kindNames, sight, senses }) {
   const seesRoads = policies.some(({ observed }) => observed.roads);
+  const seesPictures = policies.some(({ observed }) => observed?.pictures.length);
+  const seesLines = policies.some(({ observed }) => observed?.id && !observed.pictures.length);
   const isLight = controls.stopSign.includes(0);
   const entries = [
     ["agent", "box", "agent"],
@@ -30,8 +32,11 @@ function showLegend({ objects, policies, controls, scenery, logs, routes, plans,
     ["zebra", "bar", isLight && controls.light.includes(0) && "light unknown"],
     ["red", "sign", controls.stopSign.includes(1) && "stop sign"],
     ["log", "line dotted", logs && "logged path"],
-    ["seen_object", "line", "object seen"],
-    ["seen_edge", "line", "edge seen"],
+    ["vehicle", "unseen", sight && "not seen"],
+    ["outline", "box faded", senses.field_of_view && "outside the field of view"],
+    ["seen_edge", "line", seesPictures && "edge of the picture"],
+    ["seen_object", "line", seesLines && "object seen"],
+    ["seen_edge", "line", seesLines && "edge seen"],
     ["seen_lane", "line", seesRoads && "lane seen"],
     ["seen_line", "line", seesRoads && "line seen"],
   ];

@@ -18,10 +18,10 @@ class MapView {
   }
 
   /**
-   * `selected` is an object's index or null, `observation` what it observes or null, and `parties` are the
-   * poses of the objects to name, each with its `name`.
+   * `selected` is an object's index, `observation` what it observes, and `seen` the indices of the objects
+   * that it sees. Each may be null. `parties` are the poses of the objects to name, each with its `name`.
    */
-  draw(time, { selected, observation, parties, showLog, showBaseline }) {
+  draw(time, { selected, observation, seen, parties, showLog, showBaseline }) {
     const { canvas, camera, context, recording } = this;
     const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
     if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
@@ -32,13 +32,14 @@ class MapView {
 
     const frame = Math.floor(time);
     this.drawControls(frame);
+    if (seen) this.drawFieldOfView(recording.pose(selected, time));
     if (observation) this.drawObservation(recording.pose(selected, time), observation, time);
     for (const index of recording.agents) if (index !== selected) this.drawJourney(index, time);
     if (showLog) this.drawLogs(selected === null ? recording.agents : [selected], time, selected !== null);
     if (showBaseline && recording.baseline) this.drawGhosts(time, selected);
     if (selected !== null) this.drawSelectedJourney(selected, time);
     for (const pose of recording.poses(time)) {
-      if (this.nearView(pose.x, pose.y)) this.drawObject(pose, frame, pose.index === selected);
+      if (this.nearView(pose.x, pose.y)) this.drawObject(pose, frame, pose.index === selected, seen && !seen.has(pose.index));
     }
     for (const incident of recording.incidentsOf[selected] ?? []) {
       if (incident.frame <= frame) this.drawIncident(incident);
@@ -186,6 +187,16 @@ class MapView {
     context.setLineDash([]);
   }
 
+  /** The blind sector is shaded. */
+  drawFieldOfView({ x, y, heading }) {
+    const { senses, sight } = this.recording;
+    if (!senses.field_of_view) return;
+    const half = (senses.field_of_view * Math.PI) / 360;
+    const sector = pathThrough([{ x, y }]);
+    sector.arc(x, y, sight.range, heading + half, heading - half + 2 * Math.PI);
+    this.fill(sector, "outline", 0.2);
+  }
+
   drawObservation(pose, observation, time) {
     const { recording, pixel } = this;
     const { rayAngles, rayRange } = recording;
@@ -198,13 +209,21 @@ class MapView {
     roads.forEach((points, kind) => {
       this.stroke(pathThrough(points), SEGMENT_COLORS[kind], (kind === 2 ? 2.5 : 1.3) * pixel);
     });
-    for (const id of observation.partners) {
+    const [errorsX, errorsY] = observation.errors;
+    for (const [slot, id] of observation.partners.entries()) {
       const partner = recording.pose(recording.indexOf.get(id), time);
+      partner.x += errorsX[slot] ?? 0;
+      partner.y += errorsY[slot] ?? 0;
       const frame = this.placed(this.body, partner, partner.length / 2 + 0.4, partner.width / 2 + 0.4);
       this.stroke(frame, "seen_object", 1.5 * pixel);
     }
 
     const from = recording.pose(pose.index, observation.frame);
+    if (observation.picture) {
+      const { span, ahead } = recording.policyOf(pose.index).raster;
+      const square = polygon([[ahead, 0.5], [ahead, -0.5], [ahead - 1, -0.5], [ahead - 1, 0.5]]);
+      this.stroke(this.placed(square, observation.frame < Math.floor(time) ? from : pose, span, span), "seen_edge", 1.5 * pixel);
+    }
     const drawRay = (ray, distance, color) => {
       const angle = from.heading + rayAngles[ray];
       const end = { x: from.x + distance * Math.cos(angle), y: from.y + distance * Math.sin(angle) };
@@ -225,16 +244,21 @@ class MapView {
     this.stroke(halo, rim, 1.5 * this.pixel, alpha);
   }
 
-  drawObject(pose, frame, selected) {
+  drawObject(pose, frame, selected, hidden) {
     const { recording, pixel } = this;
     const is = (flag) => recording.is(flag, pose.index, frame);
     const type = recording.objects.type[pose.index];
     const trouble = recording.halo(pose.index, frame);
     const color = (is("driven") && trouble) || (selected ? "followed" : is("driven") ? "agent" : recording.typeColors[type]);
     this.drawHalo(pose, trouble, selected ? "followed" : trouble);
-    const alpha = is("covered") ? 0.32 : 1;
+    const alpha = is("covered") || hidden ? 0.32 : 1;
     const body = this.outline(pose);
     this.fill(body, color, alpha);
+    if (hidden && pose.length >= 8 * pixel) {
+      this.context.setLineDash([3 * pixel, 3 * pixel]);
+      this.stroke(body, color, pixel, 0.7);
+      return this.context.setLineDash([]);
+    }
     // From far away an outline would swallow the colour.
     if (pose.length < 8 * pixel) return this.stroke(body, color, 2 * pixel, alpha);
     this.stroke(body, "outline", 0.09, alpha);

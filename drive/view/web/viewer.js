@@ -64,10 +64,16 @@ class Viewer {
   }
 
   describe() {
-    const { scene, policies, seed, episodes, score, rates, routes, logs, baseline } = this.recording;
+    const { scene, policies, seed, episodes, score, rates, routes, logs, baseline, senses } = this.recording;
     byId("scene").textContent = byId("scene").title = scene;
     const against = baseline ? `, baseline ${baseline.name}` : "";
-    byId("about").textContent = `policy ${policies.map(({ name }) => name).join(" among ")}${against}, seed ${seed}`;
+    const limits = [
+      senses.occlusion && "occlusion",
+      senses.field_of_view && `${senses.field_of_view}° view`,
+      senses.position_noise && `${senses.position_noise} m noise`,
+    ];
+    const about = `policy ${policies.map(({ name }) => name).join(" among ")}${against}, seed ${seed}`;
+    byId("about").textContent = [about, ...limits.filter(Boolean)].join(", ");
     const percent = (share) => `${Math.round(100 * share)}%`;
     const figures = {
       episodes,
@@ -287,6 +293,7 @@ class Viewer {
     this.map.draw(time, {
       selected,
       observation,
+      seen: observing ? recording.seenBy(selected, frame) : null,
       parties: incident ? this.parties(incident, time) : [],
       showLog: byId("show-log").checked,
       showBaseline: byId("show-baseline").checked,
@@ -302,12 +309,22 @@ class Viewer {
     const where = recording.is("covered", selected, frame) ? ", under a bridge" : "";
     byId("status").textContent = selected === null ? "" : this.statusText(frame) + where;
     byId("note").textContent = this.noteText(observation, frame);
+    this.showPicture(observation?.picture, observing && recording.policyOf(selected)?.observed?.pictures.length);
 
     const rough = 110 / camera.scale;
     const power = 10 ** Math.floor(Math.log10(rough));
     const metres = power * [5, 2, 1].find((factor) => factor * power <= rough);
     byId("scale").textContent = `${brief(metres, 1)} m`;
     byId("scale").style.width = `${metres * camera.scale}px`;
+  }
+
+  /** `png` is in base 64. A car that has pictures keeps their room, so that the plots below stand still. */
+  showPicture(png, hasPictures) {
+    byId("picture").hidden = !hasPictures;
+    const src = png && `data:image/png;base64,${png}`;
+    if (!png) byId("picture").replaceChildren();
+    else if (!byId("picture").firstChild) byId("picture").append(element("img", { src, alt: "The car's raster observation" }));
+    else if (byId("picture").firstChild.src !== src) byId("picture").firstChild.src = src;
   }
 
   statusText(frame) {
@@ -333,9 +350,12 @@ class Viewer {
     if (!observation) return " ";
     const { rayRange } = this.recording;
     const within = (rays) => rays.filter((distance) => distance < rayRange - 0.05).length;
-    const seen = observation.edgeRays
-      ? `Rays on edges: ${within(observation.edgeRays)}, on objects: ${within(observation.objectRays)}`
-      : `Partners: ${observation.partners.length}, road segments: ${observation.roads.length}`;
+    const { size, span } = this.recording.policyOf(this.selected).raster;
+    const seen = observation.picture
+      ? `Its picture: ${size} pixels over ${span} m`
+      : observation.edgeRays
+        ? `Rays on edges: ${within(observation.edgeRays)}, on objects: ${within(observation.objectRays)}`
+        : `Partners: ${observation.partners.length}, road segments: ${observation.roads.length}`;
     return observation.frame === frame ? seen : `${seen} (step ${observation.frame})`;
   }
 }
