@@ -356,7 +356,7 @@ typedef struct DriveActionKind {
     uint8_t continuous;
 } DriveActionKind;
 
-// The member that matches `continuous` is used.
+// The member that matches the config's `continuous` is used. With `kinds`, all are continuous.
 typedef struct DriveActions {
     int64_t *discrete; // [rows]
     float *continuous; // [rows, 2]

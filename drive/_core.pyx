@@ -485,7 +485,8 @@ cdef class Simulation:
             raise ValueError("there must be an action for each row")
         if kinds is not None and (kinds.dtype != ACTION_KIND or len(kinds) != len(actions)):
             raise ValueError("there must be a kind of action for each row")
-        if self.config.continuous:
+        cdef bint by_floats = self.config.continuous or kinds is not None
+        if by_floats:
             continuous = actions
             pointers.continuous = <float *>&continuous[0, 0]
         else:
@@ -501,7 +502,7 @@ cdef class Simulation:
         if status == DRIVE_BAD_ACTION:
             axes = drive_action_axes(&self.config)
             last = axes[0].level_count * axes[1].level_count - 1
-            allowed = "-1 to 1" if self.config.continuous else f"0 to {last}"
+            allowed = "-1 to 1" if by_floats else f"0 to {last}"
             raise ValueError(
                 f"the action in row {result.bad_row} is {actions[result.bad_row]}; "
                 f"actions run from {allowed}"

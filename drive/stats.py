@@ -1,6 +1,8 @@
 """Averages of episode statistics, and what an episode lost of its driving score."""
 
-from collections.abc import Container, Iterable, Mapping
+import math
+from collections.abc import Container, Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 from drive._core import STATS_BY_TASK, with_ratios
@@ -37,6 +39,17 @@ LOSSES = {
     "speeding": Loss("speed_compliance", "Drove too fast", "too fast"),
     "behind": Loss("route_progress", "Made less progress", "behind"),
 }
+
+
+def averageable(infos: Iterable[Mapping[str, Any]]) -> Iterator[dict[str, float]]:
+    """What can be averaged and written as JSON. An env class may add anything to the infos."""
+    for info in infos:
+        if info.get("n"):
+            yield {
+                key: float(value)
+                for key, value in info.items()
+                if isinstance(value, Real) and math.isfinite(value)
+            }
 
 
 class EpisodeMeans:

@@ -1,7 +1,7 @@
 """Trains the bundled policy, in four stages that each start from the weights of the one before.
 
     python scripts/train_pretrained.py runs/pretrained
-    cp runs/pretrained/careful/policy.npz drive/policies/pretrained.npz
+    cp runs/pretrained/pretrained.npz drive/policies/pretrained.npz
 
 A stage that was interrupted is resumed, and one that is complete is kept.
 """
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from drive import Drive
+from drive.config.toml import read_config
+from drive.storage.checkpoint import Checkpoint
 from drive.train import train
 
 
@@ -92,14 +94,19 @@ def main() -> None:
     parser.add_argument("--towns", type=int, help="of each stage, for a short trial")
     args = parser.parse_args()
     towns = {"num_maps": args.towns} if args.towns else {}
+    held = {"action_repeat": read_config("pretrained")["train"]["action_repeat"]}  # also on a class
     previous = None
     for name, stage in STAGES.items():
         run = args.out / name
         resume = (run / "checkpoint.npz").exists()
         changes = stage | {"env": stage.get("env", {}) | towns}
+        changes["train"] = held | stage.get("train", {})
         init = None if resume else previous
         train(run, config="pretrained", init=init, resume=resume, steps=args.steps, **changes)
         previous = run
+    last = Checkpoint.read(run / "policy.npz")
+    last.meta.env_class = None  # It changed only the rewards, so the policy drives on plain Drive.
+    last.write(args.out / "pretrained.npz")
 
 
 if __name__ == "__main__":

@@ -117,10 +117,11 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
 int first_bad_action(const DriveConfig *config, DriveActions actions) {
     const DriveActionAxis *axes = action_axes(config);
     uint64_t choices = (uint64_t)(axes[0].level_count * axes[1].level_count);
+    bool continuous = config->continuous || actions.kinds;
     for (int row = 0; row < config->num_agents; row++) {
-        bool good = config->continuous ? fabsf(actions.continuous[2 * row]) <= 1 &&
-                                             fabsf(actions.continuous[2 * row + 1]) <= 1
-                                       : (uint64_t)actions.discrete[row] < choices;
+        bool good = continuous ? fabsf(actions.continuous[2 * row]) <= 1 &&
+                                     fabsf(actions.continuous[2 * row + 1]) <= 1
+                               : (uint64_t)actions.discrete[row] < choices;
         if (!good || (actions.kinds && actions.kinds[row].dynamics_model >= DRIVE_DYNAMICS_COUNT)) {
             return row;
         }

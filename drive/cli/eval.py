@@ -14,6 +14,7 @@ from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
 from drive.files import real_path
+from drive.policies.env_class import load_env_class
 from drive.policies.playback import Player, describe_rules
 from drive.stats import main_score
 from drive.terminal.console import tell
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, flag) and args.sim_agents is None:
             raise ConfigError(f"--{flag} needs --sim-agents")
     policy, others, baseline = given_policies(args)
-    settings = player_settings(args)
+    settings, env_class = player_settings(args), load_env_class(args.env_class)
     outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
     if args.report is not None:
         most_replays = args.replays * (2 if baseline else 1)
@@ -70,9 +71,9 @@ def run(args: argparse.Namespace) -> None:
         if args.out and real_path(args.out) == real_path(Path(args.report, SCENES)):
             outputs.remove(args.out)  # both write the same table
         outputs += report_files(args.report, most_replays)
-    spare_inputs(args, outputs, settings, policy, others, baseline)
+    spare_inputs(args, outputs, settings, env_class, policy, others, baseline)
     if args.sim_agents is not None:
-        _export(args, Player(policy, args.seed, settings), outputs)
+        _export(args, Player(policy, args.seed, settings, env_class=env_class), outputs)
         return
     failures: list[OSError] = []
     try:
@@ -83,6 +84,7 @@ def run(args: argparse.Namespace) -> None:
             ray_address=args.ray,
             others=others,
             baseline=baseline,
+            env_class=env_class,
             trajectories=args.trajectories,
             realism=args.realism,
             hardest=args.hardest,
@@ -154,6 +156,7 @@ def _table(evaluation: Evaluation, summary: dict[str, Any]) -> list[str]:
         f"policy {summary['policy']}{among}: {counted(summary['n'], 'episode')} "
         f"in {counted(summary['scenes'], 'scene')}{hardest}",
         f"rules: {describe_rules(summary['rules'])}",
+        *([f"env class: {summary['env_class']}"] if "env_class" in summary else []),
         heading.rstrip(),
     ]
     lines += _figure_lines(summary, difference)

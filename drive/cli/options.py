@@ -41,6 +41,11 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Set any env setting with --env.KEY VALUE; docs/settings.md lists them."
 
 
+def add_env_class_argument(parser: argparse.ArgumentParser) -> None:
+    about = "play your subclass of Drive, or drive:Drive for a run that was trained on one"
+    parser.add_argument("--env-class", metavar="MODULE:CLASS", help=about)
+
+
 def count(text: str, low: int = 0) -> int:
     """An argparse type: a whole number, also when written as 1e6."""
     try:

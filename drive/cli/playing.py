@@ -5,10 +5,16 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from drive.cli.options import add_common_arguments, config_files, given_settings
+from drive.cli.options import (
+    add_common_arguments,
+    add_env_class_argument,
+    config_files,
+    given_settings,
+)
 from drive.config.bundled import BUNDLED
 from drive.config.env import EnvConfig
 from drive.files import PathLike, check_outputs
+from drive.policies.env_class import EnvClass
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, load_policies
 from drive.policies.playback import BATCHING
@@ -20,6 +26,7 @@ _NETWORK = ("policy", "network")
 
 def add_policy_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     add_common_arguments(parser)
+    add_env_class_argument(parser)
     names = f"a run's folder, {', '.join([*BUNDLED, *BUILT_IN])}"
     own = "your own as package.module:attribute or file.py:attribute"
     parser.add_argument("--policy", default=default, help=f"{names}, or {own}; default {default}")
@@ -60,8 +67,9 @@ def spare_inputs(
     args: argparse.Namespace,
     outputs: Iterable[PathLike],
     settings: dict[str, Any],
+    env_class: EnvClass | None,
     *policies: Policy | None,
 ) -> None:
-    """Refuse outputs that would replace the config, a scene or one of the policies."""
-    played = input_files(policies, settings)
+    """Refuse outputs that would replace the config, a scene, the env class or one of the policies."""
+    played = input_files(policies, settings, env_class)
     check_outputs(outputs, itertools.chain(config_files(args), played))

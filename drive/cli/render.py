@@ -9,6 +9,7 @@ from drive.cli.playing import add_player_arguments, given_policies, player_setti
 from drive.errors import ConfigError
 from drive.evaluation.figures import measures
 from drive.files import is_replaceable
+from drive.policies.env_class import load_env_class
 from drive.policies.playback import Player, rules_of
 from drive.stats import main_score
 from drive.terminal.progress import Progress
@@ -50,14 +51,14 @@ def run(args: argparse.Namespace) -> None:
     if args.steps:
         args.overrides.append(("env", "episode_length", str(args.steps)))
     policy, others, baseline = given_policies(args)
-    settings = player_settings(args)
-    spare_inputs(args, [args.out], settings, policy, others, baseline)
+    settings, env_class = player_settings(args), load_env_class(args.env_class)
+    spare_inputs(args, [args.out], settings, env_class, policy, others, baseline)
     if not Path(args.out).suffix and is_replaceable(args.out):  # a pipe needs no extension
         raise ConfigError(f"--out {args.out}: the name must end in .html, .png, .gif or .mp4")
     options = PictureOptions(args.size, args.span, args.center, args.every, args.speed)
     page = options.kind_of(args.out) == PAGE
 
-    player = Player(policy, args.seed, settings, others=others)
+    player = Player(policy, args.seed, settings, others=others, env_class=env_class)
     rival = None if baseline is None else player.stand_in(baseline)
     scene = player.first_scene() if args.scene is None else args.scene
     with Progress("play", player.time_limit(scene), "steps") as progress:
@@ -69,6 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
     result = measures(recording.totals) | {"policy": policy.name, "scene": scene}
     result |= {"others": others.name} if others else {}
+    result |= {"env_class": player.subclass.name} if player.subclass else {}
     result |= {"steps": steps, "follow": follow, "out": args.out, "rules": rules_of(player.config)}
     played = f"{counted(steps, 'step')}, {counted(int(recording.totals['n']), 'episode')}"
     score = main_score(result)

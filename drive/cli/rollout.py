@@ -4,6 +4,7 @@ import argparse
 
 from drive.cli.options import counted, given_settings, positive, print_result
 from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
+from drive.policies.env_class import load_env_class
 from drive.rollout import DEFAULT_EPISODES, roll_out
 
 RATES = ("score", "arrival_score", "completion_rate", "collision_rate", "offroad_rate")
@@ -22,11 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     policy, _, _ = given_policies(args)
-    settings = given_settings(args)["env"]
+    settings, env_class = given_settings(args)["env"], load_env_class(args.env_class)
     outputs = [] if args.out is None else [args.out]
-    spare_inputs(args, outputs, settings, policy)
+    spare_inputs(args, outputs, settings, env_class, policy)
     try:
-        result = roll_out(policy, args.steps, args.seed, settings, args.out)
+        result = roll_out(policy, args.steps, args.seed, settings, args.out, env_class)
     except OSError as error:
         if hasattr(error, "result"):
             print_result(args, error.result, _summary(error.result), outputs)

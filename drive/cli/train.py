@@ -4,15 +4,21 @@ import argparse
 import shlex
 from typing import Any
 
-from drive.cli.options import add_common_arguments, given_settings, positive, print_result
+from drive.cli.options import (
+    add_common_arguments,
+    add_env_class_argument,
+    given_settings,
+    positive,
+    print_result,
+)
 from drive.config.run import GROUPS, RunConfig
 from drive.stats import main_score
-from drive.train.launch import launch
-from drive.train.plan import make_plan
+from drive.train.launch import launch, planned
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common_arguments(parser)
+    add_env_class_argument(parser)
     parser.set_defaults(seed=None)  # so that the config's or the resumed run's stands
     parser.add_argument("--out", metavar="DIR", help="the run's folder; default runs/1, runs/2 ...")
     parser.add_argument("--minutes", type=float, help="train for so long, resumes included")
@@ -33,10 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     flags_alone = argparse.Namespace(**vars(args) | {"config": None})
     tables = given_settings(flags_alone, GROUPS)
+    if args.env_class is not None:
+        tables["vec"]["env_class"] = args.env_class
     flags = {key: getattr(args, key) for key in ("seed", "steps", "minutes", "init")}
     shortcuts = {"train": {key: value for key, value in flags.items() if value is not None}}
-    plan = make_plan(args.out, args.resume, args.config, tables, shortcuts, args.clone_only)
-    outcome = launch(plan)
+    with planned(args.out, args.resume, args.config, tables, shortcuts, args.clone_only) as plan:
+        outcome = launch(plan)
     if outcome.rank == 0:
         print_result(args, outcome.result, _summary(outcome.result, plan.config))
     return 128 + outcome.signal if outcome.signal else 0
@@ -59,6 +67,6 @@ def _summary(result: dict[str, Any], config: RunConfig) -> str:
         then += ["--task", config.env.task]
     if not config.policy.built_in:
         then += ["--policy.network", config.policy.network]
-    if result["interrupted"] and config.vec.env_class:
-        then += ["--vec.env_class", config.vec.env_class]
+    if config.vec.env_class:
+        then += ["--env-class", config.vec.env_class]
     return f"{line}\nsaved; next: drive {shlex.join(then)}"

@@ -19,6 +19,7 @@ TRAFFIC_CHOICES = (
     "or a pool such as {idm = 1, pretrained = 3}"
 )
 MAX_POOL_WEIGHT = 1e30
+ON_PLAIN_DRIVE = "@Drive"  # after the path of a run that may drive without its env class
 
 Traffic = str | Mapping[str, float]
 

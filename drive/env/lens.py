@@ -28,6 +28,8 @@ class Lens:
     from step to step by an env that has `observe_lanes` itself.
     """
 
+    follows_layout = True  # A subclass of `Drive` may show observations of another form.
+
     def __init__(self, env: Drive, settings: Mapping[str, Any], rows: Flags | None = None) -> None:
         self.env = env
         self.rows: Flags = np.ones(env.num_agents, bool) if rows is None else rows
@@ -39,11 +41,13 @@ class Lens:
         # A policy that plans sets this. It gives [rows, PLAN_POSES, 3], with NaN for no pose.
         self.plans: Callable[[], NDArray[np.float64]] | None = None
         self._seen: tuple[int, Floats] | None = None
-        self.sees_as_env = bool(self.rows.all()) and all(
+        alike = all(
             getattr(self.config, name) == getattr(env._config, name)
             for name in own
             if name != "action_type"
         )
+        # A subclass may have rewritten the buffer.
+        self.sees_as_env = alike and bool(self.rows.all()) and type(env) is Drive
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Lens":
         """One for the same rows, with `settings` on top of its own."""
@@ -84,6 +88,12 @@ class Lens:
             )
         return self._grid[array]
 
+    def from_continuous(self, actions: Floats) -> NDArray[Any]:
+        """The nearest actions of this lens's kind."""
+        if self.config.action_type == "continuous":
+            return actions
+        return np.abs(actions[:, None] - self._grid).sum(axis=2).argmin(axis=1)
+
 
 def joint_actions(parts: Sequence[tuple[Lens, ArrayLike]]) -> Floats:
     """Continuous actions for all rows, from those that were chosen through each lens."""
@@ -95,8 +105,13 @@ def joint_actions(parts: Sequence[tuple[Lens, ArrayLike]]) -> Floats:
 
 def step_together(env: Drive, lenses: Sequence[Lens], actions: Floats) -> Infos:
     """Step an env with continuous actions. Each lens's rows move by its own dynamics."""
-    kinds = np.zeros(env.num_agents, ACTION_KIND)
+    return env._running().step(actions, action_kinds(lenses))
+
+
+def action_kinds(lenses: Sequence[Lens]) -> NDArray[np.void]:
+    """For each row, that of the last lens which has it."""
+    kinds = np.zeros(len(lenses[0].rows), ACTION_KIND)
     for lens in lenses:
         config = lens.config
         kinds[lens.rows] = DYNAMICS_MODELS[config.dynamics_model], config.action_type != "discrete"
-    return env._running().step(actions, kinds)
+    return kinds

@@ -7,7 +7,7 @@ from drive.config.env import EnvConfig
 from drive.env.pool import Pool
 from drive.errors import ConfigError
 
-_MOST_TICKS = 10**9
+MOST_TICKS = 10**9
 
 
 class Timing(NamedTuple):
@@ -30,5 +30,5 @@ def timing_of(config: EnvConfig, pool: Pool) -> Timing:
     if frequency is None:
         steps = config.resample_episodes * config.steps_for(longest)
         steps = max(steps, config.resample_groups)  # Each group needs a step of its own.
-        frequency = min(steps * config.action_repeat, _MOST_TICKS)
+        frequency = min(steps * config.action_repeat, MOST_TICKS)
     return Timing(longest, frequency)

@@ -14,7 +14,9 @@ from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.config.traffic import (
     BUILT_IN_TRAFFIC,
+    ON_PLAIN_DRIVE,
     TRAFFIC_CHOICES,
+    TRAFFIC_NAMES,
     LearnedTraffic,
     check_traffic,
     with_each_policy,
@@ -22,7 +24,7 @@ from drive.config.traffic import (
 from drive.env.actions import grid_shape
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, FormatError
-from drive.storage.checkpoint import Checkpoint, checkpoint_file
+from drive.storage.checkpoint import Checkpoint, Meta, checkpoint_file
 from drive.storage.layers import mlp_layers
 from drive.storage.released_settings import RELEASED_DEFAULTS
 
@@ -48,6 +50,21 @@ def with_files_read(name: str, value: Any) -> Any:
     )
 
 
+def on_plain_drive(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` for a user who asked for plain `Drive`, which holds for their traffic too."""
+
+    def accepted(name: str) -> str:
+        if name in TRAFFIC_NAMES or isinstance(name, LearnedTraffic) or not Path(name).exists():
+            return name
+        has_class = Checkpoint.read(checkpoint_file(Path(name))).meta.env_class
+        return name + ON_PLAIN_DRIVE if has_class else name
+
+    if "traffic" not in settings:
+        return dict(settings)
+    traffic = check_traffic("traffic", settings["traffic"])
+    return {**settings, "traffic": with_each_policy(traffic, accepted)}
+
+
 def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
     """A conditioned vehicle limit is held nearest to its default, and a weight at its middle."""
     config = EnvConfig.from_mapping(traffic.settings)
@@ -61,13 +78,14 @@ def rules_of_traffic(traffic: LearnedTraffic) -> EnvConfig:
 
 
 def read_policy(name: str) -> LearnedTraffic:
-    path = BUNDLED.get(name, Path(name))
+    path = BUNDLED.get(name, Path(name.removesuffix(ON_PLAIN_DRIVE)))
     if not path.exists():
         refuse_withdrawn(path)
         raise ConfigError(f"traffic must be {TRAFFIC_CHOICES}, and there is no {path}")
     path = checkpoint_file(path)
     checkpoint = Checkpoint.read(path)
     _check_is_mlp(PolicyConfig.from_mapping(checkpoint.meta.policy), path)
+    _check_needs_no_class(checkpoint.meta, name)
     config = EnvConfig.from_mapping(checkpoint.meta.env)
     inputs = max(block.slice.stop for block in observation_layout(config).values())
     actions = 2 if config.action_type == "continuous" else sum(grid_shape(config))
@@ -102,6 +120,15 @@ def _check_is_mlp(policy: PolicyConfig, path: Path) -> None:
         raise ConfigError(
             f"{path} cannot drive the traffic: it {why}, and the core runs only a plain MLP. "
             "Train one with --policy.network mlp, or let this one drive rows with --others"
+        )
+
+
+def _check_needs_no_class(meta: Meta, name: str) -> None:
+    if meta.observation or (meta.env_class and not name.endswith(ON_PLAIN_DRIVE)):
+        raise ConfigError(
+            f"{name} was trained with the env_class {meta.env_class}, and the traffic sees and "
+            "acts as plain Drive does: let it drive rows with --others"
+            + ("" if meta.observation else f", or accept that as {name}{ON_PLAIN_DRIVE}")
         )
 
 

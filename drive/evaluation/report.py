@@ -11,10 +11,11 @@ from drive.evaluation.figures import COMPARED, FIGURES, ROUTE_MAIN, Figure, head
 from drive.evaluation.report_folder import INDEX, SCENES, remove_replays_after, replay_name
 from drive.evaluation.scene_csv import write_scenes
 from drive.files import PathLike, atomic_write, user_path
-from drive.policies.load import LoadedPolicy
+from drive.policies.load import LoadedPolicy, locate
 from drive.policies.playback import Player, describe_rules
 from drive.policies.run import Table
 from drive.stats import LOSSES, Loss, main_score
+from drive.storage.checkpoint import PLAIN_DRIVE
 from drive.terminal.console import warn
 from drive.terminal.progress import Progress
 from drive.view.incidents import KINDS
@@ -83,7 +84,8 @@ def write_report(
         ],
     }
     among = f" among {summary['others']}" if "others" in summary else ""
-    title = f"Evaluation of {summary['policy']}{among}"
+    on = f" on {summary['env_class']}" if "env_class" in summary else ""
+    title = f"Evaluation of {summary['policy']}{among}{on}"
     scripts = [_WEB / "report.js", _WEB / "realism.js"]
     with atomic_write(folder / INDEX) as file:
         file.write(build_page(_WEB / "report.html", title, scripts, data).encode())
@@ -121,7 +123,7 @@ def _write_replays(
 def _command(player: Player, baseline: Player | None) -> str | None:
     """Gives this player in any folder, even if its config file has changed since.
 
-    None if a policy or the scenes exist only in Python.
+    None if a policy, the env class or the scenes exist only in Python.
     """
     given = {"--policy": player.policy} | ({"--others": player.others} if player.others else {})
     if baseline and isinstance(baseline.policy, LoadedPolicy):  # it changes nothing in the run
@@ -133,13 +135,19 @@ def _command(player: Player, baseline: Player | None) -> str | None:
     flags = [word for flag, each in policies.items() for word in (flag, each.reference)]
     for network in dict.fromkeys(each.network for each in policies.values() if each.network):
         flags += ["--policy.network", network]
+    imported = [path for each in policies.values() for path in each.import_folders]
+    if env_class := player.env_class:
+        if not (env_class.code or env_class.is_plain):
+            return None
+        reference, needed, _ = locate(env_class.name, env_class.code and env_class.code.file)
+        flags += ["--env-class", PLAIN_DRIVE if env_class.is_plain else reference]
+        imported += () if env_class.is_plain else needed
     flags += ["--seed", str(player.seed)]
     for key, value in player.settings.items():
         one_path = key == "map_dir" and isinstance(value, str)
         flags += ["--map-dir" if one_path else f"--env.{key}", _text(value)]
     command = shlex.join(["drive", "render", *flags])
-    folders = dict.fromkeys(path for each in policies.values() for path in each.import_folders)
-    if folders:
+    if folders := dict.fromkeys(imported):
         return f'PYTHONPATH={shlex.quote(":".join(folders))}:"$PYTHONPATH" {command}'
     return command
 

@@ -36,6 +36,7 @@ class Details(NamedTuple):
     trajectories: dict[str, Table] | None = None  # by scene, if `evaluate` could not write them
     hardest: float | None = None  # the share of the source's scenes that was played
     unrouted: int = 0  # the logged drivers in the played scenes that were left to their logs
+    env_class: str | None = None  # the subclass of `Drive` that was played
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,8 @@ class Evaluation:
             summary["hardest"] = hardest
         if rules := self._known().rules:
             summary["rules"] = copy.deepcopy(rules)
+        if env_class := self._known().env_class:
+            summary["env_class"] = env_class
         if (others := self._known().others) is not None:
             summary["others"] = others
         if realism := self.realism:

@@ -18,6 +18,7 @@ from drive.evaluation.results import Details, Evaluation
 from drive.evaluation.trajectories import Tracer
 from drive.files import check_outputs
 from drive.files.unsaved import keeping
+from drive.policies.env_class import EnvClassLike
 from drive.policies.inputs import input_files
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player, rules_of
@@ -59,6 +60,7 @@ def evaluate(
     others: PolicyLike | None = None,
     baseline: PolicyLike | None = None,
     network: Networks = None,
+    env_class: EnvClassLike = None,
     trajectories: str | os.PathLike[str] | None = None,
     realism: bool = False,
     hardest: float | None = None,
@@ -71,6 +73,8 @@ def evaluate(
     scored, while `others` drives the other drivers. A `baseline` takes the place of `policy` in
     the same scenes, with the same rules and draws, for paired differences in the summary.
     `network` is your class, or a list of them, for runs that were trained with one.
+    `env_class` is your subclass of `Drive`, or `module:Class`, on which every policy then plays.
+    A run that was trained on one needs it again, or else `Drive` itself.
     `trajectories` names an `.npz` file for the state of every object at every step. If it cannot
     be written, the OSError has the evaluation as its `result`, for `write_trajectories`.
     `realism` also compares the scored drivers with their logs, for `Evaluation.realism`.
@@ -80,10 +84,10 @@ def evaluate(
     if hardest is not None:
         hardest = check_share(hardest)
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
-    player = Player(policy, seed, settings, others=others)
+    player = Player(policy, seed, settings, others=others, env_class=env_class)
     rival = None if baseline is None else player.stand_in(baseline)
     if trajectories is not None:
-        inputs = input_files([policy, others, baseline], vars(player.config))
+        inputs = input_files([policy, others, baseline], vars(player.config), player.env_class)
         check_outputs([trajectories], inputs)
     if rival:  # a faulty one should fail before the long part
         with contextlib.suppress(SceneError):
@@ -143,7 +147,10 @@ def _evaluation(
     details = Details(
         player, episodes, baseline, others, realism, difference, rules, trajectories, hardest
     )
-    details = details._replace(unrouted=sum(it.unrouted for it in scores.played.values()))
+    details = details._replace(
+        unrouted=sum(it.unrouted for it in scores.played.values()),
+        env_class=player.subclass.name if player.subclass else None,
+    )
     return Evaluation(player.policy.name, player.seed, totals, scores.skipped, details)
 
 

@@ -1,6 +1,7 @@
 """What a network's body is built from, and the built-in one: an MLP or set encoder, and an LSTM."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
 from drive.env.layout import Block, observation_layout
+from drive.storage.checkpoint import OwnObservation
 
 # The value that a feature typically has, in its own unit. Inputs are divided by it. Unlike running
 # statistics, this keeps a feature that training never varied harmless when it does vary.
@@ -51,12 +53,25 @@ class NetworkSpec:
     layout: dict[str, Block]  # as `Drive.observation_layout`
     gains: Tensor  # observations times these are about 1 in size
     settings: PolicyConfig
+    observation_shape: tuple[int, ...]  # of a row, which an env class may have chosen
 
     @classmethod
-    def of(cls, env: EnvConfig, settings: PolicyConfig) -> Self:
-        layout = observation_layout(env)
+    def of(cls, env: EnvConfig, settings: PolicyConfig, own: OwnObservation | None = None) -> Self:
+        layout = _with_own(observation_layout(env), own)
         gains = torch.cat([_gains(block) for block in layout.values()])
-        return cls(len(gains), layout, gains, settings)
+        shape = own.shape if own else (len(gains),)
+        return cls(len(gains), layout, gains.view(shape), settings, shape)
+
+
+def _with_own(layout: dict[str, Block], own: OwnObservation | None) -> dict[str, Block]:
+    """A longer row of floats is taken to begin with `Drive`'s values. Any other is one block."""
+    if own is None:
+        return layout
+    start, size = max(block.slice.stop for block in layout.values()), math.prod(own.shape)
+    if own.shape != (size,) or size < start or own.scale != 1:
+        layout, start = {}, 0
+    block = Block("own", slice(start, size), (size - start, 1), ("value",), (1 / own.scale,))
+    return layout | {"own": block}
 
 
 def _gains(block: Block) -> Tensor:
@@ -102,7 +117,7 @@ class BuiltInBody(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         config, blocks = spec.settings, spec.layout.values()
-        self.register_buffer("gains", spec.gains)
+        self.register_buffer("gains", spec.gains.flatten())
         sets = [b for b in blocks if config.network == "set" and b.shape[1:] > (1,)]
         self.plain = [block.slice for block in blocks if block not in sets]
         self.sets = nn.ModuleDict({b.name: SetEncoder(b, config.encoder_size) for b in sets})

@@ -14,6 +14,7 @@ from drive.env import Drive, Flags, Floats
 from drive.env.actions import action_space
 from drive.env.layout import observation_space
 from drive.env.lens import VIEW_SETTINGS, Lens
+from drive.policies.stage import StageLens
 from drive.user_code import RefusalError
 
 # What it has besides the attributes that the class itself defines, and the settings.
@@ -37,11 +38,17 @@ class EnvView:
     A copy or a pickle of it is a real `Drive`, in which a planner may try things out.
     """
 
-    def __init__(self, lens: Lens, policy_name: str) -> None:
+    def __init__(self, lens: Lens, policy_name: str, class_named: bool = False) -> None:
+        """`class_named` says that the user chose the env's class, be that `Drive` itself."""
         self._lens, self._env, self._policy_name = lens, lens.env, policy_name
-        self._config = lens.config
-        self.observation_layout = lens.layout
-        self.single_observation_space = observation_space(lens.layout, self.observation_dtype)
+        self._config, self._class_named = lens.config, class_named
+        self._stage = lens.stage if isinstance(lens, StageLens) else None
+        self.observation_layout = self._env.observation_layout if self._stage else lens.layout
+        self.single_observation_space = (
+            self._env.single_observation_space
+            if self._stage
+            else observation_space(lens.layout, self.observation_dtype)
+        )
         self.single_action_space = action_space(lens.config)
         shape = self.num_agents, *(self.single_action_space.shape or ())
         self.actions = np.zeros(shape, np.int32 if len(shape) == 1 else np.float32)
@@ -52,7 +59,9 @@ class EnvView:
 
     @property
     def observation_dtype(self) -> str:
-        return str(self._env.observation_dtype) if self._lens.sees_as_env else "float32"
+        return (
+            str(self._env.observation_dtype) if self._lens.sees_as_env or self._stage else "float32"
+        )
 
     @property
     def masks(self) -> Flags:
@@ -87,18 +96,21 @@ class EnvView:
         if name in _AS_IN_THE_ENV or name in EnvConfig.fields():
             return getattr(self._env, name)
         if name in _READ_ONLY_ARRAYS:
-            array = getattr(self._env, name)
+            shown = self._stage.shown if self._stage else {}
+            array = shown[name] if name in shown else getattr(self._env, name)
             return None if array is None else _read_only(array)
         if name in _REFUSED_CALLS:
             return functools.partial(self._refuse, f"call {name}")
+        if not name.startswith("_") and vars(self).get("_stage") and _is_added(self._env, name):
+            return getattr(self._env, name)
         return object.__getattribute__(self, name)  # raises the usual error
 
     def __setattr__(self, name: str, value: Any) -> None:
         """The policy may add attributes of its own, and assign those again."""
         added = vars(self).setdefault("_added", set())
-        if name not in added and (name in EnvConfig.fields() or hasattr(self, name)):
-            self._refuse(f"assign {name}")
         if "actions" in vars(self):  # `__init__` sets that last.
+            if name not in added and (name in EnvConfig.fields() or hasattr(self, name)):
+                self._refuse(f"assign {name}")
             added.add(name)
         super().__setattr__(name, value)
 
@@ -115,6 +127,11 @@ class EnvView:
 def lens_of(env: Drive | EnvView) -> Lens:
     """The rows and the settings of a policy that was started on `env`, with the env itself."""
     return env._lens if isinstance(env, EnvView) else Lens(env, {})
+
+
+def _is_added(env: Drive, name: str) -> bool:
+    """Whether it is an attribute that the user's class has, and `Drive` has not."""
+    return hasattr(env, name) and not hasattr(Drive, name) and name not in env._built
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -36,6 +36,11 @@ def export_policy(path: Path) -> Any:
             f"{path}: its network is the class {network}, and only the built-in networks can be "
             "exported: use torch.onnx.export for a class of your own"
         )
+    if checkpoint.meta.observation:
+        raise ConfigError(
+            f"{path}: takes the observations of {checkpoint.meta.env_class}, and only a policy on "
+            "those of Drive's shape can be exported"
+        )
     if sum(array.nbytes for array in checkpoint.weights.values()) > 2e9:
         raise ConfigError(f"{path}: has over 2 GB of weights, more than an ONNX file holds")
     try:

@@ -24,7 +24,7 @@ class TorchDriver:
         self, checkpoint: Checkpoint, env: EnvConfig, config: PolicyConfig, body_class: type | None
     ) -> None:
         with torch.random.fork_rng([]):
-            self._network = Network(env, config, body_class)
+            self._network = Network(env, config, body_class, checkpoint.meta.observation)
         self._network.load_arrays(checkpoint.weights)
         self._config, self._mirror = env, Mirror(env) if checkpoint.meta.mirror else None
         self.memory_size = self._network.memory_size
@@ -35,7 +35,12 @@ class TorchDriver:
         `memory` is [2, rows, size], for the world and for its mirror image, and is moved on.
         """
         chosen = slice(None) if rows is None else rows
-        own, kept = seen[chosen].astype(np.float32, copy=False), memory[:, chosen]
+        own, kept = (
+            seen.reshape(len(seen), self._network.observation_size)[chosen].astype(
+                np.float32, copy=False
+            ),
+            memory[:, chosen],
+        )
         mirrored = self._forward(self._mirror.observations(own), kept[1]) if self._mirror else None
         best = best_actions(self._config, self._forward(own, kept[0]), mirrored)
         memory[:, chosen] = kept

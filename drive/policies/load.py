@@ -99,7 +99,7 @@ def load_policy(name: str | os.PathLike[str], *, network: type | str | None = No
             return BUILT_IN[text]
         code = UserCode(text, "policy")
         policy = UserPolicy(text, code).policy()
-        reference, folders, files = _locate(text, code.file)
+        reference, folders, files = locate(text, code.file)
         return LoadedPolicy(
             **vars(policy), reference=reference, import_folders=folders, files=files
         )
@@ -110,7 +110,7 @@ def load_policy(name: str | os.PathLike[str], *, network: type | str | None = No
         raise
     except ValueError as error:
         raise FormatError(f"{path}: damaged: {error}") from None
-    own, folders, files = _locate(trained.own_network) if trained.own_network else (None, (), ())
+    own, folders, files = locate(trained.own_network) if trained.own_network else (None, (), ())
     return LoadedPolicy(
         **vars(trained.policy()),
         reference=text if is_bundled(name) else str(user_path(name).absolute()),
@@ -165,17 +165,27 @@ def as_policy(policy: PolicyLike) -> Policy:
     return UserPolicy(policy.name, policy).policy()
 
 
+def trained_behind(policy: Policy) -> TrainedPolicy | None:
+    owner = getattr(policy.start, "__self__", None)
+    return owner if isinstance(owner, TrainedPolicy) else None
+
+
+def had_env_class(policy: Policy) -> bool:
+    """Whether it was trained on a subclass of `Drive`."""
+    trained = trained_behind(policy)
+    return bool(trained and trained.meta.env_class)
+
+
 def trained_view(policy: Policy) -> Mapping[str, Any]:
     """The settings by which a trained policy sees and acts on any env. Others have none."""
-    owner = getattr(policy.start, "__self__", None)
-    return owner.view if isinstance(owner, TrainedPolicy) else {}
+    trained = trained_behind(policy)
+    return trained.view if trained else {}
 
 
 def drives_rows_apart(policy: Policy) -> bool:
     """Whether a row's action is sure to be the same whatever other worlds share its env."""
-    owner = getattr(policy.start, "__self__", None)
-    if isinstance(owner, TrainedPolicy):
-        return owner.is_mlp
+    if trained := trained_behind(policy):
+        return trained.is_mlp
     return policy in BUILT_IN.values() and policy.start is not _random
 
 
@@ -217,7 +227,7 @@ def _is_own(name: str | os.PathLike[str]) -> bool:
     return is_reference(os.fspath(name)) and not user_path(name).exists()
 
 
-def _locate(
+def locate(
     reference: str, file: str | None = None
 ) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
     """Of imported code: a reference for any folder, what that needs on the path, and the file."""

@@ -14,7 +14,7 @@ from drive.errors import ConfigError
 from drive.policies.action_head import action_choices, output_size
 from drive.policies.bodies import BuiltInBody, NetworkSpec, linear
 from drive.policies.distributions import Distribution, Gaussian, TwoChoices
-from drive.storage.checkpoint import Arrays
+from drive.storage.checkpoint import Arrays, OwnObservation
 from drive.user_code import load_attribute, running
 
 _PROBE_ROWS = 3
@@ -41,11 +41,19 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self, env: EnvConfig, config: PolicyConfig, body_class: type | None = None
+        self,
+        env: EnvConfig,
+        config: PolicyConfig,
+        body_class: type | None = None,
+        own: OwnObservation | None = None,
     ) -> None:
         super().__init__()
         self._built_in, self._label = config.built_in, f"policy.network {config.network}"
-        spec = NetworkSpec.of(env, config)
+        spec = NetworkSpec.of(env, config, own)
+        self.layout, self._body_shape = (
+            spec.layout,
+            (spec.observation_size,) if self._built_in else spec.observation_shape,
+        )
         self.body: Any = BuiltInBody(spec) if self._built_in else self._build(body_class, spec)
         self.memory_size: int = getattr(self.body, "memory_size", 0)
         self.is_plain_mlp = self._built_in and not (self.body.sets or self.memory_size)
@@ -124,8 +132,9 @@ class Network(nn.Module):
         return rows + (-rows % _BFLOAT16_ROWS if self.input_type == torch.bfloat16 else 0)
 
     def encode(self, observations: Tensor) -> Tensor:
+        """Each row of `observations` is flat, whatever its shape in the env."""
         with self.running_body():
-            features = self.body(observations.to(self.input_type))
+            features = self.body(observations.to(self.input_type).unflatten(1, self._body_shape))
         return features.float() if self._built_in and self.memory_size else features
 
     def blank_memory(self, rows: int) -> Tensor:

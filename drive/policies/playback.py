@@ -1,5 +1,6 @@
 """Playing scenes once and whole. `eval` and `render` share this, so they show the same run."""
 
+import contextlib
 import copy
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,13 +17,24 @@ from drive.env import Drive, Flags
 from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
 from drive.env.sampler import World
-from drive.env.traffic import with_traffic_read
+from drive.env.timing import MOST_TICKS
+from drive.env.traffic import on_plain_drive, with_traffic_read
 from drive.errors import SceneError
+from drive.policies.env_class import EnvClassLike, load_env_class, subclass_of
 from drive.policies.env_view import EnvView
 from drive.policies.inputs import input_files
-from drive.policies.load import BUILT_IN, PolicyLike, as_policy, drives_rows_apart, trained_view
+from drive.policies.load import (
+    BUILT_IN,
+    PolicyLike,
+    as_policy,
+    drives_rows_apart,
+    had_env_class,
+    trained_behind,
+    trained_view,
+)
 from drive.policies.policy import Policy, settings_with
 from drive.policies.run import Controller, Run
+from drive.policies.stage import SceneStage, StageLens
 from drive.terminal.console import warn
 
 # How training fills and refills its rows has no bearing on a scene that is played alone.
@@ -65,10 +77,15 @@ class Player:
         settings: Mapping[str, Any],
         pool: Pool | None = None,
         others: PolicyLike | None = None,
-        track_lanes: bool = False,
+        env_class: EnvClassLike = None,
+        watcher: Mapping[str, Any] | None = None,
     ) -> None:
-        """`track_lanes` is for a caller that observes lanes through a lens of its own."""
-        self._track_lanes = track_lanes
+        """`watcher` is the view of a caller that observes the policy's rows for itself."""
+        self._watcher = watcher or {}
+        self.env_class = load_env_class(env_class)
+        self.subclass = subclass_of(self.env_class)
+        if self.env_class and not self.subclass:
+            settings = on_plain_drive(settings)
         self.seed = check_number("seed", seed, int, 0)
         self.policy = as_policy(policy)
         self.others = None if others is None else as_policy(others)
@@ -80,9 +97,27 @@ class Player:
         self._conditioning = self.config.conditioning  # the ranges that the policy observes in
         self.pool = open_pool(self.config) if pool is None else pool
         self._envs: dict[int, Drive] = {}
+        self._stage: SceneStage | None = None
+        self._asked = self.config  # of the user's class, which may change some of it
+        self._meet_env_class()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_envs": {}}
+        return vars(self) | {"_envs": {}, "_stage": None}
+
+    def _meet_env_class(self) -> None:
+        """Refuse at once what cannot be played on it, and take on the settings that it changes."""
+        for policy in filter(None, (self.policy, self.others)):
+            if trained := trained_behind(policy):
+                trained.check_class_named(self.env_class is not None)
+        if not self.subclass:
+            return
+        with contextlib.closing(self._new_stage([], _FEWEST_ROWS, self.seed)) as stage:
+            asked, made = vars(self._stage_config()), vars(stage.env._config)
+            changed = {key: made[key] for key in rules_of(self._asked) if made[key] != asked[key]}
+            self.config = self._asked.replace(**changed)
+            for (policy, _), lens in zip(self._seats(), self._lenses(stage, None), strict=True):
+                if trained_behind(policy):  # It checks the view and the shape.
+                    policy.start(EnvView(lens, policy.name, True), self.seed)
 
     def stand_in(self, policy: PolicyLike) -> "Player":
         """Another policy in this one's place and under its rules. It sees and acts its own way."""
@@ -95,13 +130,14 @@ class Player:
                 if key in (*_OWN, "conditioning")
             }
         )
-        player.config = self.config.replace(**{key: getattr(own, key) for key in _OWN})
-        player._conditioning = own.conditioning
+        player.config = self._asked.replace(**{key: getattr(own, key) for key in _OWN})
+        player._asked, player._conditioning = player.config, own.conditioning
+        player._meet_env_class()
         _warn_of_unmet_wishes(player.policy, self.config, self.settings)
         return player
 
     def input_files(self) -> Iterator[Path]:
-        return input_files([self.policy, self.others], vars(self.config))
+        return input_files([self.policy, self.others], vars(self.config), self.env_class)
 
     def why_skipped(self, scene: str) -> str | None:
         """None if the scene has a driver, and has not come up before."""
@@ -135,7 +171,8 @@ class Player:
     @property
     def plays_together(self) -> bool:
         """Whether `start_worlds` may be given several, which then go just as each does alone."""
-        return all(map(drives_rows_apart, filter(None, (self.policy, self.others))))
+        policies = filter(None, (self.policy, self.others))
+        return not self.subclass and all(map(drives_rows_apart, policies))
 
     def start(self, scene: str, repeat: int = 0) -> Run:
         """Begin a scene, which ends the run before. Each `repeat` has other random draws."""
@@ -148,23 +185,61 @@ class Player:
     def start_worlds(self, worlds: list[World]) -> Run:
         drivers = [world.rows for world in worlds]
         rows = max(_FEWEST_ROWS, 1 << (sum(drivers) - 1).bit_length())  # so that few envs serve all
-        seats = self._seats()
-        if rows not in self._envs:
-            self._envs[rows] = self._make_env(rows, seats)
-        env, seed = self._envs[rows], worlds[0].seed
-        env._open().reset_to(worlds, seed)
-        shares = [np.ones(rows, bool)]
-        if self.others:
-            egos = self._ego_rows(env, worlds)
-            shares = [egos, ~egos]
+        seats, seed = self._seats(), worlds[0].seed
+        if self.subclass:  # A new env, so that it remembers nothing of another scene.
+            if self._stage:
+                self._stage.close()
+            self._stage = self._new_stage(worlds, rows, seed)
+            self._stage.reset()
+            env = self._stage.env
+        else:
+            if rows not in self._envs:
+                self._envs[rows] = self._make_env(rows, seats)
+            env = self._envs[rows]
+            env._open().reset_to(worlds, seed)
+        egos = self._ego_rows(env, worlds) if self.others else None
         controllers = []
-        for (policy, settings), own_rows in zip(seats, shares, strict=True):
-            lens = Lens(env, settings, own_rows)
-            act = policy.start(EnvView(lens, policy.name), seed)
+        for (policy, _), lens in zip(seats, self._lenses(self._stage or env, egos), strict=True):
+            act = policy.start(EnvView(lens, policy.name, self.env_class is not None), seed)
             controllers.append(
                 Controller(policy.name, lens.with_settings(trained_view(policy)), act)
             )
-        return Run(env, controllers, drivers)
+        return Run(env, controllers, drivers, self._stage)
+
+    def _lenses(self, played: Drive | SceneStage, egos: Flags | None) -> list[Lens]:
+        """One for each seat.
+
+        The user's class stands between the world and the policy that it is made for, and any that
+        was trained on a class. The rest see and act as on plain `Drive`, like the traffic.
+        """
+        shares = [None, None] if egos is None else [egos, ~egos]
+        lenses = []
+        for seat, (policy, settings) in enumerate(self._seats()):
+            if isinstance(played, Drive):
+                lenses.append(Lens(played, settings, shares[seat]))
+            elif had_env_class(policy) or not (seat or self._hosted_view()):
+                lenses.append(StageLens(played, vars(self._stage_config()), shares[seat]))
+            else:
+                lenses.append(Lens(played.env, settings, shares[seat]))
+        return lenses
+
+    def _hosted_view(self) -> Mapping[str, Any]:
+        """The view that the user's class is made with, if that is not the policy's."""
+        if self.others and had_env_class(self.others) and self.policy in BUILT_IN.values():
+            return trained_view(self.others)
+        return self._watcher
+
+    def _stage_config(self) -> EnvConfig:
+        return self._asked.replace(**self._hosted_view())
+
+    def _new_stage(self, worlds: list[World], rows: int, seed: int) -> SceneStage:
+        assert self.subclass
+        frames = max((world.map.log_frames for world in worlds), default=0)
+        ticks = self.config.steps_for(Rules(self.config).episode_length(frames))
+        # A class may divide by the frequency. The resample itself is never reached.
+        frequency = min(2 * ticks * self.config.action_repeat, MOST_TICKS)
+        own = {"num_agents": rows, "map_dir": self.pool, "resample_frequency": frequency}
+        return SceneStage(self.subclass, self._stage_config().to_dict() | own, seed, worlds)
 
     def _world(self, scene: str, repeat: int) -> World:
         """It has no rows if the scene has no driver."""
@@ -190,7 +265,7 @@ class Player:
     def _make_env(self, rows: int, seats: list[tuple[Policy, dict[str, Any]]]) -> Drive:
         """It tracks lanes if anyone observes them, so that each sees what it would see alone."""
         views = (settings | dict(trained_view(policy)) for policy, settings in seats)
-        lanes = self._track_lanes or any(view["observe_lanes"] for view in views)
+        lanes = any(view.get("observe_lanes") for view in (self._watcher, *views))
         config = self.config.replace(num_agents=rows, map_dir=self.pool, observe_lanes=lanes)
         return Drive(**config.to_dict() | (_SHARED if self.others else {}))
 

@@ -12,6 +12,7 @@ from drive.env import Drive, Flags
 from drive.env.lens import Lens, joint_actions, step_together
 from drive.errors import SceneError
 from drive.policies.policy import Act
+from drive.policies.stage import SceneStage, StageLens
 
 Table = dict[str, NDArray[Any]]  # columns of equal length
 NO_ROOM = "no driver found room to start"
@@ -43,8 +44,17 @@ class Run:
     """
 
     def __init__(
-        self, env: Drive, controllers: Sequence[Controller], drivers: Sequence[int]
+        self,
+        env: Drive,
+        controllers: Sequence[Controller],
+        drivers: Sequence[int],
+        stage: SceneStage | None = None,
     ) -> None:
+        """`stage` plays `env`, if that is of the user's class."""
+        self.stage, [first, *others] = stage, controllers
+        self._joint = bool(others or (stage and not isinstance(first.lens, StageLens)))
+        # The env's, with the kind of action that `act` gives.
+        self.config = env._config.replace(action_type="continuous") if self._joint else env._config
         self.env, self.controllers, self.drivers = env, controllers, sum(drivers)
         self.scored: Flags = controllers[0].lens.rows.copy()
         self.episodes: list[Table] = []
@@ -67,18 +77,24 @@ class Run:
         ]
 
     def act(self) -> NDArray[Any]:
-        """Every row's action, of the env's kind."""
-        if len(self.controllers) == 1:
+        """Every row's action."""
+        if not self._joint:
             return self.controllers[0].act()
         return joint_actions([(each.lens, each.act()) for each in self.controllers])
+
+    def move(self, actions: NDArray[Any]) -> None:
+        """Step the env, and gather nothing."""
+        if not self._joint:
+            (self.stage or self.env).step(actions)
+        elif self.stage:
+            self.stage.step_together([each.lens for each in self.controllers], actions)
+        else:
+            step_together(self.env, [each.lens for each in self.controllers], actions)
 
     def step(self, actions: NDArray[Any]) -> Table | None:
         """Returns the statistics of all episodes that this step ended, with `row`, `id`, `type`."""
         env = self.env
-        if len(self.controllers) == 1:
-            env.step(actions)
-        else:
-            step_together(env, [each.lens for each in self.controllers], actions)
+        self.move(actions)
         self._steps += 1
         [rows] = ((env.terminals | env.truncations) & self._playing).nonzero()
         ended = self._gather(rows) if len(rows) else None

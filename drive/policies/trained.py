@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
+from drive.env import Drive
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, require
-from drive.policies.env_view import lens_of
+from drive.policies.env_view import EnvView, lens_of
 from drive.policies.mlp import Mlp
 from drive.policies.policy import Act, Env, Policy
-from drive.storage.checkpoint import Checkpoint, check_network, check_view
+from drive.storage.checkpoint import Checkpoint, check_env_class, check_network, check_view
+from drive.user_code import RefusalError
 
 if TYPE_CHECKING:
     from drive.policies.inference import TorchDriver
@@ -40,10 +42,11 @@ class TrainedPolicy:
     """
 
     def __init__(self, name: str, checkpoint: Checkpoint, network: type | str | None) -> None:
-        self._name, self.view = name, checkpoint.meta.env
+        self._name, self.meta, self.view = name, checkpoint.meta, checkpoint.meta.env
         self.parameters = sum(weights.size for weights in checkpoint.weights.values())
         self._config = config = EnvConfig.from_mapping(self.view)
         self._inputs = max(block.slice.stop for block in observation_layout(config).values())
+        self._shape = self.meta.observation.shape if self.meta.observation else (self._inputs,)
         settings = PolicyConfig.from_mapping(checkpoint.meta.policy)
         named = None if network is None else PolicyConfig.from_mapping({"network": network}).network
         check_network(settings.network, named, name)
@@ -53,11 +56,11 @@ class TrainedPolicy:
         self.own_network = None if settings.built_in else named
         self._arguments = name, checkpoint.policy_only(), body_class or named
         self._driver: Mlp | TorchDriver
-        self.is_mlp = settings.network == "mlp" and not settings.lstm
+        self.is_mlp = settings.network == "mlp" and not (settings.lstm or self.meta.observation)
         if self.is_mlp:
             self._driver = Mlp(checkpoint, config, self._inputs)
         else:
-            require("torch", "train", f"{name}, which is no plain MLP,")
+            require("torch", "train", f"{name}, which is no plain MLP on Drive's observation,")
             from drive.policies import inference
 
             self._driver = inference.TorchDriver(checkpoint, config, settings, body_class)
@@ -70,10 +73,13 @@ class TrainedPolicy:
         return Policy(self._name, self.start, env_settings(self.view), function)
 
     def start(self, env: Env, seed: int) -> Act:
-        """If the env has other settings, the policy observes for itself."""
-        if not isinstance(env, Env):  # a vector has only its own observations
+        """If a plain `Drive` has other settings, the policy observes for itself."""
+        if isinstance(env, EnvView):
+            self.check_class_named(env._class_named)
+        if self.meta.observation or not self._may_observe(env):
             check_view(self.view, env, self._name)
         if all(getattr(env, key) == value for key, value in self.view.items()):
+            self._check_shape(env)
             return self._start(env, lambda: env.observations, env.actions)
         check_view({"dynamics_model": self._config.dynamics_model}, env, self._name)
         if self._config.action_type == "continuous":  # no discrete action would do the same
@@ -83,6 +89,24 @@ class TrainedPolicy:
             return self._start(env, lens.observations, env.actions)
         choose = self._start(env, lens.observations, np.zeros(env.num_agents, np.int32))
         return lambda: lens.as_continuous(choose())
+
+    def check_class_named(self, named: bool) -> None:
+        check_env_class(self.meta, named, self._name)
+
+    def _may_observe(self, env: Env) -> bool:
+        """A vector has only its own observations, and those of a class must not be passed by."""
+        if isinstance(env, EnvView):
+            return not env._stage
+        return type(env) is Drive or (isinstance(env, Drive) and not self.meta.env_class)
+
+    def _check_shape(self, env: Env) -> None:
+        if (shape := env.observations.shape[1:]) != self._shape:
+            kind = type(env._env if isinstance(env, EnvView) else env).__name__
+            trained_on = self.meta.env_class or "Drive"
+            raise RefusalError(
+                f"{self._name} was trained on the observations of {trained_on}, of shape "
+                f"{self._shape}, and those of this {kind} have the shape {shape}"
+            )
 
     def _start(self, env: Env, observe: Callable[[], NDArray[Any]], like: NDArray[Any]) -> Act:
         """The actions have the shape and the type of `like`."""
@@ -98,17 +122,18 @@ class TrainedPolicy:
 
     def call(self, observations: NDArray[np.float32]) -> NDArray[Any]:
         seen = np.asarray(observations, np.float32)
-        if seen.shape[-1:] != (self._inputs,):
+        if seen.shape[-len(self._shape) :] != self._shape:
+            shape = ", ".join(map(str, self._shape))
             raise ConfigError(
-                f"policy {self._name} takes observations of shape [rows, {self._inputs}], not "
+                f"policy {self._name} takes observations of shape [rows, {shape}], not "
                 f"{list(seen.shape)}: build the env with its env_settings"
             )
         if not np.isfinite(seen).all():
             raise ConfigError(f"policy {self._name} was given observations that are not finite")
-        rows = seen.reshape(-1, self._inputs)
+        rows = seen.reshape(-1, *self._shape)
         best = self._driver.choose(rows, None, self._blank_memory(len(rows)))
         dtype = np.int32 if best.ndim == 1 else np.float32
-        return best.astype(dtype).reshape(seen.shape[:-1] + best.shape[1:])
+        return best.astype(dtype).reshape(seen.shape[: -len(self._shape)] + best.shape[1:])
 
     def _blank_memory(self, rows: int) -> NDArray[np.float32]:
         """One for the world as it is, and one for its mirror image."""

@@ -79,7 +79,10 @@ class UserPolicy:
         own = self._own
         if not isinstance(own, Policy):
             # A copy, as the function may scale its input in place, or keep it.
-            return lambda: own(env.observations.astype(np.float32))
+            dtype = env.observations.dtype
+            return lambda: own(
+                env.observations.astype(np.float32 if dtype == np.float16 else dtype)
+            )
         with self._guard():
             act = own.start(env, seed)
         if not callable(act):

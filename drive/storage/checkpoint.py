@@ -11,17 +11,18 @@ import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
-from drive.config.run import NETWORKS, PolicyConfig
+from drive.config.run import NETWORKS, PolicyConfig, VecConfig
 from drive.errors import ConfigError, FormatError
 from drive.files import atomic_write
 from drive.files.migration import Migrations, latest_version, migrate
+from drive.user_code import RefusalError
 
 # Each takes `(meta, arrays)`, the JSON object and the other arrays by their names in the archive,
 # and returns that pair as the next version has it.
@@ -31,6 +32,7 @@ CHECKPOINT_FILE, POLICY_FILE, BEST_FILE = "checkpoint.npz", "policy.npz", "best.
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.toml", "metrics.jsonl", "learning_curve.png"
 RUN_FILES = (CHECKPOINT_FILE, POLICY_FILE, BEST_FILE, CONFIG_FILE, METRICS_FILE, CURVE_FILE)
 KEPT_FOLDER = "policies"  # of a run's earlier policies
+PLAIN_DRIVE = "drive:Drive"  # as an env class
 Arrays = dict[str, NDArray[Any]]
 _GROUPS = ("weights", "optimizer", "anchor")
 
@@ -43,6 +45,13 @@ class Position(msgspec.Struct):
     seconds: float = 0.0
 
 
+class OwnObservation(msgspec.Struct, frozen=True):
+    """A row's observation in a subclass of `Drive`."""
+
+    shape: Annotated[tuple[Annotated[int, msgspec.Meta(gt=0)], ...], msgspec.Meta(min_length=1)]
+    scale: Annotated[float, msgspec.Meta(gt=0)]  # the size of its values, such as 255 for bytes
+
+
 class Meta(msgspec.Struct):
     env: dict[str, Any]  # see `policy_view`
     policy: dict[str, Any]  # the [policy] table
@@ -50,6 +59,8 @@ class Meta(msgspec.Struct):
     mirror: bool = False  # it was trained in mirrored worlds too
     config: dict[str, dict[str, Any]] | None = None  # all tables, if the run can be resumed
     anchor: dict[str, Any] | None = None  # the [policy] table of the network that it stays close to
+    env_class: str | None = None  # the subclass of `Drive` that it was trained on
+    observation: OwnObservation | None = None  # of that class, unless it has `Drive`'s shape
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,9 @@ class Checkpoint:
         try:
             meta = msgspec.convert(stored, Meta)
             meta.env = policy_view(EnvConfig.from_mapping(meta.env))
+            if meta.config and meta.env_class is None:  # Release 0.2.0 kept it only there.
+                meta.env_class = meta.config.get("vec", {}).get("env_class")
+            VecConfig.check_value("env_class", meta.env_class)
             built_in = PolicyConfig.from_mapping(meta.policy).built_in
             if meta.anchor is not None and not PolicyConfig.from_mapping(meta.anchor).built_in:
                 raise ConfigError("its anchor is no built-in network")
@@ -147,8 +161,15 @@ def check_network(trained: str, named: str | None, name: str) -> None:
         raise name_again(name, "--policy.network", trained)
 
 
+def check_env_class(meta: Meta, named: bool, name: str) -> None:
+    """A policy that was trained on a class of the user's plays only where a class was `named`."""
+    if meta.env_class and not named:
+        plain = "" if meta.observation else f". For plain Drive, name {PLAIN_DRIVE} instead"
+        raise RefusalError(f"{name_again(name, '--env-class', meta.env_class)}{plain}")
+
+
 def name_again(name: str, flag: str, reference: str) -> ConfigError:
-    keyword = flag.rpartition(".")[2]
+    keyword = flag.rpartition(".")[2].lstrip("-").replace("-", "_")
     return ConfigError(
         f"{name} was trained with the class {reference}, and a checkpoint never imports code by "
         f"itself: add {flag} {shlex.quote(reference)}, or in Python {keyword}={reference!r}"

@@ -4,8 +4,8 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from drive.train.launch import launch
-from drive.train.plan import PathLike, make_plan
+from drive.train.launch import launch, planned
+from drive.train.plan import PathLike
 from drive.train.update import Callback, Update
 
 __all__ = ["Update", "train"]
@@ -45,7 +45,8 @@ def train(
         "train": dict(train or {}),
     }
     shortcuts = {"train": _given(steps=steps, minutes=minutes, seed=seed, init=init)}
-    outcome = launch(make_plan(out, resume, config, tables, shortcuts, clone_only), callback)
+    with planned(out, resume, config, tables, shortcuts, clone_only) as plan:
+        outcome = launch(plan, callback)
     if outcome.signal:
         signal.raise_signal(outcome.signal)
     return outcome.result

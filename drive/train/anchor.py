@@ -11,7 +11,7 @@ from drive.config.run import PolicyConfig, RunConfig
 from drive.policies.distributions import Distribution, TwoChoices
 from drive.policies.load import checkpoint_path, is_trained
 from drive.policies.network import Network
-from drive.storage.checkpoint import Arrays, Checkpoint, policy_view
+from drive.storage.checkpoint import Arrays, Checkpoint, OwnObservation, policy_view
 from drive.train.fused import FusedMlp, fused
 
 
@@ -19,27 +19,37 @@ class Anchor:
     """A built-in network without memory, which sees and acts as the policy does."""
 
     def __init__(
-        self, env: EnvConfig, config: PolicyConfig, device: torch.device, weights: Arrays | None
+        self,
+        env: EnvConfig,
+        config: PolicyConfig,
+        device: torch.device,
+        weights: Arrays | None,
+        own: OwnObservation | None = None,
     ) -> None:
-        self.config, self.network = config, Network(env, config).to(device)
+        self.config, self.network = config, Network(env, config, None, own).to(device)
         if weights is not None:
             self.network.load_arrays(weights)
 
     @classmethod
-    def blank(cls, env: EnvConfig, device: torch.device) -> Self:
+    def blank(cls, env: EnvConfig, device: torch.device, own: OwnObservation | None = None) -> Self:
         """One to clone into. It is small, as it runs on every sample that is trained on."""
         kind = "mlp" if env.observation == "rays" else "set"
-        return cls(env, PolicyConfig(kind, hidden_size=96, layers=2, encoder_size=16), device, None)
+        return cls(
+            env, PolicyConfig(kind, hidden_size=96, layers=2, encoder_size=16), device, None, own
+        )
 
     @classmethod
-    def ready_made(cls, config: RunConfig, device: torch.device) -> Self | None:
+    def ready_made(
+        cls, config: RunConfig, device: torch.device, own: OwnObservation | None = None
+    ) -> Self | None:
         """The network of the run's `anchor` policy, if it has one that can serve as it is."""
         if not is_trained(config.train.anchor):
             return None
         trained = Checkpoint.read(checkpoint_path(config.train.anchor))
         table = PolicyConfig.from_mapping(trained.meta.policy)
-        if table.built_in and not table.lstm and trained.meta.env == policy_view(config.env):
-            return cls(config.env, table, device, trained.weights)
+        sees_alike = (trained.meta.env, trained.meta.observation) == (policy_view(config.env), own)
+        if table.built_in and not table.lstm and sees_alike:
+            return cls(config.env, table, device, trained.weights, own)
         return None
 
     @functools.cached_property

@@ -9,8 +9,9 @@ from drive.config.env import EnvConfig
 from drive.config.run import RunConfig, TrainConfig
 from drive.env import Floats
 from drive.env.actions import controls
-from drive.env.layout import observation_layout
+from drive.env.layout import Block
 from drive.env.pool import open_pool
+from drive.policies.env_class import EnvClassLike
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
 from drive.terminal.progress import Progress
@@ -30,21 +31,23 @@ LEARNING_RATE = 0.01
 TELLTALE_FEATURES = ("acceleration", "lateral_acceleration", "slip_sin")
 
 
-def clone(network: Network, config: RunConfig, ranks: Ranks, seed: int) -> int:
+def clone(
+    network: Network, config: RunConfig, ranks: Ranks, seed: int, env_class: EnvClassLike = None
+) -> int:
     """Train `network` on all ranks, and return the number of samples, which may be 0."""
     with ranks.together():
         pool = open_pool(config.env)
-        teacher = Teacher(config.train.anchor, config.env, pool, seed)
+        teacher = Teacher(config.train.anchor, config.env, pool, seed, env_class)
         order = np.random.default_rng(seed).permutation(len(pool))
         chances = pool.chances(config.env.checked_scene_weights)
         order = order if chances is None else order[chances[order] > 0]
         scenes = [pool.ids[index] for index in order[ranks.rank :: ranks.count]]
-        wanted = min(_samples_within(config.train), MOST_FLOATS // teacher.observation_size)
+        wanted = min(_samples_within(config.train), MOST_FLOATS // network.observation_size)
         shown = teacher.demonstrate(scenes, math.ceil(wanted / ranks.count))
     total = int(ranks.sums(len(shown.actions))[0])
     if total:
         random = np.random.default_rng([seed, ranks.rank])
-        _fit(network, _Lessons(shown, config, random), total, ranks)
+        _fit(network, _Lessons(shown, config, network.layout.get("ego"), random), total, ranks)
     return total
 
 
@@ -58,14 +61,19 @@ class _Lessons:
     """One rank's demonstrations, as minibatches."""
 
     def __init__(
-        self, shown: Demonstrations, config: RunConfig, random: np.random.Generator
+        self,
+        shown: Demonstrations,
+        config: RunConfig,
+        ego: Block | None,
+        random: np.random.Generator,
     ) -> None:
         self._shown, self._random = shown, random
         self._mirror = Mirror(config.env) if config.train.mirror else None
         # A jerk changes the acceleration, so that cannot be chosen without knowing it.
         names = TELLTALE_FEATURES if config.env.dynamics_model == "classic" else ()
-        ego = observation_layout(config.env)["ego"]
-        self._telltale = [ego.slice.start + ego.features.index(name) for name in names]
+        self._telltale = (
+            [ego.slice.start + ego.features.index(name) for name in names] if ego else []
+        )
         self._levels = _levels(config.env)
 
     def epoch(self, parts: int) -> list[np.ndarray]:

@@ -13,8 +13,7 @@ from drive.config.run import RunConfig
 from drive.errors import ConfigError
 from drive.terminal.console import warn
 from drive.train import ranks
-from drive.train.links import under_launcher
-from drive.train.plan import Plan
+from drive.train.plan import Plan, under_launcher
 from drive.workers.parallel import available_cores
 
 # Every rank adds its minibatch to one gradient step, and larger steps teach little more.

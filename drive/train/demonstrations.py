@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from drive._core import Rules
 from drive.config.env import EnvConfig
 from drive.env import Floats
-from drive.env.layout import observation_layout, observation_space
 from drive.env.lens import VIEW_SETTINGS, Lens
 from drive.env.pool import Pool
 from drive.env.sampler import World
+from drive.policies.env_class import EnvClassLike
 from drive.policies.load import BUILT_IN, load_policy
 from drive.policies.playback import Player
+from drive.policies.stage import StageLens
 from drive.storage.checkpoint import policy_view
 
 MAX_LOG_DISPLACEMENT = 0.2  # mean metres; a car that follows a possible log stays within 0.05
@@ -38,33 +39,39 @@ class Demonstrations(NamedTuple):
     actions: Floats  # continuous ones, whatever the learner's kind
 
 
+_NOTHING = Demonstrations(np.empty((0, 0), np.float32), np.empty((0, 2), np.float32))
+
+
 class Teacher:
     """The policy `name` on the scenes of `pool`. `replay` stands for the logged drivers."""
 
-    def __init__(self, name: str, config: EnvConfig, pool: Pool, seed: int) -> None:
+    def __init__(
+        self, name: str, config: EnvConfig, pool: Pool, seed: int, env_class: EnvClassLike = None
+    ) -> None:
         policy = load_policy(name)
         self._follows_logs = policy is BUILT_IN["replay"]
         self._view = policy_view(config)
-        [self.observation_size] = observation_space(observation_layout(config)).shape or ()
         # It sees and acts in its own way, but has the learner's car.
         own = set(VIEW_SETTINGS) - {"dynamics_model", "conditioning"}
         settings = config.to_dict() | {"keep_final_observations": False, "num_threads": 1}
         settings["action_repeat"] = 1  # The built-in drivers choose for one tick.
         settings |= {key: value for key, value in policy.env_settings.items() if key in own}
         settings |= _FOLLOWING_LOGS if self._follows_logs else {}
-        self._player = Player(policy, seed, settings, pool, track_lanes=config.observe_lanes)
+        self._player = Player(policy, seed, settings, pool, env_class=env_class, watcher=self._view)
 
     def demonstrate(self, scenes: Sequence[str], samples: int) -> Demonstrations:
         """Play each scene once, until there are so many samples."""
-        shown = [self._nothing()]
+        shown = []
         count = in_vain = 0
         waiting = iter(() if self._follows_logs and self._player.pool.generated else scenes)
         while count < samples and in_vain < _SCENES_WITHOUT_LOGS:
             if not (worlds := self._next_worlds(waiting, samples - count)):
                 break
-            shown.append(self._play(worlds))
-            count += len(shown[-1].actions)
-            in_vain = 0 if len(shown[-1].actions) else in_vain + len(worlds)
+            played = self._play(worlds)
+            shown += [played] if len(played.actions) else []
+            count += len(played.actions)
+            in_vain = 0 if len(played.actions) else in_vain + len(worlds)
+        shown = shown or [_NOTHING]
         return Demonstrations(*(np.concatenate(parts) for parts in zip(*shown, strict=True)))
 
     def _next_worlds(self, scenes: Iterator[str], samples: int) -> list[World]:
@@ -81,26 +88,27 @@ class Teacher:
                 break
         return worlds
 
-    def _nothing(self) -> Demonstrations:
-        sizes = self.observation_size, 2
-        return Demonstrations(*(np.empty((0, size), np.float32) for size in sizes))
-
     def _play(self, worlds: list[World]) -> Demonstrations:
         """The first episode of each driver."""
         run = self._player.start_worlds(worlds)
-        env, [controller] = run.env, run.controllers
-        learner, teacher = Lens(env, self._view), Lens(env, {})
+        env = run.env
+        learner = StageLens(run.stage, self._view) if run.stage else Lens(env, self._view)
+        teacher = Lens(env, vars(run.config))
         driving = np.arange(env.num_agents) < run.drivers
         agents, kept = env.agent_state(), driving.copy()
         strayed = np.zeros_like(driving)  # from a log, which shows that it has one
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
-            seen = learner.observations()[rows].astype(np.float32, copy=False)
-            actions = controller.act()
+            seen = (
+                learner.observations()
+                .reshape(env.num_agents, -1)[rows]
+                .astype(np.float32, copy=False)
+            )
+            actions = run.act()
             steps.append((rows, seen, teacher.as_continuous(actions)[rows]))
-            _, _, terminals, truncations, _ = env.step(actions)
-            ended = driving & (terminals | truncations)
+            run.move(actions)
+            ended = driving & (env.terminals | env.truncations)
             if self._follows_logs and ended.any():
                 # After a jump in its log, the car brakes, reverses or circles to get back on it.
                 stats = env.episode_stats()
@@ -113,7 +121,7 @@ class Teacher:
             own = agents["world"] == index
             kept[own] &= self._has_log(worlds[index].scene, agents["id"][own])
         if not steps:
-            return self._nothing()
+            return _NOTHING
         rows, seen, actions = (np.concatenate(parts) for parts in zip(*steps, strict=True))
         sound = kept[rows]
         # A smaller jump asks for more than the car can do, for a moment. Full jerk is ordinary.

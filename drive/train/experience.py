@@ -10,7 +10,6 @@ from torch import Tensor
 from drive.config.run import RunConfig
 from drive.env import Flags, Infos
 from drive.env.actions import idle_action
-from drive.env.layout import observation_layout
 from drive.errors import ConfigError, DriveError
 from drive.policies.mirror import Mirror
 from drive.policies.network import Network
@@ -26,7 +25,9 @@ def _allocate(vec: Any, steps: int, network: Network, device: torch.device) -> T
     halved = space.dtype == np.float16 and network.input_type == torch.float32
     dtype = torch.float16 if halved else network.input_type
     try:
-        return torch.zeros(steps * vec.num_agents + spare, *space.shape, dtype=dtype, device=device)
+        return torch.zeros(
+            steps * vec.num_agents + spare, network.observation_size, dtype=dtype, device=device
+        )
     except RuntimeError as error:
         if "allocate" not in str(error):  # torch has no type for this on a CPU
             raise
@@ -58,8 +59,15 @@ class Experience:
         if self._mirror:
             self._sources = upload(self._mirror.sources, self._device)
             self._signs = upload(self._mirror.signs, self._device)
-        time = observation_layout(config.env).get("time")
+        time = network.layout.get("time")
         self._time_left = time.slice.start if time else None  # its column
+        # Where the user's class has no final observations, those of the step before stand in.
+        self._before, self._no_time_left = None, 0.0
+        if vec.final_observations is None:
+            shape = vec.num_agents, network.observation_size
+            self._before = np.zeros(shape, vec.single_observation_space.dtype)
+            seconds = config.played_env().step_seconds + config.env.dt / 2
+            self._no_time_left = seconds / time.scales[0] if time else 0.0
         self.observations = _allocate(vec, self._horizon + 1, network, self._device)
         room = len(self.observations)
         self.actions = np.zeros(room, np.int64) if discrete else np.zeros((room, 2), np.float32)
@@ -123,6 +131,8 @@ class Experience:
         """Book what a batch's last actions led to, and send it the next."""
         observations, rewards, terminals, truncations, infos, ids, masks = self._vec.recv()
         rows = slice(int(ids[0]), int(ids[-1]) + 1)
+        finals = self._vec.final_observations if self._before is None else self._before[rows]
+        observations, finals = (each.reshape(len(ids), -1) for each in (observations, finals))
         if step == self._horizon:
             self._count_ticks(rows)
         ended = terminals | truncations
@@ -132,13 +142,13 @@ class Experience:
         # A cut that the agent cannot see coming is no end: it is owed the value of where it stood.
         cut = np.flatnonzero(truncations)[::-1]
         if self._time_left is not None:
-            cut = cut[self._vec.final_observations[cut, self._time_left] > 0]
+            cut = cut[finals[cut, self._time_left] > self._no_time_left]
 
         memory = self._recall(rows, ended, live, cut, step) if self._network.memory_size else None
         actions = np.full_like(self._vec.actions, self._idle)
         if len(live) or len(cut):  # a user's network need not cope with an empty batch
             new = slice(self._stored, self._stored + len(live))
-            seen = self._seen(observations, live, cut)
+            seen = self._seen(observations, finals, live, cut)
             # This is the step's one wait for the device.
             outputs = self._act(seen, memory, rows.start + live).cpu().numpy()
             values, *chosen, logprobs = outputs[:, : len(live)]
@@ -150,6 +160,8 @@ class Experience:
             if len(cut):
                 self.rewards[rows, step][cut] += self.gamma * outputs[0, len(live) :][: len(cut)]
             actions[live] = self._for_env(self.actions[new], live)
+        if self._before is not None:
+            self._before[rows] = observations
         self._vec.send(actions)
         return infos
 
@@ -171,7 +183,9 @@ class Experience:
         """How many of these rows of a batch are in its first half."""
         return int(np.count_nonzero(rows < self._vec.agents_per_batch // 2))
 
-    def _seen(self, observations: NDArray[Any], live: Rows, cut: Rows) -> Tensor:
+    def _seen(
+        self, observations: NDArray[Any], finals: NDArray[Any], live: Rows, cut: Rows
+    ) -> Tensor:
         """The observations of the `live` rows, the final ones of the `cut` rows, and padding.
 
         The first ascend and the second descend, which leaves those to be mirrored side by side.
@@ -183,7 +197,7 @@ class Experience:
         into = staged.numpy()
         observations.take(live, 0, into[: len(live)], "clip")  # Other modes copy twice.
         if len(cut):
-            into[len(live) : count] = self._vec.final_observations[cut]
+            into[len(live) : count] = finals[cut]
         into[count:] = 0
         seen = upload(staged, self._device).float()
         if self._mirror:

@@ -3,17 +3,39 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from drive.errors import require
 from drive.policies.torch_threads import torch_threads
-from drive.train.plan import Plan
+from drive.train.plan import Plan, Stored, make_plan, under_launcher
 from drive.train.update import Callback
 
 if TYPE_CHECKING:
     from drive.train.run import Outcome
 
 _WAIT_POLICY = "OMP_WAIT_POLICY"
+
+
+@contextlib.contextmanager
+def planned(*arguments: Any) -> Iterator[Plan]:
+    """The plan for these arguments of `make_plan`.
+
+    Under a launcher, the ranks meet first. So a refusal on one ends all, and only the first reads
+    the run's folder and the initial weights, which other nodes may not have.
+    """
+    if not under_launcher():
+        yield make_plan(*arguments)
+        return
+    with _torch_loaded(1):
+        from drive.train.ranks import Ranks
+
+        with Ranks("cpu") as ranks:
+            with ranks.together():
+                plan = None if ranks.rank else make_plan(*arguments)
+            stored = ranks.gather(plan and Stored(plan.start, plan.edits, plan.init))[0]
+            with ranks.together():
+                plan = plan or make_plan(*arguments, stored=stored)
+            yield plan
 
 
 def launch(plan: Plan, callback: Callback | None = None) -> "Outcome":

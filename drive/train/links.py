@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import mmap
 import multiprocessing
-import os
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
@@ -27,18 +26,14 @@ class Link(Protocol):
     def gather(self, value: Any) -> list[Any]: ...
 
 
-def under_launcher() -> bool:
-    """Some schedulers set WORLD_SIZE for every job; only a launcher gives a rank as well."""
-    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
-
-
 class TorchLink:
     """Between the processes that `torchrun` starts."""
 
-    def __init__(self, device: torch.device, resources: contextlib.ExitStack) -> None:
+    def __init__(self, resources: contextlib.ExitStack) -> None:
         if not dist.is_initialized():  # a group of the caller's stays the caller's
             # Objects go by gloo, where they need not wait for the GPU.
-            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
+            backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
             dist.init_process_group(backend, timeout=_PATIENCE)
             resources.callback(dist.destroy_process_group)
         self.rank, self.count = dist.get_rank(), dist.get_world_size()

@@ -24,8 +24,7 @@ class Outputs:
         self._trainer, self._budget, self._saved_at = trainer, Budget(config.train), at.seconds
         self._validation = None
         if config.train.eval_map_dir:  # before the folder, which bad scenes must not leave behind
-            network = None if config.policy.built_in else plan.network or config.policy.network
-            self._validation = Validation(config, first, network)
+            self._validation = Validation(plan, first)
         self._out = out = plan.out or claim_numbered()
         self._folder = stack.enter_context(RunFolder(out, config, first, plan.start is not None))
         if self._validation:

@@ -3,27 +3,31 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from drive.config.bundled import is_bundled
 from drive.config.env import EnvConfig
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
 from drive.config.toml import Tables, default_preset, differences, presets, read_config
+from drive.env import Drive
 from drive.env.pool import open_pool
 from drive.env.timing import timing_of
-from drive.env.traffic import with_traffic_read
+from drive.env.traffic import on_plain_drive, with_traffic_read
 from drive.errors import ConfigError
 from drive.files import user_path
 from drive.policies.load import BUILT_IN, checkpoint_path
 from drive.storage.checkpoint import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
+    PLAIN_DRIVE,
     Checkpoint,
+    check_env_class,
     check_network,
     check_view,
-    name_again,
 )
 from drive.storage.released_settings import with_released_defaults
 from drive.terminal.console import warn
@@ -33,6 +37,9 @@ from drive.user_code import is_reference
 PathLike = str | os.PathLike[str]
 _IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints
 _TIMING = ("episode_length", "resample_frequency", "dt", "init_steps", "map_dir")
+# The user's class may tell left from right, which a mirrored row cannot learn. And its `step` must
+# come as often as in an evaluation, or a history that it keeps would have another pace there.
+_FOR_ENV_CLASS: Tables = {"train": {"mirror": False, "action_repeat": 1}}
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,20 @@ class Plan:
     clone_only: bool = False
     merged_ranks: int = 1  # how many ranks' envs and minibatches one process takes on
     env_workers: int = 0  # processes that step those envs in place of the serial back end
+    edits: Tables = field(default_factory=dict)  # of the resumed run's config.toml
+
+
+class Stored(NamedTuple):
+    """What a plan takes from the run's folder and from the file of `init`."""
+
+    start: Checkpoint | None
+    edits: Tables
+    init: Checkpoint | None
+
+
+def under_launcher() -> bool:
+    """Some schedulers set WORLD_SIZE for every job; only a launcher gives a rank as well."""
+    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
 def make_plan(
@@ -56,9 +77,10 @@ def make_plan(
     tables: Tables,
     shortcuts: Tables,
     clone_only: bool = False,
+    stored: Stored | None = None,
 ) -> Plan:
     """The layers are the default preset or the resumed run, the preset or file `config`, `tables`,
-    and last `shortcuts` such as --steps.
+    and last `shortcuts` such as --steps. A rank is given `stored` once another has read that.
     """
     if out == "" or (resume and out is None):
         raise ConfigError("--out must name the run's folder")
@@ -66,19 +88,23 @@ def make_plan(
         raise ConfigError("--clone-only starts a new run, so it does not go with --resume")
     folder = None if out is None else user_path(out)
     from_file = _read_checked(config) if config else {}
+    if _asks_for_plain_drive(_merged(from_file, tables)):
+        env = on_plain_drive(_merged(from_file, tables)["env"])
+        traffic = {key: env[key] for key in ("traffic",) if key in env}
+        tables = _merged(tables, {"env": traffic, "vec": {"env_class": None}})
     given = _merged(from_file, tables)
     start = init = None
     edits: Tables = {}
     if folder and resume:
-        start = read_resumable(folder)
-        edits = _edits(folder / CONFIG_FILE, start)
+        start = (stored and stored.start) or read_resumable(folder)
+        edits = stored.edits if stored else _edits(folder / CONFIG_FILE, start)
         name = str(folder / CHECKPOINT_FILE)
         resolved = _resumed_config(start, edits, (from_file, tables, shortcuts), name)
         _check_edits_hold(edits, resolved, folder / CONFIG_FILE)
     else:
-        if folder:
+        if folder and not stored:
             check_unused(folder)
-        resolved, init = _new_config(from_file, tables, shortcuts)
+        resolved, init = _new_config(from_file, tables, shortcuts, stored.init if stored else None)
         _check_reports(resolved.env)
     with_traffic_read(resolved.env)  # raises before the run's folder is made
     classes = given["policy"].get("network"), given["vec"].get("env_class")
@@ -86,7 +112,13 @@ def make_plan(
     if not clone_only:
         _check_anchor_acts(resolved.train, edits, from_file, tables)
     new_anchor = _check_anchor(resolved.train, given, start, clone_only)
-    return Plan(resolved, folder, start, init, network, env_class, new_anchor, clone_only)
+    return Plan(
+        resolved, folder, start, init, network, env_class, new_anchor, clone_only, edits=edits
+    )
+
+
+def _asks_for_plain_drive(given: Tables) -> bool:
+    return given["vec"].get("env_class") in (Drive, PLAIN_DRIVE, "drive.env:Drive")
 
 
 def _check_reports(env: EnvConfig) -> None:
@@ -117,7 +149,8 @@ def _check_anchor(
                     "by itself: name it again with --train.anchor"
                 )
         elif anchor not in BUILT_IN:
-            checkpoint_path(anchor)  # raises if there is none
+            meta = Checkpoint.read(checkpoint_path(anchor)).meta
+            check_env_class(meta, "env_class" in given["vec"], anchor)
     return replaced
 
 
@@ -158,9 +191,9 @@ def _merged(*layers: Tables) -> Tables:
 
 
 def _new_config(
-    from_file: Tables, tables: Tables, shortcuts: Tables
+    from_file: Tables, tables: Tables, shortcuts: Tables, init: Checkpoint | None
 ) -> tuple[RunConfig, Checkpoint | None]:
-    """A new run's settings, and the policy that it starts from.
+    """A new run's settings, and the policy that it starts from, unless that was read already.
 
     What the user chose holds or is refused. A preset, or an exact copy of one, gives way.
     """
@@ -168,11 +201,10 @@ def _new_config(
     preset, own = (from_file, {}) if is_preset else ({}, from_file)
     chosen = _merged(own, tables, shortcuts)
     source = chosen["train"].get("init")
-    init = None if source is None else _read_init(source)
+    init = None if source is None else init or _read_init(source)
     brought = _giving_way(_merged(preset), init) if init else {}
-    # A reward of the user's may tell left from right, which a mirrored row cannot learn.
-    unmirrored = {"train": {"mirror": False}} if chosen["vec"].get("env_class") else {}
-    layers = default_preset(), preset, brought, unmirrored, own, tables, shortcuts
+    for_class = _FOR_ENV_CLASS if chosen["vec"].get("env_class") else {}
+    layers = default_preset(), preset, brought, for_class, own, tables, shortcuts
     config = RunConfig.resolve(*layers)
     if init:
         _check_weights_fit(init, config, chosen, str(source))
@@ -213,7 +245,7 @@ def _resumed_config(
     if edited["env"].get("map_dir") == _IN_MEMORY and "map_dir" not in given["env"]:
         raise ConfigError(f"{name} was trained on scenes given in Python: give map_dir again")
     if edited["vec"].get("env_class") and "env_class" not in given["vec"]:
-        raise name_again(name, "--vec.env_class", edited["vec"]["env_class"])
+        check_env_class(replace(start.meta, env_class=edited["vec"]["env_class"]), False, name)
     config, before = RunConfig.resolve(edited, *layers), RunConfig.resolve(stored)
     _check_weights_fit(start, config, given, name)
     check_view({"optimizer": before.train.optimizer, "init": before.train.init}, config.train, name)
@@ -250,6 +282,7 @@ def _giving_way(preset: Tables, init: Checkpoint) -> Tables:
 
 
 def _check_weights_fit(stored: Checkpoint, config: RunConfig, given: Tables, name: str) -> None:
+    check_env_class(stored.meta, "env_class" in given["vec"], name)
     table = dict(stored.meta.policy)
     named = config.policy.network if "network" in given["policy"] else None
     # The second is what would be imported, and a resume takes it from the checkpoint as well.

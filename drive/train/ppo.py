@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from drive.config.run import PolicyConfig
-from drive.env import Drive, Floats
+from drive.env import Floats
 from drive.errors import ConfigError, DriveError, SceneError
 from drive.policies.network import Network
 from drive.storage.checkpoint import Checkpoint, Meta, Position, policy_view
@@ -21,6 +21,7 @@ from drive.train.cores import cores_in_use, vec_settings
 from drive.train.experience import Experience, Rows
 from drive.train.loss import LOSSES, ppo_loss
 from drive.train.optimizers import Optimizers
+from drive.train.own_env import own_env
 from drive.train.plan import Plan, storable_tables
 from drive.train.ranks import Ranks
 from drive.train.transfer import upload
@@ -57,8 +58,10 @@ class Trainer:
         position = start.meta.position if start else Position()
         self.steps, self.updates = position.steps, position.updates
 
+        self._own = own = own_env(plan)
         with self._seeded_torch(self._seed_for(WEIGHTS)):
-            self.policy = Network(config.env, config.policy, plan.network).to(ranks.device)
+            self.policy = Network(config.env, config.policy, plan.network, own.observation)
+        self.policy.to(ranks.device)
         if config.train.bfloat16:
             self.policy.prefer_bfloat16()
         self._optimizers = Optimizers(self.policy, config.train, ranks)
@@ -70,36 +73,21 @@ class Trainer:
         if start and start.meta.anchor and not plan.new_anchor:
             table = PolicyConfig.from_mapping(start.meta.anchor)
             with self._seeded_torch(0):
-                self.anchor = Anchor(config.env, table, ranks.device, start.anchor)
+                self.anchor = Anchor(config.env, table, ranks.device, start.anchor, own.observation)
             self._match_type(self.anchor)
 
         self._random = np.random.default_rng(self._seed_for(BATCHES, ranks.rank))
         generator = torch.Generator(ranks.device).manual_seed(self._seed_for(ACTIONS, ranks.rank))
         seed = self._seed_for(SCENES) if position.updates else config.train.seed
         settings = vec_settings(plan) | config.played_env().to_dict()
-        settings["env_class"] = plan.env_class or config.vec.env_class or Drive
+        settings.update(env_class=own.env_class, keep_final_observations=own.has_final_observations)
         self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:
-            self._check_spaces()
             self.experience = Experience(config, self.vec, self.policy, generator)
             self.vec.async_reset(seed, options={"stagger": True})
         except BaseException:
             self.close()
             raise
-
-    def _check_spaces(self) -> None:
-        label = f"env_class {self.run_config.vec.env_class}"
-        shape, size = self.vec.single_observation_space.shape, self.policy.observation_size
-        if shape != (size,):
-            raise ConfigError(
-                f"{label} has observations of shape {shape}, "
-                f"but a trained policy must be able to drive on Drive's own {size} values"
-            )
-        space, choices = self.vec.single_action_space, self.policy.choices
-        if getattr(space, "n", None) != (math.prod(choices) if choices else None):
-            raise ConfigError(
-                f"{label} has the actions {space}, but a trained policy must give Drive's own"
-            )
 
     def _seed_for(self, purpose: int, rank: int = 0) -> int:
         key = (purpose, rank, self.updates)  # a resume must not replay the first draws
@@ -122,8 +110,8 @@ class Trainer:
         if self.anchor or not config.train.anchor_weight:
             return
         with self.ranks.together(), self._seeded_torch(self._seed_for(CLONING)):
-            self.anchor = Anchor.ready_made(config, device)
-            blank = Anchor.blank(config.env, device)
+            self.anchor = Anchor.ready_made(config, device, self._own.observation)
+            blank = Anchor.blank(config.env, device, self._own.observation)
         self._match_type(self.anchor or blank)
         if not self.anchor and self._clone_into(blank.network):
             self.anchor = blank
@@ -145,7 +133,9 @@ class Trainer:
 
     def _clone_into(self, network: Network) -> int:
         with self._seeded_torch(self._seed_for(CLONING, self.ranks.rank)):
-            return clone(network, self.run_config, self.ranks, self._seed_for(CLONING))
+            return clone(
+                network, self.run_config, self.ranks, self._seed_for(CLONING), self._own.env_class
+            )
 
     def hardware(self) -> dict[str, Any]:
         cores = cores_in_use(self.run_config, self.ranks.count, self.vec.num_workers)
@@ -262,6 +252,7 @@ class Trainer:
         position = Position(self.steps, self.updates, seconds)
         view, table = policy_view(config.env), config.policy.to_dict()
         meta = Meta(view, table, position, config.train.mirror, storable_tables(config))
+        meta.env_class, meta.observation = config.vec.env_class, self._own.observation
         meta.anchor = self.anchor.config.to_dict() if self.anchor else None
         anchor = self.anchor.network.arrays() if self.anchor else {}
         return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays(), anchor)

@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from drive.errors import ConfigError, DriveError, WorkerError
-from drive.train.links import Link, TorchLink, under_launcher
+from drive.train.links import Link, TorchLink
+from drive.train.plan import under_launcher
 
 
 class Ranks:
@@ -26,7 +27,7 @@ class Ranks:
         with contextlib.ExitStack() as stack:
             if self.device.type == "cuda":
                 stack.enter_context(torch.cuda.device(self.device))
-            self._link = TorchLink(self.device, stack) if under_launcher() else link
+            self._link = TorchLink(stack) if under_launcher() else link
             self.rank, self.count = (self._link.rank, self._link.count) if self._link else (0, 1)
             self._resources = stack.pop_all()
 

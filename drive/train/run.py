@@ -1,19 +1,17 @@
 """A training run from start to end: updates, logs, checkpoints and interruptions."""
 
 import contextlib
-import math
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
-from drive.errors import DriveError, FormatError
+from drive.errors import FormatError
 from drive.policies.network import MisfitError
-from drive.stats import EpisodeMeans, main_score
+from drive.stats import EpisodeMeans, averageable, main_score
 from drive.storage.checkpoint import CHECKPOINT_FILE, Position
 from drive.terminal.console import tell
 from drive.train.budget import Budget
@@ -42,10 +40,7 @@ def run(plan: Plan, callback: Callback | None, link: Link | None = None) -> Outc
     figure_class()  # a missing package should show now, not at the first checkpoint
     with Ranks(config.train.device, link) as ranks, contextlib.ExitStack() as stack:
         position = start.meta.position if start else Position()
-        positions = ranks.gather(position)
         with ranks.together():
-            if any(other != position for other in positions):
-                raise DriveError(f"the ranks read different checkpoints in {plan.out}")
             try:
                 trainer = stack.enter_context(contextlib.closing(Trainer(plan, ranks)))
             except MisfitError as error:
@@ -162,14 +157,5 @@ def _finish(
 
 def _means(infos: Any) -> EpisodeMeans:
     episodes = EpisodeMeans()
-    episodes.add(_numbers(info) for info in infos if info.get("n"))
+    episodes.add(averageable(infos))
     return episodes
-
-
-def _numbers(info: dict[str, Any]) -> dict[str, float]:
-    """What can be averaged and written as JSON. An env class may add anything to an info."""
-    return {
-        key: float(value)
-        for key, value in info.items()
-        if isinstance(value, Real) and math.isfinite(value)
-    }

@@ -6,6 +6,7 @@ from typing import Any
 from drive.config.env import MAP_SETTINGS, EnvConfig
 from drive.config.run import RunConfig
 from drive.config.toml import default_preset
+from drive.env import Drive
 from drive.errors import FormatError, SceneError
 from drive.evaluation import evaluate
 from drive.evaluation.figures import FIGURES, type_columns
@@ -15,6 +16,7 @@ from drive.policies.trained import TrainedPolicy
 from drive.stats import main_score
 from drive.storage.checkpoint import Checkpoint
 from drive.terminal.console import warn
+from drive.train.plan import Plan
 
 
 def _rules(env: EnvConfig) -> dict[str, Any]:
@@ -26,12 +28,17 @@ def _rules(env: EnvConfig) -> dict[str, Any]:
 class Validation:
     """Keeps the policy with the best score in a file. Bad scenes are refused on construction."""
 
-    def __init__(self, config: RunConfig, first: Checkpoint, network: type | str | None) -> None:
-        self._network, map_dir, rules = network, config.train.eval_map_dir, _rules(config.env)
-        player = Player(self._policy(first), 0, rules | {"map_dir": map_dir})
-        # Both are kept as they were read, so that scores compare whatever becomes of their paths.
+    def __init__(self, plan: Plan, first: Checkpoint) -> None:
+        config = plan.config
+        self._network = None if config.policy.built_in else plan.network or config.policy.network
+        map_dir, rules = config.train.eval_map_dir, _rules(config.env)
+        env_class = plan.env_class or config.vec.env_class or Drive
+        player = Player(self._policy(first), 0, rules | {"map_dir": map_dir}, env_class=env_class)
+        # These are kept as they were read, so that scores compare whatever becomes of their paths.
         self._settings = rules
-        self._settings.update(map_dir=player.pool, traffic=player.config.traffic)
+        self._settings.update(
+            map_dir=player.pool, traffic=player.config.traffic, env_class=player.env_class
+        )
         if why := player.why_skipped(player.first_scene()):
             raise SceneError(f"eval_map_dir: no scene in {map_dir} has a driver: {why}")
         self.best_score: float | None = None

@@ -20,12 +20,13 @@ from drive.config.fields import check_number
 from drive.config.traffic import same_traffic
 from drive.env import Drive, Flags, Floats, Infos, reset_arguments
 from drive.env.arguments import RESET_OPTIONS
+from drive.env.subclass import EnvClass, make_env
 from drive.env.traffic import with_files_read
 from drive.errors import ConfigError, WorkerError
 from drive.policies.action_range import checked_actions
 from drive.vector import arguments
 from drive.vector.puffer_classes import APIUsageError
-from drive.vector.recipe import Buffers, EnvClass, Recipe, make_env
+from drive.vector.recipe import Buffers, Recipe
 from drive.vector.settings import ForwardsSettings
 from drive.workers.outcome import Reply
 from drive.workers.parallel import available_cores

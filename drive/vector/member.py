@@ -9,13 +9,10 @@ import numpy as np
 from drive.config.env import LIVE_SETTINGS, EnvConfig
 from drive.config.fields import unknown
 from drive.env import Drive, Infos
+from drive.env.subclass import RETURNED, copy_into, returned_by
 from drive.errors import ConfigError
 from drive.vector.recipe import Buffers, Recipe
 
-_RETURNED = {
-    "reset": ("observations",),
-    "step": ("observations", "rewards", "terminals", "truncations"),
-}
 _NEVER_RETURNED = ("masks", "reward_terms", "final_observations")
 
 
@@ -76,7 +73,7 @@ class Member:
                 f"stale: override {name} to update them in place"
             )
         result = method(*copy.deepcopy(args), **copy.deepcopy(kwargs))
-        if name in _RETURNED:
+        if name in RETURNED:
             self._show(name, result)
         else:
             self._copy_to_rows(name, self._own_arrays)
@@ -101,13 +98,7 @@ class Member:
 
     def _show(self, method: str, result: Any) -> Infos:
         """Put the arrays that `reset` or `step` returned in the rows, and give its infos."""
-        names = _RETURNED[method]
-        if not isinstance(result, tuple | list) or len(result) != len(names) + 1:
-            raise ConfigError(
-                f"{type(self.env).__name__}.{method} must return ({', '.join(names)}, infos)"
-            )
-        *arrays, infos = result
-        returned = dict(zip(names, arrays, strict=True))
+        returned, infos = returned_by(self.env, method, result)
         self._copy_to_rows(method, returned)
         self._returned_observations = returned["observations"]
         self._own_arrays = {
@@ -115,18 +106,9 @@ class Member:
             for name, array in returned.items()
             if array is not self._rows[name] and getattr(self.env, name) is not self._rows[name]
         }
-        return [infos] if infos and isinstance(infos, dict) else list(infos)
+        return infos
 
     def _copy_to_rows(self, method: str, returned: dict[str, Any]) -> None:
         kept = {name: getattr(self.env, name) for name in _NEVER_RETURNED if name in self._rows}
         for name, array in (returned | kept).items():
-            rows = self._rows[name]
-            if array is rows:
-                continue
-            if np.shape(array) != rows.shape:
-                hint = ": see its single_observation_space" if "observations" in name else ""
-                raise ConfigError(
-                    f"{type(self.env).__name__}.{method} gave {name} of shape {np.shape(array)}, "
-                    f"not {rows.shape}{hint}"
-                )
-            rows[:] = array
+            copy_into(self._rows[name], array, self.env, method, name)

@@ -1,7 +1,5 @@
 """How the envs of a vector are made, and the arrays that they write into."""
 
-import copy
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,44 +11,17 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.env import Drive
 from drive.env.buffers import aligned_zeros
+from drive.env.subclass import EnvClass, make_env
 from drive.errors import ConfigError
-from drive.user_code import from_anywhere, load_attribute
+from drive.user_code import from_anywhere
 
 Buffers = dict[str, NDArray[Any]]
-EnvClass = type[Drive] | str
 ArrayTypes = Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]]  # a shape and a dtype, by name
 
 _BUFFERS = (
     *("observations", "rewards", "terminals", "truncations", "masks"),
     *("actions", "reward_terms", "final_observations"),
 )
-
-
-def make_env(env_class: EnvClass, keywords: Mapping[str, Any], **identity: Any) -> Drive:
-    """`identity` is the seed, the stream and `buf`."""
-    kind = _load_class(env_class)
-    # Copies, or the envs that happen to share a worker would share a list that they append to.
-    own = {key: value for key, value in keywords.items() if key not in EnvConfig.fields()}
-    env = kind(**{**keywords, **copy.deepcopy(own)}, **identity)
-    if (env.seed, env.stream) != (identity["seed"], identity["stream"]):
-        raise ConfigError(
-            f"{kind.__name__} must pass seed and stream on to Drive.__init__, or envs are twins"
-        )
-    return env
-
-
-def _load_class(env_class: EnvClass) -> type[Drive]:
-    kind = load_attribute(env_class, "env_class") if isinstance(env_class, str) else env_class
-    if not (isinstance(kind, type) and issubclass(kind, Drive)):
-        raise ConfigError(f"env_class must be a subclass of Drive, not {kind!r}")
-    try:
-        inspect.signature(kind.__init__).bind_partial(None, seed=0, stream=0, buf=None)
-    except TypeError:
-        raise ConfigError(
-            f"{kind.__name__}.__init__ must take seed, stream and buf, as with **keywords, "
-            "and pass them on to Drive.__init__"
-        ) from None
-    return kind
 
 
 @dataclass(frozen=True)

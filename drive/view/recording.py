@@ -227,7 +227,7 @@ def _play(
             name,
             lens.config.replace(map_dir=None),
             np.flatnonzero(lens.rows[:rows]).tolist(),
-            ObservationLog(lens, rows) if observations else None,
+            ObservationLog(lens, rows) if observations and lens.follows_layout else None,
         )
         for name, lens, _ in run.controllers
     ]
@@ -278,7 +278,7 @@ def _play(
         for pair in zip(ended[main_score(ended)].tolist(), ended["id"].tolist(), strict=True)
     ]
     failed = {id: score for score, id in sorted(scores, reverse=True) if score < 1}
-    about = (scene, source, env._config.replace(map_dir=None), policies, ego, player.seed)
+    about = (scene, source, run.config.replace(map_dir=None), policies, ego, player.seed)
     return Recording(
         *about, start_frame, frames, log.incidents, log.endings, run.totals(), failed, sight
     )

@@ -9,6 +9,7 @@ from typing import Any
 from drive.config.fields import check_number
 from drive.errors import ConfigError
 from drive.files import atomic_write
+from drive.policies.env_class import EnvClassLike
 from drive.policies.load import Networks, PolicyLike, load_policies
 from drive.policies.playback import Player
 from drive.scenes.scene import Scene
@@ -87,19 +88,20 @@ def record(
     others: PolicyLike | None = None,
     baseline: PolicyLike | None = None,
     network: Networks = None,
+    env_class: EnvClassLike = None,
     **settings: Any,
 ) -> Replay:
     """Play a scene (default: the first with a driver) as `drive eval` does, and record it.
 
     `scene` is an id, or a `Scene` that takes the place of `map_dir`. `follow` is the object to
     follow: its id, "ego", "auto", or "failure" for the first agent that fails, at that step.
-    `others`, `baseline` and `network` are as for `evaluate`; the baseline's cars show as ghosts.
-    `settings` are those of `Drive`.
+    `others`, `baseline`, `network` and `env_class` are as for `evaluate`; the baseline's cars show
+    as ghosts. `settings` are those of `Drive`.
     """
     if isinstance(scene, Scene):
         settings["map_dir"], scene = [scene], None
     policy, others, baseline = load_policies(policy, others, baseline, network=network)
-    player = Player(policy, seed, settings, others=others)
+    player = Player(policy, seed, settings, others=others, env_class=env_class)
     scene = player.first_scene() if scene is None else scene
     rival = None if baseline is None else player.stand_in(baseline)
     recording = record_run(player, scene, observations=True, follow=follow, baseline=rival)

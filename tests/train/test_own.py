@@ -43,14 +43,14 @@ def test_a_gru_is_trained_and_scores_the_same_on_two_workers(train, held_out, tm
 def test_a_checkpoint_imports_nothing_and_says_what_to_type(train, tmp_path):
     file, run = tmp_path / "my nets.py", tmp_path / "run"
     file.write_text(f"from {OWN} import Normed, Unrewarded")
-    flags = ["--policy.network", f"{file}:Normed", "--vec.env_class", f"{file}:Unrewarded"]
+    flags = ["--policy.network", f"{file}:Normed", "--env-class", f"{file}:Unrewarded"]
     assert train(run, *flags)[0] == 0
     with pytest.raises(ConfigError, match=r"network='.*my nets\.py:Normed'"):
         load_policy(run)
     for given, missing in ((flags[:2], flags[2:]), (flags[2:], flags[:2])):
         status, _, shown = train(run, "--resume", *given)
         assert status == 2 and shlex.join(missing) in shown
-    status, _, shown = train(tmp_path / "warm", "--init", run)
+    status, _, shown = train(tmp_path / "warm", "--init", run, *flags[2:])
     assert status == 2 and shlex.join(flags[:2]) in shown
     assert train(run, "--resume", *flags, "--steps", 2500)[1]["steps"] >= 2500
     with pytest.raises(ConfigError, match="does not fit the stored weights"):

@@ -172,7 +172,7 @@ static Vec action_for(const Context *context, const Actor *actor, Vec command) {
 }
 
 INLINE Vec read_action(const Context *context, int row) {
-    if (context->config->continuous) {
+    if (context->config->continuous || context->actions.kinds) {
         return (Vec){context->actions.continuous[2 * row],
                      context->actions.continuous[2 * row + 1]};
     }

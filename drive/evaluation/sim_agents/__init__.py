@@ -15,6 +15,7 @@ from drive.policies.load import BUILT_IN
 from drive.policies.playback import Player
 from drive.scenes.heights import on_the_road
 from drive.scenes.scene import PRESENT_STEP
+from drive.storage.checkpoint import PLAIN_DRIVE
 from drive.terminal.console import warn
 
 __all__ = ["DETAILS", "GOALS", "export_sim_agents"]
@@ -34,6 +35,11 @@ def export_sim_agents(
 
     With `along_lanes`, goals are drawn, and nothing of the logged future is used.
     """
+    if player.subclass:
+        raise ConfigError(
+            f"a Sim Agents export moves agents between steps, which {player.subclass.label} would "
+            f"not observe: ask for --env-class {PLAIN_DRIVE}"
+        )
     for key, value in RULES.items():
         if player.settings.get(key, value) != value:
             raise ConfigError(f"{key} is {value!r} in a Sim Agents export, and cannot be set")

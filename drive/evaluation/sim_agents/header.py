@@ -7,9 +7,8 @@ from typing import Any
 
 from drive.config.fields import unknown
 from drive.errors import ConfigError
-from drive.policies.load import BUILT_IN
+from drive.policies.load import BUILT_IN, trained_behind
 from drive.policies.policy import Policy
-from drive.policies.trained import TrainedPolicy
 from drive.scenes.readers.waymo_proto import message_class
 
 SUBMISSION = "SimAgentsChallengeSubmission"
@@ -79,7 +78,6 @@ def _description(policy: Policy, along_lanes: bool) -> str:
 
 def _parameters(policy: Policy) -> str | None:
     """In Waymo's notation. Those of the user's own code are unknown."""
-    owner = getattr(policy.start, "__self__", None)
-    if isinstance(owner, TrainedPolicy):
-        return f"{math.ceil(owner.parameters / 1000)}K"
+    if trained := trained_behind(policy):
+        return f"{math.ceil(trained.parameters / 1000)}K"
     return "0K" if policy in BUILT_IN.values() else None

@@ -55,7 +55,7 @@ def play_rollouts(source: Player, scene: Scene, along_lanes: bool) -> Iterator[F
         generator = np.random.PCG64(source.scene_seed(scene.id, 2 * ROLLOUTS + repeats[0]))
         played = dataclasses.replace(now, tracks=with_future(now.tracks, logged_goals, generator))
         settings = source.config.to_dict() | RULES | {"map_dir": [played], "num_maps": None}
-        player = Player(source.policy, source.seed, settings)
+        player = Player(source.policy, source.seed, settings, env_class=source.env_class)
         for repeat in repeats.tolist():
             yield _rollout(player, played, lanes, repeat)
 
