@@ -1,5 +1,6 @@
 """`gymnasium.make_vec("drive:Drive-v0")`: many ego cars that write into one set of arrays."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,7 @@ from drive.vector.settings import ForwardsSettings
 from drive.vector.shard import Shard
 
 Info = dict[str, Any]
+_OF_THE_VECTOR = ("reset", "step", "close", "async_reset", "send")
 
 
 class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
@@ -136,6 +138,36 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
             infos |= {"final_info": figures, "_final_info": ended} | self._restart(chosen)
         return self._result(observations), rewards, terminals, truncations, infos
 
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each sub-env's `Drive`, or read an attribute that is no method."""
+        if name in _OF_THE_VECTOR:
+            raise ConfigError(
+                f"call {name} on the vector itself, which keeps track of the episodes"
+            )
+        if name in ("observation_space", "action_space"):  # A `Drive` has those of all its rows.
+            name = f"single_{name}"
+        values = self._read_each(name)
+        try:
+            return tuple(each(*args, **kwargs) if callable(each) else each for each in values)
+        finally:  # `restore` may have replaced a core.
+            self._cores = self._cores and tuple(drive._open().core for drive in self.drives)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """An attribute of each sub-env, such as a setting."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Assign a live setting in all sub-envs or none. A list or tuple has a value for each."""
+        if not isinstance(values, list | tuple):
+            values = [with_files_read(name, values)] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ConfigError(f"set_attr got {len(values)} values for {self.num_envs} sub-envs")
+        with contextlib.ExitStack() as undo:
+            for member, value in zip(self._shard.members.values(), values, strict=True):
+                member.assign(name, value, 0)
+                undo.callback(member.undo, 0)
+            undo.pop_all()
+
     def render(self) -> Any:
         return tuple(drive.render() for drive in self.drives) if self.render_mode else None
 
@@ -160,11 +192,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         return [getattr(drive, name) for drive in self.drives]
 
     def _assign_all(self, name: str, value: Any) -> None:
-        value = with_files_read(name, value)
-        for drive in self.drives:  # Their other settings may differ, so each has its say first.
-            drive._config.assign(name, value)
-        for drive in self.drives:
-            setattr(drive, name, value)
+        self.set_attr(name, [with_files_read(name, value)] * self.num_envs)
 
     def _build(self) -> None:
         self._buffers = self._recipe.allocate(self.num_envs)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import flatten_space
+from gymnasium.vector.utils import batch_space
 
 from drive.adapters import episodes
 from drive.config.env import EnvConfig, StructuralSettingError
@@ -56,6 +58,10 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         self.observation_spaces = dict.fromkeys(self._rows, drive.single_observation_space)
         # One each, since a space carries the generator that samples from it.
         self.action_spaces = {name: deepcopy(drive.single_action_space) for name in self._rows}
+        self.state_space = flatten_space(
+            batch_space(drive.single_observation_space, drive.num_agents)
+        )
+        self._observed: list[int] = []  # the rows that were last given an observation
         self.observation_layout = drive.observation_layout
         object.__setattr__(self, "render_mode", drive.render_mode)
         self.metadata = self.metadata | episodes.metadata(drive._config.step_seconds)
@@ -95,6 +101,16 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         )
         return seen, *outcomes, infos
 
+    def state(self) -> Floats:
+        """For a centralised critic: the observations of `possible_agents`, one after another.
+
+        An agent that got none from the last `reset` or `step` has zeros.
+        """
+        observations = self.drive.observations
+        state = np.zeros_like(observations)
+        state[self._observed] = observations[self._observed]
+        return state.ravel()
+
     def render(self) -> Any:
         return self.drive.render()
 
@@ -110,6 +126,7 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         setattr(self.drive, name, value)
 
     def _observations(self, observations: Floats) -> ByAgent:
+        self._observed = [self._rows[name] for name in self.agents]
         return {name: observations[self._rows[name]].copy() for name in self.agents}
 
     def _batch(self, actions: Mapping[str, Any]) -> Any:

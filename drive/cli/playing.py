@@ -70,6 +70,6 @@ def spare_inputs(
     env_class: EnvClass | None,
     *policies: Policy | None,
 ) -> None:
-    """Refuse outputs that would replace the config, a scene, the env class or one of the policies."""
+    """Refuse outputs that would replace the config, a scene, the env class or a policy."""
     played = input_files(policies, settings, env_class)
     check_outputs(outputs, itertools.chain(config_files(args), played))

@@ -116,7 +116,7 @@ class Player:
             changed = {key: made[key] for key in rules_of(self._asked) if made[key] != asked[key]}
             self.config = self._asked.replace(**changed)
             for (policy, _), lens in zip(self._seats(), self._lenses(stage, None), strict=True):
-                if trained_behind(policy):  # It checks the view and the shape.
+                if trained_behind(policy) and isinstance(lens, StageLens):  # It checks the view.
                     policy.start(EnvView(lens, policy.name, True), self.seed)
 
     def stand_in(self, policy: PolicyLike) -> "Player":

@@ -25,7 +25,7 @@ class Stage:
         self.env_class, self.env, self._seed = env_class, env_class.make(settings, seed), seed
         space, env = self.env.single_observation_space, self.env
         self.shown = {name: np.zeros_like(env._built[name]) for name in RETURNED["step"][1:]}
-        self.shown["observations"] = np.zeros((env.num_agents, *space.shape or ()), space.dtype)
+        self.shown["observations"] = np.zeros((env.num_agents, *(space.shape or ())), space.dtype)
         self.calls = 0
 
     def reset(self) -> None:
@@ -54,7 +54,9 @@ class Stage:
 class StageLens(Lens):
     """Some rows, as the class shows them. `settings` are those that the class was made with."""
 
-    def __init__(self, stage: Stage, settings: Mapping[str, Any], rows: Flags | None = None) -> None:
+    def __init__(
+        self, stage: Stage, settings: Mapping[str, Any], rows: Flags | None = None
+    ) -> None:
         super().__init__(stage.env, settings, rows)
         self.stage, env = stage, stage.env
         shown, written = stage.shown["observations"], env._built["observations"]
@@ -138,7 +140,10 @@ class _Beneath:
     def step(self, actions: NDArray[Any]) -> Infos:
         (guests, theirs), kinds = self.guests, None
         if guests:
-            actions, kinds = self.lens.as_continuous(actions).copy(), action_kinds([self.lens, *guests])
+            actions, kinds = (
+                self.lens.as_continuous(actions).copy(),
+                action_kinds([self.lens, *guests]),
+            )
             for lens in guests:
                 actions[lens.rows] = theirs[lens.rows]
         infos = self._engine.step(actions, kinds)

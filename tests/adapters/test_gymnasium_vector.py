@@ -130,3 +130,31 @@ def test_bad_calls_change_nothing(small):
         with pytest.raises(ConfigError):
             envs.reset(**bad)
     assert_same(envs.step([45] * COUNT), twin.step([45] * COUNT))
+
+
+def test_call_get_attr_and_set_attr_reach_each_sub_env(small):
+    envs = make_vec(**small)
+    envs.reset(seed=0)
+    assert envs.get_attr("stream") == envs.call("stream") == (0, 1, 2, 3)
+    assert envs.get_attr("action_space") == (envs.single_action_space,) * COUNT
+    assert [len(each["x"]) for each in envs.call("agent_state")] == [1] * COUNT
+
+    def rewards(weights):
+        envs.reset(seed=0)
+        envs.set_attr("reward_progress", weights)
+        return envs.step(np.full(COUNT, 84))[1]
+
+    once = rewards(1.0)
+    assert once.all() and rewards([0, 1, 2, 4]).tolist() == (once * [0, 1, 2, 4]).tolist()
+    for name, values, message in [
+        ("reward_progress", [1, 2], "2 values for 4"),
+        ("reward_progress", [9, 9, "much", 9], "much"),
+        ("reward_progres", 1, "did you mean 'reward_progress'"),
+        ("dt", 0.2, "structural"),
+        ("rewards", 0, "read-only"),
+    ]:
+        with pytest.raises(ConfigError, match=message):
+            envs.set_attr(name, values)
+    assert envs.get_attr("reward_progress") == (0, 1, 2, 4)
+    with pytest.raises(ConfigError, match="on the vector itself"):
+        envs.call("reset")

@@ -7,6 +7,7 @@ from drive.adapters import parallel_env
 from drive.errors import ConfigError
 
 pettingzoo_test = pytest.importorskip("pettingzoo.test")
+parallel_to_aec = pytest.importorskip("pettingzoo.utils.conversions").parallel_to_aec
 
 
 @pytest.fixture
@@ -125,3 +126,21 @@ def test_a_real_scene_names_agents_after_their_tracks(data_dir):
     pettingzoo_test.parallel_api_test(env)
     env.reset()
     assert env.agents == names_by_row(env)
+
+
+def test_the_state_holds_what_each_agent_was_last_shown(town):
+    env = parallel_env(**town)
+    observations, _ = env.reset(seed=0)
+    blank, gone = np.zeros_like(observations[env.agents[0]]), 0
+    while True:
+        rows = [observations.get(name, blank) for name in env.possible_agents]
+        np.testing.assert_array_equal(env.state(), np.concatenate(rows), strict=True)
+        assert env.state() in env.state_space
+        gone += len(observations) < len(rows)
+        if not env.agents:
+            break
+        observations = env.step(
+            {name: 90 if name == env.possible_agents[0] else 45 for name in env.agents}
+        )[0]
+    assert gone
+    pettingzoo_test.state_test(parallel_to_aec(env), parallel_env(**town))

@@ -19,5 +19,6 @@ def test_each_stage_goes_on_from_the_one_before(pufferlib, tmp_path):
     result = python(script, "runs", "--steps", "1", "--towns", "2", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     last = tmp_path / "runs" / "careful"
-    assert shapes(last / "policy.npz") == shapes(PRETRAINED)
+    assert shapes(tmp_path / "runs" / "pretrained.npz") == shapes(PRETRAINED)
+    assert Checkpoint.read(tmp_path / "runs" / "pretrained.npz").meta.env_class is None
     assert "calm" in read_config(last / "config.toml")["train"]["init"]

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import torch
-from gymnasium.spaces import Discrete
 from torch import nn
 
 from drive import Drive
@@ -58,10 +57,16 @@ class Undefined(Normed):
         return super().forward(observations) * torch.nan
 
 
-class ThreeActions(Drive):
-    def __init__(self, **keywords):
-        super().__init__(**keywords)
-        self.single_action_space = Discrete(3)
+class Convolving(nn.Module):
+    def __init__(self, spec):
+        super().__init__()
+        assert spec.observation_shape == spec.gains.shape == (2, 4, 5)
+        self.gains, self.layers = spec.gains, nn.Sequential(nn.Conv2d(2, 3, 3), nn.Flatten())
+
+    def forward(self, observations):
+        scaled = observations * self.gains
+        assert scaled.max() <= 1
+        return self.layers(scaled)
 
 
 class UndefinedReward(Drive):

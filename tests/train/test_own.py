@@ -91,7 +91,7 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
         (["--policy.network", f"{OWN}:Forgetful"], "[rows, 4], not torch.float32 of shape [3, 8]"),
         (["--policy.network", f"{OWN}:Broken"], "return 1 / 0"),
         (["--policy.network", f"{OWN}:Halved"], "scale must be float32, not torch.bfloat16"),
-        (["--vec.env_class", f"{OWN}:ThreeActions"], "has the actions Discrete(3)"),
+        (["--env-class", "tests.helpers.env_classes:ThreeActions"], "has the actions Discrete(3)"),
         (["--vec.env_class", f"{OWN}:Flat"], "subclass of Drive"),
         (["--init", "idm"], "init needs weights"),
         (["--init", "pretrained"], "pretrained was trained with ray_partners = 4"),
