@@ -57,7 +57,7 @@ class Lens:
         )
 
     def observations(self) -> Floats:
-        """The env's own buffer if that holds them. Otherwise never float16, and zeros in other rows."""
+        """The env's own buffer if that holds them, or else a new one with zeros in other rows."""
         if self.sees_as_env:
             return self.env.observations
         core = self.env._running().core

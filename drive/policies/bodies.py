@@ -16,6 +16,7 @@ from drive.storage.checkpoint import OwnObservation
 # The value that a feature typically has, in its own unit. Inputs are divided by it. Unlike running
 # statistics, this keeps a feature that training never varied harmless when it does vary.
 TYPICAL = {
+    "own": 1.0,  # any value that an env class adds, as a share of its `OwnObservation.scale`
     "x": 20.0,
     "y": 10.0,
     "z": 10.0,
@@ -70,7 +71,7 @@ def _with_own(layout: dict[str, Block], own: OwnObservation | None) -> dict[str,
     start, size = max(block.slice.stop for block in layout.values()), math.prod(own.shape)
     if own.shape != (size,) or size < start or own.scale != 1:
         layout, start = {}, 0
-    block = Block("own", slice(start, size), (size - start, 1), ("value",), (1 / own.scale,))
+    block = Block("own", slice(start, size), (size - start, 1), ("own",), (1 / own.scale,))
     return layout | {"own": block}
 
 

@@ -1,5 +1,6 @@
 """What training must know of the user's env class before it builds the network and the vector."""
 
+import inspect
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ class OwnEnv(NamedTuple):
     env_class: EnvClass = Drive
     observation: OwnObservation | None = None  # unless it has the shape of `Drive`'s
     has_final_observations: bool = True  # of that shape
+    takes_options: bool = True  # in its `reset`, which PufferLib's protocol does not ask for
 
 
 def own_env(plan: Plan) -> OwnEnv:
@@ -26,7 +28,8 @@ def own_env(plan: Plan) -> OwnEnv:
         env_class, played = plan.env_class or config.vec.env_class, config.played_env()
         with make_env(env_class, played.to_dict(), seed=0, stream=0, buf=None) as env:
             space = check_spaces(env, played, label)
-            own = OwnEnv(env_class, None, np.shape(env.final_observations)[1:] == space.shape)
+            has_finals = np.shape(env.final_observations)[1:] == space.shape
+            own = OwnEnv(env_class, None, has_finals, _takes_options(env))
         if space.shape != observation_space(observation_layout(played)).shape:
             scale = float(max(space.high.max(), 1)) if space.dtype.kind in "iu" else 1.0
             own = own._replace(observation=OwnObservation(space.shape, scale))
@@ -45,3 +48,11 @@ def own_env(plan: Plan) -> OwnEnv:
             f"{theirs} and cannot be used with those of {label}, of {ours}"
         )
     return own
+
+
+def _takes_options(env: Drive) -> bool:
+    try:
+        inspect.signature(env.reset).bind_partial(options=None)
+    except TypeError:
+        return False
+    return True

@@ -84,7 +84,7 @@ class Trainer:
         self.vec = make_vec(seed=seed, first_stream=ranks.rank * config.vec.num_envs, **settings)
         try:
             self.experience = Experience(config, self.vec, self.policy, generator)
-            self.vec.async_reset(seed, options={"stagger": True})
+            self.vec.async_reset(seed, {"stagger": True} if own.takes_options else None)
         except BaseException:
             self.close()
             raise

@@ -14,7 +14,7 @@ def pins_memory(device: torch.device) -> bool:
 
 def blank(shape: tuple[int, ...], like: NDArray[Any], device: torch.device) -> Tensor:
     """Room for observations like these, from which `upload` need not copy them first."""
-    dtype = torch.float16 if like.dtype == np.float16 else torch.float32
+    dtype = torch.from_numpy(np.empty(0, like.dtype)).dtype
     return torch.empty(shape, dtype=dtype, pin_memory=pins_memory(device))
 
 

@@ -7,11 +7,13 @@ import drive.train
 from drive import Drive
 from drive.errors import ConfigError
 from drive.evaluation import evaluate
+from drive.evaluation.figures import FIGURES
 from drive.policies import load_policy
+from drive.scenes.pack import write_pack
 from drive.storage.checkpoint import Checkpoint
 from drive.train.plan import make_plan
 from tests.helpers import env_classes as own
-from tests.helpers.training import SMALL, metrics
+from tests.helpers.training import SMALL, metrics, yard
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("torch")]
 
@@ -19,11 +21,16 @@ OWN = own.__name__
 TOWNS = {"map_dir": None, "num_maps": 1, "town_size": 1}
 
 
+def validated(run):
+    [row] = [row for row in metrics(run) if "eval_score" in row]
+    return {key: row[f"eval_{key}"] for key in FIGURES if f"eval_{key}" in row}
+
+
 def test_validation_plays_the_class(tmp_path):
-    env = Drive(num_agents=1, num_maps=1)
-    drive.scenes.pack.write_pack(tmp_path / "town.pack", [env.scene(env.all_scene_ids[0])])
+    env = Drive(num_agents=1, **TOWNS)
+    write_pack(tmp_path / "town.pack", [env.scene(env.all_scene_ids[0])])
     settings = {"eval_map_dir": tmp_path / "town.pack", "learning_rate": 0.0, "ranks": 1}
-    small, run = {"num_agents": 8, "num_maps": 1}, tmp_path / "run"
+    small, run = {"num_agents": 8, **TOWNS}, tmp_path / "run"
     drive.train.train(
         run, init="pretrained", steps=1, env=small, train=settings, env_class=own.Hiding
     )
@@ -31,7 +38,8 @@ def test_validation_plays_the_class(tmp_path):
         evaluate(run / "best.npz", map_dir=tmp_path / "town.pack", env_class=kind).summary()
         for kind in (own.Hiding, Drive)
     )
-    assert metrics(run)[-1]["eval_distance"] == hidden["distance"] != plain["distance"]
+    assert validated(run).items() <= hidden.items()
+    assert hidden["episode_return"] != plain["episode_return"]
 
 
 @pytest.mark.parametrize(
@@ -42,8 +50,9 @@ def test_validation_plays_the_class(tmp_path):
         ("Picture", ["--policy.network=tests.train.own_classes:Convolving"]),
     ],
 )
-def test_any_shape_is_trained_resumed_and_scored(train, yards, tmp_path, name, flags):
-    named = f"--env-class={OWN}:{name}"
+def test_any_shape_is_trained_resumed_and_scored(train, tmp_path, name, flags):
+    named, yards = f"--env-class={OWN}:{name}", tmp_path / "yards.pack"
+    write_pack(yards, [yard(50), yard(51)])
     validation = "--train.eval_map_dir", yards, "--train.eval_count=1"
     status, result, shown = train(tmp_path, named, *flags, *validation, "--steps=400")
     assert status == 0, shown
@@ -51,8 +60,7 @@ def test_any_shape_is_trained_resumed_and_scored(train, yards, tmp_path, name, f
     policy, kind = load_policy(tmp_path / "best.npz", network=network), getattr(own, name)
     rules = {key: SMALL["env"][key] for key in ("episode_length",)}
     scored = evaluate(policy, env_class=kind, map_dir=yards, **rules).summary()
-    [row] = [row for row in metrics(tmp_path) if "eval_distance" in row]
-    assert scored["distance"] == row["eval_distance"]
+    assert validated(tmp_path).items() <= scored.items()
 
     for refused in (None, Drive, own.Hiding):
         with pytest.raises(ConfigError, match=name):
