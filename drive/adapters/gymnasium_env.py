@@ -7,11 +7,12 @@ import numpy as np
 
 from drive.adapters import episodes
 from drive.adapters.info_types import SceneId
-from drive.env import Drive, Floats
+from drive.adapters.observations import Observation, shown, shown_space
+from drive.env import Drive
 from drive.vector.settings import ForwardsSettings
 
 
-class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
+class DriveEnv(ForwardsSettings, gymnasium.Env[Observation, Any]):
     """Every reset draws a scene. `drive` is the `Drive` inside, and takes the other keywords.
 
     With `copy=False`, the observation is a buffer that the next step overwrites.
@@ -21,7 +22,7 @@ class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
 
     def __init__(self, *, copy: bool = True, **env_kwargs: Any) -> None:
         self.drive = Drive(**episodes.ego_car(env_kwargs))
-        self.observation_space = self.drive.single_observation_space
+        self.observation_space = shown_space(self.drive)
         self.action_space = self.drive.single_action_space
         self.observation_layout = self.drive.observation_layout
         object.__setattr__(self, "render_mode", self.drive.render_mode)
@@ -31,13 +32,13 @@ class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         self.drive.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         self._running = True
         return self._observation(), {"scene_id": SceneId(self.drive.scene_ids[0])}
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("no episode is running: call reset first")
         drive = self.drive
@@ -68,6 +69,5 @@ class DriveEnv(ForwardsSettings, gymnasium.Env[Floats, Any]):
     def _assign_all(self, name: str, value: Any) -> None:
         setattr(self.drive, name, value)
 
-    def _observation(self) -> Floats:
-        row = self.drive.observations[0]
-        return row.copy() if self.copy else row
+    def _observation(self) -> Observation:
+        return shown(self.drive.observations[0], self.observation_layout, self.copy)

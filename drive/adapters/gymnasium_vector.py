@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from drive._core import Simulation, step_all
 from drive.adapters import episodes
 from drive.adapters.info_types import Objects, SceneId
+from drive.adapters.observations import Observation, shown, shown_space
 from drive.config.fields import check_number
 from drive.env import Drive, Flags, Floats, reset_arguments
 from drive.env.traffic import with_files_read
@@ -27,7 +28,7 @@ Info = dict[str, Any]
 _OF_THE_VECTOR = ("reset", "step", "close", "async_reset", "send")
 
 
-class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
+class DriveVectorEnv(ForwardsSettings, VectorEnv[Observation, Any, Any]):
     """Sub-env `i` plays as `DriveEnv(stream=stream + i)` does under the same seed.
 
     Each has a `Drive` of its own, listed in `drives`: the worlds of one `Drive` cannot change
@@ -68,7 +69,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         with Drive(**seeds, **settings) as first:
             self._recipe = Recipe.like(first, Drive, settings)
         self._build()
-        self.single_observation_space = first.single_observation_space
+        self.single_observation_space = shown_space(first)
         self.single_action_space = first.single_action_space
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
@@ -81,7 +82,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
-    ) -> tuple[Floats, Info]:
+    ) -> tuple[Observation, Info]:
         """One seed serves all sub-envs, as their streams differ. `reset_mask` picks sub-envs."""
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
@@ -100,7 +101,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
         self._ended = ~mask if self._ended is None else self._ended & ~mask
         return self._result(self._buffers["observations"]), infos
 
-    def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, Info]:
+    def step(self, actions: Any) -> tuple[Observation, Floats, Flags, Flags, Info]:
         waiting, buffers = self._ended, self._buffers
         if not self._cores:
             raise RuntimeError("this env is closed")
@@ -133,7 +134,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
             infos |= figures
             self._ended = ended
         elif chosen := np.flatnonzero(ended).tolist():
-            last = [observations[index].copy() for index in chosen]
+            last = [shown(observations[index], self.observation_layout) for index in chosen]
             infos = self._batched("final_obs", chosen, last)
             infos |= {"final_info": figures, "_final_info": ended} | self._restart(chosen)
         return self._result(observations), rewards, terminals, truncations, infos
@@ -145,7 +146,7 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
                 f"call {name} on the vector itself, which keeps track of the episodes"
             )
         if name in ("observation_space", "action_space"):  # A `Drive` has those of all its rows.
-            name = f"single_{name}"
+            return (getattr(self, f"single_{name}"),) * self.num_envs
         values = self._read_each(name)
         try:
             return tuple(each(*args, **kwargs) if callable(each) else each for each in values)
@@ -215,5 +216,5 @@ class DriveVectorEnv(ForwardsSettings, VectorEnv[Floats, Any, Any]):
             objects[index], mask[index] = value, True
         return {key: objects.view(Objects), f"_{key}": mask}
 
-    def _result(self, array: NDArray[Any]) -> NDArray[Any]:
-        return array.copy() if self.copy else array
+    def _result(self, rows: NDArray[Any]) -> Observation:
+        return shown(rows, self.observation_layout, self.copy)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.spaces import flatten_space
+from gymnasium.spaces import Dict, flatten_space
 from gymnasium.vector.utils import batch_space
 
 from drive.adapters import episodes
+from drive.adapters.observations import Observation, shown, shown_space
 from drive.config.env import EnvConfig, StructuralSettingError
 from drive.env import Drive, Floats
 from drive.env.pool import count_drivers, open_pool
@@ -55,12 +56,12 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         self.possible_agents = list(self._rows)
         self.agents: list[str] = []
 
-        self.observation_spaces = dict.fromkeys(self._rows, drive.single_observation_space)
+        space = shown_space(drive)
+        self.observation_spaces = dict.fromkeys(self._rows, space)
         # One each, since a space carries the generator that samples from it.
         self.action_spaces = {name: deepcopy(drive.single_action_space) for name in self._rows}
-        self.state_space = flatten_space(
-            batch_space(drive.single_observation_space, drive.num_agents)
-        )
+        of_all = batch_space(space, drive.num_agents)
+        self.state_space = of_all if isinstance(space, Dict) else flatten_space(of_all)
         self._observed: list[int] = []  # the rows that were last given an observation
         self.observation_layout = drive.observation_layout
         object.__setattr__(self, "render_mode", drive.render_mode)
@@ -101,15 +102,17 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
         )
         return seen, *outcomes, infos
 
-    def state(self) -> Floats:
+    def state(self) -> Observation:
         """For a centralised critic: the observations of `possible_agents`, one after another.
 
-        An agent that got none from the last `reset` or `step` has zeros.
+        An agent that got none from the last `reset` or `step` has zeros. Rasters stay a dict, with
+        the agents along the first axis of each entry.
         """
         observations = self.drive.observations
         state = np.zeros_like(observations)
         state[self._observed] = observations[self._observed]
-        return state.ravel()
+        batch = shown(state, self.observation_layout, copy=False)
+        return batch if isinstance(batch, dict) else batch.ravel()
 
     def render(self) -> Any:
         return self.drive.render()
@@ -127,7 +130,8 @@ class DriveParallelEnv(ForwardsSettings, pettingzoo.ParallelEnv):  # type: ignor
 
     def _observations(self, observations: Floats) -> ByAgent:
         self._observed = [self._rows[name] for name in self.agents]
-        return {name: observations[self._rows[name]].copy() for name in self.agents}
+        layout = self.observation_layout
+        return {name: shown(observations[self._rows[name]], layout) for name in self.agents}
 
     def _batch(self, actions: Mapping[str, Any]) -> Any:
         if strangers := [name for name in actions if name not in self._rows]:

@@ -15,7 +15,8 @@ from drive.files import user_path
 from drive.user_code import from_anywhere, is_reference
 
 BUDGET = ("steps", "minutes")
-NETWORKS = ("auto", "mlp", "set")
+USUAL_NETWORKS = {"rays": "mlp", "vector": "set", "raster": "cnn"}  # for each kind of observation
+NETWORKS = ("auto", *USUAL_NETWORKS.values())
 NAMED_POLICIES = ("replay", "idm", "coast", "random", *BUNDLED)
 
 
@@ -80,12 +81,14 @@ class VecConfig(Settings):
 class PolicyConfig(Settings):
     network: str = setting(
         "auto",
-        "The network: `auto`, `mlp`, `set` or `module:Class`",
+        "The network: `auto`, `mlp`, `set`, `cnn` or `module:Class`",
         convert=_network,
     )
     hidden_size: int = setting(128, "Width of each layer, and of the LSTM", 1, 8192)
     layers: int = setting(3, "Hidden layers", 1, 32)
-    encoder_size: int = setting(32, "Features that the set encoder makes of each slot", 1, 2048)
+    encoder_size: int = setting(
+        32, "Features that `set` makes of each slot, and `cnn` of each cell", 1, 2048
+    )
     lstm: bool = setting(False, "Put an LSTM before the head")
 
     @property
@@ -179,7 +182,7 @@ class RunConfig:
         policy = PolicyConfig.from_mapping(tables["policy"])
         train = TrainConfig.from_mapping(tables["train"])
         if policy.network == "auto":
-            policy = policy.replace(network="mlp" if env.observation == "rays" else "set")
+            policy = policy.replace(network=USUAL_NETWORKS[env.observation])
         if train.steps is None and train.minutes is None:
             raise ConfigError("say how long to train, with --steps or --minutes")
         env = env.replace(keep_final_observations=True)  # to bootstrap at time limits

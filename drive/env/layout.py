@@ -13,6 +13,7 @@ from drive._core import Rules
 from drive.config.env import EnvConfig
 
 PICTURE = "picture"  # the block that a raster observation begins with
+STILL = 128  # the shade of no motion in its layers of velocity
 Array = TypeVar("Array")  # of NumPy or of torch
 
 

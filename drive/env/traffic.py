@@ -115,7 +115,7 @@ def learned_policy(
 
 def _check_is_mlp(policy: PolicyConfig, path: Path) -> None:
     if policy.lstm or policy.network != "mlp":
-        kinds = {"mlp": "has an LSTM", "set": "is a set encoder"}
+        kinds = {"mlp": "has an LSTM", "set": "is a set encoder", "cnn": "is convolutional"}
         why = kinds.get(policy.network, f"was trained with network = {policy.network!r}")
         raise ConfigError(
             f"{path} cannot drive the traffic: it {why}, and the core runs only a plain MLP. "

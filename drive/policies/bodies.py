@@ -1,8 +1,8 @@
-"""What a network's body is built from, and the built-in one: an MLP or set encoder, and an LSTM."""
+"""What a network's body is built from, and the built-in one: encoders, an MLP and an LSTM."""
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
-from drive.env.layout import Block, observation_layout
+from drive.env.layout import PICTURE, Block, observation_layout
+from drive.policies.convolutions import PictureEncoder
+from drive.policies.linear import linear
 from drive.storage.checkpoint import OwnObservation
 
 # The value that a feature typically has, in its own unit. Inputs are divided by it. Unlike running
@@ -51,50 +53,56 @@ class NetworkSpec:
     """The one argument of a body's constructor."""
 
     observation_size: int
-    layout: dict[str, Block]  # as `Drive.observation_layout`
+    layout: dict[str, Block]  # as `Drive.observation_layout`, but a raster is all floats
     gains: Tensor  # observations times these are about 1 in size
     settings: PolicyConfig
     observation_shape: tuple[int, ...]  # of a row, which an env class may have chosen
 
     @classmethod
     def of(cls, env: EnvConfig, settings: PolicyConfig, own: OwnObservation | None = None) -> Self:
-        layout = _with_own(observation_layout(env), own)
+        layout = observation_layout(env)
+        if own and settings.network == "cnn" and len(own.shape) == 3:
+            layout = _own_picture(own)
+        elif own:
+            layout = _with_own(layout, own)
+        elif PICTURE in layout:
+            layout = _unpacked(layout)
         gains = torch.cat([_gains(block) for block in layout.values()])
         shape = own.shape if own else (len(gains),)
         return cls(len(gains), layout, gains.view(shape), settings, shape)
 
 
-def _with_own(layout: dict[str, Block], own: OwnObservation | None) -> dict[str, Block]:
+def _unpacked(layout: dict[str, Block]) -> dict[str, Block]:
+    blocks, start = {}, 0
+    for name, block in layout.items():
+        columns = slice(start, start + math.prod(block.shape))
+        scales = (1 / 255,) * len(block.scales) if name == PICTURE else block.scales
+        blocks[name] = replace(block, slice=columns, scales=scales, packed=False)
+        start = columns.stop
+    return blocks
+
+
+def _own_picture(own: OwnObservation) -> dict[str, Block]:
+    layers, columns = own.shape[0], slice(0, math.prod(own.shape))
+    block = Block(PICTURE, columns, own.shape, ("own",) * layers, (1 / own.scale,) * layers)
+    return {PICTURE: block}
+
+
+def _with_own(layout: dict[str, Block], own: OwnObservation) -> dict[str, Block]:
     """A longer row of floats is taken to begin with `Drive`'s values. Any other is one block."""
-    if own is None:
-        return layout
     start, size = max(block.slice.stop for block in layout.values()), math.prod(own.shape)
-    if own.shape != (size,) or size < start or own.scale != 1:
+    if own.shape != (size,) or size < start or own.scale != 1 or PICTURE in layout:
         layout, start = {}, 0
     block = Block("own", slice(start, size), (size - start, 1), ("own",), (1 / own.scale,))
     return layout | {"own": block}
 
 
 def _gains(block: Block) -> Tensor:
+    if block.name == PICTURE:
+        return torch.tensor(block.scales).repeat_interleave(math.prod(block.shape[1:]))
     pairs = zip(block.features, block.scales, strict=True)
     gains = torch.tensor([scale / TYPICAL.get(name, scale) for name, scale in pairs])
     return gains.expand(block.shape).flatten()
-
-
-class Linear(nn.Linear):
-    """It computes in the type of its input, whatever that of its weights."""
-
-    def forward(self, inputs: Tensor, gains: Tensor | None = None) -> Tensor:
-        """The inputs count as multiplied by `gains`."""
-        weight = self.weight if gains is None else self.weight * gains
-        return nn.functional.linear(inputs, weight.to(inputs.dtype), self.bias.to(inputs.dtype))
-
-
-def linear(inputs: int, outputs: int, gain: float = 2**0.5) -> Linear:
-    layer = Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=gain / inputs**0.5)
-    nn.init.zeros_(layer.bias)
-    return layer
 
 
 class SetEncoder(nn.Module):
@@ -118,25 +126,33 @@ class BuiltInBody(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         config, blocks = spec.settings, spec.layout.values()
-        self.register_buffer("gains", spec.gains.flatten())
+        picture = spec.layout.get(PICTURE)
+        self.register_buffer("gains", spec.gains.flatten()[picture.slice.stop if picture else 0 :])
+        self.picture = PictureEncoder(picture, config.encoder_size) if picture else None
         sets = [b for b in blocks if config.network == "set" and b.shape[1:] > (1,)]
         self.plain = [block.slice for block in blocks if block not in sets]
         self.sets = nn.ModuleDict({b.name: SetEncoder(b, config.encoder_size) for b in sets})
 
         size = config.hidden_size
         inputs = sum(part.stop - part.start for part in self.plain)
+        if self.picture:
+            inputs = len(self.gains) + self.picture.size
         sizes = [inputs + len(sets) * config.encoder_size] + [size] * config.layers
         self.layers = nn.ModuleList(linear(*pair) for pair in itertools.pairwise(sizes))
         self.lstm = nn.LSTMCell(size, size) if config.lstm else None
         self.memory_size = 2 * size if config.lstm else 0  # its two states, side by side
 
-    def forward(self, observations: Tensor) -> Tensor:
+    def forward(self, observations: Tensor, pictures: Tensor | None = None) -> Tensor:
+        """With `pictures`, the `observations` are the values that follow them."""
         hidden = observations
         gains: Tensor | None = self.gains  # which the first layer applies, if nothing comes before
         if self.sets:
             hidden, gains = hidden * self.gains.to(hidden.dtype), None
             pooled = [encoder(hidden) for encoder in self.sets.values()]
             hidden = torch.cat([hidden[:, part] for part in self.plain] + pooled, 1)
+        if self.picture:
+            seen = self.picture(pictures, hidden.dtype)
+            hidden, gains = torch.cat([hidden * self.gains.to(hidden.dtype), seen], 1), None
         for layer in self.layers:
             hidden, gains = layer(hidden, gains).relu_(), None
         return hidden
@@ -147,4 +163,6 @@ class BuiltInBody(nn.Module):
         return hidden + output, torch.cat([output, cell], 1)
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [parameter for parameter in self.layers.parameters() if parameter.dim() == 2]
+        return [
+            layer.weight for layer in (*self.layers, *(self.picture.layers if self.picture else ()))
+        ]

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drive.config.env import EnvConfig
-from drive.config.run import PolicyConfig
+from drive.config.run import USUAL_NETWORKS, PolicyConfig
 from drive.env.actions import controls
-from drive.env.layout import Block, observation_layout
+from drive.env.layout import PICTURE, Block, observation_layout
 from drive.errors import ConfigError, FormatError, require
 from drive.policies.action_head import action_choices, output_size
 from drive.policies.mirror import Mirror
+from drive.policies.pyramid import PATCH, pyramid
 from drive.policies.trained import env_settings
 from drive.storage.checkpoint import Arrays, Checkpoint
 from drive.version import __version__
@@ -31,7 +32,7 @@ def export_policy(path: Path) -> Any:
     """The `onnx.ModelProto` of a checkpoint. docs/export.md describes it."""
     checkpoint = Checkpoint.read(path)
     network = checkpoint.meta.policy.get("network")
-    if network not in ("mlp", "set"):
+    if network not in USUAL_NETWORKS.values():
         raise ConfigError(
             f"{path}: its network is the class {network}, and only the built-in networks can be "
             "exported: use torch.onnx.export for a class of your own"
@@ -71,8 +72,8 @@ class _Graph:
         self.nodes.append(onnx.helper.make_node(operator, names, [name], name, **options))
         return name
 
-    def weight(self, name: str) -> Value:
-        if name not in self.constants:
+    def weight(self, name: str, *shape: int) -> Value:
+        if name not in self.constants or (shape and self.constants[name].shape != shape):
             raise KeyError(name)
         return name
 
@@ -96,14 +97,14 @@ def _model(checkpoint: Checkpoint) -> Any:
     meta, graph = checkpoint.meta, _Graph(checkpoint.weights)
     config, policy = EnvConfig.from_mapping(meta.env), PolicyConfig.from_mapping(meta.policy)
     blocks = list(observation_layout(config).values())
-    inputs = {"observations": _rows(blocks[-1].slice.stop)}
+    inputs = {"observations": _rows(blocks[-1].slice.stop, dtype=np.dtype(config.row_dtype).type)}
     outputs = {"actions": _rows(dtype=np.int32) if action_choices(config) else _rows(2)}
 
     views = ["observations"]
+    if config.observation == "raster":  # ONNX cannot compute with bytes.
+        views = [graph.add("Cast", "observations", to=onnx.TensorProto.INT32)]
     if meta.mirror:
-        mirror = Mirror(config)
-        exchanged = graph.add("Gather", "observations", mirror.sources, axis=1)
-        views.append(graph.add("Mul", exchanged, mirror.signs))
+        views.append(_mirrored(graph, views[0], Mirror(config)))
     hidden = [_encode(graph, view, blocks, policy) for view in views]
     if policy.lstm:
         size = policy.hidden_size
@@ -134,8 +135,22 @@ def _model(checkpoint: Checkpoint) -> Any:
     return model
 
 
+def _mirrored(graph: _Graph, seen: Value, mirror: Mirror) -> Value:
+    exchanged = graph.add("Gather", seen, mirror.sources, axis=1)
+    if mirror.shifts is None:
+        return graph.add("Mul", exchanged, mirror.signs)
+    signed = graph.add("Mul", exchanged, mirror.signs.astype(np.int32))
+    shifted = graph.add("Add", signed, mirror.shifts.astype(np.int32))
+    return graph.add("Mod", shifted, np.array(256, np.int32))
+
+
 def _encode(graph: _Graph, seen: Value, blocks: list[Block], policy: PolicyConfig) -> Value:
-    hidden = graph.add("Mul", seen, graph.weight("gains"))
+    if blocks[0].name == PICTURE:
+        values = graph.add("Mul", _unpack(graph, seen, blocks[1:]), graph.weight("gains"))
+        cells = _convolve(graph, seen, blocks[0], policy.encoder_size)
+        hidden = graph.add("Concat", values, cells, axis=1)
+    else:
+        hidden = graph.add("Mul", seen, graph.weight("gains"))
     if policy.network == "set":
         plain, pooled = [], []
         for block in blocks:
@@ -148,6 +163,51 @@ def _encode(graph: _Graph, seen: Value, blocks: list[Block], policy: PolicyConfi
     for index in range(policy.layers):
         hidden = graph.add("Relu", graph.linear(hidden, f"layers.{index}"))
     return hidden
+
+
+def _unpack(graph: _Graph, seen: Value, blocks: list[Block]) -> Value:
+    """The floats that these blocks hold as bytes. This opset cannot reinterpret bits.
+
+    The highest byte gives a sign and a power of 2, and the others give a factor from 1 to 4.
+    """
+    columns = np.arange(blocks[0].slice.start, blocks[-1].slice.stop).reshape(-1, 4)
+    low, middle, high, highest = (graph.add("Gather", seen, each, axis=1) for each in columns.T)
+    byte = np.arange(256)
+    doubled = np.where(byte < 128, 1, 2)  # by the exponent's lowest bit, which is in the third byte
+    powers = np.where(byte % 128, 2.0 ** (2 * (byte % 128) - 127), 0) * np.where(byte < 128, 1, -1)
+
+    def looked_up(table: NDArray[Any], index: Value) -> Value:
+        return graph.add("Gather", table.astype(np.float32), index)
+
+    parts = (byte / 2**23, low), (byte / 2**15, middle), (1 + byte % 128 / 128, high)
+    mantissa = graph.add("Sum", *(looked_up(*part) for part in parts))
+    factor = graph.add("Mul", mantissa, looked_up(doubled, high))
+    return graph.add("Mul", factor, looked_up(powers, highest))
+
+
+def _convolve(graph: _Graph, seen: Value, picture: Block, channels: int) -> Value:
+    """The picture encoder."""
+    layers, side, _ = picture.shape
+    pixels = graph.add(
+        "Cast", graph.columns(seen, 0, picture.slice.stop), to=onnx.TensorProto.FLOAT
+    )
+    pixels = graph.add("Reshape", pixels, _integers(-1, *picture.shape))
+    cells = graph.add("Pad", pixels, _integers(*[0] * 6, -side % PATCH, -side % PATCH))
+    for operator, name in (("Sub", "picture.centres"), ("Mul", "picture.gains")):
+        by_layer = graph.add("Reshape", graph.weight(name, layers), _integers(-1, 1, 1))
+        cells = graph.add(operator, cells, by_layer)
+    for index, stage in enumerate(pyramid(picture.shape, channels)):
+        weight = graph.weight(f"picture.layers.{index}.weight", stage.channels, stage.inputs)
+        bias = graph.weight(f"picture.layers.{index}.bias", stage.channels)
+        if index:
+            window = graph.add("Reshape", weight, _integers(stage.channels, 2, 2, -1))
+            window, stride = graph.add("Transpose", window, perm=[0, 3, 1, 2]), 2
+        else:
+            window = graph.add("Reshape", weight, _integers(stage.channels, -1, PATCH, PATCH))
+            stride = PATCH
+        sums = graph.add("Conv", cells, window, bias, strides=[stride] * 2, auto_pad="SAME_UPPER")
+        cells = graph.add("Relu", sums)
+    return graph.add("Flatten", graph.add("Transpose", cells, perm=[0, 2, 3, 1]))
 
 
 def _pool(graph: _Graph, part: Value, block: Block, size: int) -> Value:

@@ -1,4 +1,4 @@
-"""Driving with a network that the core cannot run: a set encoder, an LSTM or the user's."""
+"""Driving with a network that the core cannot run: any but the built-in plain MLP."""
 
 from typing import Any
 
@@ -35,12 +35,9 @@ class TorchDriver:
         `memory` is [2, rows, size], for the world and for its mirror image, and is moved on.
         """
         chosen = slice(None) if rows is None else rows
-        own, kept = (
-            seen.reshape(len(seen), self._network.observation_size)[chosen].astype(
-                np.float32, copy=False
-            ),
-            memory[:, chosen],
-        )
+        dtype = np.uint8 if self._network.takes_bytes else np.float32
+        rows_seen = seen.reshape(len(seen), self._network.observation_size)
+        own, kept = rows_seen[chosen].astype(dtype, copy=False), memory[:, chosen]
         mirrored = self._forward(self._mirror.observations(own), kept[1]) if self._mirror else None
         best = best_actions(self._config, self._forward(own, kept[0]), mirrored)
         memory[:, chosen] = kept

@@ -10,10 +10,12 @@ from torch import Tensor, nn
 
 from drive.config.env import EnvConfig
 from drive.config.run import PolicyConfig
+from drive.env.layout import PICTURE, observation_layout
 from drive.errors import ConfigError
 from drive.policies.action_head import action_choices, output_size
-from drive.policies.bodies import BuiltInBody, NetworkSpec, linear
+from drive.policies.bodies import BuiltInBody, NetworkSpec
 from drive.policies.distributions import Distribution, Gaussian, TwoChoices
+from drive.policies.linear import linear
 from drive.storage.checkpoint import Arrays, OwnObservation
 from drive.user_code import load_attribute, running
 
@@ -50,17 +52,22 @@ class Network(nn.Module):
         super().__init__()
         self._built_in, self._label = config.built_in, f"policy.network {config.network}"
         spec = NetworkSpec.of(env, config, own)
-        self.layout, self._body_shape = (
-            spec.layout,
-            (spec.observation_size,) if self._built_in else spec.observation_shape,
-        )
+        self.takes_bytes = env.observation == "raster" and own is None
+        self.layout = observation_layout(env) if self.takes_bytes else spec.layout  # of its rows
+        self.observation_size: int = max(block.slice.stop for block in self.layout.values())
+        self._body_shape = spec.observation_shape
+        if self._built_in and self.takes_bytes and config.network != "cnn":
+            raise ConfigError(f"{self._label} cannot read a raster: use cnn or a class of your own")
+        if config.network == "cnn" and not (self.takes_bytes or own):
+            raise ConfigError(f"{self._label} needs a picture: set env.observation to raster")
         self.body: Any = BuiltInBody(spec) if self._built_in else self._build(body_class, spec)
         self.memory_size: int = getattr(self.body, "memory_size", 0)
-        self.is_plain_mlp = self._built_in and not (self.body.sets or self.memory_size)
-        self.observation_size = spec.observation_size
+        self.is_plain_mlp = self._built_in and not (
+            self.body.sets or self.body.picture or self.memory_size
+        )
         self.input_type = torch.float32  # which is also that of its products
         self.eval()
-        self.head = linear(self._probe(spec.observation_size), output_size(env), 0.01)
+        self.head = linear(self._probe(), output_size(env), 0.01)
         self.choices = action_choices(env)
         self.log_std = None if self.choices else nn.Parameter(torch.tensor([-0.5, -1.5]))
 
@@ -79,7 +86,7 @@ class Network(nn.Module):
             return kind(spec)
 
     @torch.no_grad()
-    def _probe(self, observation_size: int) -> int:
+    def _probe(self) -> int:
         """Check that the body keeps to the protocol, and find how many features it gives."""
         size = self.memory_size
         if type(size) is not int or size < 0 or (size and not hasattr(self.body, "remember")):
@@ -88,7 +95,7 @@ class Network(nn.Module):
             )
         if not self._built_in and not size and hasattr(self.body, "remember"):
             raise ConfigError(f"{self._label}: remember needs a memory_size above 0")
-        features = self.encode(torch.zeros(_PROBE_ROWS, observation_size))
+        features = self.encode(torch.zeros(_PROBE_ROWS, self.observation_size, dtype=self.row_type))
         self._check_rows(features, "forward must return features")
         if size:
             result = self.remember(features, torch.zeros(_PROBE_ROWS, size))
@@ -118,6 +125,11 @@ class Network(nn.Module):
             f"{self._label}: {rule} as a float32 tensor [rows, {width or 'n'}], not {found}"
         )
 
+    @property
+    def row_type(self) -> torch.dtype:
+        """The type in which observations are best given to `encode`."""
+        return torch.uint8 if self.takes_bytes else self.input_type
+
     def running_body(self) -> contextlib.AbstractContextManager[None]:
         """Reports an exception as the user's, if the body is."""
         return contextlib.nullcontext() if self._built_in else running(self._label)
@@ -133,9 +145,26 @@ class Network(nn.Module):
 
     def encode(self, observations: Tensor) -> Tensor:
         """Each row of `observations` is flat, whatever its shape in the env."""
-        with self.running_body():
-            features = self.body(observations.to(self.input_type).unflatten(1, self._body_shape))
+        pictures, values = self._split(observations)
+        values = values.to(self.input_type)
+        if self._built_in:
+            features = self.body(values, pictures)
+        else:
+            rows = (
+                values if pictures is None else torch.cat([pictures.flatten(1).float(), values], 1)
+            )
+            with self.running_body():
+                features = self.body(rows.unflatten(1, self._body_shape))
         return features.float() if self._built_in and self.memory_size else features
+
+    def _split(self, observations: Tensor) -> tuple[Tensor | None, Tensor]:
+        """The pictures, if there are any, and the values after them."""
+        if not (picture := self.layout.get(PICTURE)):
+            return None, observations
+        values = observations[:, picture.slice.stop :]
+        return picture.read(observations), values.view(
+            torch.float32
+        ) if self.takes_bytes else values
 
     def blank_memory(self, rows: int) -> Tensor:
         return self.head.weight.new_zeros(rows, self.memory_size)

@@ -265,7 +265,12 @@ class Player:
     def _make_env(self, rows: int, seats: list[tuple[Policy, dict[str, Any]]]) -> Drive:
         """It tracks lanes if anyone observes them, so that each sees what it would see alone."""
         views = (settings | dict(trained_view(policy)) for policy, settings in seats)
-        lanes = any(view.get("observe_lanes") for view in (self._watcher, *views))
+        # A picture shows the route, but an env that draws pictures itself tracks lanes for them.
+        draws = self.config.observation == "raster" and not self.others
+        lanes = any(
+            view.get("observe_lanes") or (view.get("observation") == "raster" and not draws)
+            for view in (self._watcher, *views)
+        )
         config = self.config.replace(num_agents=rows, map_dir=self.pool, observe_lanes=lanes)
         return Drive(**config.to_dict() | (_SHARED if self.others else {}))
 

@@ -120,8 +120,14 @@ class TrainedPolicy:
 
         return act
 
-    def call(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        seen = np.asarray(observations, np.float32)
+    def call(self, observations: NDArray[Any]) -> NDArray[Any]:
+        takes_bytes = self._config.observation == "raster" and not self.meta.observation
+        seen = np.asarray(observations, None if takes_bytes else np.float32)
+        if takes_bytes and seen.dtype != np.uint8:
+            raise ConfigError(
+                f"policy {self._name} takes rows of a Drive's raster as the bytes that they are, "
+                f"not as {type(observations).__name__} of {seen.dtype}"
+            )
         if seen.shape[-len(self._shape) :] != self._shape:
             shape = ", ".join(map(str, self._shape))
             raise ConfigError(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from drive.config.env import EnvConfig
-from drive.config.run import PolicyConfig, RunConfig
+from drive.config.run import USUAL_NETWORKS, PolicyConfig, RunConfig
 from drive.policies.distributions import Distribution, TwoChoices
 from drive.policies.load import checkpoint_path, is_trained
 from drive.policies.network import Network
@@ -33,7 +33,7 @@ class Anchor:
     @classmethod
     def blank(cls, env: EnvConfig, device: torch.device, own: OwnObservation | None = None) -> Self:
         """One to clone into. It is small, as it runs on every sample that is trained on."""
-        kind = "mlp" if env.observation == "rays" else "set"
+        kind = USUAL_NETWORKS[env.observation]
         return cls(
             env, PolicyConfig(kind, hidden_size=96, layers=2, encoder_size=16), device, None, own
         )

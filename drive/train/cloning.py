@@ -22,7 +22,7 @@ from drive.train.ranks import Ranks
 from drive.train.transfer import upload
 
 MOST_SAMPLES = 400_000
-MOST_FLOATS = 2**27  # of observations, which is half a gigabyte
+MOST_BYTES = 2**29  # of observations, which is half a gigabyte
 EPOCHS = 10
 MINIBATCH_SIZE = 2048  # over all ranks
 FEWEST_MINIBATCHES = 20  # in an epoch
@@ -42,8 +42,10 @@ def clone(
         chances = pool.chances(config.env.checked_scene_weights)
         order = order if chances is None else order[chances[order] > 0]
         scenes = [pool.ids[index] for index in order[ranks.rank :: ranks.count]]
-        wanted = min(_samples_within(config.train), MOST_FLOATS // network.observation_size)
-        shown = teacher.demonstrate(scenes, math.ceil(wanted / ranks.count))
+        dtype = np.dtype(np.uint8 if network.takes_bytes else np.float32)
+        room = MOST_BYTES // (network.observation_size * dtype.itemsize)
+        wanted = min(_samples_within(config.train), room)
+        shown = teacher.demonstrate(scenes, math.ceil(wanted / ranks.count), dtype)
     total = int(ranks.sums(len(shown.actions))[0])
     if total:
         random = np.random.default_rng([seed, ranks.rank])
@@ -71,9 +73,7 @@ class _Lessons:
         self._mirror = Mirror(config.env) if config.train.mirror else None
         # A jerk changes the acceleration, so that cannot be chosen without knowing it.
         names = TELLTALE_FEATURES if config.env.dynamics_model == "classic" else ()
-        self._telltale = (
-            [ego.slice.start + ego.features.index(name) for name in names] if ego else []
-        )
+        self._telltale = _columns(ego, names) if ego else []
         self._levels = _levels(config.env)
 
     def epoch(self, parts: int) -> list[np.ndarray]:
@@ -98,6 +98,12 @@ class _Lessons:
             place = np.interp(shares, levels, np.arange(len(levels)))
             chosen = chosen * len(levels) + (place + self._random.random(len(place))).astype(int)
         return chosen
+
+
+def _columns(block: Block, features: tuple[str, ...]) -> list[int]:
+    """In a raster, each feature has four."""
+    columns = np.arange(block.slice.start, block.slice.stop).reshape(len(block.features), -1)
+    return [column for name in features for column in columns[block.features.index(name)]]
 
 
 def _levels(env: EnvConfig) -> list[Floats]:

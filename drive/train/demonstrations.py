@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from drive._core import Rules
 from drive.config.env import EnvConfig
@@ -59,15 +59,17 @@ class Teacher:
         settings |= _FOLLOWING_LOGS if self._follows_logs else {}
         self._player = Player(policy, seed, settings, pool, env_class=env_class, watcher=self._view)
 
-    def demonstrate(self, scenes: Sequence[str], samples: int) -> Demonstrations:
-        """Play each scene once, until there are so many samples."""
+    def demonstrate(
+        self, scenes: Sequence[str], samples: int, dtype: DTypeLike = np.float32
+    ) -> Demonstrations:
+        """Play each scene once, until there are so many samples. `dtype` is the observations'."""
         shown = []
         count = in_vain = 0
         waiting = iter(() if self._follows_logs and self._player.pool.generated else scenes)
         while count < samples and in_vain < _SCENES_WITHOUT_LOGS:
             if not (worlds := self._next_worlds(waiting, samples - count)):
                 break
-            played = self._play(worlds)
+            played = self._play(worlds, dtype)
             shown += [played] if len(played.actions) else []
             count += len(played.actions)
             in_vain = 0 if len(played.actions) else in_vain + len(worlds)
@@ -88,7 +90,7 @@ class Teacher:
                 break
         return worlds
 
-    def _play(self, worlds: list[World]) -> Demonstrations:
+    def _play(self, worlds: list[World], dtype: DTypeLike) -> Demonstrations:
         """The first episode of each driver."""
         run = self._player.start_worlds(worlds)
         env = run.env
@@ -101,9 +103,7 @@ class Teacher:
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
             seen = (
-                learner.observations()
-                .reshape(env.num_agents, -1)[rows]
-                .astype(np.float32, copy=False)
+                learner.observations().reshape(env.num_agents, -1)[rows].astype(dtype, copy=False)
             )
             actions = run.act()
             steps.append((rows, seen, teacher.as_continuous(actions)[rows]))

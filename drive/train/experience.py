@@ -23,7 +23,7 @@ def _allocate(vec: Any, steps: int, network: Network, device: torch.device) -> T
     """Room for the observation at every step of every row, and for what follows them in a batch."""
     space, spare = vec.single_observation_space, network.padded_rows(2 * vec.agents_per_batch)
     halved = space.dtype == np.float16 and network.input_type == torch.float32
-    dtype = torch.float16 if halved else network.input_type
+    dtype = torch.float16 if halved else network.row_type
     try:
         return torch.zeros(
             steps * vec.num_agents + spare, network.observation_size, dtype=dtype, device=device
@@ -59,8 +59,9 @@ class Experience:
         if self._mirror:
             self._sources = upload(self._mirror.sources, self._device)
             self._signs = upload(self._mirror.signs, self._device)
-        time = network.layout.get("time")
-        self._time_left = time.slice.start if time else None  # its column
+            if self._mirror.shifts is not None:
+                self._shifts = upload(self._mirror.shifts, self._device)
+        self._time = time = network.layout.get("time")
         # Where the user's class has no final observations, those of the step before stand in.
         self._before, self._no_time_left = None, 0.0
         if vec.final_observations is None:
@@ -104,7 +105,7 @@ class Experience:
 
     def seen_at(self, samples: Tensor) -> Tensor:
         """Stored observations, as the network takes them."""
-        return self.observations.index_select(0, samples).to(self._network.input_type)
+        return self.observations.index_select(0, samples).to(self._network.row_type)
 
     def check_finite(self) -> None:
         """One NaN would spread to every advantage, and the update would silently learn nothing."""
@@ -141,8 +142,8 @@ class Experience:
         live = np.flatnonzero(masks)
         # A cut that the agent cannot see coming is no end: it is owed the value of where it stood.
         cut = np.flatnonzero(truncations)[::-1]
-        if self._time_left is not None:
-            cut = cut[finals[cut, self._time_left] > self._no_time_left]
+        if self._time:
+            cut = cut[self._time.read(finals)[cut, 0] > self._no_time_left]
 
         memory = self._recall(rows, ended, live, cut, step) if self._network.memory_size else None
         actions = np.full_like(self._vec.actions, self._idle)
@@ -199,10 +200,13 @@ class Experience:
         if len(cut):
             into[len(live) : count] = finals[cut]
         into[count:] = 0
-        seen = upload(staged, self._device).float()
+        takes_bytes = self._network.takes_bytes
+        seen = upload(staged, self._device).to(torch.uint8 if takes_bytes else torch.float32)
         if self._mirror:
             mirrored = seen[self._unmirrored(live) : count - self._unmirrored(cut)]
             torch.mul(mirrored.index_select(1, self._sources), self._signs, out=mirrored)
+            if takes_bytes:
+                mirrored += self._shifts
         stored = self.observations[self._stored : self._stored + shape[0]].copy_(seen)
         # A user's network, which is given float32, may change its input.
         return seen if self._network.input_type == torch.float32 else stored

@@ -30,7 +30,8 @@ def own_env(plan: Plan) -> OwnEnv:
             space = check_spaces(env, played, label)
             has_finals = np.shape(env.final_observations)[1:] == space.shape
             own = OwnEnv(env_class, None, has_finals, _takes_options(env))
-        if space.shape != observation_space(observation_layout(played)).shape:
+        casts_bytes = played.observation == "raster" and space.dtype != np.uint8
+        if casts_bytes or space.shape != observation_space(observation_layout(played)).shape:
             scale = float(max(space.high.max(), 1)) if space.dtype.kind in "iu" else 1.0
             own = own._replace(observation=OwnObservation(space.shape, scale))
     if own.observation and config.train.mirror:

@@ -20,6 +20,7 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 SAMPLES = ROOT / "tests/stored/samples"
 RAYS, CONTINUOUS = {"observation": "rays"}, {"action_type": "continuous"}
+RASTER = {"observation": "raster", "raster_size": 19}
 SLOTS = {"observation": "vector", "max_roads": 24, "max_partners": 8}
 EXTRAS = {"observe_lanes": True, "max_controls": 3, "conditioning": {"throttle_scale": (0.5, 1.5)}}
 EXTRAS |= {"observe_time": True, "ray_partners": 2}
@@ -29,6 +30,8 @@ NETWORKS = {
     "set-mirrored": (SLOTS | EXTRAS, {"network": "set"}, True),
     "set-continuous": (SLOTS | CONTINUOUS | {"max_partners": 0}, {"network": "set"}, False),
     "set-on-rays": (RAYS | EXTRAS, {"network": "set"}, False),
+    "cnn": (RASTER | {"raster_size": 32}, {"network": "cnn"}, False),
+    "cnn-odd-lstm-mirrored": (RASTER | EXTRAS | CONTINUOUS, {"network": "cnn", "lstm": True}, True),
     "lstm-mirrored": (RAYS, {"network": "mlp", "lstm": True}, True),
     "set-lstm-continuous": (SLOTS | CONTINUOUS, {"network": "set", "lstm": True}, False),
 }

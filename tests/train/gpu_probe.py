@@ -16,6 +16,7 @@ SET_UPS = {
     "bfloat16": {"train": ANCHORED | {"bfloat16": True}},
     "continuous": {"env": {"action_type": "continuous"}, "train": {"optimizer": "adam"}},
     "set": {"env": {"observation": "vector", "max_roads": 6, "observation_dtype": "float16"}},
+    "cnn": {"env": {"observation": "raster", "raster_size": 18}},
     "lstm": {"policy": {"lstm": True}, "train": {"horizon": 16}},
 }
 

@@ -17,7 +17,7 @@ def probe(torch, small_config, tmp_path_factory):
     return json.loads(done.stdout) | {"shown": done.stderr}
 
 
-@pytest.mark.parametrize("name", ["mlp", "bfloat16", "continuous", "set", "lstm", "cores"])
+@pytest.mark.parametrize("name", ["mlp", "bfloat16", "continuous", "set", "cnn", "lstm", "cores"])
 def test_the_weights_are_the_cpus_and_the_host_waits_once_a_step_and_an_update(probe, name):
     run = probe[name]
     assert run["same"] and run["device"] == "standin:0"

@@ -17,6 +17,7 @@ NETWORKS = {
     "continuous": {"env": {"action_type": "continuous"}},
     "jerk": {"env": {"dynamics_model": "jerk"}},
     "set": {"env": {"observation": "vector", "max_partners": 3, "max_roads": 6}},
+    "cnn": {"env": {"observation": "raster", "raster_size": 18}},
     "lstm": {"policy": {"lstm": True}},
     "float16": {"env": {"observation_dtype": "float16"}},
     "float16 lstm": {"env": {"observation_dtype": "float16"}, "policy": {"lstm": True}},
@@ -158,7 +159,8 @@ def test_every_weight_is_trained(make_trainer, name):
     trainer.collect()
     trainer.learn()
     after = trainer.policy.arrays()
-    assert [key for key in before if np.array_equal(before[key], after[key])] == ["gains"]
+    fixed = ["gains", "picture.gains", "picture.centres"] if name == "cnn" else ["gains"]
+    assert [key for key in before if np.array_equal(before[key], after[key])] == fixed
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])

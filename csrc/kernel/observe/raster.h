@@ -1,4 +1,4 @@
-// What the picture of the raster observation holds. docs/senses.md explains each shade.
+// What the picture of the raster observation holds. docs/raster.md explains each shade.
 #pragma once
 
 #include "../../drive.h"
