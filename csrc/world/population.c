@@ -155,7 +155,7 @@ const char *drive_why_no_drivers(const DriveConfig *config, const DriveMap *map,
         }
         snprintf(text, DRIVE_REASON_SIZE,
                  "it has no logged traffic, and its lanes are too narrow to spawn drivers on: "
-                 "they are %.3g m wide, and a car needs over 1 m from a lane's centre to the kerb",
+                 "they are %.3g m wide, which leaves a car no room beside the kerb",
                  width);
         return text;
     }
