@@ -39,7 +39,7 @@ def _guess(head: Head) -> str:
     if head.data.startswith(b"PAR1"):
         return "a Parquet table of something else"
     if head.data.startswith(b"ARROW1"):
-        return "an Arrow table of something else, or of a py123d log without its sync.arrow"
+        return "an Arrow table of something else"
     if head.data[257:262] == b"ustar":
         return "a tar archive (unpack it first)"
     if head.text.startswith(b"<"):

@@ -210,6 +210,14 @@ def without(stem):
     return lambda tables: {name: table for name, table in tables.items() if name != stem}
 
 
+def test_a_log_of_a_data_set_without_maps_is_read_with_a_note(load):
+    tables = without("map")(log_tables())
+    facts = {"dataset": "pandaset", "log_name": "001"}
+    (scene,) = load(tables | {"sync": files.table("", facts, **tables["sync"].to_pydict())})
+    assert (scene.roads, len(scene.tracks)) == ([], 5) and "no maps" in scene.notes[0]
+    assert_runs(scene)
+
+
 def changed(stem, name, values):
     return lambda tables: with_column(tables, stem, name, values)
 
@@ -231,6 +239,13 @@ def changed(stem, name, values):
 def test_a_bad_log_is_refused_with_its_cause(load, change, cause):
     with pytest.raises(SceneError, match=f"sync.arrow: .*{cause}"):
         load(change(log_tables(seconds=0.1, rate=10)))
+
+
+def test_an_unfinished_log_is_refused_and_its_map_is_no_scene(tmp_path):
+    write_log(tmp_path).unlink()
+    found = survey([tmp_path])
+    (failure,) = found.failures
+    assert not found.sources and "ego_state_se3.arrow: sync.arrow must lie beside" in failure.error
 
 
 @pytest.mark.parametrize("stem", log_tables(0.1))

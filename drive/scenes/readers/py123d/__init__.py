@@ -25,6 +25,7 @@ from drive.scenes.scene import Floats, Light, ObjectType, Scene, Signal, Tracks
 _EGO, _BOXES, _LIGHTS = "ego_state_se3", "box_detections_se3", "traffic_light_detections"
 _EXTRAS, _OWN_MAP = "custom.aux", "map"
 _WAYMO_MOTION = "wod-motion"
+_WITHOUT_MAPS = ("ncore", "pandaset", "physical-ai-av")
 _STATES = {0: Light.GREEN, 1: Light.YELLOW, 2: Light.RED}
 # In metres.
 _MARGIN = 150.0  # of the map that is kept around a window's objects
@@ -69,12 +70,15 @@ def recognise_log(head: Head) -> bool:
 def recognise_map(head: Head) -> bool | str:
     if not head.data.startswith(MAGIC):
         return False
-    is_map = b"map_layer" in head.data
-    if find_file(head.path.parent, "sync") not in (None, head.path) and (
-        not is_map or head.path == find_file(head.path.parent, _OWN_MAP)
-    ):
+    is_map, folder = b"map_layer" in head.data, head.path.parent
+    first = next(filter(None, (find_file(folder, stem) for stem in ("sync", _EGO, _BOXES))), None)
+    if first is None or (is_map and head.path != find_file(folder, _OWN_MAP)):
+        return is_map
+    if first != head.path:
         return "a part of a py123d log (give its folder)"
-    return is_map
+    if id_from_name(first) != "sync":  # py123d writes that file last.
+        raise SceneError("sync.arrow must lie beside it: the log's conversion was cut short")
+    return False
 
 
 def read_map(path: Path) -> Scene:
@@ -129,13 +133,15 @@ def _read_window(path: Path, log: _Log, place: int) -> Scene:
         raise SceneError("the log has neither an ego car nor boxes")
     tracks, sizes, tokens = tracks_of(objects, roster)
 
-    map_file = _map_file(path, log.facts)
-    fits = is_whole and map_file.parent == path.parent and extent(map_file) <= _WIDEST_WHOLE_MAP
-    road_map = RoadMap(map_file, None if fits else _surroundings(tracks))
-    if not road_map.facts.map_has_z:
-        tracks.z[:] = tracks.valid * tracks.height[:, None] / 2
-        tracks.goal[:, 2] = tracks.height / 2
-    notes = [] if road_map.lanes else [f"{map_file.name} has no lane near the objects"]
+    roads, entries, notes = [], {}, ["the data set has no maps, so no car leaves the road"]
+    if map_file := _map_file(path, log.facts):
+        fits = is_whole and map_file.parent == path.parent and extent(map_file) <= _WIDEST_WHOLE_MAP
+        road_map = RoadMap(map_file, None if fits else _surroundings(tracks))
+        roads, entries = road_map.roads, road_map.entries
+        notes = [] if road_map.lanes else [f"{map_file.name} has no lane near the objects"]
+        if not road_map.facts.map_has_z:
+            tracks.z[:] = tracks.valid * tracks.height[:, None] / 2
+            tracks.goal[:, 2] = tracks.height / 2
     ego_index, to_predict = named_objects(
         tokens.index(ego) if ego in tokens else None,
         [each.track_index for each in scenario.tracks_to_predict],
@@ -145,9 +151,9 @@ def _read_window(path: Path, log: _Log, place: int) -> Scene:
     first = round(start)
     return Scene(
         id=log.facts.log_name + ("" if is_whole else f"@{first}-{first + steps - 1}"),
-        roads=road_map.roads,
+        roads=roads,
         tracks=tracks,
-        signals=_signals(*parts[_LIGHTS], road_map.entries) if _LIGHTS in parts else [],
+        signals=_signals(*parts[_LIGHTS], entries) if _LIGHTS in parts else [],
         ego_index=ego_index,
         tracks_to_predict=to_predict,
         notes=tuple(notes),
@@ -191,7 +197,7 @@ def _shared_maps(path: Path, facts: _LogFacts) -> Path | None:
     return next((folder for folder in folders if folder.is_dir()), None)
 
 
-def _map_file(path: Path, facts: _LogFacts) -> Path:
+def _map_file(path: Path, facts: _LogFacts) -> Path | None:
     name = f"{facts.dataset}_{facts.location}"
     if own := find_file(path.parent, _OWN_MAP):
         return own
@@ -199,6 +205,8 @@ def _map_file(path: Path, facts: _LogFacts) -> Path:
         for file in sorted(folder.iterdir()):
             if id_from_name(file) == name:
                 return file
+    if facts.dataset in _WITHOUT_MAPS:
+        return None
     shared = f"maps/{facts.dataset}/{name}.arrow"
     other = f", or as {shared!r:.200} beside the folder logs" if facts.location else ""
     raise SceneError(f"the log's map must lie beside it as map.arrow{other}")

@@ -44,14 +44,12 @@ def opened(path: Path) -> Iterator[Table]:
     try:
         yield _open_table(path.absolute(), revision(path))
     except SceneError as error:
-        raise SceneError(f"in {path.name}: {error}") from None
+        raise SceneError(f"{path}: {error}") from None
     except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, OSError) and error.filename:
             raise
-        reason = " ".join(str(error).split())
-        raise SceneError(
-            f"in {path.name}: the Arrow table is cut or damaged: {reason:.200}"
-        ) from None
+        reason = " ".join(str(error).split()).partition(". ")[0]
+        raise SceneError(f"{path}: the Arrow table is cut or damaged: {reason:.200}") from None
 
 
 def decode(content: bytes, schema: type[T], what: str) -> T:
