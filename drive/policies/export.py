@@ -131,7 +131,7 @@ def _model(checkpoint: Checkpoint) -> Any:
         producer_name="drive",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {"env_settings": json.dumps(env_settings(meta.env))})
+    helper.set_model_props(model, {"env_settings": json.dumps(env_settings(meta))})
     return model
 
 

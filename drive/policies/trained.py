@@ -14,25 +14,25 @@ from drive.errors import ConfigError, require
 from drive.policies.env_view import EnvView, lens_of
 from drive.policies.mlp import Mlp
 from drive.policies.policy import Act, Env, Policy
-from drive.storage.checkpoint import Checkpoint, check_env_class, check_network, check_view
+from drive.storage.checkpoint import Checkpoint, Meta, check_env_class, check_network, check_view
 from drive.user_code import RefusalError
 
 if TYPE_CHECKING:
     from drive.policies.inference import TorchDriver
 
 
-def env_settings(view: dict[str, Any]) -> dict[str, Any]:
+def env_settings(meta: Meta) -> dict[str, Any]:
     """What a checkpoint asks of an env: how it sees and acts, and none of its run's rules.
 
     A conditioned vehicle limit is held nearest to its default, as scores depend on it.
     """
-    config = EnvConfig.from_mapping(view)
+    config = EnvConfig.from_mapping(meta.env)
     held = {
         key: min(max(getattr(config, key), low), high)
         for key, (low, high) in config.conditioning.items()
         if not key.startswith("reward_")
     }
-    return view | ({"fixed_conditioning": held} if held else {})
+    return meta.env | meta.senses | ({"fixed_conditioning": held} if held else {})
 
 
 class TrainedPolicy:
@@ -70,7 +70,7 @@ class TrainedPolicy:
 
     def policy(self) -> Policy:
         function = None if self._driver.memory_size else self.call
-        return Policy(self._name, self.start, env_settings(self.view), function)
+        return Policy(self._name, self.start, env_settings(self.meta), function)
 
     def start(self, env: Env, seed: int) -> Act:
         """If a plain `Drive` has other settings, the policy observes for itself."""

@@ -61,6 +61,7 @@ class Meta(msgspec.Struct):
     anchor: dict[str, Any] | None = None  # the [policy] table of the network that it stays close to
     env_class: str | None = None  # the subclass of `Drive` that it was trained on
     observation: OwnObservation | None = None  # of that class, unless it has `Drive`'s shape
+    senses: dict[str, Any] = {}  # the `limited_senses` that it was trained with
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Checkpoint:
         try:
             meta = msgspec.convert(stored, Meta)
             meta.env = policy_view(EnvConfig.from_mapping(meta.env))
+            meta.senses = EnvConfig.from_mapping(meta.senses).limited_senses
             if meta.config and meta.env_class is None:  # Release 0.2.0 kept it only there.
                 meta.env_class = meta.config.get("vec", {}).get("env_class")
             VecConfig.check_value("env_class", meta.env_class)

@@ -253,6 +253,7 @@ class Trainer:
         view, table = policy_view(config.env), config.policy.to_dict()
         meta = Meta(view, table, position, config.train.mirror, storable_tables(config))
         meta.env_class, meta.observation = config.vec.env_class, self._own.observation
+        meta.senses = config.env.limited_senses
         meta.anchor = self.anchor.config.to_dict() if self.anchor else None
         anchor = self.anchor.network.arrays() if self.anchor else {}
         return Checkpoint(meta, self.policy.arrays(), self._optimizers.arrays(), anchor)
