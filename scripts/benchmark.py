@@ -34,12 +34,13 @@ from drive.scenes.convert import convert
 
 AGENTS = 1024
 AGAINST_PEER = (
-    *("vector", "vector, float16", "vector, area rule and lane changes"),
+    *("vector", "vector, float16", "vector, occlusion", "vector, area rule and lane changes"),
     *("rays", "raster", "training's observation", "training's observation, lively towns"),
     *("every feature", "all on"),
 )
 # Two cases that each tree plays.
 WITHIN_A_TREE = [
+    ("vector, occlusion", "vector"),
     ("pack", "vector"),
     ("pack, float16", "vector, float16"),
     ("pack, float16", "vector"),
@@ -168,6 +169,7 @@ def against_peer(folder: Path, pack: Path, build: Path, maps: int, rounds: int) 
             f"| {ratio(results, runs['peer'])} "
             f"| {median(run.resample_cost for run in results):.1f} |"
         )
+    print(f"\nWith occlusion, against without: {ratio(runs['vector, occlusion'], runs['vector'])}")
 
 
 def python_share(env: Drive) -> float:
