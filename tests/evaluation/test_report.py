@@ -172,6 +172,21 @@ def test_a_laptop_shows_the_whole_table_under_its_headings_and_sorts_by_regressi
     page.check("#all-columns")
     assert page.get_by_role("button", name="Stop sign").is_visible()
     assert "The baseline is blind" in page.text_content("#realism")
+    displacement = page.locator("#realism tr").nth(1).locator("td").all_text_contents()
+    ours, theirs, difference = (displacement[column] for column in (1, 5, 6))
+    assert {it[0] for it in page.locator("#realism td:nth-child(7)").all_text_contents()} == {*"+-"}
+    assert float(difference) == pytest.approx(float(ours) - float(theirs), abs=0.002)
+
+
+def test_a_laptop_shows_the_whole_table_of_the_route_task_and_says_who_has_a_replay(tmp_path, page):
+    source = [scenes.logged(f"{k:016x}", steps=41, drift=0.3 * k) for k in range(3)]
+    result = evaluate("random", baseline="idm", task="route", map_dir=source)
+    result.write_report(tmp_path, replays=1)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto((tmp_path / "index.html").as_uri())
+    table = page.locator("#scenes").bounding_box()
+    assert table["y"] < 600 and table["x"] + table["width"] <= 1280
+    assert "the worst, and those that lost most against" in page.text_content("#no-replay")
 
 
 def test_on_a_narrow_screen_names_and_commands_stay_in_sight(report, page):

@@ -177,6 +177,8 @@ def test_a_narrow_window_needs_no_scrolling(page, show):
     show(scenes.crash(HOSTILE), "#car=1")
     size = page.evaluate("[document.body.scrollWidth, document.documentElement.scrollHeight]")
     assert size == [360, 640]
+    page.keyboard.press("End")
+    assert page.locator("#clock").evaluate("node => node.scrollWidth <= node.clientWidth")
     assert page.locator("#map").bounding_box()["height"] > 250
 
 

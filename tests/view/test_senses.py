@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from drive.view import record
+from tests.helpers import env_classes
 from tests.helpers.browser import find, pixels_of
 from tests.helpers.scenes import behind_a_lorry
 from tests.helpers.view_scenes import crash, recorded, red_light
@@ -71,3 +72,11 @@ def test_the_panel_has_the_cars_picture(show):
     assert len(pixels_of(page.locator("#picture").screenshot(), "followed")) > 100
     page.keyboard.press("Escape")
     assert page.is_hidden("#picture")
+
+
+@pytest.mark.slow
+def test_an_env_class_with_an_observation_of_its_own_still_has_a_page(show):
+    page = show(behind_a_lorry(), "#step=5&car=0", env_class=env_classes.Picture, occlusion=True)
+    assert page.text_content("#status") == "driving"
+    legend = page.locator("#legend li").all_text_contents()
+    assert "not seen" in legend and "object seen" not in legend

@@ -14,8 +14,9 @@ function realismTable({ realism, difference, baseline }) {
     labels[`${name}_distance`] = `${label}: distance, ${realism.distributions[name].unit}`;
   }
   const number = (value) => value?.toFixed(3) ?? "–";
-  const ranged = (part, key) => [number(part[key]), part.intervals[key]?.map(number).join(" to ") ?? ""];
-  const against = (key) => (baseline ? [number(baseline.realism[key]), ...ranged(difference.realism, key)] : []);
+  const signed = (value) => (value !== null && value >= 0 ? "+" : "") + number(value);
+  const ranged = (part, key, text = number) => [text(part[key]), part.intervals[key]?.map(text).join(" to ") ?? ""];
+  const against = (key) => (baseline ? [number(baseline.realism[key]), ...ranged(difference.realism, key, signed)] : []);
   const rows = Object.entries(labels).map(([key, label]) =>
     tableRow("td", [label, ...ranged(realism, key), number(realism.replay[key]), number(realism.coast[key]), ...against(key)]),
   );

@@ -99,10 +99,11 @@ function showFailures({ scenes, summary }) {
   byId("failures").hidden = !scenes.some(({ failures }) => Object.keys(failures).length);
 }
 
-function explainReplays({ scenes, replays, command }) {
+function explainReplays({ scenes, replays, command, summary }) {
   const without = scenes.filter((scene) => fallsShort(scene) && !scene.replay).length;
   if (!without) return;
-  const limit = replays ? `only the worst ${replays === 1 ? "scene gets" : `${replays} get`} one` : "none were asked for";
+  const regressions = summary.baseline ? ", and those that lost most against the baseline," : "";
+  const limit = replays ? `only the worst${regressions} get one` : "none were asked for";
   const remedy = command ? " A row's command writes its replay, which opens at the failure." : "";
   byId("no-replay").textContent = `No replay for ${counted(without, "failing scene")}: ${limit} (--replays).${remedy}`;
 }

@@ -146,7 +146,8 @@ class Recording extends Run {
     this.allIncidents = [...this.incidents, ...theirs].sort((a, b) => a.frame - b.frame);
     this.kinds = Object.keys(this.kindNames).filter((kind) => this.allIncidents.some((incident) => incident.kind === kind));
     this.samples = this.objects.id.map(() => []);
-    for (const { observed } of this.policies) {
+    for (const policy of this.policies) {
+      const observed = (policy.observed ??= { pictures: [] }); // An env class's own observation is not recorded.
       observed.id?.forEach((id, sample) => this.samples[this.indexOf.get(id)].push(sample));
       observed.partnerStarts = observed.partners && startsOf(observed.partners_count);
       observed.roadStarts = observed.roads && startsOf(observed.roads_count);

@@ -11,8 +11,8 @@ function applyColors(recording) {
 /** Only what this replay can show is listed. */
 function showLegend({ objects, policies, controls, scenery, logs, routes, plans, baseline, kinds, kindNames, sight, senses }) {
   const seesRoads = policies.some(({ observed }) => observed.roads);
-  const seesPictures = policies.some(({ observed }) => observed?.pictures.length);
-  const seesLines = policies.some(({ observed }) => observed?.id && !observed.pictures.length);
+  const seesPictures = policies.some(({ observed }) => observed.pictures.length);
+  const seesLines = policies.some(({ observed }) => observed.id && !observed.pictures.length);
   const isLight = controls.stopSign.includes(0);
   const entries = [
     ["agent", "box", "agent"],

@@ -309,7 +309,7 @@ class Viewer {
     const where = recording.is("covered", selected, frame) ? ", under a bridge" : "";
     byId("status").textContent = selected === null ? "" : this.statusText(frame) + where;
     byId("note").textContent = this.noteText(observation, frame);
-    this.showPicture(observation?.picture, observing && recording.policyOf(selected)?.observed?.pictures.length);
+    this.showPicture(observation?.picture, observing && recording.policyOf(selected)?.observed.pictures.length);
 
     const rough = 110 / camera.scale;
     const power = 10 ** Math.floor(Math.log10(rough));
