@@ -114,7 +114,7 @@ def read_window(path: Path, place: int) -> Scene:
 def _read_window(path: Path, log: _Log, place: int) -> Scene:
     start, steps = log.windows[place]
     is_whole = len(log.windows) == 1
-    times = start + np.arange(steps)
+    times = np.arange(steps, dtype=np.float64) + start
     parts = {
         stem: (_part(path, stem), found)
         for stem, rows in log.rows.items()
