@@ -12,7 +12,7 @@
 #define SECTORS (DRIVE_RAY_COUNT / BROAD_WIDTH) // each is a vector of rays
 #define CLAIMS_PER_ACTOR 96
 #define MOST_SPANS 1024
-#define ARC_BYTES 48 // of scratch memory for each object whose visibility is tested
+#define ARC_BYTES 168 // of scratch memory for each object whose visibility is tested
 
 // The widest disc of grid cells around an agent's, as a squared radius in cells. It holds every
 // road piece that comes within SENSE_RANGE of any point of that cell.
@@ -101,8 +101,7 @@ typedef struct Scratch {
     Crowd crowd;
     Strips strips;
     int32_t *near, *near_key, *near_rank; // [slots], what the last search found
-    void *arcs;                           // [slots, ARC_BYTES], see visibility.c
-    int32_t *arc_order;                   // [slots]
+    float *arcs;                          // [slots, ARC_BYTES], see visibility.c
     Body *perceived;                      // [slots], the crowd with the errors of one observer
     int32_t *moving;                      // [actors], the slots of those that a stage moves
     float *action_x, *action_y;           // for each of those

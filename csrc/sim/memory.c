@@ -102,7 +102,6 @@ static size_t lay_out(Scratch *scratch, unsigned char *block, Capacity capacity)
     scratch->near = carve(block, &used, slots, sizeof(int32_t));
     scratch->near_key = carve(block, &used, slots, sizeof(int32_t));
     scratch->arcs = carve(block, &used, slots, ARC_BYTES);
-    scratch->arc_order = carve(block, &used, slots, sizeof(int32_t));
     scratch->perceived = carve(block, &used, slots, sizeof(Body));
     scratch->strips.sets =
         carve(block, &used, 4 * STRIPS * (size_t)strip_words((int)slots), sizeof(uint64_t));

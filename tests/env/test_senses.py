@@ -127,12 +127,18 @@ def test_only_vehicles_hide():
     assert seen_ids(env) == [1, 2, 3, 4]
 
 
-def test_two_vehicles_together_hide_what_neither_does_alone():
+@pytest.mark.parametrize("way", [1, -1])
+def test_two_vehicles_together_hide_what_neither_does_alone(way):
     def sees_the_last(gap):
-        scene = standing([0, 10, 10, 30.0], [0, 1 + gap, -1, 0], length=4.0, width=2.0)
+        x = way * np.array([0, 10, 10, 30.0])
+        scene = standing(x, [0, 1 + gap, -1, 0], length=4.0, width=2.0)
         return 3 in seen_ids(play(scene, occlusion=True))
 
     assert sees_the_last(0.05) and not sees_the_last(0.0)
+
+
+def test_of_a_queue_only_the_neighbours_are_seen():
+    assert seen_ids(play(standing([0, -8, -16, -24, 8, 16.0]), occlusion=True)) == [1, 4]
 
 
 @pytest.mark.parametrize(
