@@ -21,6 +21,7 @@ from drive.scenes.pack.partial import PartialPack, partial_folder, partial_pack
 from drive.scenes.readers.formats import Format
 from drive.scenes.readers.py123d import log_name
 from drive.scenes.survey import Failure, Survey, or_failure, survey
+from drive.terminal.console import warn
 from drive.terminal.progress import Progress
 from drive.version import __version__
 from drive.workers.parallel import ordered_map
@@ -117,17 +118,23 @@ def _add(
     distinct = dict(zip(keys, sources, strict=True))
     todo = {key: source for key, source in distinct.items() if key not in pack.entries}
     resumed = len(distinct) - len(todo)
-    work = partial(or_failure, _pack_source)
+    work, warned = partial(or_failure, _pack_source), False
     results = ordered_map(work, todo.values(), workers=workers, ray_address=ray_address)
     with (
         contextlib.closing(results),
         Progress("convert", len(distinct), "scenes", resumed) as progress,
     ):
         for key, result in zip(todo, results, strict=True):
-            if isinstance(result, Failure):
-                fail(result)
+            packed = result
+            if isinstance(result, Failure) and ray_address:  # Its node may not have the file.
+                packed = work(todo[key])
+                if not (isinstance(packed, Failure) or warned):
+                    warn(f"on a Ray node, {result.error}; such files are read here, which is slow")
+                    warned = True
+            if isinstance(packed, Failure):
+                fail(packed)
             else:
-                pack.add(key, result)
+                pack.add(key, packed)
             progress.advance()
     return [key for key in keys if key in pack.entries], resumed
 

@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from drive.errors import require
+from drive.config.run import RunConfig
+from drive.errors import ConfigError, require
 from drive.policies.torch_threads import torch_threads
+from drive.storage.checkpoint import policy_view
 from drive.train.plan import Plan, Stored, make_plan, under_launcher
 from drive.train.update import Callback
 
@@ -35,7 +37,35 @@ def planned(*arguments: Any) -> Iterator[Plan]:
             stored = ranks.gather(plan and Stored(plan.start, plan.edits, plan.init))[0]
             with ranks.together():
                 plan = plan or make_plan(*arguments, stored=stored)
+            settings = ranks.gather(_shared_settings(plan.config))
+            with ranks.together():
+                _check_agreement(settings)
             yield plan
+
+
+def _shared_settings(config: RunConfig) -> dict[str, Any]:
+    """Those without which ranks would fall out of step. Each node may have paths of its own."""
+    tables = {
+        "env": policy_view(config.env),
+        "vec": {"num_envs": config.vec.num_envs},
+        "policy": config.policy.to_dict(),
+        "train": config.train.replace(device="auto", threads=1).to_dict(),
+    }
+    return {
+        f"{name}.{key}": "a path" if isinstance(value, str) and value.startswith("/") else value
+        for name, table in tables.items()
+        for key, value in table.items()
+    }
+
+
+def _check_agreement(settings: list[dict[str, Any]]) -> None:
+    for rank, theirs in enumerate(settings):
+        for key, value in settings[0].items():
+            if theirs[key] != value:
+                raise ConfigError(
+                    f"{key} is {value!r} on rank 0 and {theirs[key]!r} on rank {rank}: "
+                    "give every node the same settings"
+                )
 
 
 def launch(plan: Plan, callback: Callback | None = None) -> "Outcome":

@@ -2,8 +2,10 @@
 
 import contextlib
 import datetime
+import itertools
 import mmap
 import multiprocessing
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
@@ -16,6 +18,7 @@ from drive.errors import WorkerError
 # The others wait while the first rank validates, which can outlast NCCL's ten minutes.
 _PATIENCE = datetime.timedelta(hours=2)
 _SLOT_BYTES = 2**20  # a larger tensor is summed in pieces
+_groups = itertools.count()
 
 
 class Link(Protocol):
@@ -34,21 +37,35 @@ class TorchLink:
             # Objects go by gloo, where they need not wait for the GPU.
             has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
             backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
-            dist.init_process_group(backend, timeout=_PATIENCE)
+            store, rank, count = next(dist.rendezvous("env://", timeout=_PATIENCE))
+            # The launcher's store still holds the addresses of this process's earlier groups.
+            store = dist.PrefixStore(f"drive-{next(_groups)}", store)
+            dist.init_process_group(backend, None, _PATIENCE, count, rank, store)
             resources.callback(dist.destroy_process_group)
         self.rank, self.count = dist.get_rank(), dist.get_world_size()
 
     def add_up(self, tensor: torch.Tensor) -> None:
-        dist.all_reduce(tensor)
+        with _losing_ranks():
+            dist.all_reduce(tensor)
 
     def gather(self, value: Any) -> list[Any]:
         values = [value] * self.count
-        dist.all_gather_object(values, value)
+        with _losing_ranks():
+            dist.all_gather_object(values, value)
         return values
 
 
 class RankLostError(WorkerError):
     """Another rank has left, or was killed."""
+
+
+@contextlib.contextmanager
+def _losing_ranks() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # Gloo has no type of its own.
+        reason = str(error).partition("\n")[0]
+        raise RankLostError(f"the link to another rank has failed: {reason}") from error
 
 
 class ForkLink:

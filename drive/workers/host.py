@@ -21,7 +21,7 @@ def pack(work: Any, dumps: Dumps) -> bytes:
         raise ConfigError(f"this cannot be sent to a worker ({error}): {_ADVICE}") from error
 
 
-def _unpack(data: bytes) -> Any:
+def unpack(data: bytes) -> Any:
     try:
         return pickle.loads(data)
     except (ImportError, AttributeError) as error:
@@ -41,9 +41,9 @@ class Host:
     def perform(self, request: bytes) -> Any:
         """Call a method of the object. `request` is its name and its arguments."""
         if self._held is None:
-            build = _unpack(self._build) if isinstance(self._build, bytes) else self._build
+            build = unpack(self._build) if isinstance(self._build, bytes) else self._build
             self._held = build(*self._arguments)
-        method, arguments = _unpack(request)
+        method, arguments = unpack(request)
         return getattr(self._held, method)(*arguments)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """A parallel `map` that keeps the order, on local processes or on a Ray cluster."""
 
 import functools
+import platform
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -8,9 +9,10 @@ from contextlib import redirect_stdout
 from itertools import islice
 from typing import Any, TypeVar
 
-from drive.errors import ConfigError, require
+from drive.errors import ConfigError, DriveError, WorkerError, require
 from drive.workers import processes
-from drive.workers.actors import attempt_on_ray, fetch
+from drive.workers.actors import attempt_on_ray, dumps_for_ray, fetch
+from drive.workers.host import pack, unpack
 from drive.workers.outcome import Reply
 from drive.workers.ray_runtime import cluster_cpus, connect
 
@@ -87,7 +89,7 @@ def _on_ray(
     # Ray announces a dead worker on standard output, where it would spoil a command's JSON.
     with redirect_stdout(sys.stderr), connect(address):
         task = ray.remote(num_cpus=1, max_retries=_RAY_RETRIES)(attempt_on_ray)
-        shared = ray.put(function)
+        shared = ray.put(functools.partial(_call_on_node, pack(function, dumps_for_ray)))
         window = _AHEAD * cluster_cpus(ray)
         try:
             for item in items:
@@ -99,6 +101,18 @@ def _on_ray(
         finally:
             for reference, _ in running:
                 ray.cancel(reference)
+
+
+def _call_on_node(packed: bytes, item: Any) -> Any:
+    """Unpickling opens files. Left to Ray, its errors would lose their type and their message."""
+    try:
+        function = unpack(packed)
+    except DriveError as error:
+        node = platform.node()
+        raise WorkerError(
+            f"on the Ray node {node}, {error}; every node must have these files at the same paths"
+        ) from error
+    return function(item)
 
 
 def _describe(item: Any) -> str:

@@ -70,9 +70,10 @@ def private_cluster(**options: Any) -> Iterator[str]:
         }
         if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
             variables["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # or Ray announces one of its own
+        options |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
         _forget_token()
         try:
-            with _initialised("local", variables, include_dashboard=False, **options) as context:
+            with _initialised("local", variables, **options) as context:
                 yield context.address_info["gcs_address"]
         finally:
             _forget_token()
@@ -112,14 +113,16 @@ def _unreachable(address: str, error: Exception) -> ConfigError:
 
 @contextlib.contextmanager
 def _initialised(address: str, loopback: dict[str, str] | None, **options: Any) -> Iterator[Any]:
-    """`ray.init` to `ray.shutdown`; on loopback, with those variables, unless that is None."""
+    """`ray.init` to `ray.shutdown`; on loopback, with those variables, unless that is None.
+
+    A process that joins takes the address of its node, by which other machines can reach it.
+    """
     ray, owner = _ray(), os.getpid()
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         with contextlib.ExitStack() as stack:
             if loopback is not None:
                 stack.enter_context(_on_loopback(loopback))
-                options["_node_ip_address"] = "127.0.0.1"
             context = ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         if callable(on_terminate) and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Ray replaced the program's own

@@ -29,6 +29,14 @@ class FailsOnRankOne(Normed):
         return super().forward(observations)
 
 
+class DiesOnRankOne(FailsOnRankOne):
+    def forward(self, observations):
+        try:
+            return super().forward(observations)
+        except KeyError:
+            os._exit(1)
+
+
 class Flat(Normed):
     def forward(self, observations):
         return super().forward(observations).sum(1)

@@ -1,10 +1,9 @@
-"""`drive train` as a process: signals, torchrun, and the stagger study."""
+"""`drive train` as a process: signals, and the stagger study."""
 
 import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -74,40 +73,6 @@ def test_a_killed_run_resumes_and_a_running_one_is_left_alone(train, small_confi
     status, result, shown = train(tmp_path, "--resume", "--steps", total)
     assert status == 0 and f"{total}/{total} steps" in shown.splitlines()[-1]
     assert [row["update"] for row in metrics(tmp_path)] == list(range(1, result["updates"] + 1))
-
-
-def torchrun(*words):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    command += ["--master-addr=127.0.0.1", f"--master-port={port}", *words]
-    loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
-    return subprocess.run(command, env=loopback, timeout=180, **PIPES)
-
-
-def test_a_rank_that_fails_alone_waits_until_the_first_has_saved(small_config, tmp_path):
-    flags = ["--config", small_config, "--out", tmp_path, "--steps", "1e9"]
-    network = "tests.train.own_classes:FailsOnRankOne"
-    done = torchrun("-m", "drive", "train", *flags, "--policy.network", network)
-    assert done.returncode != 0 and f"{network} raised KeyError" in done.stderr
-    assert position(tmp_path).updates == len(metrics(tmp_path)) > 0
-    assert (tmp_path / "learning_curve.png").exists()  # the last file of a save
-
-
-def test_two_ranks_end_with_equal_weights_and_share_no_stream(small_config, yards, tmp_path):
-    command = ["-m", "tests.train.rank_probe", tmp_path, "train", "--config", small_config]
-    command += ["--out", tmp_path / "run", "--steps", "4000", "--env.goal_radius", "9", "--json"]
-    done = torchrun(*command, "--train.eval_map_dir", yards, "--train.eval_count", "1")
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["best_eval_score"] == metrics(tmp_path / "run")[-1]["eval_score"]
-    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
-    assert first["weights"] == second["weights"]
-    assert (first["stream"], second["stream"]) == ([0, 1], [2, 3])
-    assert not any(ids in second["scene_ids"] for ids in first["scene_ids"])
-    assert first["samples"] != second["samples"]
-    steps = json.loads(done.stdout)["steps"]  # one object, so one writer
-    assert steps == sum(first["samples"] + second["samples"]) == position(tmp_path / "run").steps
-    assert len(metrics(tmp_path / "run")) == len(first["samples"])
 
 
 def test_the_stagger_study_runs(tmp_path):
