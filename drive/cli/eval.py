@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from drive.cli.options import count, counted, positive, print_result
-from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
+from drive.cli.playing import (
+    add_player_arguments,
+    given_env_class,
+    given_policies,
+    player_settings,
+    spare_inputs,
+)
 from drive.errors import ConfigError
 from drive.evaluation.figures import COMPARED, headlines
 from drive.evaluation.realism import ENDS, FIGURES
@@ -14,7 +20,6 @@ from drive.evaluation.results import Evaluation
 from drive.evaluation.scoring import count_reasons, evaluate
 from drive.evaluation.sim_agents import DETAILS, GOALS, export_sim_agents
 from drive.files import real_path
-from drive.policies.env_class import load_env_class
 from drive.policies.playback import Player, describe_rules
 from drive.stats import main_score
 from drive.terminal.console import tell
@@ -63,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, flag) and args.sim_agents is None:
             raise ConfigError(f"--{flag} needs --sim-agents")
     policy, others, baseline = given_policies(args)
-    settings, env_class = player_settings(args), load_env_class(args.env_class)
+    settings, env_class = player_settings(args), given_env_class(args)
     outputs = [path for path in (args.out, args.trajectories, args.sim_agents) if path is not None]
     if args.report is not None:
         most_replays = args.replays * (2 if baseline else 1)

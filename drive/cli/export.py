@@ -42,4 +42,6 @@ def run(args: argparse.Namespace) -> None:
     }
     takes, gives = (" and ".join(result[side]) for side in ("inputs", "outputs"))
     text = f"wrote {args.out}, which takes {takes} and gives {gives}"
+    if "env_class" in result:
+        text += f", as on the env class {result['env_class']}"
     print_result(args, result, text, [args.out])

@@ -42,7 +42,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_env_class_argument(parser: argparse.ArgumentParser) -> None:
-    about = "play your subclass of Drive, or drive:Drive for a run that was trained on one"
+    about = "your subclass of Drive, or drive:Drive to use a run without the one that it had"
     parser.add_argument("--env-class", metavar="MODULE:CLASS", help=about)
 
 

@@ -13,8 +13,9 @@ from drive.cli.options import (
 )
 from drive.config.bundled import BUNDLED
 from drive.config.env import EnvConfig
+from drive.config.toml import read_config
 from drive.files import PathLike, check_outputs
-from drive.policies.env_class import EnvClass
+from drive.policies.env_class import EnvClass, load_env_class
 from drive.policies.inputs import input_files
 from drive.policies.load import BUILT_IN, load_policies
 from drive.policies.playback import BATCHING
@@ -52,6 +53,13 @@ def given_policies(args: argparse.Namespace) -> tuple[Policy, Policy | None, Pol
     args.overrides = [each for each in args.overrides if each[:2] != _NETWORK]
     others, baseline = (getattr(args, name, None) for name in ("others", "baseline"))
     return load_policies(args.policy, others, baseline, network=networks)
+
+
+def given_env_class(args: argparse.Namespace) -> EnvClass | None:
+    """That of `--env-class`, or else of the config."""
+    if args.env_class is None and args.config:
+        return load_env_class(read_config(args.config)["vec"].get("env_class"))
+    return load_env_class(args.env_class)
 
 
 def player_settings(args: argparse.Namespace) -> dict[str, Any]:

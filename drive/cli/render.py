@@ -5,11 +5,16 @@ import re
 from pathlib import Path
 
 from drive.cli.options import count, counted, positive, print_result
-from drive.cli.playing import add_player_arguments, given_policies, player_settings, spare_inputs
+from drive.cli.playing import (
+    add_player_arguments,
+    given_env_class,
+    given_policies,
+    player_settings,
+    spare_inputs,
+)
 from drive.errors import ConfigError
 from drive.evaluation.figures import measures
 from drive.files import is_replaceable
-from drive.policies.env_class import load_env_class
 from drive.policies.playback import Player, rules_of
 from drive.stats import main_score
 from drive.terminal.progress import Progress
@@ -51,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     if args.steps:
         args.overrides.append(("env", "episode_length", str(args.steps)))
     policy, others, baseline = given_policies(args)
-    settings, env_class = player_settings(args), load_env_class(args.env_class)
+    settings, env_class = player_settings(args), given_env_class(args)
     spare_inputs(args, [args.out], settings, env_class, policy, others, baseline)
     if not Path(args.out).suffix and is_replaceable(args.out):  # a pipe needs no extension
         raise ConfigError(f"--out {args.out}: the name must end in .html, .png, .gif or .mp4")

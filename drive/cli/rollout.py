@@ -3,8 +3,7 @@
 import argparse
 
 from drive.cli.options import counted, given_settings, positive, print_result
-from drive.cli.playing import add_policy_arguments, given_policies, spare_inputs
-from drive.policies.env_class import load_env_class
+from drive.cli.playing import add_policy_arguments, given_env_class, given_policies, spare_inputs
 from drive.rollout import DEFAULT_EPISODES, roll_out
 
 RATES = ("score", "arrival_score", "completion_rate", "collision_rate", "offroad_rate")
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     policy, _, _ = given_policies(args)
-    settings, env_class = given_settings(args)["env"], load_env_class(args.env_class)
+    settings, env_class = given_settings(args)["env"], given_env_class(args)
     outputs = [] if args.out is None else [args.out]
     spare_inputs(args, outputs, settings, env_class, policy)
     try:

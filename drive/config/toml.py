@@ -50,6 +50,9 @@ def read_config(source: str | os.PathLike[str]) -> Tables:
         env["traffic"] = with_each_policy(
             traffic, lambda name: name if name in TRAFFIC_NAMES else _beside(path, name)
         )
+    for table, key in ((tables["policy"], "network"), (tables["vec"], "env_class")):
+        if str(table.get(key)).rpartition(":")[0].endswith(".py"):
+            table[key] = _beside(path, table[key])
     return tables
 
 

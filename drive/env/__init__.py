@@ -2,7 +2,8 @@
 
 import difflib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any, ClassVar, Self
 
 import gymnasium
@@ -53,6 +54,7 @@ class Drive(EnvBase):
     reward_term_names: ClassVar[tuple[str, ...]] = REWARD_TERMS
     emulated = False
     done = False  # worlds restart by themselves
+    _returned: Floats | None = None  # by a subclass's last `reset` or `step`, unless its buffer
 
     @takes_keywords_of(DriveKeywords)
     def __init__(
@@ -103,6 +105,8 @@ class Drive(EnvBase):
         for name, value in vars(cls).items():
             if not hasattr(value, "__get__"):  # Methods and properties are the subclass's business.
                 refuse_setting(name, False)
+            elif name in ("reset", "step") and isinstance(value, FunctionType):
+                setattr(cls, name, _noting_observations(value))
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -390,6 +394,19 @@ class Drive(EnvBase):
         if not engine.started:
             raise RuntimeError("call reset first")
         return engine
+
+
+def _noting_observations(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A policy that is started on the env must see what a subclass shows, and not the buffer."""
+
+    @functools.wraps(method)
+    def noting(self: Drive, /, *arguments: Any, **keywords: Any) -> Any:
+        result = method(self, *arguments, **keywords)
+        shown = result[0] if isinstance(result, tuple) and result else None
+        self._returned = None if shown is self.observations else shown
+        return result
+
+    return noting
 
 
 @functools.cache

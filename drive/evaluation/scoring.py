@@ -73,8 +73,8 @@ def evaluate(
     scored, while `others` drives the other drivers. A `baseline` takes the place of `policy` in
     the same scenes, with the same rules and draws, for paired differences in the summary.
     `network` is your class, or a list of them, for runs that were trained with one.
-    `env_class` is your subclass of `Drive`, or `module:Class`, on which every policy then plays.
-    A run that was trained on one needs it again, or else `Drive` itself.
+    `env_class` is your subclass of `Drive`, or `module:Class`, on which the policy and the
+    baseline then play. A run that was trained on one needs it again, or else `Drive` itself.
     `trajectories` names an `.npz` file for the state of every object at every step. If it cannot
     be written, the OSError has the evaluation as its `result`, for `write_trajectories`.
     `realism` also compares the scored drivers with their logs, for `Evaluation.realism`.
@@ -156,7 +156,7 @@ def _evaluation(
 
 def _tally_ends(player: Player, each: Callable[..., Iterator[tuple[str, Any]]]) -> dict[str, Tally]:
     """Play `ENDS` in the policy's place and under its rules. They are quick, so they go first."""
-    ends = [player.stand_in(name) for name in ENDS]
+    ends = [player.stand_in(name, past_class=True) for name in ENDS]
     tallies = {name: Tally() for name in ENDS}
     play = one_by_one(functools.partial(_motions, ends))
     for scene, motions in each(play, ends[0], " and ".join(ENDS)):

@@ -129,6 +129,12 @@ def lens_of(env: Drive | EnvView) -> Lens:
     return env._lens if isinstance(env, EnvView) else Lens(env, {})
 
 
+def shown_by(env: Drive | EnvView) -> Floats:
+    """The observations that the last `reset` or `step` gave."""
+    returned = env._returned if isinstance(env, Drive) else None
+    return env.observations if returned is None else np.asarray(returned)
+
+
 def _is_added(env: Drive, name: str) -> bool:
     """Whether it is an attribute that the user's class has, and `Drive` has not."""
     return hasattr(env, name) and not hasattr(Drive, name) and name not in env._built

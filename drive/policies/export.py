@@ -131,7 +131,9 @@ def _model(checkpoint: Checkpoint) -> Any:
         producer_name="drive",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {"env_settings": json.dumps(env_settings(meta))})
+    about: dict[str, Any] = {"env_settings": env_settings(meta)}
+    about |= {"env_class": meta.env_class} if meta.env_class else {}
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in about.items()})
     return model
 
 

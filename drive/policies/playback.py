@@ -19,7 +19,7 @@ from drive.env.pool import Pool, count_drivers, open_pool, why_no_drivers
 from drive.env.sampler import World
 from drive.env.timing import MOST_TICKS
 from drive.env.traffic import on_plain_drive, with_traffic_read
-from drive.errors import SceneError
+from drive.errors import ConfigError, SceneError
 from drive.policies.env_class import EnvClassLike, load_env_class, subclass_of
 from drive.policies.env_view import EnvView
 from drive.policies.inputs import input_files
@@ -35,6 +35,7 @@ from drive.policies.load import (
 from drive.policies.policy import Policy, settings_with
 from drive.policies.run import Controller, Run
 from drive.policies.stage import SceneStage, StageLens
+from drive.storage.checkpoint import policy_view
 from drive.terminal.console import warn
 
 # How training fills and refills its rows has no bearing on a scene that is played alone.
@@ -52,6 +53,7 @@ _OWN = (
     *(name for name in VIEW_SETTINGS if name != "conditioning"),
     *("observation_dtype", "keep_final_observations", "num_threads", "render_mode"),
 )
+_ACTING = ("dynamics_model", "action_type")
 _NO_RULES = (*_OWN, *BATCHING, "report_interval", "map_dir")
 # An env that two policies share takes any action, and spends nothing on an observation of its own.
 _SHARED: dict[str, Any] = {
@@ -99,10 +101,23 @@ class Player:
         self._envs: dict[int, Drive] = {}
         self._stage: SceneStage | None = None
         self._asked = self.config  # of the user's class, which may change some of it
+        self._others_view = self._view_of_others_on_class()
         self._meet_env_class()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_envs": {}, "_stage": None}
+
+    def _view_of_others_on_class(self) -> dict[str, Any] | None:
+        """None unless they were trained on a class, or are the user's code with the policy's view.
+
+        The rest see and act as on plain `Drive`, like the traffic.
+        """
+        if not (self.subclass and self.others) or self.others in BUILT_IN.values():
+            return None
+        view = policy_view(EnvConfig.from_mapping(_view_settings(self.others, self.settings)))
+        if trained := trained_behind(self.others):
+            return view if trained.meta.env_class else None
+        return view if view == policy_view(self.config) else None
 
     def _meet_env_class(self) -> None:
         """Refuse at once what cannot be played on it, and take on the settings that it changes."""
@@ -111,6 +126,13 @@ class Player:
                 trained.check_class_named(self.env_class is not None)
         if not self.subclass:
             return
+        own = policy_view(self._stage_config())
+        for key, theirs in (self._others_view or {}).items():
+            if theirs != own[key]:
+                raise ConfigError(
+                    f"{self.subclass.label} shows all its rows alike, but the others have "
+                    f"{key} = {theirs!r} and policy {self.policy.name} has {own[key]!r}"
+                )
         with contextlib.closing(self._new_stage([], _FEWEST_ROWS, self.seed)) as stage:
             asked, made = vars(self._stage_config()), vars(stage.env._config)
             changed = {key: made[key] for key in rules_of(self._asked) if made[key] != asked[key]}
@@ -119,8 +141,11 @@ class Player:
                 if trained_behind(policy) and isinstance(lens, StageLens):  # It checks the view.
                     policy.start(EnvView(lens, policy.name, True), self.seed)
 
-    def stand_in(self, policy: PolicyLike) -> "Player":
-        """Another policy in this one's place and under its rules. It sees and acts its own way."""
+    def stand_in(self, policy: PolicyLike, past_class: bool = False) -> "Player":
+        """Another policy in this one's place and under its rules. It sees and acts its own way.
+
+        With `past_class`, the user's class has no say in what it sees and does.
+        """
         player = copy.copy(self)
         player.policy = as_policy(policy)
         own = EnvConfig.from_mapping(
@@ -130,7 +155,12 @@ class Player:
                 if key in (*_OWN, "conditioning")
             }
         )
-        player.config = self._asked.replace(**{key: getattr(own, key) for key in _OWN})
+        taken: tuple[str, ...] = _OWN
+        if self.subclass and player.policy in BUILT_IN.values():
+            taken = _ACTING  # It reads no observation, and the class may know only the policy's.
+        if self.subclass and past_class:
+            player._watcher = policy_view(self._stage_config())
+        player.config = self._asked.replace(**{key: getattr(own, key) for key in taken})
         player._asked, player._conditioning = player.config, own.conditioning
         player._meet_env_class()
         _warn_of_unmet_wishes(player.policy, self.config, self.settings)
@@ -207,17 +237,14 @@ class Player:
         return Run(env, controllers, drivers, self._stage)
 
     def _lenses(self, played: Drive | SceneStage, egos: Flags | None) -> list[Lens]:
-        """One for each seat.
-
-        The user's class stands between the world and the policy that it is made for, and any that
-        was trained on a class. The rest see and act as on plain `Drive`, like the traffic.
-        """
+        """One for each seat. The user's class stands between the world and some of them."""
         shares = [None, None] if egos is None else [egos, ~egos]
+        on_class = [had_env_class(self.policy) or not self._hosted_view(), bool(self._others_view)]
         lenses = []
-        for seat, (policy, settings) in enumerate(self._seats()):
+        for seat, (_, settings) in enumerate(self._seats()):
             if isinstance(played, Drive):
                 lenses.append(Lens(played, settings, shares[seat]))
-            elif had_env_class(policy) or not (seat or self._hosted_view()):
+            elif on_class[seat]:
                 lenses.append(StageLens(played, vars(self._stage_config()), shares[seat]))
             else:
                 lenses.append(Lens(played.env, settings, shares[seat]))
@@ -225,9 +252,10 @@ class Player:
 
     def _hosted_view(self) -> Mapping[str, Any]:
         """The view that the user's class is made with, if that is not the policy's."""
-        if self.others and had_env_class(self.others) and self.policy in BUILT_IN.values():
-            return trained_view(self.others)
-        return self._watcher
+        gives_way = self.policy in BUILT_IN.values() and self._others_view != policy_view(
+            self._asked
+        )
+        return (gives_way and self._others_view) or self._watcher
 
     def _stage_config(self) -> EnvConfig:
         return self._asked.replace(**self._hosted_view())

@@ -11,7 +11,7 @@ from drive.config.run import PolicyConfig
 from drive.env import Drive
 from drive.env.layout import observation_layout
 from drive.errors import ConfigError, require
-from drive.policies.env_view import EnvView, lens_of
+from drive.policies.env_view import EnvView, lens_of, shown_by
 from drive.policies.mlp import Mlp
 from drive.policies.policy import Act, Env, Policy
 from drive.storage.checkpoint import Checkpoint, Meta, check_env_class, check_network, check_view
@@ -80,7 +80,7 @@ class TrainedPolicy:
             check_view(self.view, env, self._name)
         if all(getattr(env, key) == value for key, value in self.view.items()):
             self._check_shape(env)
-            return self._start(env, lambda: env.observations, env.actions)
+            return self._start(env, lambda: shown_by(env), env.actions)
         check_view({"dynamics_model": self._config.dynamics_model}, env, self._name)
         if self._config.action_type == "continuous":  # no discrete action would do the same
             check_view({"action_type": "continuous"}, env, self._name)
@@ -100,7 +100,7 @@ class TrainedPolicy:
         return type(env) is Drive or (isinstance(env, Drive) and not self.meta.env_class)
 
     def _check_shape(self, env: Env) -> None:
-        if (shape := env.observations.shape[1:]) != self._shape:
+        if (shape := shown_by(env).shape[1:]) != self._shape:
             kind = type(env._env if isinstance(env, EnvView) else env).__name__
             trained_on = self.meta.env_class or "Drive"
             raise RefusalError(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from drive.config.env import EnvConfig
 from drive.errors import ConfigError
 from drive.policies.action_range import checked_actions
+from drive.policies.env_view import shown_by
 from drive.policies.policy import Act, Env, Function, Policy
 from drive.user_code import UserCode, noting, running
 from drive.user_code.origins import dumps_with_code, program_was_edited
@@ -79,10 +80,8 @@ class UserPolicy:
         own = self._own
         if not isinstance(own, Policy):
             # A copy, as the function may scale its input in place, or keep it.
-            dtype = env.observations.dtype
-            return lambda: own(
-                env.observations.astype(np.float32 if dtype == np.float16 else dtype)
-            )
+            dtype = shown_by(env).dtype
+            return lambda: own(shown_by(env).astype(np.float32 if dtype == np.float16 else dtype))
         with self._guard():
             act = own.start(env, seed)
         if not callable(act):

@@ -177,9 +177,6 @@ def _read_checked(config: PathLike) -> Tables:
     names_module = is_reference(anchor) and not anchor.rpartition(":")[0].endswith(".py")
     if anchor not in NAMED_POLICIES and not names_module:
         train["anchor"] = str(folder / user_path(anchor))
-    for table, key in ((tables["policy"], "network"), (tables["vec"], "env_class")):
-        if table.get(key, "").rpartition(":")[0].endswith(".py"):
-            table[key] = str(folder / user_path(table[key]))
     return tables
 
 

@@ -9,19 +9,22 @@ import numpy as np
 import pytest
 
 from drive import Drive
+from drive.env.lens import Lens
 from drive.errors import ConfigError
 from drive.evaluation import evaluate
 from drive.policies import Policy, load_policy
-from drive.policies.load import PRETRAINED
+from drive.policies.load import PRETRAINED, as_policy
 from drive.storage.checkpoint import Checkpoint
 from drive.storage.rollout import read_rollout
 from drive.view import record
 from tests.helpers import env_classes as own
 from tests.helpers.commands import drive
+from tests.helpers.scene_files import write_json
 
 OWN = own.__name__
 TOWNS = {"num_maps": 2, "town_size": 1, "episode_length": 40, "max_agents_per_world": 12}
 FLAGS = [f"--env.{key}={value}" for key, value in TOWNS.items()]
+LANES = {"observe_lanes": True}  # On a class, a built-in baseline has the policy's observation.
 play = functools.partial(evaluate, **TOWNS)
 
 
@@ -38,7 +41,7 @@ def run(tmp_path):
     ("policy", "more"),
     [
         ("pretrained", {}),
-        ("pretrained", {"action_repeat": 3, "others": "idm", "baseline": "idm"}),
+        ("pretrained", {"action_repeat": 3, "others": "idm", "baseline": "idm", **LANES}),
         ("idm", {"others": "pretrained", "traffic": "idm"}),
         ("pdm", {"episode_length": 10}),
         ("random", {}),
@@ -84,6 +87,64 @@ def test_a_policy_gets_the_observations_of_a_vector(kind):
     assert "<html" in record("idm", env_class=kind, **TOWNS).html
 
 
+def outcome(summary):
+    return {key: summary[key] for key in ("score", "collision_rate", "episode_return")}
+
+
+def test_a_baseline_and_a_replay_play_the_class_too():
+    alone = play("pretrained", env_class=own.Hiding)
+    compared = play("idm", baseline="pretrained", env_class=own.Hiding).summary()["baseline"]
+    assert outcome(compared) == outcome(alone.summary())
+    for scene, totals in alone.totals.items():
+        assert (
+            record("pretrained", scene, env_class=own.Hiding, **TOWNS)._recording.totals == totals
+        )
+
+
+@pytest.mark.parametrize("kind", [own.Hiding, own.HidingInPlace])
+def test_a_policy_that_is_started_by_hand_sees_what_the_class_returns(kind, run):
+    policy = load_policy(run)
+    env = kind(num_agents=24, **TOWNS, **policy.env_settings)
+    seen, _ = env.reset()
+    started = [each.start(env, 0) for each in (policy, as_policy(policy.function))]
+    differed = False
+    for _ in range(20):
+        actions = policy(seen)
+        assert all((act() == actions).all() for act in started)
+        differed |= (policy(Lens(env, {}).observations()) != actions).any()
+        seen, *_ = env.step(actions)
+    assert differed
+
+
+def test_others_of_your_own_see_the_class_unless_they_ask_for_another_view():
+    shapes = set()
+
+    def note(observations):
+        shapes.add(observations.shape[1:])
+        return np.full(len(observations), 45)
+
+    play(note, others=note, baseline="idm", env_class=own.Picture)
+    assert shapes == {(2, 4, 5)}
+    rays = Policy("rays", as_policy(note).start, {"observation": "rays"})
+    play(note, others=rays, env_class=own.Picture)
+    assert shapes == {(2, 4, 5), Drive(observation="rays", **TOWNS).single_observation_space.shape}
+    with pytest.raises(ConfigError, match=r"Same shows all its rows alike, .* policy pretrained"):
+        play(note, others=note, baseline="pretrained", env_class=own.Same)
+
+
+def test_a_class_need_not_know_the_view_of_the_built_in_drivers(tmp_path):
+    class OnlyRays(own.Seeing):
+        def see(self, observations):
+            assert "object_rays" in self.observation_layout
+            return observations
+
+    assert play("pretrained", baseline="idm", env_class=OnlyRays).summary()["baseline"]["n"]
+    write_json(tmp_path / "street.json")
+    logged = {"map_dir": tmp_path, "realism": True}
+    plain, coasting = (evaluate("coast", env_class=it, **logged) for it in (None, own.Coasting))
+    assert coasting.realism == plain.realism
+
+
 def test_a_trained_policy_does_not_observe_past_the_class():
     with pytest.raises(ConfigError, match="trained with observation = 'rays'"):
         play("pretrained", env_class=own.Hiding, observation="vector")
@@ -105,10 +166,11 @@ def test_ends_and_settings_of_the_class_leave_the_results_true():
 
 
 def test_a_scene_plays_the_same_whatever_came_before():
+    env = Drive(**TOWNS)
+    towns = list(map(env.scene, env.all_scene_ids))
     first, second = (
-        list(play("pretrained", env_class=own.Noisy, num_maps=None, map_dir=towns).totals.items())
-        for scenes in [[Drive(**TOWNS).scene(id) for id in Drive(**TOWNS).all_scene_ids]]
-        for towns in (scenes, scenes[::-1])
+        list(play("pretrained", env_class=own.Noisy, map_dir=order).totals.items())
+        for order in (towns, towns[::-1])
     )
     assert first == second[::-1]
 
@@ -177,6 +239,20 @@ def test_a_run_needs_its_class_in_every_seat(run):
 
     assert places(run, Drive) == places("pretrained") != places("coast")
     assert places(run, own.Coasting) == places("coast")
+
+
+def test_a_config_names_the_class_from_its_own_folder(capsys, run, tmp_path):
+    (tmp_path / "mine.py").write_text(f"from {OWN} import Hiding")
+    (tmp_path / "mine.toml").write_text('[vec]\nenv_class = "mine.py:Hiding"')
+    words = "eval", "--policy", run, "--config", tmp_path / "mine.toml", *FLAGS
+    assert drive(capsys, *words)[1]["env_class"] == f"{tmp_path}/mine.py:Hiding"
+    assert "env_class" not in drive(capsys, *words, "--env-class=drive:Drive")[1]
+
+
+def test_an_export_names_the_class(capsys, run, tmp_path):
+    pytest.importorskip("onnx")
+    _, printed, _ = drive(capsys, "export", "--policy", run, "--out", tmp_path / "run.onnx")
+    assert printed["env_class"] == f"{OWN}:Hiding"
 
 
 def test_the_traffic_takes_such_a_run_only_on_plain_drive(run):
