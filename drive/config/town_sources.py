@@ -9,7 +9,7 @@ from drive.errors import ConfigError
 
 MOST_SCENES = 10**7
 _PREFIX = "towns:"
-_NAME = re.compile(r"towns(?::(?P<style>plain|lively))?(?::(?P<count>[0-9]{1,9})?)?")
+_NAME = re.compile(r"towns(?::(?P<style>plain|lively|cramped))?(?::(?P<count>[0-9]{1,9})?)?")
 
 
 class TownSource(NamedTuple):
@@ -36,7 +36,7 @@ def town_source(name: str) -> TownSource:
     match = _NAME.fullmatch(name)
     if not match or not 1 <= int(match["count"] or 1) <= MOST_SCENES:
         raise ConfigError(
-            f"map_dir: {name!r} names no towns. Write towns, towns:plain or towns:lively, and "
+            f"map_dir: {name!r} names no towns. Write towns, perhaps a style, and "
             f"perhaps a count from 1 to {MOST_SCENES:,}, as in towns:lively:200. For a path, "
             f"write ./{name}"
         )

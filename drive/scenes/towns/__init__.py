@@ -18,7 +18,7 @@ from drive.scenes.towns.grid import Grid, draw_plain_lines
 from drive.scenes.towns.highway import pave_highway
 from drive.scenes.towns.layout import Layout, assign_plain_controls
 from drive.scenes.towns.lively import pave_lively_town
-from drive.scenes.towns.lively.variety import Variety, draw_variety
+from drive.scenes.towns.lively.variety import Variety, draw_cramped_variety, draw_variety
 from drive.scenes.towns.mirror import mirror
 from drive.scenes.towns.network import Network
 from drive.scenes.towns.plan import Control, NoRoomError
@@ -38,7 +38,7 @@ def town_id(
     map_seed: int, index: int, size: int = 3, style: str = "plain", version: int = 2
 ) -> str:
     """The `Scene.id` of a town, without building it. No two different towns have the same."""
-    kind = "" if style == "plain" else f"-{style}-v{version}"
+    kind = {"plain": "", "lively": f"-lively-v{version}"}.get(style, f"-{style}")
     return f"town-{map_seed}-{index}{kind}" + ("" if size == 3 else f"-size{size}")
 
 
@@ -47,7 +47,7 @@ def generate_town(
 ) -> Scene:
     """Town number `index` of the pool `map_seed`, about `size` blocks a side (1 to 12).
 
-    `style` is "plain" or "lively". Plain towns are the same in every `version`.
+    `style` is "plain", "lively" or "cramped". Only lively towns differ by `version`.
     """
     for name, value in (("map_seed", map_seed), ("index", index)):
         if not isinstance(value, Integral) or value < 0:
@@ -56,8 +56,8 @@ def generate_town(
         raise ConfigError(
             f"a town's size must be a whole number from 1 to {MAX_SIZE}, not {size!r}"
         )
-    if style not in ("plain", "lively"):
-        raise ConfigError(f"a town's style must be 'plain' or 'lively', not {style!r}")
+    if style not in ("plain", "lively", "cramped"):
+        raise ConfigError(f"a town's style must be 'plain', 'lively' or 'cramped', not {style!r}")
     if not isinstance(version, Integral) or not 1 <= version <= LATEST_VERSION:
         raise ConfigError(
             f"a town's version must be a whole number from 1 to {LATEST_VERSION}, not {version!r}"
@@ -65,7 +65,8 @@ def generate_town(
     draws = Draws(int(map_seed), int(index))
     with_highway = draws.chance(HIGHWAY_SHARE) and size >= MIN_HIGHWAY_SIZE
     variety = draw_variety(draws) if style == "lively" and version > 1 else Variety()
-    pave = partial(pave_lively_town, variety) if style == "lively" else _pave_plain_town
+    variety = draw_cramped_variety(draws) if style == "cramped" else variety
+    pave = _pave_plain_town if style == "plain" else partial(pave_lively_town, variety)
     while True:
         try:
             network = pave(draws, int(size), with_highway)

@@ -6,6 +6,7 @@ import pytest
 
 from drive import Drive
 from drive.errors import ConfigError
+from drive.evaluation import evaluate
 from drive.scenes.check import check_scene
 from drive.scenes.pack.codec import content_digest
 from drive.scenes.scene import Light, ObjectType
@@ -41,6 +42,22 @@ def test_a_lively_town_keeps_every_guarantee(index, size):
     check_scene(town.scene)
     for guarantee in GUARANTEES:
         guarantee(town)
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_a_cramped_town_has_sharp_turns_which_the_reactive_driver_takes(index):
+    town = LivelySurvey(generate_town(2, index, 3, "cramped"))
+    check_scene(town.scene)
+    for guarantee in set(GUARANTEES) - {
+        guarantees.lanes_are_smooth,
+        guarantees.cars_clear_the_edges,
+    }:
+        guarantee(town)
+    with pytest.raises(AssertionError):
+        guarantees.lanes_are_smooth(town)
+    long = {"goal_behavior": "new_goal", "episode_length": 300, "town_style": "cramped"}
+    summary = evaluate("idm", map_dir=[town.scene], **long).summary()
+    assert summary["incidents_per_km"] == 0 and summary["distance"] > 120
 
 
 def main_lane(scene):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from itertools import combinations
-from math import pi
+from math import inf, pi
 
 from drive.scenes.towns.draws import Draws
 from drive.scenes.towns.geometry import TURNING, Arc, Path, Pose, distance, sin_cos
-from drive.scenes.towns.lively.layout import OFF_STREET_LIMIT
+from drive.scenes.towns.lively.layout import BIKE_WIDTH, OFF_STREET_LIMIT
 from drive.scenes.towns.lively.lights import Connector, Cycle, draw_cycle, draw_protected
 from drive.scenes.towns.lively.slips import ISLAND_RADIUS
 from drive.scenes.towns.lively.turns import Move, Way, exits, moves
@@ -18,6 +18,9 @@ from drive.scenes.towns.plan import Arm, Control, Junction
 MIN_SETBACK = 8.0
 MIN_TURN_RADIUS = 6.6
 MIN_KERB_RADIUS = 2.5
+PINCHED_SETBACK = 5.0
+PINCHED_KERB_RADII = 0.3, 5.0
+PINCHED_TURN_RADII = 1.5, 5.5  # of a lane round a corner, unless that would cut its kerb
 EARLY_SWERVE = 4.0  # how long before a corner the way straight on may begin to bear towards it
 STOP_LINE_GAP = 1.0  # from the stop line to the crosswalk, or to where the kerb starts to turn
 CROSSWALK_CHANCE = {
@@ -47,9 +50,13 @@ class Crossing:
         self._kerb_radius = draws.uniform(8.5, 11.0) if main else draws.uniform(4.8, 7.5)
         # Each corner is known by the arm from which a right turn goes round it.
         self._corner_radii = dict.fromkeys(self._arms, self._kerb_radius)
-        if not main and draws.perhaps(variety.tight_corners):
+        self._widest_turn = inf  # for the outer lane
+        bare = not main and all(arm.shoulder < BIKE_WIDTH for arm in self._arms)
+        if pinched := bare and draws.perhaps(variety.pinched):
+            self._pinch_corners(draws)
+        elif not main and draws.perhaps(variety.tight_corners):
             self._tighten_corners()
-        crosswalks = draws.chance(CROSSWALK_CHANCE[junction.control])
+        crosswalks = not pinched and draws.chance(CROSSWALK_CHANCE[junction.control])
         self._crosswalk_width = draws.uniform(2.8, 4.0) if crosswalks else 0.0
         for arm in self._arms:
             ways = self._exits[arm]
@@ -62,7 +69,7 @@ class Crossing:
                 and draws.chance(0.3)
             ):
                 arm.right_pocket = draws.uniform(32.0, 42.0)
-        self._set_back()
+        self._set_back(PINCHED_SETBACK if pinched else MIN_SETBACK)
 
     def pave(self, network: Network, draws: Draws) -> Cycle | None:
         """Returns the cycle of its lights, if it has any."""
@@ -105,17 +112,23 @@ class Crossing:
                 radius = max(MIN_TURN_RADIUS - room, MIN_KERB_RADIUS)
                 self._corner_radii[arm] = min(radius, self._kerb_radius)
 
+    def _pinch_corners(self, draws: Draws) -> None:
+        """Most turns round them are tighter than a car's lock, so that it has to swing out."""
+        self._kerb_radius = draws.uniform(*PINCHED_KERB_RADII)
+        self._corner_radii = dict.fromkeys(self._arms, self._kerb_radius)
+        self._widest_turn = draws.uniform(*PINCHED_TURN_RADII)
+
     def _gives_way(self, arm: Arm, move: Move) -> bool:
         turns_left = move.way is Way.LEFT
         if self.junction.control in (Control.SIGNALS, Control.ALL_WAY_STOP):
             return turns_left and Way.STRAIGHT in self._exits[arm]
         return arm not in self._major or (turns_left and move.target not in self._major)
 
-    def _set_back(self) -> None:
+    def _set_back(self, least: float) -> None:
         """Put each arm's mouth beyond the crosswalk and the rounded kerbs on both its sides."""
         margin = STOP_LINE_GAP + self._crosswalk_width
         for arm in self._arms:
-            arm.setback = MIN_SETBACK + margin
+            arm.setback = least + margin
         for arm, following, angle in self._corners:
             if angle < pi - TURNING:
                 sin, cos = sin_cos(angle)
@@ -147,7 +160,8 @@ class Crossing:
         else:
             room = max(arm.kerb_out + offset_in, target.kerb_in + offset_out)
         corner = arm if move.way is Way.RIGHT else target
-        return Path.turning(start, end, self._corner_radii[corner] + room)
+        widest = self._widest_turn + (0.0 if move.way is Way.RIGHT else arm.lane_width)
+        return Path.turning(start, end, min(self._corner_radii[corner] + room, widest))
 
     def _past_corners(self, arm: Arm, target: Arm, start: Pose, end: Pose) -> Path | None:
         """A way straight on that keeps its line beside the kerbs, if the usual one would not."""

@@ -127,6 +127,7 @@ def _draw_lines(
 
 def _draw_line(variety: Variety, draws: Draws, on_rim: bool) -> Line:
     lanes = draws.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 3) if on_rim else (1, 1, 1, 2, 2, 3))
+    lanes = 1 if draws.perhaps(variety.narrowed) else lanes
     narrowest, widest = variety.lane_widths
     width = draws.uniform(narrowest if lanes == 1 else max(narrowest, NARROWEST_MAIN_LANE), widest)
     painted, raised = width / 2, (width + MEDIAN_NOSE) / 2 + MEDIAN_GAP

@@ -27,6 +27,8 @@ class Variety(NamedTuple):
     shortest_street: float = 30.0  # from one junction's end to the next one's
     wander: float = 12.0  # how far a row or a column may leave its straight line
     tight_corners: float = 0.0  # share of the small junctions whose kerbs leave no room to spare
+    narrowed: float = 0.0  # share of the main roads that become small streets
+    pinched: float = 0.0  # share of the junctions of bare small streets whose corners jut out
     odd_junctions: float = 0.0  # share with an arm that is skewed or out of line
     sharp_bends: float = 0.0  # share of the small streets' bends
     doglegs: float = 0.0  # share of the long small streets
@@ -37,6 +39,13 @@ class Variety(NamedTuple):
     # Version 1 rarely meets an acute corner, or a slip road beside a kerb that steps aside, and it
     # paves those badly.
     mended: bool = False
+
+
+def draw_cramped_variety(draws: Draws) -> Variety:
+    """Small streets without parking, and junctions like those of SUMO's netconvert."""
+    return draw_variety(draws)._replace(
+        lane_widths=(3.1, 3.5), shoulders=(0.02, 0.3), parking=0.1, narrowed=0.7, pinched=0.9
+    )
 
 
 def draw_variety(draws: Draws) -> Variety:
