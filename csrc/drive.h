@@ -166,6 +166,10 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
     STAT(STALLED, stall_rate)                                                                      \
     STAT(COMFORTABLE, comfort)                                                                     \
     STAT(AT_FAULT_COLLISIONS, at_fault_collisions)                                                 \
+    TERM(CLOSE_CALL, close_call)                                                                   \
+    TERM(HARSHNESS, harshness)                                                                     \
+    TERM(KERB, kerb)                                                                               \
+    TERM(LOG_DISTANCE, log_distance)                                                               \
     DRIVE_ROUTE_STATS(STAT)
 
 // The figures that only the route task has. They come last.
@@ -253,12 +257,12 @@ typedef struct DriveConfig {
     int32_t longest_episode; // in ticks, over all maps that may be staged
     int32_t resample_frequency, resample_groups;
     int32_t report_interval; // in ticks; with 0 only whole rounds are reported
-    int32_t init_steps, random_init_steps;
+    int32_t init_steps, random_init_steps, incident_retries;
     double dt;
     int32_t task;           // DriveTask
     int32_t dynamics_model; // DriveDynamics
     int32_t observation;    // DriveSenses
-    bool continuous, observe_lanes, observe_time;
+    bool continuous, observe_lanes, observe_route, observe_time;
     bool float16;        // observations are rounded to it, unless they are rasters
     int32_t raster_size; // from 8 to DRIVE_MAX_RASTER_SIZE
     float raster_span, raster_ahead;

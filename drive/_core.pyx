@@ -277,7 +277,7 @@ cdef class Rules:
             "float16": config.row_dtype == "float16",
             "blind_angle": 360 - config.field_of_view,
             "area_rule": config.offroad_rule == "area",
-            "lively": config.town_style == "lively",
+            "lively": config.town_style != "plain",
             "reactive_traffic": config.traffic != "replay",
             "control_mode": _CONTROL_MODES[config.control_mode],
             "goal_behavior": _BEHAVIORS[config.goal_behavior],

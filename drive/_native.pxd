@@ -88,10 +88,10 @@ cdef extern from "drive.h" nogil:
         int32_t num_agents, num_threads
         int32_t action_repeat, episode_length, longest_episode
         int32_t resample_frequency, resample_groups, report_interval
-        int32_t init_steps, random_init_steps
+        int32_t init_steps, random_init_steps, incident_retries
         double dt
         int32_t task, dynamics_model, observation
-        bint continuous, observe_lanes, observe_time
+        bint continuous, observe_lanes, observe_route, observe_time
         bint float16
         int32_t raster_size
         float raster_span, raster_ahead

@@ -16,7 +16,7 @@ static bool route_fits(const DriveMap *map, const Route *route) {
 
 // A snapshot may come from a release that built this scene's map differently. Poses hold on any
 // map of the scene. What points into the map is found anew from them wherever it does not fit.
-static void resume_world(Context *context, World *world) {
+static void fit_to_map(const Context *context, World *world) {
     const DriveMap *map = world->map;
     for (int slot = 0; slot < world->actor_count; slot++) {
         Actor *actor = &world->actors[slot];
@@ -35,6 +35,16 @@ static void resume_world(Context *context, World *world) {
         if (actor->controller == BY_ADVICE && !route_fits(map, shown_route(context, actor))) {
             *shown_route(context, actor) = *actor->route;
         }
+    }
+}
+
+static void resume_world(Context *context, World *world) {
+    fit_to_map(context, world);
+    if (world->earlier) {
+        Context earlier = *context;
+        earlier.rows += context->config->num_agents;
+        earlier.trips = context->trips ? context->trips + context->config->num_agents : NULL;
+        fit_to_map(&earlier, world->earlier);
     }
     refresh_world(context, world);
 }

@@ -88,6 +88,7 @@ typedef struct Claim {
 // An agent whose episode ends in this step, and what becomes of it.
 typedef struct Ending {
     int32_t slot, status;
+    bool is_cut; // The map has run out of lanes, so the episode is truncated.
 } Ending;
 
 // What began in this tick for the agent that is being judged.
@@ -267,6 +268,11 @@ INLINE DriveActionKind action_kind(const Context *context, const Actor *actor) {
     return context->actions.kinds
                ? context->actions.kinds[actor->row]
                : (DriveActionKind){(uint8_t)config->dynamics_model, config->continuous};
+}
+
+// Whether an observation shows the way ahead.
+INLINE bool observes_way(const DriveConfig *config) {
+    return config->observe_lanes || config->observe_route || config->observation == DRIVE_RASTER;
 }
 
 INLINE bool is_paid(const DriveConfig *config, DriveParameter term) {

@@ -31,7 +31,7 @@ INLINE void fetch(const Context *context, const void *from, size_t bytes) {
 // The next world's data comes in two parts, because the first tells where the second is.
 INLINE void fetch_actors(const Context *context, const World *world) {
     fetch(context, world->map, world->tracked ? sizeof *world->tracked : sizeof *world->map);
-    for (int slot = 0; slot < world->rows && context->config->observe_lanes; slot++) {
+    for (int slot = 0; slot < world->rows && observes_way(context->config); slot++) {
         fetch(context, &world->minds[slot].car.route, offsetof(Route, lanes[8]));
         fetch_line(context, &world->minds[slot].car.driver.swerve);
     }
@@ -81,7 +81,7 @@ INLINE void list_lanes(Context *context, const DriveMap *map, const Actor *actor
     if (actor->ground_point >= 0) {
         list_span(context, (void *)(points + (size_t)actor->ground_point * sizeof(LanePoint)));
     }
-    if (!context->config->observe_lanes || !route || !route->count) {
+    if (!observes_way(context->config) || !route || !route->count) {
         return;
     }
     for (int i = 0; i < min_i(route->count, 3); i++) {

@@ -14,6 +14,7 @@
 #include "motion/dynamics.c"
 #include "motion/models.c"
 #include "motion/ground.c"
+#include "motion/kerbs.c"
 #include "motion/route.c"
 #include "motion/planning.c"
 #include "motion/tracking.c"
@@ -47,6 +48,7 @@
 
 #include "route/itinerary.c"
 #include "route/trip.c"
+#include "route/lines.c"
 #include "route/marks.c"
 
 #include "learned/pool.c"
@@ -70,8 +72,10 @@
 #include "query.c"
 #include "edit.c"
 
+#include "episode/style.c"
 #include "episode/account.c"
 #include "episode/rounds.c"
+#include "episode/retries.c"
 #include "episode/episodes.c"
 #include "controllers.c"
 #include "step.c"

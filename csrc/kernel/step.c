@@ -31,9 +31,9 @@ static int judge_and_account(Context *context, World *world) {
         float travel = distance(agent->previous.at, agent->body.pose.at);
         bool has_events = judge_agent(context, world, slot, travel);
         bool reached_goal = account_for_step(context, world, slot, travel, has_events);
-        ActorStatus status = status_after(context, world, agent, reached_goal);
-        context->scratch.endings[ended] = (Ending){slot, status};
-        ended += status != ACTOR_DRIVING;
+        Ending ending = ending_of(context, world, slot, reached_goal);
+        context->scratch.endings[ended] = ending;
+        ended += ending.status != ACTOR_DRIVING;
     }
     return ended;
 }
@@ -71,17 +71,24 @@ static void step_world(Context *context, World *world) {
     }
 
     bool replaced = world->group == context->resampled;
-    if (!goes_on || replaced) {
+    bool goes_back = world->earlier && note_incidents(context, world);
+    if (!goes_on || replaced || goes_back) {
         end_run(context, world);
     }
     advance_round(context->config, world);
     if (replaced) {
         return;
     }
-    if (goes_on) {
+    if (goes_back) {
+        go_back(context, world);
+    } else if (goes_on) {
         admit_waiting(context, world, 0);
-        observe_world(context, world);
+        if (is_frame_due(context, world)) {
+            keep_earlier_frame(context, world);
+        }
     } else {
         start_world(context, world);
+        return;
     }
+    observe_world(context, world);
 }

@@ -11,7 +11,7 @@
 static const DriveOpponent REACTIVE_DRIVER = {.share = 1};
 
 Row *new_rows(const DriveConfig *config) {
-    size_t size = (size_t)config->num_agents * sizeof(Row);
+    size_t size = kept_rows(config) * sizeof(Row);
     void *rows;
     if (posix_memalign(&rows, size < HUGE_PAGE ? _Alignof(Row) : HUGE_PAGE, size)) {
         return NULL;
@@ -47,7 +47,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .road_choice_size = choice_size,
         .road_choices = calloc(rows, choice_size),
         .rows = new_rows(config),
-        .trips = config->task == DRIVE_ROUTE_TASK ? calloc(rows, sizeof(Trip)) : NULL,
+        .trips = config->task == DRIVE_ROUTE_TASK ? calloc(kept_rows(config), sizeof(Trip)) : NULL,
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
         .fetching = best_fetching(),
@@ -194,11 +194,12 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         actors += (size_t)world.actor_count;
         objects += (size_t)counts->objects;
     }
-    size_t tracked_at = map_align((size_t)count * sizeof(World));
+    size_t frames = frame_count(&sim->config);
+    size_t tracked_at = map_align(frames * (size_t)count * sizeof(World));
     size_t head =
         tracked_at + (outgrow_cache(sim, plans, count) ? (size_t)count * sizeof(TrackedMap) : 0);
-    size_t size =
-        head + 2 * actors * sizeof(Actor) + map_align(actors * sizeof(Mind) + objects + 1);
+    size_t size = head + (frames + 1) * actors * sizeof(Actor) +
+                  map_align(frames * actors * sizeof(Mind) + objects + 1);
     World *worlds = aligned_alloc(MAP_ALIGNMENT, size);
     if (!worlds || !sim_reserve_scratch(sim, needed)) {
         free(worlds);
@@ -206,8 +207,8 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     }
     memset(worlds, 0, size);
     Actor *next_actor = (void *)((char *)worlds + head);
-    Mind *next_mind = (void *)(next_actor + 2 * actors); // The final frames lie between.
-    uint8_t *next_flag = (uint8_t *)(next_mind + actors);
+    Mind *next_mind = (void *)(next_actor + (frames + 1) * actors);
+    uint8_t *next_flag = (uint8_t *)(next_mind + frames * actors);
     int used_rows = 0;
     for (int i = 0; i < count; i++) {
         worlds[i] = (World){.actors = next_actor,
@@ -220,6 +221,13 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
         populate_world(&sim->config, &plans[i], &worlds[i]);
         if (head > tracked_at) {
             track_map(&worlds[i], (TrackedMap *)(void *)((char *)worlds + tracked_at) + i);
+        }
+        if (frames > 1) {
+            World *earlier = &worlds[count + i];
+            *earlier = worlds[i];
+            earlier->actors = next_actor + 2 * actors;
+            earlier->minds = next_mind + actors;
+            worlds[i].earlier = earlier;
         }
         next_actor += worlds[i].actor_count;
         next_mind += worlds[i].actor_count;

@@ -33,6 +33,19 @@ bool pool_fits(DrivePool pool, const World *world) {
     return true;
 }
 
+static void hand_over(World *world, const int32_t *successors) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        Actor *actor = &world->actors[slot];
+        Learner *learner = learner_in(world, slot);
+        if (learner) {
+            learner->opponent = successors[learner->opponent];
+        }
+        if (actor->controller == BY_NETWORK) {
+            actor->controller = own_controller(actor);
+        }
+    }
+}
+
 DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *successors) {
     for (int i = 0; i < sim->shared.pool.count; i++) {
         if (successors[i] < 0 || successors[i] >= pool.count) {
@@ -44,15 +57,8 @@ DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *suc
         return status;
     }
     FOR_EACH_WORLD (world, sim, sim->groups) {
-        for (int slot = 0; slot < world->actor_count; slot++) {
-            Actor *actor = &world->actors[slot];
-            Learner *learner = learner_in(world, slot);
-            if (learner) {
-                learner->opponent = successors[learner->opponent];
-            }
-            if (actor->controller == BY_NETWORK) {
-                actor->controller = own_controller(actor);
-            }
+        FOR_EACH_COPY (frame, world) {
+            hand_over(frame, successors);
         }
     }
     sim->shared.pool = pool;

@@ -32,26 +32,33 @@ static void visit(Cursor *cursor, void *record) {
     cursor->used += field->size;
 }
 
+static void visit_world(Cursor *cursor, World *world) {
+    DriveTable table = cursor->field->table;
+    if (table == DRIVE_WORLDS) {
+        visit(cursor, world);
+    }
+    for (int slot = 0; slot < world->actor_count && table >= DRIVE_ACTORS; slot++) {
+        DriveTable mind = world->actors[slot].role == ROLE_WALKER ? DRIVE_WALKERS : DRIVE_CARS;
+        if (table == DRIVE_ACTORS) {
+            visit(cursor, &world->actors[slot]);
+        } else if (table == mind) {
+            visit(cursor, &world->minds[slot]);
+        }
+    }
+}
+
 static Cursor visit_all(const DriveSim *sim, Records records, Cursor cursor) {
     DriveTable table = cursor.field->table;
-    for (int row = 0; table == DRIVE_ROWS && row < sim->config.num_agents; row++) {
+    size_t rows = kept_rows(&sim->config);
+    for (size_t row = 0; table == DRIVE_ROWS && row < rows; row++) {
         visit(&cursor, &records.rows[row]);
     }
-    for (int row = 0; table == DRIVE_TRIPS && records.trips && row < sim->config.num_agents;
-         row++) {
+    for (size_t row = 0; table == DRIVE_TRIPS && records.trips && row < rows; row++) {
         visit(&cursor, &records.trips[row]);
     }
     FOR_EACH_WORLD (world, sim, records.groups) {
-        if (table == DRIVE_WORLDS) {
-            visit(&cursor, world);
-        }
-        for (int slot = 0; slot < world->actor_count && table >= DRIVE_ACTORS; slot++) {
-            DriveTable mind = world->actors[slot].role == ROLE_WALKER ? DRIVE_WALKERS : DRIVE_CARS;
-            if (table == DRIVE_ACTORS) {
-                visit(&cursor, &world->actors[slot]);
-            } else if (table == mind) {
-                visit(&cursor, &world->minds[slot]);
-            }
+        FOR_EACH_COPY (frame, world) {
+            visit_world(&cursor, frame);
         }
     }
     return cursor;
@@ -114,6 +121,15 @@ static bool load_column(const DriveSim *sim, Records staged, const DriveField *f
     return !visit_all(sim, staged, cursor).refused;
 }
 
+static bool has_same_cast(const World *frame, const World *world) {
+    bool same = frame->state.start_frame == world->state.start_frame;
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        same &= frame->actors[slot].object == world->actors[slot].object &&
+                frame->actors[slot].role == world->actors[slot].role;
+    }
+    return same;
+}
+
 static DriveStatus load_staged(DriveSim *sim, Records staged, const DriveColumn *columns,
                                DrivePool pool, const DriveField **bad_field) {
     DriveFields fields = drive_state_fields();
@@ -124,9 +140,12 @@ static DriveStatus load_staged(DriveSim *sim, Records staged, const DriveColumn 
         }
     }
     FOR_EACH_WORLD (world, sim, sim->staged) {
-        link_actors(world);
-        if (!adopt_actors(&sim->config, world) || !pool_fits(pool, world)) {
-            return DRIVE_BAD_STATE;
+        FOR_EACH_COPY (frame, world) {
+            link_actors(frame);
+            if (!has_same_cast(frame, world) || !adopt_actors(&sim->config, frame) ||
+                !pool_fits(pool, frame)) {
+                return DRIVE_BAD_STATE;
+            }
         }
     }
     DriveStatus status = sim_make_room_for_pool(sim, pool);
@@ -136,7 +155,7 @@ static DriveStatus load_staged(DriveSim *sim, Records staged, const DriveColumn 
 DriveStatus drive_sim_load(DriveSim *sim, const DriveColumn *columns, DrivePool pool,
                            const DriveField **bad_field) {
     Row *rows = new_rows(&sim->config);
-    Trip *trips = sim->shared.trips ? calloc((size_t)sim->config.num_agents, sizeof *trips) : NULL;
+    Trip *trips = sim->shared.trips ? calloc(kept_rows(&sim->config), sizeof *trips) : NULL;
     *bad_field = NULL;
     DriveStatus status =
         rows && (trips || !sim->shared.trips)

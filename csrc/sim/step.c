@@ -105,9 +105,9 @@ DriveStatus drive_sim_reset(DriveSim *sim, int64_t tick) {
         sim_switch(sim, group);
     }
     sim_clear_buffers(sim);
-    memset(sim->shared.rows, 0, (size_t)sim->config.num_agents * sizeof(Row));
+    memset(sim->shared.rows, 0, kept_rows(&sim->config) * sizeof(Row));
     if (sim->shared.trips) {
-        memset(sim->shared.trips, 0, (size_t)sim->config.num_agents * sizeof(Trip));
+        memset(sim->shared.trips, 0, kept_rows(&sim->config) * sizeof(Trip));
     }
     sim->shared.tick = tick;
     sim_run(sim, sim->kernel->start, 0, sim->config.resample_groups);
@@ -178,7 +178,8 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
 void sim_note_parameters(DriveSim *sim) {
     sim->shared.pays_for_lanes = is_paid(&sim->config, DRIVE_TERM_LANE_ALIGNMENT) ||
                                  is_paid(&sim->config, DRIVE_TERM_LANE_CENTER) ||
-                                 is_paid(&sim->config, DRIVE_TERM_SPEED_LIMIT);
+                                 is_paid(&sim->config, DRIVE_TERM_SPEED_LIMIT) ||
+                                 is_paid(&sim->config, DRIVE_TERM_CLOSE_CALL);
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {
         sim->shared.conditioned |= sim->config.parameters[i].varies;
     }

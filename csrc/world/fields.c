@@ -24,8 +24,10 @@
     X("clock",        INT32,  state.clock,        0, MOST_STEPS, 0) \
     X("light_offset", INT32,  state.light_offset, 0, INT32_MAX, 0) \
     X("round.clock",      INT32, state.rounds.clock,      0, MOST_STEPS, 0) \
-    X("round.taken",      INT32, state.rounds.taken,      0, 2, 1) \
-    X("round.scored_for", INT32, state.rounds.scored_for, 0, 2, 1)
+    X("round.taken",      INT32, state.rounds.taken,      0, 3, 1) \
+    X("round.scored_for", INT32, state.rounds.scored_for, 0, 2, 1) \
+    X("retries.incident_at", INT32, state.retries.incident_at, 0, MOST_STEPS, 0) \
+    X("retries.left",        INT32, state.retries.left,        0, MOST_STEPS, 0)
 
 #define SIZE_OF(Record, member) sizeof(((Record *)0)->member)
 #define FIELD(name, table, Record, type, member, ...) \

@@ -16,6 +16,12 @@ typedef struct Rounds {
     LooseDouble sums[2][DRIVE_STAT_COUNT]; // over the ended episodes of this round and the next
 } Rounds;
 
+// The incident that a world goes back to. kernel/episode/retries.c explains it.
+typedef struct Retries {
+    int32_t incident_at; // The clock at the incident, or 0 if there is none.
+    int32_t left;
+} Retries;
+
 typedef struct WorldState {
     Rng rng;
     Rng noise;            // It seeds the errors of perception in this run, and is never drawn from.
@@ -23,6 +29,7 @@ typedef struct WorldState {
     int32_t clock;        // Ticks since the run started.
     int32_t light_offset; // Cyclic lights are this many frames ahead of the clock.
     Rounds rounds;
+    Retries retries;
 } WorldState;
 
 // A world's own handle on its map, whose trees note what the world has read. See prefetch.c.
@@ -57,6 +64,7 @@ typedef struct World {
     int32_t driven_ticks; // The ticks that its agents drove in the last step.
     int32_t next_record, record_count; // The next frame's likely records, used only to prefetch.
     Mind *minds;                       // [actor_count]
+    struct World *earlier; // The world a few seconds ago under `incident_retries`, or else NULL.
     WorldState state;
     double report[DRIVE_STAT_COUNT];
 
@@ -67,6 +75,18 @@ typedef struct World {
         Rng noise;
     } final;
 } World;
+
+// Visits a world, and then its earlier frame if it keeps one.
+#define FOR_EACH_COPY(name, world) for (World *name = (world); name; name = name->earlier)
+
+INLINE size_t frame_count(const DriveConfig *config) {
+    return config->incident_retries ? 2 : 1;
+}
+
+// The rows and trips of the earlier frames follow those of the worlds themselves.
+INLINE size_t kept_rows(const DriveConfig *config) {
+    return frame_count(config) * (size_t)config->num_agents;
+}
 
 // Who takes part in a world that is drawn with some seed.
 typedef struct Population {

@@ -168,8 +168,9 @@ class EnvConfig(Settings):
     )
     map_seed: int = setting(0, "Picks the pool of generated towns", 0)
     town_size: int = setting(3, "Blocks along each side of a generated town", 1, 12)
-    town_style: Literal["plain", "lively"] = setting(
-        "plain", "Lively towns have more kinds of road and of road user"
+    town_style: Literal["plain", "lively", "cramped"] = setting(
+        "plain",
+        "Lively towns have more kinds of road and road user; cramped ones have sharp turns",
     )
     town_version: int = setting(
         2, "Lively towns of version 1 have wide lanes, gentle bends and right-hand traffic", 1, 2
@@ -211,6 +212,9 @@ class EnvConfig(Settings):
     random_init_steps: int = setting(
         0, "The most frames by which a draw delays that start at random", 0, 10**6
     )
+    incident_retries: int = setting(
+        0, "How often a world goes back to a few seconds before an incident", 0, 100
+    )
     dt: float = setting(0.1, "The length of a tick, in seconds", 0.001, 1.0)
     action_repeat: int = setting(1, "Ticks for which a step holds its action", 1, 100)
 
@@ -232,6 +236,9 @@ class EnvConfig(Settings):
     raster_span: float = setting(64.0, "Metres along each side of that picture", 4.0, 1000.0)
     raster_ahead: float = setting(0.5, "The share of that picture ahead of the agent", 0.0, 1.0)
     observe_lanes: bool = setting(False, "Also observe the lane and the way to the goal")
+    observe_route: bool = setting(
+        False, "Also observe the bends, limits, stop lines and objects along the way ahead"
+    )
     observe_time: bool = setting(False, "Also observe the time left in the episode")
     keep_final_observations: bool = setting(False, "Fill `final_observations` on truncation")
 
@@ -312,7 +319,11 @@ class EnvConfig(Settings):
     reward_speed_limit: float = _weight(0.0, "per tick and m/s over the limit")
     reward_reversing: float = _weight(0.0, "per tick of moving backwards")
     reward_comfort: float = _weight(0.0, "per tick and comfort limit exceeded")
+    reward_harshness: float = _weight(0.0, "per tick and unit of harshness")
     reward_wrong_way: float = _weight(0.0, "per tick of driving against the lane")
+    reward_close_call: float = _weight(0.0, "per tick within 0.9 s of an object or a red light")
+    reward_kerb: float = _weight(0.0, "per tick at a kerb, falling to 0 at 0.7 m from it")
+    reward_log_distance: float = _weight(0.0, "per tick and metre from the agent's log, up to 10")
     conditioning: dict[str, tuple[float, float]] = setting(
         {},
         "Reward weights and vehicle limits to draw for each episode, as `[low, high]`",

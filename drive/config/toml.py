@@ -30,9 +30,10 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def default_preset() -> Tables:
-    """What every config of a new run lies on."""
-    return read_config(presets()["default"])  # by its path, as a file of that name may lie here
+def base_presets(task: object) -> list[Tables]:
+    """What every config of a new run of this task lies on."""
+    names = ["default", "route"] if task == "route" else ["default"]
+    return [read_config(presets()[name]) for name in names]  # A file of that name may lie here.
 
 
 def read_config(source: str | os.PathLike[str]) -> Tables:

@@ -17,7 +17,7 @@ from drive.env.layout import observation_layout
 VIEW_SETTINGS = (
     *("observation", "max_partners", "max_roads", "max_controls", "observe_lanes"),
     *("observe_time", "ray_partners", "conditioning", "dynamics_model", "action_type"),
-    *("raster_size", "raster_span", "raster_ahead"),
+    *("raster_size", "raster_span", "raster_ahead", "observe_route"),
 )
 
 

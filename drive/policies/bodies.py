@@ -45,6 +45,21 @@ TYPICAL = {
     "velocity_x": 8.0,
     "velocity_y": 4.0,
     "seconds_left": 3.0,
+    **{f"{kind}_{metres}": 0.25 for kind in ("bearing", "direction") for metres in (3, 6, 15, 22)},
+    **{f"kerb_{kind}_{metres}": 0.25 for kind in ("near", "side") for metres in (0, 2, 4, 7)},
+    "bend_headroom": 3.0,
+    "limit_headroom": 3.0,
+    "line_closeness": 0.3,
+    "line_braking": 2.0,
+    "lane_change": 0.5,
+    "waited": 10.0,
+    "braking": 2.0,
+    "enters_in": 2.0,
+    "enters_after": 2.0,
+    "leaves_after": 2.0,
+    "speed_along": 6.0,
+    "speed_across": 4.0,
+    "aside": 3.0,
 }
 
 

@@ -296,7 +296,9 @@ class Player:
         # A picture shows the route, but an env that draws pictures itself tracks lanes for them.
         draws = self.config.observation == "raster" and not self.others
         lanes = any(
-            view.get("observe_lanes") or (view.get("observation") == "raster" and not draws)
+            view.get("observe_lanes")
+            or view.get("observe_route")
+            or (view.get("observation") == "raster" and not draws)
             for view in (self._watcher, *views)
         )
         config = self.config.replace(num_agents=rows, map_dir=self.pool, observe_lanes=lanes)

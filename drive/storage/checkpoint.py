@@ -147,8 +147,8 @@ def policy_view(config: EnvConfig) -> dict[str, Any]:
         "rays": ("ray_partners",),
         "raster": ("raster_size", "raster_span", "raster_ahead"),
     }[config.observation]
-    seeing = ("observation", *own, "max_controls", "observe_lanes", "observe_time")
-    names = (*seeing, "conditioning", "dynamics_model", "action_type")
+    seeing = ("observation", *own, "max_controls", "observe_lanes", "observe_route")
+    names = (*seeing, "observe_time", "conditioning", "dynamics_model", "action_type")
     return {name: getattr(config, name) for name in names}
 
 

@@ -82,7 +82,8 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
             )
         poses = len(stored.columns.get("actor.pose", b""))
         counts = stored.actor_counts
-        if len(counts) != sum(map(len, stored.worlds)) or poses != 16 * sum(counts):
+        frames = 2 if stored.settings.get("incident_retries") else 1
+        if len(counts) != sum(map(len, stored.worlds)) or poses != 16 * frames * sum(counts):
             raise FormatError("the snapshot is damaged: its actors do not fit its worlds")
         return stored
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from drive.config.bundled import is_bundled
 from drive.config.env import EnvConfig
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
-from drive.config.toml import Tables, default_preset, differences, presets, read_config
+from drive.config.toml import Tables, base_presets, differences, presets, read_config
 from drive.env import Drive
 from drive.env.pool import open_pool
 from drive.env.timing import timing_of
@@ -35,6 +35,7 @@ from drive.train.folder import check_unused, read_resumable
 from drive.user_code import is_reference
 
 PathLike = str | os.PathLike[str]
+_FOR_ROUTES: Tables = {"env": {"goal_behavior": "remove"}}  # They have no goals to draw anew.
 _IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints
 _TIMING = ("episode_length", "resample_frequency", "dt", "init_steps", "map_dir")
 # The user's class may tell left from right, which a mirrored row cannot learn. And its `step` must
@@ -201,7 +202,9 @@ def _new_config(
     init = None if source is None else init or _read_init(source)
     brought = _giving_way(_merged(preset), init) if init else {}
     for_class = _FOR_ENV_CLASS if chosen["vec"].get("env_class") else {}
-    layers = default_preset(), preset, brought, for_class, own, tables, shortcuts
+    task = _merged(preset, chosen)["env"].get("task")
+    for_task = _FOR_ROUTES if task == "route" else {}
+    layers = *base_presets(task), preset, brought, for_task, for_class, own, tables, shortcuts
     config = RunConfig.resolve(*layers)
     if init:
         _check_weights_fit(init, config, chosen, str(source))

@@ -5,7 +5,7 @@ from typing import Any
 
 from drive.config.env import MAP_SETTINGS, EnvConfig
 from drive.config.run import RunConfig
-from drive.config.toml import default_preset
+from drive.config.toml import base_presets
 from drive.env import Drive
 from drive.errors import FormatError, SceneError
 from drive.evaluation import evaluate
@@ -20,9 +20,10 @@ from drive.train.plan import Plan
 
 
 def _rules(env: EnvConfig) -> dict[str, Any]:
-    """The run's own settings. The default preset's, like random starts, only aid learning."""
-    usual, own = RunConfig.resolve(default_preset()).env.to_dict(), env.to_dict()
-    return {key: own[key] for key in own if key not in MAP_SETTINGS and own[key] != usual[key]}
+    """The run's own settings. The base presets', like random starts, only aid learning."""
+    usual, own = RunConfig.resolve(*base_presets(env.task)).env.to_dict(), env.to_dict()
+    changed = [key for key in own if key not in MAP_SETTINGS and own[key] != usual[key]]
+    return {key: own[key] for key in (*changed, "task")}
 
 
 class Validation:

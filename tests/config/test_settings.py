@@ -33,6 +33,7 @@ CHANGES = {
     "action_repeat": (2, {}),
     "init_steps": (1, LOGGED),
     "random_init_steps": (5, LOGGED),
+    "incident_retries": (1, {"stagger": False}),
     "dt": (0.4, {}),
     "dynamics_model": ("jerk", {"action_type": "continuous"}),
     "action_type": ("continuous", {}),
@@ -48,6 +49,7 @@ CHANGES = {
     "raster_span": (20.0, RASTER),
     "raster_ahead": (0.75, RASTER),
     "observe_lanes": (True, {}),
+    "observe_route": (True, {}),
     "observe_time": (True, {}),
     "ray_partners": (2, {"observation": "rays"}),
     "occlusion": (True, {}),
@@ -76,6 +78,7 @@ CHANGES = {
     "conditioning": (RANGES["conditioning"], {}),
     "fixed_conditioning": ({"reward_goal": 0.5}, RANGES),
 } | {name: (2.0, {"num_agents": 400}) for name in EnvConfig.fields() if name.startswith("reward_")}
+CHANGES["reward_log_distance"] = (2.0, LOGGED)
 THREADS = Path("/proc/self/task")
 # These act from the next draw or spawn.
 SPAWNING = (

@@ -40,6 +40,8 @@ static DriveConfig variant_config(int variant, int rows, int threads) {
         .raster_ahead = routed ? 0.8f : 0.5f,
         .float16 = variant == 3 || variant == 7 || variant == 8,
         .observe_lanes = variant != 1,
+        .observe_route = variant % 3 != 1,
+        .incident_retries = variant % 5 < 2 ? 2 : 0,
         .reactive_traffic = variant != 1 && variant != 4,
         .max_partners = variant & 1 ? 3 : 15,
         .max_roads = variant & 2 ? 13 : 64,

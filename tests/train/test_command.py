@@ -16,6 +16,7 @@ from drive.config.toml import presets, read_config
 from drive.storage.checkpoint import Checkpoint
 from drive.train.folder import claim_numbered
 from drive.train.plan import make_plan
+from drive.train.validation import _rules
 from tests.helpers.running import python
 from tests.helpers.training import metrics, score, weights
 
@@ -257,3 +258,11 @@ def test_runs_that_start_together_get_a_folder_each(tmp_path, monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         claimed = list(pool.map(lambda _: claim_numbered(), range(200)))
     assert sorted(int(path.name) for path in claimed) == list(range(8, 208))
+
+
+@pytest.mark.parametrize("config", [None, "self_play"])
+def test_the_route_task_brings_its_preset(config):
+    env = make_plan(None, False, config, {"env": {"task": "route"}}, {}).config.env
+    assert env.observe_route and env.reward_close_call < 0 and env.goal_behavior == "remove"
+    assert env.episode_length == (600 if config else 200)
+    assert ("reward_close_call" in _rules(env), _rules(env)["task"]) == (False, "route")

@@ -1,8 +1,6 @@
 // Accounting for an agent's step. Each measure is paid at its weight, and each event is counted.
 
-// The comfort term counts the limits that one step exceeds. These are in m/s^2 and m/s^3.
-#define STEP_ACCELERATION_LIMIT 3.0f
-#define STEP_JERK_LIMIT 5.0f
+#define FURTHEST_FROM_LOG 10.0f // An agent that is further from its log, in metres, pays no more.
 #define STEPS_IN_FLOATS 1024
 
 // An agent's reward so far in this tick. `terms` sums over the ticks of the step.
@@ -97,14 +95,6 @@ INLINE void pay_for_lane(RewardSum *sum, const DriveMap *map, const Actor *agent
     pay(sum, DRIVE_TERM_SPEED_LIMIT, max_f(fabsf(agent->body.speed) - limit, 0));
 }
 
-// `before` holds the accelerations along and across of the step before.
-INLINE float limits_exceeded(const Actor *agent, Vec before, float dt) {
-    Vec now = {agent->acceleration, agent->lateral_acceleration};
-    float change = max_f(fabsf(now.x - before.x), fabsf(now.y - before.y));
-    return (float)((fabsf(now.x) > STEP_ACCELERATION_LIMIT) +
-                   (fabsf(now.y) > STEP_ACCELERATION_LIMIT) + (change > STEP_JERK_LIMIT * dt));
-}
-
 // A float loses what is added to it once it is millions of times larger. So now and then a long
 // episode moves its sums to doubles, which would take too much cache to use on every step.
 INLINE void count_step(Actor *agent, Episode *episode) {
@@ -117,15 +107,18 @@ INLINE void count_step(Actor *agent, Episode *episode) {
     }
 }
 
-INLINE void note_log_displacement(const Context *context, const World *world, const Actor *agent,
-                                  Episode *episode) {
+INLINE void account_for_log(RewardSum *sum, const Context *context, const World *world,
+                            const Actor *agent, Episode *episode) {
     Body logged;
-    int steps = agent->steps;
+    int steps = agent->steps + 1; // The step that it has just made is not yet counted.
     LogTime time =
         steps == world->state.clock ? context->scratch.crowd.now : log_time(context, world, steps);
     if (agent->object >= 0 && logged_body(world->map, agent->object, time, &logged)) {
-        episode->stats[DRIVE_STAT_LOG_DISPLACEMENT] +=
-            distance(logged.pose.at, agent->body.pose.at);
+        float away = distance(logged.pose.at, agent->body.pose.at);
+        if (sum->weights[DRIVE_TERM_LOG_DISTANCE] != 0) {
+            pay(sum, DRIVE_TERM_LOG_DISTANCE, min_f(away, FURTHEST_FROM_LOG));
+        }
+        episode->stats[DRIVE_STAT_LOG_DISPLACEMENT] += away;
         episode->logged_steps++;
     }
 }
@@ -159,17 +152,26 @@ INLINE bool account_for_step(Context *context, World *world, int slot, float tra
     if (context->pays_for_lanes) {
         pay_for_lane(&sum, world->map, agent, shown_route(context, agent));
     }
+    Vec before = context->scratch.earlier_accelerations[slot];
     if (sum.weights[DRIVE_TERM_COMFORT] != 0) {
-        Vec before = context->scratch.earlier_accelerations[slot];
         pay(&sum, DRIVE_TERM_COMFORT, limits_exceeded(agent, before, (float)context->config->dt));
     }
+    if (sum.weights[DRIVE_TERM_HARSHNESS] != 0) {
+        pay(&sum, DRIVE_TERM_HARSHNESS, harshness(agent, before, (float)context->config->dt));
+    }
+    if (sum.weights[DRIVE_TERM_CLOSE_CALL] != 0) {
+        pay(&sum, DRIVE_TERM_CLOSE_CALL, has_close_call(context, world, slot));
+    }
+    if (sum.weights[DRIVE_TERM_KERB] != 0) {
+        pay(&sum, DRIVE_TERM_KERB, nearness_of_kerb(world->map, agent));
+    }
+    account_for_log(&sum, context, world, agent, episode);
     context->buffers.rewards[row] += sum.reward;
 
     prefetch_some(context);
     episode->stats[DRIVE_STAT_RETURN] += sum.reward;
     count_step(agent, episode);
     episode->stats[DRIVE_STAT_DISTANCE] += travel;
-    note_log_displacement(context, world, agent, episode);
     return reached_goal;
 }
 

@@ -20,8 +20,13 @@ static void admit_waiting(Context *context, World *world, int first) {
 }
 
 static void start_world(Context *context, World *world) {
-    world->state.clock = 0;
     enter_round(context, world);
+    if (may_go_back(world)) {
+        go_back(context, world);
+        observe_world(context, world);
+        return;
+    }
+    world->state.clock = 0;
     world->state.noise = world->state.rng;
     world->state.light_offset = rng_below(&world->state.rng, 1 << 16);
     for (int slot = 0; slot < world->actor_count; slot++) {
@@ -29,6 +34,9 @@ static void start_world(Context *context, World *world) {
     }
     gather_crowd(context, world);
     admit_waiting(context, world, 0);
+    if (world->earlier) {
+        keep_earlier_frame(context, world);
+    }
     observe_world(context, world);
 }
 
@@ -53,8 +61,16 @@ static void truncate_episode(Context *context, World *world, int slot) {
     end_episode(context, world, slot);
 }
 
+// Whether an agent has driven to the end of its route, and has no more of a log to be held against.
+INLINE bool has_run_out_of_route(const Context *context, const World *world, const Trip *trip) {
+    return trip->itinerary.ends && trip->itinerary.s >= trip->itinerary.length &&
+           (!trip->marks.follows_log ||
+            context->scratch.crowd.now.frame > log_frames(&world->map->header));
+}
+
 // In one step, a crash that removes counts before one that stops, and both before a goal.
-INLINE ActorStatus status_after(Context *context, World *world, Actor *agent, bool reached_goal) {
+INLINE Ending ending_of(Context *context, World *world, int slot, bool reached_goal) {
+    Actor *agent = &world->actors[slot];
     const DriveConfig *config = context->config;
     int behavior = agent->collided ? config->collision_behavior : DRIVE_IGNORE;
     if (agent->offroad && (behavior == DRIVE_IGNORE || config->offroad_behavior == DRIVE_REMOVE)) {
@@ -70,15 +86,18 @@ INLINE ActorStatus status_after(Context *context, World *world, Actor *agent, bo
     }
     switch (behavior) {
     case DRIVE_STOP:
-        return ACTOR_STOPPED;
+        return (Ending){slot, ACTOR_STOPPED, false};
     case DRIVE_REMOVE:
-        return ACTOR_GONE;
+        return (Ending){slot, ACTOR_GONE, false};
     case DRIVE_RESPAWN:
-        return ACTOR_WAITING;
+        return (Ending){slot, ACTOR_WAITING, config->goal_behavior == DRIVE_NEW_GOAL};
     case DRIVE_NEW_GOAL:
-        return draw_next_goal(context, world, agent) ? ACTOR_DRIVING : ACTOR_WAITING;
+        return (Ending){slot, draw_next_goal(context, world, agent) ? ACTOR_DRIVING : ACTOR_WAITING,
+                        true};
     default:
-        return ACTOR_DRIVING;
+        return context->trips && has_run_out_of_route(context, world, trip_of(context, agent))
+                   ? (Ending){slot, ACTOR_GONE, true}
+                   : (Ending){slot, ACTOR_DRIVING, false};
     }
 }
 
@@ -103,8 +122,8 @@ static void end_episodes(Context *context, World *world, int count) {
     const Ending *endings = context->scratch.endings;
     keep_final_frame(context, world);
     for (const Ending *ending = endings; ending < endings + count; ending++) {
-        if (ending->status == ACTOR_WAITING && context->config->goal_behavior == DRIVE_NEW_GOAL) {
-            truncate_episode(context, world, ending->slot); // The map has run out of lanes.
+        if (ending->is_cut) {
+            truncate_episode(context, world, ending->slot);
         } else {
             context->buffers.terminals[world->first_row + ending->slot] = true;
             end_episode(context, world, ending->slot);

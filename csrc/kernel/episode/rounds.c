@@ -5,6 +5,8 @@
 // rounds that are as long as the longest episode, in whole steps. Each round counts one run of the
 // world: the first that starts after the round before it began. That run is over by the round's
 // end, and is reported then. No outcome has any bearing on what is counted or on when it arrives.
+//
+// Under `incident_retries`, every other round counts no run, and so leaves time for the retries.
 
 static int64_t ticks_until_resample(const Context *context, const World *world) {
     int64_t frequency = context->config->resample_frequency;
@@ -23,7 +25,7 @@ static void enter_round(const Context *context, World *world) {
     int64_t until_last_step = round * round_ticks - rounds->clock - repeat;
     bool counts = rounds->taken < round && until_last_step < ticks_until_resample(context, world);
     rounds->scored_for = counts ? round : 0;
-    rounds->taken = max_i(rounds->taken, round);
+    rounds->taken = max_i(rounds->taken, round + (counts && world->earlier));
 }
 
 static void count_episode(World *world, const float stats[DRIVE_STAT_COUNT]) {

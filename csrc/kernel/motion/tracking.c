@@ -67,9 +67,7 @@ static void track_route(const DriveMap *map, Actor *actor, bool has_goal, float 
 // Whether the agents' observations or rewards depend on their lanes. Under the route task, an
 // agent observes its itinerary in their place.
 INLINE bool shows_lanes(const Context *context) {
-    const DriveConfig *config = context->config;
-    bool observes = config->observe_lanes || config->observation == DRIVE_RASTER;
-    return (observes && !context->trips) || context->pays_for_lanes;
+    return (observes_way(context->config) && !context->trips) || context->pays_for_lanes;
 }
 
 // Whether anything needs the agents' lanes. Following them is not free.

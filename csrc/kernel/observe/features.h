@@ -83,6 +83,49 @@ _Static_assert(SLOT_SIZE == VECTOR_WIDTH, "a slot is written as one vector");
     X(RAY_PARTNER, length, 25, +1)                                                                 \
     X(RAY_PARTNER, width, 10, +1)
 
+// A bearing and a direction are sines, of the way so many metres ahead. A headroom is a speed.
+#define ROUTE_FEATURES(X)                                                                          \
+    X(ROUTE, bearing_3, 1, -1)                                                                     \
+    X(ROUTE, bearing_6, 1, -1)                                                                     \
+    X(ROUTE, bearing_15, 1, -1)                                                                    \
+    X(ROUTE, bearing_22, 1, -1)                                                                    \
+    X(ROUTE, direction_3, 1, -1)                                                                   \
+    X(ROUTE, direction_6, 1, -1)                                                                   \
+    X(ROUTE, direction_15, 1, -1)                                                                  \
+    X(ROUTE, direction_22, 1, -1)                                                                  \
+    X(ROUTE, kerb_near_0, 1, +1)                                                                   \
+    X(ROUTE, kerb_side_0, 1, -1)                                                                   \
+    X(ROUTE, kerb_near_2, 1, +1)                                                                   \
+    X(ROUTE, kerb_side_2, 1, -1)                                                                   \
+    X(ROUTE, kerb_near_4, 1, +1)                                                                   \
+    X(ROUTE, kerb_side_4, 1, -1)                                                                   \
+    X(ROUTE, kerb_near_7, 1, +1)                                                                   \
+    X(ROUTE, kerb_side_7, 1, -1)                                                                   \
+    X(ROUTE, bend_headroom, 6, +1)                                                                 \
+    X(ROUTE, limit_headroom, 6, +1)                                                                \
+    X(ROUTE, line_closeness, 1, +1)                                                                \
+    X(ROUTE, line_braking, 6, +1)                                                                  \
+    X(ROUTE, red, 1, +1)                                                                           \
+    X(ROUTE, yellow, 1, +1)                                                                        \
+    X(ROUTE, green, 1, +1)                                                                         \
+    X(ROUTE, past_red, 1, +1)                                                                      \
+    X(ROUTE, stop_sign, 1, +1)                                                                     \
+    X(ROUTE, lane_change, 1, -1)                                                                   \
+    X(ROUTE, waited, 20, +1)
+
+// An object in the agent's way. It enters and leaves so many seconds after the agent would be
+// there.
+#define ROUTE_OBJECT_SLOTS 3
+#define ROUTE_OBJECT_FEATURES(X)                                                                   \
+    X(ROUTE_OBJECT, closeness, 1, +1)                                                              \
+    X(ROUTE_OBJECT, braking, 6, +1)                                                                \
+    X(ROUTE_OBJECT, enters_in, 4, +1)                                                              \
+    X(ROUTE_OBJECT, enters_after, 4, +1)                                                           \
+    X(ROUTE_OBJECT, leaves_after, 4, +1)                                                           \
+    X(ROUTE_OBJECT, speed_along, 50, +1)                                                           \
+    X(ROUTE_OBJECT, speed_across, 50, -1)                                                          \
+    X(ROUTE_OBJECT, aside, 10, -1)
+
 // More time than the scale reads as the scale, so episodes of any length look alike near their end.
 #define TIME_FEATURES(X) X(TIME, seconds_left, 10, +1)
 
@@ -103,7 +146,9 @@ typedef enum BlockKind { PLAIN_BLOCK, SLOT_BLOCK, RAY_BLOCK } BlockKind;
     X(LANE, lane, PLAIN_BLOCK, config->observe_lanes)                                              \
     X(RAY_PARTNER, ray_partners, SLOT_BLOCK,                                                       \
       config->observation == DRIVE_RAYS ? config->ray_partners : 0)                                \
-    X(TIME, time, PLAIN_BLOCK, config->observe_time)
+    X(TIME, time, PLAIN_BLOCK, config->observe_time)                                               \
+    X(ROUTE, route, PLAIN_BLOCK, config->observe_route)                                            \
+    X(ROUTE_OBJECT, route_objects, SLOT_BLOCK, config->observe_route ? ROUTE_OBJECT_SLOTS : 0)
 
 // clang-format off
 

@@ -113,6 +113,9 @@ static void observe_common_blocks(Context *context, const World *world, int slot
     if (layout->time.repeats) {
         observe_time(context->config, world, actor, out + layout->time.start);
     }
+    if (layout->route.repeats) {
+        observe_route(context, world, slot, out);
+    }
     if (layout->conditioning.repeats) {
         observe_conditioning(context, actor, out + layout->conditioning.start);
     }
@@ -186,7 +189,8 @@ static void refresh_world(Context *context, World *world) {
 // For a policy with an observation of its own. All rows share one road choice here. If the world
 // does not follow the lanes that the policy observes, they are found for the moment and forgotten.
 static void observe_selected(Context *context, World *world) {
-    bool needs_lanes = context->layout.lane.repeats || context->layout.raster.size;
+    bool needs_lanes = context->layout.lane.repeats || context->layout.route.repeats ||
+                       context->layout.raster.size;
     bool finds_lanes = needs_lanes && !shows_lanes(context) && !context->trips;
     gather_crowd(context, world);
     for (int slot = 0; slot < world->rows; slot++) {

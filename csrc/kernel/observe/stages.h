@@ -15,4 +15,5 @@
 #include "raster_pens.c"
 #include "raster_surface.c"
 #include "raster.c"
+#include "route.c"
 #include "observe.c"

@@ -143,56 +143,22 @@ static void find_kerbs(const DriveMap *map, const Actor *agent, Way *way) {
     }
 }
 
-static bool is_on_itinerary(const Itinerary *itinerary, int lane) {
-    bool found = false;
-    for (int i = 0; i < itinerary->count; i++) {
-        found |= itinerary->lanes[i] == lane;
-    }
-    return found;
-}
-
 // Whether a car has to stop at a line that is `ahead` of its centre.
-static bool must_stop_at(const Context *context, const World *world, const Actor *agent,
-                         const Itinerary *itinerary, const Control *line, float ahead) {
-    bool has_halted = agent->since_halt + ahead < STOP_WITHIN - 1;
-    if (acts_as_stop_sign(world, context->config->dt, line)) {
+static bool must_stop_at(const LineAsker *asker, const Control *line, float ahead) {
+    const Itinerary *itinerary = asker->itinerary;
+    double dt = asker->context->config->dt;
+    bool has_halted = has_halted_for(asker->actor, ahead);
+    if (acts_as_stop_sign(asker->world, dt, line)) {
         return !has_halted;
     }
-    DriveLight light = control_light(world, context->config->dt, line);
+    DriveLight light = control_light(asker->world, dt, line);
     if (light == DRIVE_YELLOW) {
-        return ahead > braking_distance(agent->body.speed, LAST_BRAKING) + 0.5f;
+        return ahead > braking_distance(asker->actor->body.speed, LAST_BRAKING) + 0.5f;
     }
-    Vec beyond =
-        itinerary_direction(world->map, itinerary, itinerary->s + ahead + RIGHT_TURN_WITHIN, 1);
+    Vec beyond = itinerary_direction(asker->world->map, itinerary,
+                                     itinerary->s + ahead + RIGHT_TURN_WITHIN, 1);
     bool turns_right = line->right_on_red && cross(beyond, line->pose.facing) > TURN_MADE_SIN;
     return light == DRIVE_RED && !(has_halted && turns_right);
-}
-
-// The distance to the first line at which the car has to stop, or FAR. Of the lights at a fork,
-// that of the route's own lane decides.
-static float first_line(const Context *context, const World *world, const Actor *agent,
-                        const Itinerary *itinerary, const Path *path) {
-    const DriveMap *map = world->map;
-    float range = path->spacing * PATH_STEPS / 2 + LONGEST_LINE_REACH, own = FAR, other = FAR,
-          go = FAR;
-    Vec middle = path_point(path, path->spacing * PATH_STEPS / 2);
-    FOR_EACH_BLOCK (block, &map->control_tree, middle, range) {
-        FOR_EACH_BIT (i,
-                      wide_bits(wide_less(point_distances(block, middle), wide(square(range))))) {
-            const Control *line = &map->controls[block->id[i]];
-            float ahead = path_crossing(path, line);
-            if (ahead == FAR) {
-                continue;
-            }
-            bool is_own = is_on_itinerary(itinerary, line->lane);
-            if (must_stop_at(context, world, agent, itinerary, line, ahead)) {
-                *(is_own ? &own : &other) = min_f(is_own ? own : other, ahead);
-            } else if (is_own) {
-                go = min_f(go, ahead);
-            }
-        }
-    }
-    return min_f(own, fabsf(other - go) < LIGHTS_AT_LINE ? FAR : other);
 }
 
 static void find_fastest(const Reference *reference, Way *way) {
@@ -221,7 +187,8 @@ static void make_way(const Context *context, const World *world, const Actor *ag
     way->offset = offset;
     way->kerb = FAR;
     lay_out_way(reference, agent, spring_for_step(PLANNER_SPRING, step_seconds(context)), way);
-    way->stop = first_line(context, world, agent, itinerary, &way->path);
+    LineAsker asker = {context, world, agent, itinerary->lanes, itinerary->count, itinerary};
+    way->stop = first_lines(&asker, &way->path, must_stop_at).stop.ahead;
     way->stop -= way->stop < FAR ? 0.5f * agent->body.length + BEFORE_LINE : 0;
     find_kerbs(world->map, agent, way);
     find_fastest(reference, way);

@@ -82,10 +82,11 @@ static bool minds_its_sides(const DriveMap *map, const Actor *agent) {
            is_in_junction(map, lane, pose.at, ground);
 }
 
-// Whether the agent's time to collision with something ahead, or beside it, is too short.
-static bool is_too_close(const Context *context, const World *world, int slot, const Marks *marks) {
+// Whether the agent's time to collision with something ahead, or beside it, is too short. `own` is
+// its body, at the speed that it is taken to have.
+static bool is_too_close(const Context *context, const World *world, int slot, const Body *own,
+                         const Marks *marks) {
     const Actor *agent = &world->actors[slot];
-    const Body *own = &agent->body;
     const Crowd *crowd = &context->scratch.crowd;
     const Contacts *contacts = &episode_of(context, agent)->contacts;
     if (fabsf(own->speed) <= STANDING_SPEED) {
@@ -173,7 +174,8 @@ RARE float mark_step(Context *context, World *world, int slot, float travel) {
     mark_collisions(world, &context->rows[agent->row].events, marks);
     mark_direction(marks, agent->steps, context->config->dt, agent->conduct.wrong_way ? travel : 0);
     agent->conduct.lane_known_for = 0; // The distance against the lane needs a look on every step.
-    marks->came_too_close = marks->came_too_close || is_too_close(context, world, slot, marks);
+    marks->came_too_close =
+        marks->came_too_close || is_too_close(context, world, slot, &agent->body, marks);
     marks->left_surface = marks->left_surface || ((agent->offroad || !context->config->area_rule) &&
                                                   has_left_surface(map, agent));
     return gain;

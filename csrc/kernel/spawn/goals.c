@@ -189,12 +189,13 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     return true;
 }
 
-// Whether a car that changes lanes has passed its goal. That is easily done on another lane, and
-// the way back is long.
+// Whether a car has passed its goal for good: at the end of the lanes, or as one that changes
+// lanes. That is easily done on another lane, and the way back is long.
 INLINE bool has_missed_goal(const Actor *actor) {
     const Route *route = actor->route;
-    return may_swerve(actor) && route->count && !route->change_side &&
-           route->s > route->goal_s + GOAL_MISSED / 2 &&
+    bool is_well_past =
+        may_swerve(actor) && !route->change_side && route->s > route->goal_s + GOAL_MISSED / 2;
+    return route->count && (is_well_past || route->s >= route->length) &&
            dot(sub(actor->goal, actor->body.pose.at), route->facing) < 0;
 }
 

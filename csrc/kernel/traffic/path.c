@@ -107,12 +107,10 @@ static void sample_log(const DriveMap *map, const Actor *actor, const Swerve *sw
 
 // A whole vector of samples is taken on each lane segment. The next segment writes over those that
 // lie beyond it.
-static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *swerve,
+static void sample_route(const DriveMap *map, const Route *route, float pace, const Swerve *swerve,
                          Path *path) {
-    const Route *route = actor->route;
     const Lane *lane = &map->lanes[route->lanes[0]];
-    const LanePoint *point =
-        guessed_segment(map, lane, route->s, &(int32_t){actor->route->guesses.here});
+    const LanePoint *point = guessed_segment(map, lane, route->s, &(int32_t){route->guesses.here});
     bool cycles = route->travel == CYCLING;
     float start = 0;
     path->length = route->length - route->s;
@@ -133,7 +131,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
         wide_store(path->y + i, point->pose.at.y + point->pose.facing.y * along);
         wide_store(path->z + i, point->z + segment_slope(point) * along);
         wide_store(path->speed_limit + i,
-                   wide((cycles ? CYCLING_SPEED : lane->speed_limit) * actor->driver->pace));
+                   wide((cycles ? CYCLING_SPEED : lane->speed_limit) * pace));
         WideInt beyond =
             wide_less(wide(index + 1 < route->count ? start + lane->length : INFINITY), s);
         WideInt within = wide_less(on_lane, wide(point < last ? point[1].s : INFINITY));
@@ -146,10 +144,7 @@ static void sample_route(const DriveMap *map, const Actor *actor, const Swerve *
     }
 }
 
-static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
-                        float spacing, Path *path) {
-    path->spacing = spacing;
-    (on_log(actor) ? sample_log : sample_route)(map, actor, swerve, path);
+static void find_directions(Path *path) {
     for (int i = 0; i < PATH_STEPS; i++) {
         float dx = path->x[i + 1] - path->x[i], dy = path->y[i + 1] - path->y[i];
         float inverse = 1 / sqrtf(dx * dx + dy * dy + 1e-12f);
@@ -158,6 +153,17 @@ static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *s
     }
     wide_store(path->cos + PATH_STEPS, wide(0));
     wide_store(path->sin + PATH_STEPS, wide(0));
+}
+
+static void sample_path(const DriveMap *map, const Actor *actor, const Swerve *swerve,
+                        float spacing, Path *path) {
+    path->spacing = spacing;
+    if (on_log(actor)) {
+        sample_log(map, actor, swerve, path);
+    } else {
+        sample_route(map, actor->route, actor->driver->pace, swerve, path);
+    }
+    find_directions(path);
 }
 
 // The path of a road user whose plans are unknown.
