@@ -37,6 +37,8 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
     sim->kernel = kernel_for(simd);
     sim->capacity.unrounded = config->float16 ? (int32_t)layout.size : 0;
     sim->capacity.raster_keys = raster_key_count(layout.raster.size);
+    Fetching fetching = best_fetching();
+    fetching.once &= !layout.raster.size; // A picture's bytes are drawn over many times.
     sim->shared = (Context){
         .config = &sim->config,
         .tables = constant_tables(),
@@ -50,7 +52,7 @@ DriveStatus drive_sim_create(const DriveConfig *config, const DriveBuffers *buff
         .trips = config->task == DRIVE_ROUTE_TASK ? calloc(kept_rows(config), sizeof(Trip)) : NULL,
         .lane_notes = calloc(rows, sizeof(LaneNote)),
         .has_final = calloc(rows, 1),
-        .fetching = best_fetching(),
+        .fetching = fetching,
         .pool = {&REACTIVE_DRIVER, 1},
     };
     sim_note_parameters(sim);

@@ -57,8 +57,8 @@ static Storey storey_of(const DriveMap *map, const Sheet *sheet, const Actor *ac
 }
 
 // `pieces` has room for a whole vector after its `count`.
-static void draw_pieces(const Context *context, const DriveMap *map, Sheet *sheet,
-                        const Sides *sides, void **pieces, int count) {
+static void draw_pieces(Context *context, const DriveMap *map, Sheet *sheet, const Sides *sides,
+                        void **pieces, int count) {
     for (int i = 0; i < BROAD_WIDTH && count; i++) {
         pieces[count + i] = pieces[0];
     }
@@ -84,9 +84,6 @@ static void draw_pieces(const Context *context, const DriveMap *map, Sheet *shee
                               broad_int_less(BROAD_INDICES + first, broad_int(count));
         BroadMask lanes = broad_less(broad(0), is_lane);
 
-        Broad longest = broad_max(broad_abs(along.x), broad_abs(along.y));
-        BroadInt steps = broad_truncate(broad_min(longest, broad(LONGEST_LINE))) + 1;
-        BroadVecs step = broad_vecs_scale(along, 1 / broad_of_ints(steps));
         BroadVecs start = broad_vecs_sub(at, broad_vecs_scale(along, broad(0.5f)));
         BroadInt lane_pen = broad_truncate(broad_clamp(heading.x, -1, 1) * SHADES_PER_COSINE +
                                            (SHADE_LANE_ACROSS + 0.5f)) +
@@ -95,10 +92,8 @@ static void draw_pieces(const Context *context, const DriveMap *map, Sheet *shee
                                       (Broad)broad_int(pen_of(sheet, RASTER_lines, SHADE_EDGE)),
                                       (Broad)broad_int(pen_of(sheet, RASTER_lines, SHADE_PAINT)));
         BroadInt pen = (BroadInt)broad_select(lanes, (Broad)lane_pen, line_pen);
-        FOR_EACH_BIT (i, broad_bits(on_storey & broad_less(outside, broad(0)))) {
-            add_dots(context->tables, sheet, (Vec){start.x[i], start.y[i]},
-                     (Vec){step.x[i], step.y[i]}, steps[i], pen[i]);
-        }
+        add_lines(context, sheet, on_storey & broad_less(outside, broad(0)), start, along, pen);
+        prefetch_some(context);
 
         // A lane whose middle seems to be off the road has no edges of its own.
         BroadInt nearest = broad_truncate(broad_clamp(at.y, 0, size - 1)) * sides->stride +
@@ -119,20 +114,30 @@ INLINE Span cells_between(float low, float high, int cells) {
 }
 
 // Edges, painted lines and the lanes' centre lines, and the surface around lanes without edges.
-static void draw_roads(const Context *context, const DriveMap *map, Sheet *sheet,
-                       const Sides *sides) {
+static void draw_roads(Context *context, const DriveMap *map, Sheet *sheet, const Sides *sides) {
     const MapHeader *header = &map->header;
     Vec centre = sub(sheet->centre, header->grid_corner), facing = sheet->ego.facing;
-    float reach = 0.5f * context->layout.raster.span * (fabsf(facing.x) + fabsf(facing.y)) +
-                  0.5f * ROAD_MAX_LENGTH + (sides->any_known ? 0 : PAVED_BESIDE_LANE);
-    Span columns = cells_between(centre.x - reach, centre.x + reach, header->grid_columns);
+    // The middle of a piece that shows lies within a square, of which this is half a side.
+    float half = 0.5f * (context->layout.raster.span + ROAD_MAX_LENGTH) +
+                 (sides->any_known ? 0 : PAVED_BESIDE_LANE);
+    float reach = half * (fabsf(facing.x) + fabsf(facing.y));
     Span rows = cells_between(centre.y - reach, centre.y + reach, header->grid_rows);
+    // That square is where two bands cross. Along x, each has a width and shifts with y.
+    Vec across = {max_f(fabsf(facing.x), 1e-3f), max_f(fabsf(facing.y), 1e-3f)};
+    Vec shifts = scale((Vec){-across.y / across.x, across.x / across.y},
+                       facing.x * facing.y < 0 ? -1.0f : 1.0f);
+    Vec widths = {(half + ROAD_CELL) / across.x, (half + ROAD_CELL) / across.y};
+    const RoadPiece *all = map->pieces;
     void *pieces[MOST_PIECES + BROAD_WIDTH];
     int count = 0;
     for (int row = rows.first; row < rows.end; row++) {
+        Vec middles = scale(shifts, ((float)row + 0.5f) * ROAD_CELL - centre.y);
+        Vec low = sub(middles, widths), high = add(middles, widths);
+        Span columns = cells_between(centre.x + max_f(low.x, low.y),
+                                     centre.x + min_f(high.x, high.y), header->grid_columns);
         const int32_t *starts = map->cell_starts + (size_t)row * (size_t)header->grid_columns;
-        for (int i = starts[columns.first]; i < starts[columns.end]; i++) {
-            pieces[count++] = (void *)&map->pieces[i];
+        for (int i = starts[columns.first], end = starts[columns.end]; i < end; i++) {
+            pieces[count++] = (void *)&all[i];
             if (count == MOST_PIECES) {
                 draw_pieces(context, map, sheet, sides, pieces, count);
                 count = 0;
@@ -142,8 +147,8 @@ static void draw_roads(const Context *context, const DriveMap *map, Sheet *sheet
     draw_pieces(context, map, sheet, sides, pieces, count);
 }
 
-static void draw_route(const Context *context, const DriveMap *map, Sheet *sheet,
-                       const Actor *actor, ShownWay way) {
+static void draw_route(Context *context, const DriveMap *map, Sheet *sheet, const Actor *actor,
+                       ShownWay way) {
     float length = min_f(way.length, 2 * sheet->radius);
     int32_t guess = 0, pen = pen_of(sheet, RASTER_route, SHADE_ROUTE);
     Vec last = {0, 0};
@@ -153,7 +158,7 @@ static void draw_route(const Context *context, const DriveMap *map, Sheet *sheet
                                          ? point_ahead(map, way.itinerary, ahead).at
                                          : way_point(map, way.route, way.route->s + ahead, &guess));
         if (i) {
-            add_line(context->tables, sheet, last, next, pen);
+            add_line(context, sheet, last, next, pen);
         }
         last = next;
     }
@@ -164,7 +169,7 @@ static void draw_route(const Context *context, const DriveMap *map, Sheet *sheet
 }
 
 // Those that are meant for someone who heads as the agent does.
-static void draw_stop_lines(const Context *context, const World *world, Sheet *sheet) {
+static void draw_stop_lines(Context *context, const World *world, Sheet *sheet) {
     static const uint8_t SHADES[] = {
         [DRIVE_RED] = SHADE_RED,     [DRIVE_YELLOW] = SHADE_YELLOW,
         [DRIVE_GREEN] = SHADE_GREEN, [DRIVE_FLASHING_RED] = SHADE_STOP_SIGN,
@@ -183,8 +188,7 @@ static void draw_stop_lines(const Context *context, const World *world, Sheet *s
             int shade = line->state_count ? SHADES[control_light(world, context->config->dt, line)]
                                           : SHADE_STOP_SIGN;
             Vec left = rotate(line->pose.facing, (Vec){0, 1});
-            add_line(context->tables, sheet,
-                     in_picture(sheet, add(line->pose.at, scale(left, line->left))),
+            add_line(context, sheet, in_picture(sheet, add(line->pose.at, scale(left, line->left))),
                      in_picture(sheet, sub(line->pose.at, scale(left, line->right))),
                      pen_of(sheet, RASTER_stop_lines, shade));
         }
@@ -243,7 +247,7 @@ static void draw_picture(Context *context, const World *world, int slot, uint8_t
     sheet.anchor = scale((Vec){0.5f, shape.ahead}, (float)shape.size);
     sheet.centre = add(sheet.ego.at, scale(sheet.ego.facing, (shape.ahead - 0.5f) * shape.span));
     sheet.radius = 0.7072f * shape.span + 1 / sheet.per_metre;
-    sheet.dot_count = 0;
+    sheet.line_count = 0;
     ShownWay way = shown_way(context, actor);
     sheet.storey = storey_of(map, &sheet, actor, way);
 
@@ -258,6 +262,6 @@ static void draw_picture(Context *context, const World *world, int slot, uint8_t
     draw_yards(map, &sheet);
     draw_route(context, map, &sheet, actor, way);
     draw_stop_lines(context, world, &sheet);
-    draw_dots(&sheet);
+    draw_lines(context, &sheet);
     draw_objects(context, world, &sheet, slot);
 }

@@ -42,11 +42,14 @@ static inline size_t raster_bytes(RasterShape shape) {
     return (size_t)(RASTER_LAYER_COUNT * shape.size * shape.size);
 }
 
-// The working memory of raster_surface.c, in 16-bit keys: those of a row, and all of them.
+// The working memory of raster_surface.c is two tables of 16-bit keys. A line of either is whole
+// vectors, with one to spare, and each table has that many lines.
+#define KEYS_AT_ONCE 16
+
 static inline int raster_key_stride(int size) {
-    return (size + 31) / 32 * 64;
+    return (size + 2 * KEYS_AT_ONCE - 1) / KEYS_AT_ONCE * KEYS_AT_ONCE;
 }
 
 static inline int raster_key_count(int size) {
-    return (size + 3) * raster_key_stride(size);
+    return 2 * raster_key_stride(size) * raster_key_stride(size);
 }

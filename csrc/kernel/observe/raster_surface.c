@@ -17,19 +17,44 @@ _Static_assert(UNKNOWN_KEY > 2 * DRIVE_MAX_RASTER_SIZE * KEYS_PER_PIXEL &&
                    UNKNOWN_KEY + DRIVE_MAX_RASTER_SIZE * KEYS_PER_PIXEL <= INT16_MAX,
                "a key fits 16 bits");
 
-typedef int16_t Keys __attribute__((vector_size(sizeof(Broad)), aligned(2), may_alias));
-#define KEYS_AT_ONCE (int)(sizeof(Keys) / sizeof(int16_t))
+typedef int16_t Keys __attribute__((vector_size(2 * KEYS_AT_ONCE), aligned(2), may_alias));
 
 INLINE Keys keys_min(Keys a, Keys b) {
-#if defined(DRIVE_AVX512)
-    return (Keys)_mm512_min_epi16((__m512i)a, (__m512i)b);
-#elif defined(DRIVE_AVX2)
+#ifdef DRIVE_AVX2
     return (Keys)_mm256_min_epi16((__m256i)a, (__m256i)b);
 #else
     for (int i = 0; i < KEYS_AT_ONCE; i++) {
         a[i] = a[i] < b[i] ? a[i] : b[i];
     }
     return a;
+#endif
+}
+
+// Writes eight lines of KEYS_AT_ONCE keys as that many lines of eight.
+INLINE void transpose_keys(int16_t *to, const int16_t *from, ptrdiff_t stride) {
+#ifdef DRIVE_AVX2
+    __m256i lines[8], mixed[8];
+    for (int i = 0; i < 8; i++) {
+        lines[i] = (__m256i) * (const Keys *)(from + i * stride);
+    }
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 4; i++) {
+            mixed[2 * i] = _mm256_unpacklo_epi16(lines[i], lines[i + 4]);
+            mixed[2 * i + 1] = _mm256_unpackhi_epi16(lines[i], lines[i + 4]);
+        }
+        for (int i = 0; i < 8; i++) {
+            lines[i] = mixed[i];
+        }
+    }
+    for (int i = 0; i < 8; i++) {
+        store_halves(to + i * stride, to + (i + 8) * stride, (Wide)lines[i]);
+    }
+#else
+    for (int line = 0; line < KEYS_AT_ONCE; line++) {
+        for (int i = 0; i < 8; i++) {
+            to[line * stride + i] = from[i * stride + line];
+        }
+    }
 #endif
 }
 
@@ -41,9 +66,10 @@ typedef struct Crossings {
     uint32_t list[MOST_CROSSINGS + 2 * MAX_VECTOR_WIDTH];
 } Crossings;
 
-// Each row of keys has as many unknown ones after it, and one more row lies above and below.
+// Keys spread quickly only from line to line of a table. So they begin in one with a line for each
+// column of the picture, and end in one with a line for each row.
 typedef struct Sides {
-    int16_t *memory, *keys; // `keys` is that of the top left pixel.
+    int16_t *memory, *by_columns, *keys; // The last two are the keys of the top left pixel.
     int stride;
     bool any_known;
     Crossings of_rows, of_columns;
@@ -52,13 +78,22 @@ typedef struct Sides {
 static void write_keys(Sides *sides, Crossings *crossings) {
     int16_t *memory = sides->memory;
     int step = crossings->pixel_step;
-    const uint32_t *end = crossings->list + crossings->count;
-    for (const uint32_t *next = crossings->list; next < end; next++) {
-        int16_t *before = memory + (*next >> KEY_BITS);
-        int key = *next & ((1 << KEY_BITS) - 1);
-        before[0] = (int16_t)min_i(before[0], key);
-        // The next pixel has the rest of the distance, and the other side.
-        before[step] = (int16_t)min_i(before[step], key ^ (KEYS_PER_PIXEL - 1));
+    uint32_t *end = crossings->list + crossings->count;
+    for (int i = 0; i < BATCH; i++) { // A crossing that is written again changes nothing.
+        end[i] = crossings->count ? end[-1] : 0;
+    }
+    for (const uint32_t *next = crossings->list; next < end; next += BATCH) {
+        uint32_t batch[BATCH];
+        for (int i = 0; i < BATCH; i++) {
+            batch[i] = next[i];
+        }
+        for (int i = 0; i < BATCH; i++) {
+            int16_t *before = memory + (batch[i] >> KEY_BITS);
+            int key = batch[i] & ((1 << KEY_BITS) - 1);
+            before[0] = (int16_t)min_i(before[0], key);
+            // The next pixel has the rest of the distance, and the other side.
+            before[step] = (int16_t)min_i(before[step], key ^ (KEYS_PER_PIXEL - 1));
+        }
     }
     sides->any_known |= crossings->count > 0;
     crossings->count = 0;
@@ -93,7 +128,7 @@ INLINE void add_crossings(const Tables *tables, const Sheet *sheet, Sides *sides
         }
         BroadInt offset = line * crossings->line_step +
                           (parts >> PART_BITS) * crossings->pixel_step +
-                          ((int)(sides->keys - sides->memory) - crossings->pixel_step);
+                          ((int)(sides->by_columns - sides->memory) - crossings->pixel_step);
         typedef uint32_t Entries __attribute__((vector_size(sizeof(Broad))));
         Entries entries = (Entries)offset << KEY_BITS | (Entries)key;
         broad_store(crossings->list + crossings->count, broad_pack(tables, shown, (Broad)entries));
@@ -150,11 +185,13 @@ INLINE Vecs all_in_picture(const Sheet *sheet, Vecs off) {
 }
 
 // Writes the keys beside the pieces of border within `radius` of the picture's middle.
-static void trace_border(const Tables *tables, const DriveMap *map, const Sheet *sheet,
-                         Sides *sides, float radius) {
+static void trace_border(Context *context, const DriveMap *map, const Sheet *sheet, Sides *sides,
+                         float radius) {
+    const Tables *tables = context->tables;
     Vecs ego = vecs(sheet->ego.at);
     Wide before = wide(-1), beyond = wide((float)sheet->size + 1);
     FOR_EACH_BLOCK (block, &map->border_tree, sheet->centre, radius) {
+        prefetch_some(context);
         Vecs start = vecs_sub(vecs_load(block->ax, block->ay), ego);
         Vecs end = vecs_sub(vecs_load(block->bx, block->by), ego);
         Vecs middle = vecs_scale(vecs_add(start, end), wide(0.5f));
@@ -180,28 +217,37 @@ static void trace_border(const Tables *tables, const DriveMap *map, const Sheet 
     write_keys(sides, &sides->of_columns);
 }
 
-// Gives each pixel the least key that any other offers it. As that is one number, the order of the
-// work does not matter, and nor does the width of a vector.
-static void spread_keys(const Sides *sides, int size) {
+// Gives each key of a table the least that another line offers it.
+static void spread_across_lines(int16_t *keys, int size, ptrdiff_t stride) {
+    for (int16_t *top = keys; top < keys + size; top += KEYS_AT_ONCE) {
+        int16_t *at = top;
+        Keys least = *(Keys *)at;
+#pragma GCC unroll 4
+        for (int line = 1; line < size; line++) {
+            at += stride;
+            least = *(Keys *)at = keys_min(*(Keys *)at, least + KEYS_PER_PIXEL);
+        }
+#pragma GCC unroll 4
+        for (int line = 1; line < size; line++) {
+            at -= stride;
+            least = *(Keys *)at = keys_min(*(Keys *)at, least + KEYS_PER_PIXEL);
+        }
+    }
+}
+
+// Gives each pixel the least key that any other offers it.
+static void spread_keys(Sides *sides, int size) {
     ptrdiff_t stride = sides->stride;
-    for (int shift = 1; shift < size; shift *= 2) {
-        int16_t cost = (int16_t)(shift * KEYS_PER_PIXEL);
-        for (int16_t *top = sides->keys; top < sides->keys + size; top += KEYS_AT_ONCE) {
-            for (int16_t *at = top; at < top + size * stride; at += stride) {
-                Keys offered = keys_min(*(Keys *)(at - shift), *(Keys *)(at + shift)) + cost;
-                *(Keys *)at = keys_min(*(Keys *)at, offered);
-            }
+    int16_t *by_columns = sides->by_columns, *by_rows = sides->memory + stride * stride;
+    spread_across_lines(by_columns, size, stride);
+    for (int row = 0; row < size; row += KEYS_AT_ONCE) {
+        for (int column = 0; column < stride - KEYS_AT_ONCE; column += 8) {
+            transpose_keys(by_rows + row * stride + column, by_columns + column * stride + row,
+                           stride);
         }
     }
-    for (int16_t *top = sides->keys; top < sides->keys + size; top += KEYS_AT_ONCE) {
-        Keys least = *(Keys *)top;
-        for (int16_t *at = top + stride; at < top + size * stride; at += stride) {
-            least = *(Keys *)at = keys_min(*(Keys *)at, least + KEYS_PER_PIXEL);
-        }
-        for (int16_t *at = top + (size - 2) * stride; at >= top; at -= stride) {
-            least = *(Keys *)at = keys_min(*(Keys *)at, least + KEYS_PER_PIXEL);
-        }
-    }
+    spread_across_lines(by_rows, size, stride);
+    sides->keys = by_rows;
 }
 
 // For a picture that no border crosses: whether its middle is on the road by the border's word.
@@ -212,22 +258,23 @@ RARE bool is_all_road(const DriveMap *map, const Sheet *sheet) {
            !is_beyond_border(map, sheet->centre, level.z);
 }
 
-static void draw_within_border(const Context *context, const DriveMap *map, const Sheet *sheet,
+static void draw_within_border(Context *context, const DriveMap *map, const Sheet *sheet,
                                Sides *sides) {
     int size = sheet->size, stride = raster_key_stride(size);
     sides->memory = context->scratch.raster_keys;
-    sides->keys = sides->memory + stride + stride / 2;
+    // The pixels just outside the picture have keys too, which nothing reads.
+    sides->keys = sides->by_columns = sides->memory + stride + KEYS_AT_ONCE;
     sides->stride = stride;
     sides->any_known = false;
     sides->of_rows.count = sides->of_columns.count = 0;
-    sides->of_rows.line_step = sides->of_columns.pixel_step = stride;
-    sides->of_rows.pixel_step = sides->of_columns.line_step = 1;
-    for (int i = 0; i < raster_key_count(size); i += KEYS_AT_ONCE) {
+    sides->of_rows.line_step = sides->of_columns.pixel_step = 1;
+    sides->of_rows.pixel_step = sides->of_columns.line_step = stride;
+    for (int i = 0; i < (stride - KEYS_AT_ONCE + 3) * stride; i += KEYS_AT_ONCE) {
         *(Keys *)(sides->memory + i) = (Keys){0} + UNKNOWN_KEY;
     }
-    trace_border(context->tables, map, sheet, sides, sheet->radius);
+    trace_border(context, map, sheet, sides, sheet->radius);
     if (!sides->any_known) { // The road may still run on from where the map was cropped.
-        trace_border(context->tables, map, sheet, sides, sheet->radius + LONGEST_RUN_ON);
+        trace_border(context, map, sheet, sides, sheet->radius + LONGEST_RUN_ON);
     }
     uint8_t *layer = sheet->pixels + layer_start(sheet, RASTER_surface);
     if (!sides->any_known) {
@@ -271,7 +318,8 @@ RARE void pave_beside_lane(const DriveMap *map, const Sheet *sheet, const Sides 
         Few keys = *(const Few *)(sides->keys + strip.row * sides->stride + strip.column);
         Broad border = broad_of_ints(__builtin_convertvector(keys, BroadInt)) / KEYS_PER_PIXEL;
         BroadMask near = broad_less(broad_vecs_norm(seen), broad_min(border, broad(paved)));
-        paint(strip_pixels(sheet, RASTER_surface, &strip), strip.wanted & near, SHADE_ROAD);
+        paint(strip_pixels(sheet, RASTER_surface, &strip), broad_bits(strip.wanted & near), 0xFF,
+              SHADE_ROAD);
     }
 }
 
@@ -302,8 +350,9 @@ static void draw_yard(const DriveMap *map, const Sheet *sheet, const Yard *yard)
             a = b;
         }
         for (strip.row = rows.first; strip.row < rows.end; strip.row++) {
-            brighten(strip_pixels(sheet, RASTER_surface, &strip),
-                     inside[strip.row] & broad_bits(strip.wanted), SHADE_YARD);
+            _Static_assert((SHADE_ROAD | SHADE_YARD) == SHADE_ROAD, "a road stays one");
+            paint(strip_pixels(sheet, RASTER_surface, &strip),
+                  inside[strip.row] & broad_bits(strip.wanted), SHADE_YARD, SHADE_YARD);
         }
     }
 }
