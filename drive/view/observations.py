@@ -43,7 +43,8 @@ class ObservationLog:
         rows = objects["row"][chosen]
         self._keep(frame=np.full(len(rows), frame), id=objects["id"][chosen])
         if block := self._layout.get(PICTURE):
-            self.pictures += as_pngs(block.read(lens.observations()[rows]), block.features)
+            pixels = block.read(lens.observations()[rows].view(np.uint8))
+            self.pictures += as_pngs(pixels, block.features)
             return
         seen = lens.observations()[rows].astype(np.float32, copy=False)
         places = objects["x"] + 1j * objects["y"]

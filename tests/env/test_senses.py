@@ -121,6 +121,24 @@ def test_what_is_not_seen_leaves_no_trace(kind):
     assert (observation(6) != observation(2)).any()
 
 
+def test_the_way_ahead_shows_only_what_is_seen_and_where_it_seems_to_be():
+    def first_shown(**senses):
+        env = play(behind_a_lorry(), observe_route=True, **senses)
+        for step in range(40):
+            if (block(env, "route_objects")["speed_across"] > 1).any():  # only the pedestrian's
+                return step
+            hold(env)
+
+    assert (first_shown(), first_shown(occlusion=True)) == (0, 19)
+
+    scene = standing([0, 20.0], length=4.0, width=2.0, roads=behind_a_lorry().roads, goal=(150, 0))
+    env = play(scene, observe_route=True, position_noise=0.3)
+    [x], [y] = (env.sightings()[axis] for axis in "xy")
+    nearest = {name: values[0] for name, values in block(env, "route_objects").items()}
+    assert min(abs(x - 20), abs(y)) > 0.05
+    assert (5 / nearest["closeness"] - 5, nearest["aside"]) == pytest.approx((x - 4, y), abs=0.01)
+
+
 def test_only_vehicles_hide():
     types = [CAR, WALKER, ObjectType.CYCLIST, ObjectType.OTHER, CAR, WALKER]
     env = play(standing(np.arange(6) * 8.0, type=types, length=3.0, width=2.0), occlusion=True)

@@ -67,3 +67,12 @@ def along_route(now, speed=None):
     """A plan that keeps a speed, by default the car's."""
     metres = (now.ego.speed if speed is None else speed) * AHEAD
     return np.column_stack([np.interp(metres, range(len(now.route)), it) for it in now.route.T])
+
+
+def situations(env, steps, plan=along_route, **options):
+    """All that a planner is given while it drives for so many steps."""
+    seen = []
+    act = planner(lambda now: seen.append(now) or plan(now), **options).start(env, 0)
+    for _ in range(steps):
+        env.step(act())
+    return seen

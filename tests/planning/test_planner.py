@@ -19,6 +19,7 @@ from tests.planning.streets import (
     figures_of,
     finish,
     other,
+    situations,
     start,
     street,
     timetable,
@@ -26,14 +27,6 @@ from tests.planning.streets import (
 
 PAST = 0.1 * np.arange(-10, 1)
 EGO_CARS = {"task": "route", "control_mode": "control_sdc_only", "max_roads": 0}
-
-
-def situations(env, steps, plan=along_route, **options):
-    seen = []
-    act = planner(lambda now: seen.append(now) or plan(now), **options).start(env, 0)
-    for _ in range(steps):
-        env.step(act())
-    return seen
 
 
 def test_a_situation_holds_what_is_near_now():

@@ -7,8 +7,7 @@ from drive import Tracks
 from drive.planning import planner
 from tests.helpers.running import BRIEF, select, started
 from tests.helpers.scenes import behind_a_lorry
-from tests.planning.streets import along_route, ego_on, finish, other, start, street
-from tests.planning.test_planner import situations
+from tests.planning.streets import along_route, ego_on, finish, other, situations, start, street
 
 
 def test_a_planner_learns_of_the_pedestrian_late_and_not_where_it_came_from():
