@@ -17,7 +17,7 @@ from drive.user_code import from_anywhere, is_reference
 BUDGET = ("steps", "minutes")
 USUAL_NETWORKS = {"rays": "mlp", "vector": "set", "raster": "cnn"}  # for each kind of observation
 NETWORKS = ("auto", *USUAL_NETWORKS.values())
-NAMED_POLICIES = ("replay", "idm", "coast", "random", *BUNDLED)
+NAMED_POLICIES = ("replay", "idm", "pdm", "blind", "coast", "random", *BUNDLED)
 
 
 def _class_reference(name: str, value: Any, others: str = "") -> str:

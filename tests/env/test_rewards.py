@@ -30,7 +30,7 @@ LANE = line("lane", (-99, 0), (99, 0), speed_limit=8.0)
         ("harshness", {}, COAST, 0),
         ("harshness", {}, 32, (4 / 3 / 2.6) ** 2),
         ("harshness", {}, 71, 1 + (8 / 3 / 2.6) ** 2),
-        ("harshness", {}, 0, 1.25 + 3),
+        ("harshness", {}, 0, 1.5 + 3),
     ],
 )
 @pytest.mark.parametrize("assigned", [False, True])

@@ -8,7 +8,8 @@
 #define JERK_SCALE 26.0f // Two steps of the discrete throttle at once are about this much.
 #define YAW_ACCELERATION_SCALE 3.5f
 #define ROUGHEST 3.0f
-#define FULL_BRAKE_COST 0.25f // The verdict allows it, and a learner must not shy away from it.
+#define FULL_BRAKE_COST                                                                            \
+    0.5f // It is less than a limit's, so that a learner does not shy away from it.
 #define CREEPING                                                                                   \
     1.5f // One who moves counts as this fast at least, so that it stops with room to spare.
 #define NEAR_KERB 0.7f

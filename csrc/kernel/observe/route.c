@@ -9,6 +9,7 @@
 #define VIEWED_YAW_RATE 0.8f   // or of this many radians a second.
 #define VIEWED_SLOWING 1.5f    // A speed that is due further on is reached by braking this hard.
 #define CORRIDOR_MARGIN 0.25f  // The corridor is this much wider than the agent, on either side.
+#define PARKED_MARGIN 0.08f    // For what stands, it is only this much wider.
 #define CORRIDOR_RUN 16.0f     // It leads from the agent onto its lane within this distance.
 #define FORECAST_SECONDS 4.0f  // Others are expected to keep their speed for this long.
 #define METRES_PER_MARGIN 8.0f // A second between two passages is as reassuring as this distance.
@@ -306,8 +307,8 @@ INLINE void observe_meetings(Context *context, const World *world, int slot, con
                              const Path *path, float *out) {
     const Actor *actor = &world->actors[slot];
     const Body *own = &actor->body;
-    Vec half = add(half_size(own), (Vec){0, CORRIDOR_MARGIN});
-    Hull hull = path_hull(path, add(half, (Vec){0, path == kept ? 0 : WIDEST_CHANGE}));
+    Hull hull = path_hull(
+        path, add(half_size(own), (Vec){0, path == kept ? CORRIDOR_MARGIN : WIDEST_CHANGE}));
     Meeting meetings[ROUTE_OBJECT_SLOTS + 1] = {{.rank = FAR}, {.rank = FAR}, {.rank = FAR}};
     Percepts seen = sense_centres(context, world, slot, SENSE_RANGE);
     FOR_EACH_FOUND (near, context, seen.count) {
@@ -322,6 +323,9 @@ INLINE void observe_meetings(Context *context, const World *world, int slot, con
             is_follower(own->pose, other)) {
             continue;
         }
+        Vec half =
+            add(half_size(own),
+                (Vec){0, fabsf(other->speed) > STANDING_SPEED ? CORRIDOR_MARGIN : PARKED_MARGIN});
         float gap = path_clearance(kept, half, other->pose, other_half, ground);
         if (gap < FAR) {
             if (gap < meetings[0].rank) {
