@@ -56,7 +56,7 @@ def observation_layout(config: EnvConfig) -> dict[str, Block]:
     blocks, start = {}, 0
     for (name, slots, by_ray), group in itertools.groupby(Rules(config).features(), lambda f: f[0]):
         features, scales, signs = zip(*(feature for _, feature in group), strict=True)
-        shape = (slots, len(features)) if slots else (len(features),)
+        shape: tuple[int, ...] = (slots, len(features)) if slots else (len(features),)
         packed = PICTURE in blocks
         if name == PICTURE:
             shape = (len(features), slots, slots)

@@ -1,10 +1,12 @@
 """The part of the built-in network that reads a picture."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from drive.env.layout import STILL, Block
-from drive.policies.linear import linear
+from drive.policies.linear import Linear, linear
 from drive.policies.pyramid import PATCH, pyramid
 
 _TYPICAL_MOTION = 24.0  # shades away from a standstill, which is 8 m/s
@@ -32,7 +34,7 @@ class PictureEncoder(nn.Module):
 
     def forward(self, pictures: Tensor, dtype: torch.dtype) -> Tensor:
         """From `[n, layers, rows, columns]` of any type to `[n, size]` of `dtype`."""
-        first, *others = self.layers
+        first, *others = cast(list[Linear], self.layers)
         # Scaling the weights saves a pass over the pixels.
         weight = (first.weight.unflatten(1, (-1, PATCH**2)) * self.gains[:, None]).to(dtype)
         bias = first.bias - weight.float().sum(2) @ self.centres

@@ -48,7 +48,7 @@ class TorchDriver:
     @torch.no_grad()
     # A chunk is too small to share, and on a busy machine threads spend their time waiting.
     @torch_threads(1)
-    def _forward(self, seen: Floats, memory: Floats) -> NDArray[np.floating]:
+    def _forward(self, seen: NDArray[Any], memory: Floats) -> NDArray[np.floating]:
         """The head's outputs for each row. Its `memory` is moved on by a step, in place."""
         network = self._network
         outputs = np.empty((len(seen), network.head.out_features), np.float32)

@@ -21,7 +21,7 @@ class Mirror:
         parts = zip(*map(_mirrored, observation_layout(config).values()), strict=True)
         self.sources, signs, shifts = (np.concatenate(part, axis=None) for part in parts)
         is_raster = config.observation == "raster"
-        self.signs = signs.astype(np.uint8 if is_raster else np.float32)
+        self.signs: NDArray[Any] = signs.astype(np.uint8 if is_raster else np.float32)
         self.shifts = shifts.astype(np.uint8) if is_raster else None
         self._sign_bits = (self.signs < 0).astype(np.uint16) << 15
         self._action_signs = np.array([c.mirror_sign for c in controls(config)], np.float32)
