@@ -139,7 +139,8 @@ def _command(player: Player, baseline: Player | None) -> str | None:
     if env_class := player.env_class:
         if not (env_class.code or env_class.is_plain):
             return None
-        reference, needed, _ = locate(env_class.name, env_class.code and env_class.code.file)
+        file = env_class.code.file if env_class.code else None
+        reference, needed, _ = locate(env_class.name, file)
         flags += ["--env-class", PLAIN_DRIVE if env_class.is_plain else reference]
         imported += () if env_class.is_plain else needed
     flags += ["--seed", str(player.seed)]

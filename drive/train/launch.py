@@ -1,8 +1,9 @@
 """Bringing torch in for a run. What is set for the whole process is put back afterwards."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from drive.config.run import RunConfig
@@ -25,18 +26,19 @@ def planned(*arguments: Any) -> Iterator[Plan]:
     Under a launcher, the ranks meet first. So a refusal on one ends all, and only the first reads
     the run's folder and the initial weights, which other nodes may not have.
     """
+    make: Callable[..., Plan] = functools.partial(make_plan, *arguments)
     if not under_launcher():
-        yield make_plan(*arguments)
+        yield make()
         return
     with _torch_loaded(1):
         from drive.train.ranks import Ranks
 
         with Ranks("cpu") as ranks:
             with ranks.together():
-                plan = None if ranks.rank else make_plan(*arguments)
+                plan = None if ranks.rank else make()
             stored = ranks.gather(plan and Stored(plan.start, plan.edits, plan.init))[0]
             with ranks.together():
-                plan = plan or make_plan(*arguments, stored=stored)
+                plan = plan or make(stored=stored)
             settings = ranks.gather(_shared_settings(plan.config))
             with ranks.together():
                 _check_agreement(settings)

@@ -28,7 +28,8 @@ def own_env(plan: Plan) -> OwnEnv:
         env_class, played = plan.env_class or config.vec.env_class, config.played_env()
         with make_env(env_class, played.to_dict(), seed=0, stream=0, buf=None) as env:
             space = check_spaces(env, played, label)
-            has_finals = np.shape(env.final_observations)[1:] == space.shape
+            finals = env.final_observations
+            has_finals = finals is not None and finals.shape[1:] == space.shape
             own = OwnEnv(env_class, None, has_finals, _takes_options(env))
         casts_bytes = played.observation == "raster" and space.dtype != np.uint8
         if casts_bytes or space.shape != observation_space(observation_layout(played)).shape:
