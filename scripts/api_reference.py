@@ -1,4 +1,4 @@
-"""Prints docs/api.md from the signatures and docstrings of the public names."""
+"""Prints docs/api.md from the public names: their signatures, and how their docstrings begin."""
 
 import ast
 import dataclasses
@@ -30,7 +30,7 @@ NAMES = {
 INTRODUCTION = """\
 # API reference
 
-`python scripts/api_reference.py` prints this page from the docstrings of the public names.
+This page lists every public name with its summary. Python's `help` gives the whole description.
 The keywords of `Drive` are in [settings.md](settings.md), the methods of a vector in
 [vector.md](vector.md), and the errors in [simulator.md](simulator.md#errors)."""
 
@@ -46,30 +46,34 @@ def parameters(function: Any) -> str:
     return ast.unparse(node.args)
 
 
+def summary(value: Any) -> str:
+    """The first paragraph of the docstring, on one line."""
+    return " ".join(inspect.cleandoc(value.__doc__ or "").partition("\n\n")[0].split())
+
+
 def members(kind: type) -> Iterator[str]:
-    if issubclass(kind, enum.Enum):
-        yield "Values: " + ", ".join(f"`{member.name}`" for member in kind) + "."
-        return
-    if dataclasses.is_dataclass(kind):
-        yield "Fields: " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(kind)) + "."
     for name, member in vars(kind).items():
         function = getattr(member, "__func__", member)
-        if name.startswith("_") or not (text := inspect.cleandoc(function.__doc__ or "")):
+        if name.startswith("_") or not function.__doc__:
             continue
         if inspect.isfunction(function):
-            yield f"#### `{kind.__name__}.{name}({parameters(function)})`\n\n{text}"
+            yield f"- `{name}({parameters(function)})`: {summary(function)}"
         elif isinstance(member, property):
-            yield f"#### `{kind.__name__}.{name}`\n\n{text}"
+            yield f"- `{name}`: {summary(function)}"
 
 
 def entry(name: str, value: Any) -> Iterator[str]:
     function = vars(value).get("__init__") if inspect.isclass(value) else value
     written_out = inspect.isfunction(function) and not dataclasses.is_dataclass(value)
     yield f"### `{name}({parameters(function)})`" if written_out else f"### `{name}`"
-    if value.__doc__ and not issubclass(type(value), enum.EnumType):
-        yield inspect.cleandoc(value.__doc__)
+    if isinstance(value, enum.EnumType):
+        yield "Values: " + ", ".join(f"`{member}`" for member in value.__members__) + "."
+        return
+    yield summary(value)
+    if dataclasses.is_dataclass(value):
+        yield "Fields: " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(value)) + "."
     if inspect.isclass(value):
-        yield from members(value)
+        yield "\n".join(members(value))
 
 
 def page() -> str:
@@ -79,7 +83,7 @@ def page() -> str:
         parts.append(f"## `{path}`")
         for name in NAMES.get(path) or module.__all__:
             parts += entry(name, getattr(module, name))
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 if __name__ == "__main__":
