@@ -1,6 +1,14 @@
 """Putting on the road what has no height, and logs and goals that miss the map's heights.
 
-docs/scenarios.md states the rules.
+- An object or a goal without a height lies on the nearest road. So does an object whose height is
+  always 0 where the roads are not.
+- So does a goal that misses the roads, if its height is 0 or that of its log's end, as after an
+  edit of its x and y.
+- A light, sign, line or edge at height 0 that misses the lanes all along is laid on them.
+- A log whose objects nearly all miss the roads is moved as a whole. If no one amount fits, each
+  object lies on the road.
+- Where roads cross, an object takes the one along its heading, a goal the one that runs from its
+  object towards it, and a path keeps to its level.
 """
 
 from __future__ import annotations
