@@ -157,9 +157,9 @@ RARE bool motion_meets_segments(const SegmentBlock *block, unsigned elements, co
     return false;
 }
 
-INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, Hull hull, float z,
-                              float height) {
-    FOR_EACH_BLOCK (block, edges, hull.pose.at, norm(hull.half)) {
+// `walk` must find every segment that meets the hull.
+INLINE bool motion_meets_any(TreeWalk walk, const Motion *m, Hull hull, float z, float height) {
+    FOR_EACH_BLOCK_OF (block, walk) {
         unsigned near = wide_bits(block_at_height(block, z, height)) &
                         ~wide_bits(block_misses_box(block, hull.pose, hull.half));
         if (near && motion_meets_segments(block, near, m)) {
@@ -167,6 +167,11 @@ INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, Hull hull, flo
         }
     }
     return false;
+}
+
+INLINE bool motion_meets_edge(const Tree *edges, const Motion *m, Hull hull, float z,
+                              float height) {
+    return motion_meets_any(walk_start(edges, hull.pose.at, norm(hull.half)), m, hull, z, height);
 }
 
 static inline bool box_meets_edge(const Tree *edges, Pose pose, Vec half, float z, float height) {

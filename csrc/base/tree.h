@@ -110,12 +110,15 @@ INLINE bool walk_next(TreeWalk *walk) {
 }
 
 // Being nested loops, it cannot be left with `break`.
-#define FOR_EACH_BLOCK(block, tree, centre, radius)                                                \
-    for (TreeWalk block##_walk = walk_start(tree, centre, radius); walk_next(&block##_walk);)      \
+#define FOR_EACH_BLOCK_OF(block, start)                                                            \
+    for (TreeWalk block##_walk = start; block##_walk.found || walk_next(&block##_walk);)           \
         for (const SegmentBlock *block;                                                            \
              block##_walk.found &&                                                                 \
              (block = block##_walk.first + __builtin_ctzll(block##_walk.found), 1);                \
              block##_walk.found &= block##_walk.found - 1)
+
+#define FOR_EACH_BLOCK(block, tree, centre, radius)                                                \
+    FOR_EACH_BLOCK_OF (block, walk_start(tree, centre, radius))
 
 // Squared distances from a point to the segments of a block.
 INLINE Wide block_distances(const SegmentBlock *block, Vec point) {

@@ -97,7 +97,7 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
             continue;
         }
         const Body *body = &crowd->bodies[slot];
-        const Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
+        Actor *actor = slot < world->actor_count ? &world->actors[slot] : NULL;
         int type = type_of(context, world, slot);
         float height = height_of(context, world, slot);
         bool is_row = actor && has_row(actor);
@@ -105,7 +105,7 @@ static int list_objects(Context *context, World *world, DriveObjectState *object
         Touched touched =
             judged ? (Touched){.offroad = actor->offroad}
                    : find_touched(context, world, slot, previous_pose(context, world, slot), type,
-                                  height, &(Conduct){0});
+                                  height, &(Conduct){0}, &(Vicinity){0});
         bool collided =
             judged ? actor->collided : any_is_a_collision(context, world, slot, touched.objects);
         int violations = judged  ? actor->violations

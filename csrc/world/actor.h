@@ -4,6 +4,7 @@
 // apart, in a Mind. What is kept of an agent's episode lies in its Row.
 #pragma once
 
+#include "../base/vicinity.h"
 #include "conduct.h"
 #include "driver.h"
 #include "learner.h"
@@ -89,6 +90,10 @@ typedef struct Actor {
     Route *route;   // NULL for a walker
     Driver *driver; // NULL for a walker
     Mind *mind;
+
+    // These only save time, so snapshots leave them out too.
+    Vicinity kerbs; // The border, or the edges under the edge rule.
+    Vicinity near_lines, lines_in_sight;
 } Actor;
 
 // Its lines in the table of fields.c.

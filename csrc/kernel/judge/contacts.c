@@ -1,6 +1,7 @@
 // What a member of the crowd touched during the last step.
 
-#define BRUSHING_SPEED 2.0f // In m/s. Two pedestrians who meet more slowly do not collide.
+#define BRUSHING_SPEED 2.0f     // In m/s. Two pedestrians who meet more slowly do not collide.
+#define KERB_SEARCH_STRIDE 5.0f // The kerbs around a car are listed again after so many metres.
 
 INLINE Motion motion_of(const Context *context, const World *world, int slot) {
     const Body *body = &context->scratch.crowd.bodies[slot];
@@ -48,19 +49,25 @@ typedef struct Touched {
     bool offroad;
 } Touched;
 
+INLINE bool leaves_road(const Context *context, const DriveMap *map, const Motion *motion,
+                        Hull hull, float z, float height, Conduct *conduct, Vicinity *kerbs) {
+    bool by_area = context->config->area_rule;
+    TreeWalk walk = walk_vicinity(by_area ? &map->border_tree : &map->edge_tree, hull.pose.at,
+                                  norm(hull.half), kerbs, KERB_SEARCH_STRIDE);
+    bool touches = motion_meets_any(walk, motion, hull, z, height);
+    return by_area ? leaves_surface(map, motion, touches, z - 0.5f * height, conduct) : touches;
+}
+
 INLINE Touched find_touched(Context *context, const World *world, int slot, Pose previous, int type,
-                            float height, Conduct *conduct) {
+                            float height, Conduct *conduct, Vicinity *kerbs) {
     const Body *body = &context->scratch.crowd.bodies[slot];
     Motion motion = motion_between(previous, body->pose, half_size(body));
     Hull hull = hull_of(&motion);
     prefetch_some(context);
     int candidates = find_in_hull(context, slot, hull);
     prefetch_some(context);
-    bool offroad =
-        type != DRIVE_PEDESTRIAN &&
-        (context->config->area_rule
-             ? leaves_surface(world->map, &motion, hull, body->z, height, conduct)
-             : motion_meets_edge(&world->map->edge_tree, &motion, hull, body->z, height));
+    bool offroad = type != DRIVE_PEDESTRIAN &&
+                   leaves_road(context, world->map, &motion, hull, body->z, height, conduct, kerbs);
     int objects = candidates ? keep_touched(context, world, slot, &motion, candidates) : 0;
     return (Touched){motion, objects, offroad};
 }

@@ -83,7 +83,7 @@ INLINE bool judge_agent(Context *context, World *world, int slot, float travel) 
     context->scratch.findings.count = 0;
 
     Touched touched = find_touched(context, world, slot, agent->previous, agent->type,
-                                   agent->height, &agent->conduct);
+                                   agent->height, &agent->conduct, &agent->kerbs);
     agent->collided = (touched.objects || episode->contacts.count) &&
                       judge_contacts(context, world, slot, &touched);
     if (touched.offroad && !agent->offroad) {

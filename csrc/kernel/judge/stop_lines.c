@@ -14,7 +14,8 @@
 #define LONGEST_DOUBT 30.0f // The judge rules by the time that the car is this far past the line.
 // Heading one radian off a lane counts as being about this far from it.
 #define MISFIT_PER_TURN 2.0f
-#define TURN_BEGUN_BY 10.0f // A right turn has begun by this far past the line.
+#define TURN_BEGUN_BY 10.0f      // A right turn has begun by this far past the line.
+#define LINE_SEARCH_STRIDE 12.0f // The lines around a car are listed again after this distance.
 
 #define TURN_BEGUN_SIN 0.17f // A turn has begun after 10 degrees,
 #define TURN_MADE_SIN 0.7f   // and is beyond doubt after 45.
@@ -182,12 +183,12 @@ RARE int cross_lines(const Context *context, const World *world, const Actor *ac
     return found;
 }
 
-INLINE int find_violations(const Context *context, const World *world, const Actor *actor,
-                           Doubt *doubt) {
+INLINE int find_violations(const Context *context, const World *world, Actor *actor, Doubt *doubt) {
     Vec at = actor->body.pose.at;
     float range = distance(actor->previous.at, at) + LONGEST_LINE_REACH;
     int found = 0;
-    FOR_EACH_BLOCK (block, &world->map->control_tree, at, range) {
+    FOR_EACH_BLOCK_OF (block, walk_vicinity(&world->map->control_tree, at, range,
+                                            &actor->near_lines, LINE_SEARCH_STRIDE)) {
         // A block holds a metre of each line's lane, which shows roughly how far the actor is past
         // the line.
         Vecs line = vecs_load(block->ax, block->ay), off = vecs_sub(vecs(at), line);

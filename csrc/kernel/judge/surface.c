@@ -27,14 +27,13 @@ RARE bool leaves_yards(const DriveMap *map, Pose pose, Vec half, float ground) {
 
 // A box changes sides only by touching the border, except where that is open. So the side is
 // remembered, and looked up again after a touch or a stride.
-INLINE bool leaves_surface(const DriveMap *map, const Motion *motion, Hull hull, float z,
-                           float height, Conduct *conduct) {
-    if (motion_meets_edge(&map->border_tree, motion, hull, z, height)) {
+INLINE bool leaves_surface(const DriveMap *map, const Motion *motion, bool touches, float ground,
+                           Conduct *conduct) {
+    if (touches) {
         conduct->side_known_for = 0;
         return true;
     }
     conduct->side_known_for -= distance(motion->from.at, motion->to.at);
-    float ground = z - 0.5f * height;
     if (conduct->side_known_for <= 0) {
         conduct->side = look_up_side(map, motion->to.at, ground);
         conduct->side_known_for = SURFACE_STRIDE;

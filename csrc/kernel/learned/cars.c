@@ -130,7 +130,7 @@ RARE void judge_learners(Context *context, World *world) {
     FOR_EACH_TRAFFIC (slot, world, BY_NETWORK) {
         Actor *actor = &world->actors[slot];
         Touched touched = find_touched(context, world, slot, actor->previous, actor->type,
-                                       actor->height, &actor->conduct);
+                                       actor->height, &actor->conduct, &actor->kerbs);
         bool collided = false;
         FOR_EACH_FOUND (other, context, touched.objects) {
             collided |= !is_harmless(context, world, slot, other);

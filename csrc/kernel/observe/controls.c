@@ -52,13 +52,13 @@ RARE int see_lines(const Context *context, const World *world, const Actor *acto
 }
 
 // The nearest stop lines that face the agent and that it has not passed.
-INLINE void observe_controls(const Context *context, const World *world, const Actor *actor,
-                             float *out) {
+INLINE void observe_controls(const Context *context, const World *world, Actor *actor, float *out) {
     const DriveMap *map = world->map;
     Pose ego = actor->body.pose;
     int slots = context->layout.controls.repeats, count = 0;
     SeenControl seen[DRIVE_MAX_CONTROL_SLOTS + 1];
-    FOR_EACH_BLOCK (block, &map->control_tree, ego.at, SENSE_RANGE) {
+    FOR_EACH_BLOCK_OF (block, walk_vicinity(&map->control_tree, ego.at, SENSE_RANGE,
+                                            &actor->lines_in_sight, LINE_SEARCH_STRIDE)) {
         Vecs at = vecs_load(block->ax, block->ay), off = vecs_sub(at, vecs(ego.at));
         Vecs rough_facing = vecs_sub(vecs_load(block->bx, block->by), at);
         unsigned near = wide_bits(

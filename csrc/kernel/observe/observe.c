@@ -103,7 +103,7 @@ static void observe_common_blocks(Context *context, const World *world, int slot
     observe_ego(actor, trip, out + layout->ego.start);
     if (layout->controls.repeats) {
         prefetch_some(context);
-        observe_controls(context, world, actor, out + layout->controls.start);
+        observe_controls(context, world, &world->actors[slot], out + layout->controls.start);
     }
     if (layout->lane.repeats && trip) {
         observe_itinerary(world->map, actor, &trip->itinerary, out + layout->lane.start);
