@@ -2,6 +2,8 @@
 // compiled for each instruction set.
 #pragma once
 
+#include <float.h>
+
 #include "../base/float16.h"
 #include "learned/policy.h"
 #include "motion/actions.h"

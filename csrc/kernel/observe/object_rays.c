@@ -47,8 +47,9 @@ INLINE uint64_t outline_boxes(ObjectRays *rays, size_t count) {
     return ~outside;
 }
 
-// Returns the set of boxes that are on the viewer's level.
-INLINE uint64_t span_boxes(ObjectRays *rays, size_t count) {
+// Returns the set of boxes that are on the viewer's level. `keys` are their squared distances. It
+// makes those infinite that are on another level, or whose centres are beyond the range.
+INLINE uint64_t span_boxes(ObjectRays *rays, size_t count, int32_t *keys) {
     uint64_t level = 0;
     for (size_t i = 0; i < count; i += BROAD_WIDTH) {
         const RayTargets *seen = &rays->seen[i / BROAD_WIDTH];
@@ -56,8 +57,11 @@ INLINE uint64_t span_boxes(ObjectRays *rays, size_t count) {
         BroadInt span =
             span_between(next_ray(seen->a, to_a), next_ray(seen->b, to_b), seen->clockwise);
         broad_store(rays->span + i, (Broad)span);
-        level |= (uint64_t)broad_bits(on_level(&rays->viewer, seen->boxes.centre, seen->boxes.z))
-                 << i;
+        BroadMask is_level = on_level(&rays->viewer, seen->boxes.centre, seen->boxes.z);
+        level |= (uint64_t)broad_bits(is_level) << i;
+        Broad key = broad_select(is_level, broad_load(keys + i), broad(INFINITY));
+        broad_store(keys + i, broad_select(broad_less(broad(square(SENSE_RANGE)), key),
+                                           broad(INFINITY), key));
     }
     return level & first_bits((int)count);
 }
@@ -66,8 +70,9 @@ INLINE BroadVecs box_velocity(const ObjectRays *rays, size_t box) {
     return broad_vecs((Vec){rays->vx[box], rays->vy[box]});
 }
 
-INLINE void cast_boxes(const Tables *tables, ObjectRays *rays, size_t count) {
-    uint64_t around = outline_boxes(rays, count), level = span_boxes(rays, count), sets[SECTORS];
+INLINE void cast_boxes(const Tables *tables, ObjectRays *rays, size_t count, int32_t *keys) {
+    uint64_t around = outline_boxes(rays, count), level = span_boxes(rays, count, keys),
+             sets[SECTORS];
     sort_into_sectors(rays->span, count, sets);
 #pragma GCC unroll 4
     for (int sector = 0; sector < SECTORS; sector++) {
@@ -99,15 +104,14 @@ INLINE void cast_boxes(const Tables *tables, ObjectRays *rays, size_t count) {
 static void observe_object_rays(const Context *context, const Actor *actor, Percepts seen,
                                 float *closeness_out, float *speed_out) {
     const Tables *tables = context->tables;
-    int32_t *near = context->scratch.near;
     ObjectRays rays;
     rays.viewer = viewer_of(actor, actor->body.z, 1);
     clear_sectors(rays.inverse);
     clear_sectors(rays.speed);
-    for (int count = seen.count; count > 0; count -= TARGET_BATCH, near += TARGET_BATCH) {
-        size_t size = (size_t)min_i(count, TARGET_BATCH);
-        load_boxes(&rays, seen.bodies, near, size);
-        cast_boxes(tables, &rays, size);
+    for (int first = 0; first < seen.count; first += TARGET_BATCH) {
+        size_t size = (size_t)min_i(seen.count - first, TARGET_BATCH);
+        load_boxes(&rays, seen.bodies, context->scratch.near + first, size);
+        cast_boxes(tables, &rays, size, context->scratch.near_key + first);
     }
     if (context->config->blind_angle > 0) {
         Broad least_ahead = broad(edge_of_view(context->config).x - 1e-6f);

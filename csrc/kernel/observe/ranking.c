@@ -58,3 +58,33 @@ RARE void break_ties(const Scratch *scratch, int count) {
         }
     }
 }
+
+// Shortens a list of `count` in `scratch.near` before it is ranked, and returns the new count. It
+// keeps the `wanted` that have the least keys, all that tie with those, and a few others. Keys are
+// the bits of floats, and infinite ones are dropped.
+INLINE int keep_least(const Context *context, int count, int wanted) {
+    int32_t *near = context->scratch.near, *keys = context->scratch.near_key;
+    broad_store(keys + count, broad(INFINITY));
+    // Each element's least key belongs to another entry, so the `wanted`-th of them is a bound.
+    Wide least = wide(INFINITY);
+    WideInt ranks = {0};
+    for (int i = 0; i < count; i += VECTOR_WIDTH) {
+        least = wide_min(least, wide_load(keys + i));
+    }
+    float leaders[VECTOR_WIDTH];
+    wide_store(leaders, least);
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        ranks -= wide_less(wide(leaders[i]), least);
+    }
+    Wide eligible = wide_keep(wide_int_less(ranks, wide_int(wanted)), least);
+    float bound = min_f(wanted > VECTOR_WIDTH ? FLT_MAX : wide_largest(eligible), FLT_MAX);
+    size_t kept = 0;
+    for (int i = 0; i < count; i += BROAD_WIDTH) {
+        Broad key = broad_load(keys + i), slots = broad_load(near + i);
+        BroadMask is_kept = broad_int_less((BroadInt)key, (BroadInt)broad(bound) + 1);
+        broad_store(keys + kept, broad_pack(context->tables, is_kept, key));
+        broad_store(near + kept, broad_pack(context->tables, is_kept, slots));
+        kept += count_bits(broad_bits(is_kept));
+    }
+    return (int)kept;
+}
