@@ -91,17 +91,31 @@ INLINE bool is_near_yard(const Yard *yard, Vec at, float ground, float margin) {
            fabsf(yard->z - ground) < LEVEL_GAP + STEEPEST_ROAD * yard->radius;
 }
 
+// A bit for each of some points that is in a yard. They all lie within `spread` metres of `centre`.
 // A ray from a point inside a polygon crosses its sides an odd number of times.
-static inline bool is_in_a_yard(const DriveMap *map, Vec at, float ground) {
-    bool inside = false;
-    for (int index = 0; index < map->header.count.yards && !inside; index++) {
+INLINE unsigned points_in_yards(const DriveMap *map, Vecs points, Vec centre, float spread,
+                                float ground) {
+    WideInt found = {0};
+    for (int index = 0; index < map->header.count.yards; index++) {
         const Yard *yard = &map->yards[index];
-        const Vec *corners = &map->yard_corners[yard->first_corner];
-        int count = is_near_yard(yard, at, ground, 0) ? yard->corner_count : 0;
-        for (int i = 0; i < count; i++) {
-            Vec a = sub(corners[i], at), b = sub(corners[(i + 1) % count], at);
-            inside ^= (a.y > 0) != (b.y > 0) && (cross(a, b) > 0) == (b.y > 0);
+        if (!is_near_yard(yard, centre, ground, spread) || !yard->corner_count) {
+            continue;
         }
+        const Vec *corners = &map->yard_corners[yard->first_corner];
+        Vecs a = vecs_sub(vecs(corners[yard->corner_count - 1]), points);
+        WideInt inside = {0};
+        for (int i = 0; i < yard->corner_count; i++) {
+            Vecs b = vecs_sub(vecs(corners[i]), points);
+            WideInt rises = wide_less(wide(0), b.y);
+            inside ^= wide_unless(wide_less(wide(0), vecs_cross(a, b)) ^ rises,
+                                  wide_less(wide(0), a.y) ^ rises);
+            a = b;
+        }
+        found |= inside;
     }
-    return inside;
+    return wide_bits(found);
+}
+
+static inline bool is_in_a_yard(const DriveMap *map, Vec at, float ground) {
+    return points_in_yards(map, vecs(at), at, 0, ground);
 }

@@ -17,10 +17,13 @@ RARE Side look_up_side(const DriveMap *map, Vec at, float ground) {
 }
 
 RARE bool leaves_yards(const DriveMap *map, Pose pose, Vec half, float ground) {
-    bool leaves = !is_in_a_yard(map, pose.at, ground);
-    for (int corner = 0; corner < 4 && !leaves; corner++) {
-        Vec at = box_corner(pose, half, corner);
-        leaves = !is_in_a_yard(map, at, ground) && is_beyond_border(map, at, ground);
+    Vecs own = {half.x * (Wide){1, -1, -1, 1},
+                half.y * (Wide){1, 1, -1, -1}}; // corners, then centre
+    Vecs points = vecs_add(vecs(pose.at), vecs_rotate(own, vecs(pose.facing)));
+    unsigned outside = ~points_in_yards(map, points, pose.at, norm(half), ground);
+    bool leaves = outside >> 4 & 1;
+    for (int i = 0; i < 4 && !leaves; i++) {
+        leaves = outside >> i & 1 && is_beyond_border(map, (Vec){points.x[i], points.y[i]}, ground);
     }
     return leaves;
 }
