@@ -14,9 +14,15 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
     float stop = to_stop ? braking_distance(body->speed, SPAWN_BRAKING) : 0;
     Pose ahead = {add(body->pose.at, scale(body->pose.facing, 0.5f * stop)), body->pose.facing};
     half.x += 0.5f * stop;
-    float range = norm(half) + (to_stop ? 100 : 0);
-    FOR_EACH_FOUND (near, context, find_near(context, slot, ahead.at, range)) {
+    float radius = norm(half);
+    FOR_EACH_FOUND (near, context,
+                    find_near(context, slot, ahead.at, radius + (to_stop ? 100 : 0))) {
         const Body *other = &context->scratch.crowd.bodies[near];
+        Vec off = sub(other->pose.at, ahead.at);
+        bool is_close = dot(off, off) < square(radius + other->length + other->width + 0.1f);
+        if (!is_close && other->speed <= 0.1f) {
+            continue;
+        }
         // Roads bend, so a moving car's way is taken as a widening cone.
         Vec seen = seen_from(other->pose.facing, sub(body->pose.at, other->pose.at));
         float needed = 0.5f * (other->length + body->length) + 1 + 0.5f * other->speed +
@@ -24,7 +30,8 @@ static bool has_room(Context *context, const World *world, int slot, const Body 
         bool is_coming = to_stop && other->speed > 0.1f && seen.x > 0 && norm(seen) < needed &&
                          fabsf(seen.y) < 2.5f + 0.5f * seen.x &&
                          dot(other->pose.facing, body->pose.facing) > -0.5f;
-        if (!is_coming && !boxes_overlap(ahead, half, other->pose, half_size(other))) {
+        if (!is_coming &&
+            !(is_close && boxes_overlap(ahead, half, other->pose, half_size(other)))) {
             continue;
         }
         // On a hill, those further along the same road are higher or lower.

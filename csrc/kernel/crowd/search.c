@@ -90,6 +90,16 @@ INLINE int find_in_hull(const Context *context, int self, Hull hull) {
     return search_crowd(context, self, BODY_IN_HULL, hull, hull.half.x + hull.half.y);
 }
 
+// The bodies in a vector of slots, field by field: the four of the pose, and the four that follow.
+INLINE void load_bodies(Body *bodies, const int32_t *slots, Wide pose[4], Wide rest[4]) {
+    void *listed[VECTOR_WIDTH];
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        listed[i] = &bodies[slots[i]];
+    }
+    load_fields(listed, offsetof(Body, pose), pose);
+    load_fields(listed, offsetof(Body, speed), rest);
+}
+
 // Visits the slots that a search finds.
 #define FOR_EACH_FOUND(slot, context, search)                                                      \
     for (int slot##_count = (search), slot##_index = 0, slot;                                      \

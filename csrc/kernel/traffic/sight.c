@@ -176,13 +176,8 @@ static int keep_those_crossing(const Context *context, int self, int count, Hull
     int kept = 0;
     wide_store(near + count, (Wide)wide_int(self));
     for (int first = 0; first < count; first += VECTOR_WIDTH) {
-        void *bodies[VECTOR_WIDTH];
-        for (int i = 0; i < VECTOR_WIDTH; i++) {
-            bodies[i] = &context->scratch.crowd.bodies[near[first + i]];
-        }
         Wide pose[4], rest[4];
-        load_fields(bodies, offsetof(Body, pose), pose);
-        load_fields(bodies, offsetof(Body, speed), rest);
+        load_bodies(context->scratch.crowd.bodies, near + first, pose, rest);
         Wide run = 0.5f * CROSSING_SECONDS * rest[0];
         Vecs facing = {pose[2], pose[3]}, half = {0.5f * rest[1] + wide_abs(run), 0.5f * rest[2]};
         Vecs midway = vecs_add((Vecs){pose[0], pose[1]}, vecs_scale(facing, run));

@@ -117,14 +117,39 @@ static bool bumps_into(const Body *body, float metres, const Body *other) {
            gap < box_gap(body->pose, half, other->pose, half_size(other)) - 0.001f;
 }
 
+// Lists those whom a walker may bump into or cut off within so many metres, and seconds until it is
+// in their way. It errs on the side of too many.
+static int find_in_the_way(const Context *context, int slot, float metres, float seconds) {
+    Body *bodies = context->scratch.crowd.bodies;
+    const Body *own = &bodies[slot];
+    int32_t *near = context->scratch.near;
+    int count = find_near(context, slot, own->pose.at, LOOKING_RANGE), kept = 0;
+    float room = metres + own->length + own->width + CAR_ROOM + ELBOW_ROOM;
+    seconds += YIELD_REACTION + (float)context->config->dt;
+    wide_store(near + count, (Wide)wide_int(slot));
+    for (int first = 0; first < count; first += VECTOR_WIDTH) {
+        Wide pose[4], rest[4];
+        load_bodies(bodies, near + first, pose, rest);
+        Wide speed = wide_abs(rest[0]);
+        Wide reach = room + rest[1] + rest[2] + speed * (seconds + speed * (0.5f / YIELD_BRAKING));
+        Vecs off = vecs_sub((Vecs){pose[0], pose[1]}, vecs(own->pose.at));
+        FOR_EACH_BIT (i, wide_bits(wide_less(vecs_dot(off, off), reach * reach)) &
+                             first_bits(count - first)) {
+            near[kept++] = near[first + (int)i];
+        }
+    }
+    return kept;
+}
+
 static bool may_step(Context *context, const World *world, int slot, float metres, bool looks) {
     const Actor *actor = &world->actors[slot];
     const Body *body = &actor->body;
     Vec at = body->pose.at;
     Stride stride = {at, add(at, scale(body->pose.facing, metres)), 0.5f * body->width,
                      CAR_ROOM / actor->mind->walker.speed};
-    float range = looks ? LOOKING_RANGE : metres + body->length + ELBOW_ROOM;
-    FOR_EACH_FOUND (other, context, find_near(context, slot, at, range)) {
+    int count = looks ? find_in_the_way(context, slot, metres, stride.seconds)
+                      : find_near(context, slot, at, metres + body->length + ELBOW_ROOM);
+    FOR_EACH_FOUND (other, context, count) {
         const Crowd *crowd = &context->scratch.crowd;
         const Body *seen = &crowd->bodies[other];
         Vec away = sub(seen->pose.at, at);
@@ -168,7 +193,7 @@ static bool may_cross(Context *context, const World *world, int slot, float widt
     if (cars_have_green(context, world, &world->map->walkways[actor->mind->walker.walkway])) {
         return false;
     }
-    FOR_EACH_FOUND (other, context, find_near(context, slot, at, LOOKING_RANGE)) {
+    FOR_EACH_FOUND (other, context, find_in_the_way(context, slot, width, KERB_SECONDS)) {
         const Body *seen = &context->scratch.crowd.bodies[other];
         bool hinders = fabsf(seen->speed) < HALT_SPEED && bumps_into(body, width, seen);
         for (float s = KERB_STRIDE;
