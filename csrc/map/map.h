@@ -207,6 +207,22 @@ INLINE WideInt block_on_level(const SegmentBlock *block, float ground) {
     return wide_less(wide_abs(wide_load(block->z) - ground), wide(LEVEL_GAP));
 }
 
+typedef struct Least {
+    float cost;
+    uint32_t id;
+} Least;
+
+// The element with the least cost, which must not be negative. A tie goes to the lower id.
+INLINE Least least_of(Wide costs, WideInt ids) {
+    // Positive floats are ordered as their bits are, so one comparison covers the cost and the id.
+    uint64_t least = UINT64_MAX;
+    for (int i = 0; i < VECTOR_WIDTH; i++) {
+        uint64_t key = (uint64_t)((WideInt)costs)[i] << 32 | (uint32_t)ids[i];
+        least = key < least ? key : least;
+    }
+    return (Least){((Wide)wide_int((int32_t)(least >> 32)))[0], (uint32_t)least};
+}
+
 // The lane segment nearest to `pose` within `radius`, on the level of `ground`, or NULL.
 // `heading_cost` square metres are added per unit of 1 - cos(heading error).
 static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, float ground,
@@ -222,11 +238,6 @@ static inline const LanePoint *map_nearest_lane(const DriveMap *map, Pose pose, 
         ids = wide_select(near, wide_load(block->id), ids);
         best = wide_select(near, cost, best);
     }
-    // Positive floats are ordered as their bits are, so one comparison covers the cost and the id.
-    uint64_t nearest = UINT64_MAX;
-    for (int i = 0; i < VECTOR_WIDTH; i++) {
-        uint64_t key = (uint64_t)((WideInt)best)[i] << 32 | (uint32_t)((WideInt)ids)[i];
-        nearest = key < nearest ? key : nearest;
-    }
-    return wide_bits(wide_less(best, wide(FAR))) ? &map->lane_points[(uint32_t)nearest] : NULL;
+    Least nearest = least_of(best, (WideInt)ids);
+    return nearest.cost < FAR ? &map->lane_points[nearest.id] : NULL;
 }

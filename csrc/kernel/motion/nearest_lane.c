@@ -44,17 +44,10 @@ RARE int search_lanes(const DriveMap *map, Pose pose, float z, float range, Lane
         ids = (WideInt)wide_select(nearer, (Wide)id, (Wide)ids);
         best = wide_min(gaps, best);
     }
-    // Positive floats are ordered as their bits are, so one comparison covers the gap and the id.
-    uint64_t nearest = UINT64_MAX;
-    float other = others[0];
-    for (int i = 0; i < VECTOR_WIDTH; i++) {
-        uint64_t key = (uint64_t)((WideInt)best)[i] << 32 | (uint32_t)ids[i];
-        nearest = key < nearest ? key : nearest;
-        other = min_f(other, others[i]);
-    }
-    float gap = ((Wide)wide_int((int32_t)(nearest >> 32)))[0];
+    Least nearest = least_of(best, ids);
+    float gap = nearest.cost, other = -wide_largest(-others);
     bool found = gap < square(min_f(range, LANE_RANGE));
-    const LanePoint *point = found ? &map->lane_points[(uint32_t)nearest] : NULL;
+    const LanePoint *point = found ? &map->lane_points[nearest.id] : NULL;
     bool as_noted = point && note->point ? point->lane == note->lane : point == note->point;
     *note = (LaneNote){point,      point ? point->lane : -1,   pose, z,
                        sqrtf(gap), as_noted ? sqrtf(other) : 0};

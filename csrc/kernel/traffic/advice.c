@@ -57,8 +57,11 @@ static void find_agent(const Context *context, const World *world, Actor *agent)
     }
 }
 
-// Whether an action is further from the agent's last one than the reactive driver's usually are.
-INLINE bool is_abrupt(const Context *context, const Actor *agent, Vec action) {
+// Whether an agent corners harder, or changes its action by more, than the reactive driver does.
+INLINE bool drives_wildly(const Context *context, const Actor *agent, Vec action) {
+    if (fabsf(agent->lateral_acceleration) >= SWERVING) {
+        return true;
+    }
     if (action_kind(context, agent).dynamics_model == DRIVE_JERK || agent->type != DRIVE_VEHICLE) {
         return false;
     }
@@ -80,8 +83,7 @@ INLINE bool may_take_advice(const Context *context, const World *world) {
                            agent->steps % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1) &&
                           agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
                           !(agent->collided | agent->offroad) &&
-                          fabsf(agent->lateral_acceleration) < SWERVING &&
-                          !is_abrupt(context, agent, context->scratch.commands[slot]);
+                          !drives_wildly(context, agent, context->scratch.commands[slot]);
         context->scratch.is_checked[slot] = is_checked;
         found |= is_checked | ((agent->status == ACTOR_DRIVING) & (agent->controller == BY_ADVICE));
     }
