@@ -51,6 +51,7 @@ typedef struct Search {
     int lane;            // The lane whose conflicts are being searched for.
     LinkedLane *linked;  // [lanes]
     int32_t *visited_by; // [lanes], 1 + the last lane whose search for a ring came here
+    int32_t *latest;     // [lanes], 1 + the index of the last conflict found with it, or 0
     float *half_widths;  // [lane_points], half the width of a car on the segment
     Swaths *swaths;      // [lane_blocks]
     ARRAY(Nearby) nearby;
@@ -221,27 +222,45 @@ static void find_nearby(Search *search, const LanePoint *point) {
     }
 }
 
-static void add_touch(Search *search, float s, int other, float low, float high) {
+// The searched lane's conflict with another that a touch at `s` would extend, or NULL.
+INLINE Conflict *open_conflict(const Search *search, float s, int other) {
     Builder *b = search->b;
-    Lane *lane = &b->lanes.at[search->lane];
-    float from = s - SPACING / 2, to = s + SPACING / 2;
-    builder_spend(b, lane->conflict_count);
-    for (int i = lane->conflict_count - 1; i >= 0; i--) {
-        Conflict *known = &b->conflicts.at[lane->first_conflict + i];
-        if (known->other == other && from < known->to + JOIN_GAP) {
-            known->to = to;
-            known->other_from = min_f(known->other_from, low - SPACING / 2);
-            known->other_to = max_f(known->other_to, high + SPACING / 2);
-            return;
-        }
+    int index = search->latest[other] - 1;
+    bool is_open = index >= b->lanes.at[search->lane].first_conflict &&
+                   s - SPACING / 2 < b->conflicts.at[index].to + JOIN_GAP;
+    return is_open ? &b->conflicts.at[index] : NULL;
+}
+
+// Whether touches at `s`, between two places on the other lane, would add nothing to a conflict.
+INLINE bool is_covered(const Conflict *known, float s, float low, float high) {
+    return known && known->to == s + SPACING / 2 && known->other_from <= low - SPACING / 2 &&
+           known->other_to >= high + SPACING / 2;
+}
+
+// Returns the conflict that now holds the touch. `known` is the open one, or NULL.
+static Conflict *add_touch(Search *search, Conflict *known, float s, int other, float other_s) {
+    Builder *b = search->b;
+    float low = other_s - SPACING / 2, high = other_s + SPACING / 2;
+    if (!known) {
+        PUSH(
+            b, b->conflicts,
+            (Conflict){s - SPACING / 2, s, low, high, other, !b->drafts[other].open[KEEPING_LANE]});
+        b->lanes.at[search->lane].conflict_count++;
+        search->latest[other] = b->conflicts.count;
+        known = &b->conflicts.at[b->conflicts.count - 1];
     }
-    PUSH(b, b->conflicts,
-         (Conflict){from, to, low - SPACING / 2, high + SPACING / 2, other,
-                    !b->drafts[other].open[KEEPING_LANE]});
-    lane->conflict_count++;
+    known->to = s + SPACING / 2;
+    known->other_from = min_f(known->other_from, low);
+    known->other_to = max_f(known->other_to, high);
+    return known;
 }
 
 static void test_segment(Search *search, Box box, float s, const LanePoint *other) {
+    Conflict *known = open_conflict(search, s, other->lane);
+    builder_spend(search->b, TREE_FAN_OUT);
+    if (is_covered(known, s, other->s, other[1].s + SWATH_MARGIN)) {
+        return;
+    }
     float nearest = segment_nearest_s(other, box.pose.at);
     if (dot(box.pose.facing, other->pose.facing) > ONCOMING_COS &&
         follow_each_other(search, s, other->lane, nearest)) {
@@ -250,17 +269,15 @@ static void test_segment(Search *search, Box box, float s, const LanePoint *othe
     float from = max_f(other->s, nearest - TOUCH_RADIUS);
     float to = min_f(other[1].s, nearest + TOUCH_RADIUS);
     int parts = 1 + (int)((to - from) / SPACING);
-    float low = FAR, high = -FAR;
     for (int i = 0; i <= parts; i++) {
         float other_s = from + (to - from) * (float)i / (float)parts;
+        if (is_covered(known, s, other_s, other_s)) {
+            continue;
+        }
         Box there = box_on(search, other, other_s);
         if (boxes_overlap(box.pose, box.half, there.pose, there.half)) {
-            low = min_f(low, other_s);
-            high = other_s;
+            known = add_touch(search, known, s, other->lane, other_s);
         }
-    }
-    if (low <= high) {
-        add_touch(search, s, other->lane, low, high);
     }
 }
 
@@ -341,6 +358,7 @@ void build_conflicts(Builder *b) {
     Search search = {.b = b};
     search.linked = builder_zeros(b, (size_t)b->lanes.count, sizeof(LinkedLane));
     search.visited_by = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
+    search.latest = builder_zeros(b, (size_t)b->lanes.count, sizeof(int32_t));
     measure_swaths(&search);
     for (search.lane = 0; search.lane < b->lanes.count; search.lane++) {
         Lane *lane = &b->lanes.at[search.lane];
