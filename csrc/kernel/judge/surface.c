@@ -17,8 +17,8 @@ RARE Side look_up_side(const DriveMap *map, Vec at, float ground) {
 }
 
 RARE bool leaves_yards(const DriveMap *map, Pose pose, Vec half, float ground) {
-    Vecs own = {half.x * (Wide){1, -1, -1, 1},
-                half.y * (Wide){1, 1, -1, -1}}; // corners, then centre
+    // The first four points are the corners, and the others the centre.
+    Vecs own = {half.x * (Wide){1, -1, -1, 1}, half.y * (Wide){1, 1, -1, -1}};
     Vecs points = vecs_add(vecs(pose.at), vecs_rotate(own, vecs(pose.facing)));
     unsigned outside = ~points_in_yards(map, points, pose.at, norm(half), ground);
     bool leaves = outside >> 4 & 1;
