@@ -5,8 +5,8 @@ import pytest
 
 from drive import Drive
 from drive._core import Rules
-from tests.helpers.running import TOWNS, outputs, random_actions, started
-from tests.helpers.scenes import jumble
+from tests.helpers.running import TOWNS, hold, outputs, play, random_actions, started, steps_of
+from tests.helpers.scenes import jumble, line, posed
 
 LONG = {"num_agents": 64, "episode_length": 150, "max_roads": 8, "max_partners": 4}
 WORLDS = {
@@ -65,3 +65,10 @@ def test_the_lane_that_a_row_is_shown_is_not_the_one_that_the_driver_makes_for()
         env.step(env.idm_actions())
         widest = max(widest, 5 * np.abs(env.observations[:, offset]).max())
     assert 1.5 < widest < 2.2  # Some change lanes, and none is shown as a whole lane off.
+
+
+def test_a_policy_that_stands_at_a_dead_end_is_not_taken_for_a_stranded_driver():
+    scene = posed(98.0, roads=[line("lane", (0, 0, 0), (100, 0, 0))])
+    env = play(scene, goal_behavior="new_goal", action_type="continuous", episode_length=70)
+    assert not env.idm_actions().any()  # Standing is just what the driver advises.
+    assert steps_of(hold(env, np.zeros(2, np.float32), 70)["truncations"]) == [70]

@@ -2,6 +2,7 @@
 
 #define ROUTE_AHEAD 250.0f
 #define LONG_OVERHANG 3.0f
+#define BEFORE_THE_END 4.0f // A goal is at least this many metres before the end of the lanes.
 
 typedef struct Spot {
     Pose pose;

@@ -1,8 +1,7 @@
 // Drawing goals along the lanes.
 
 // In metres.
-#define SHORTEST_GOAL 10.0f // A goal is at least this far ahead,
-#define BEFORE_THE_END 4.0f // and at least this far before the end of the lanes.
+#define SHORTEST_GOAL 10.0f // A goal is at least this far ahead.
 #define LOST_RANGE 30.0f    // An agent that is further from every lane gets no new goal.
 // A lane change needs this much open line, and as much before the goal.
 #define ROOM_TO_CHANGE 30.0f
@@ -201,9 +200,7 @@ INLINE bool has_missed_goal(const Actor *actor) {
 
 // Whether the reactive driver has come to the end of the road without reaching its goal.
 INLINE bool is_stranded(const Actor *actor) {
-    return fabsf(actor->body.speed) < HALT_SPEED && actor->controller == BY_ADVICE &&
-           !on_log(actor) &&
-           (!actor->route->count || actor->route->s > actor->route->length - BEFORE_THE_END);
+    return actor->controller == BY_ADVICE && is_at_dead_end(actor);
 }
 
 static bool draw_next_goal(const Context *context, World *world, Actor *actor) {

@@ -72,18 +72,27 @@ INLINE bool drives_wildly(const Context *context, const Actor *agent, Vec action
            fabsf(slip - agent->slip) > STEADY_SLIP + 0.3f * fabsf(slip);
 }
 
+// Whether a car stands where the lanes end, or off them, so that its driver has nowhere to go.
+INLINE bool is_at_dead_end(const Actor *actor) {
+    return fabsf(actor->body.speed) < HALT_SPEED && !on_log(actor) &&
+           (!actor->route->count || actor->route->s > actor->route->length - BEFORE_THE_END);
+}
+
 // Marks in `scratch.is_checked` the agents that may have begun to take the advice. One that drives
-// in a way that the reactive driver never does is passed over. Returns whether any agent may be
-// taking it.
+// in a way that the reactive driver never does is passed over. So is one at a dead end under
+// `new_goal`: there any policy that stands agrees with the advice, and would be taken as stranded.
+// Returns whether any agent may be taking the advice.
 INLINE bool may_take_advice(const Context *context, const World *world) {
     bool found = false;
     for (int slot = 0; slot < world->rows; slot++) {
         const Actor *agent = &world->actors[slot];
-        bool is_checked = (agent->steps == 1 || agent->steps == SECOND_CHECK ||
-                           agent->steps % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1) &&
-                          agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
-                          !(agent->collided | agent->offroad) &&
-                          !drives_wildly(context, agent, context->scratch.commands[slot]);
+        bool is_checked =
+            (agent->steps == 1 || agent->steps == SECOND_CHECK ||
+             agent->steps % STEPS_BETWEEN_CHECKS == STEPS_BETWEEN_CHECKS - 1) &&
+            agent->status == ACTOR_DRIVING && agent->controller == BY_ACTIONS &&
+            !(agent->collided | agent->offroad) &&
+            !drives_wildly(context, agent, context->scratch.commands[slot]) &&
+            !(context->config->goal_behavior == DRIVE_NEW_GOAL && is_at_dead_end(agent));
         context->scratch.is_checked[slot] = is_checked;
         found |= is_checked | ((agent->status == ACTOR_DRIVING) & (agent->controller == BY_ADVICE));
     }
