@@ -6,7 +6,7 @@ import pytest
 from drive import Light, Signal
 from drive.config.env import EnvConfig
 from drive.policies.mirror import Mirror
-from tests.env.test_light_rules import FORK, FRAMES, GREEN, LEFT, RED, STRAIGHT, course, light
+from tests.env.forks import FORK, FRAMES, GREEN, LEFT, RED, STRAIGHT, course, light
 from tests.helpers.running import COAST, block, hold, play, steps_of
 from tests.helpers.scenes import line, logged, posed, ring
 

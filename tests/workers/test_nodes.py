@@ -1,12 +1,8 @@
 """`eval` and `convert` on Ray nodes that have working folders of their own."""
 
 import functools
-import os
-import signal
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from drive.scenes import convert as conversion
@@ -14,6 +10,7 @@ from drive.workers.ray_runtime import connect
 from tests.helpers.commands import drive
 from tests.helpers.ray_cluster import holding
 from tests.helpers.scene_files import write_json
+from tests.workers.doomed_node import begin_item
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +35,7 @@ DOOMED = """
 from pathlib import Path
 
 from tests.helpers.env_classes import Noisy
-from tests.workers.test_nodes import begin_item
+from tests.workers.doomed_node import begin_item
 
 
 class Doomed(Noisy):
@@ -46,25 +43,6 @@ class Doomed(Noisy):
         begin_item(Path(__file__).parents[1] / "node")
         return super().reset(seed)
 """
-
-
-def begin_item(node):
-    """The node in that folder finishes one item and dies on its next. The other waits for that."""
-    if not node.exists():
-        return
-    if Path.cwd() != node:
-        deadline = time.monotonic() + 300
-        while not (node / "died").exists():
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-    elif (node / "worked").exists():
-        raylet = psutil.Process().parent()
-        assert raylet.name() == "raylet"
-        (node / "died").touch()
-        raylet.kill()
-        os.kill(os.getpid(), signal.SIGKILL)
-    else:
-        (node / "worked").touch()
 
 
 def pack_until_killed(node, source):
