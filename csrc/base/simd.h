@@ -66,11 +66,6 @@ INLINE Wide wide_keep(WideInt mask, Wide v) {
     return (Wide)(mask & (WideInt)v);
 }
 
-// Negates `v` where `sign` is negative.
-INLINE Wide wide_flip(Wide v, Wide sign) {
-    return (Wide)((WideInt)v ^ ((WideInt)sign & wide_int(INT32_MIN)));
-}
-
 #define WIDE_INDICES ((WideInt){0, 1, 2, 3, 4, 5, 6, 7})
 
 #ifdef DRIVE_AVX2

@@ -16,24 +16,28 @@ static float hit_distance(Pose ray, Vec start, Vec end) {
     return from.y == to.y ? FAR : lerp(from, to, clamp_f(from.y / (from.y - to.y), 0, 1)).x;
 }
 
-// Visits the segments on the level of `z` that come within `margin` of the first `range` of a ray.
-#define FOR_EACH_ON_RAY(block, i, b, tree, ray, range, margin, z)                                  \
-    FOR_EACH_BLOCK (block, tree, add((ray).at, scale((ray).facing, 0.5f * (range))),               \
-                    0.5f * (range) + (margin))                                                     \
-        FOR_EACH_BIT (i, (builder_spend(b, 1),                                                     \
-                          wide_bits(block_on_level(block, z) &                                     \
-                                    ~block_misses_box(                                             \
-                                        block,                                                     \
-                                        (Pose){add((ray).at, scale((ray).facing, 0.5f * (range))), \
-                                               (ray).facing},                                      \
-                                        (Vec){0.5f * (range), margin}))))
+// The point halfway along the first `range` metres of a ray.
+static Pose middle_of_ray(Pose ray, float range) {
+    return (Pose){add(ray.at, scale(ray.facing, 0.5f * range)), ray.facing};
+}
+
+// A bit for each segment of a block that lies on the level of `z` and meets a box.
+static unsigned segments_in_box(Builder *b, const SegmentBlock *block, Pose box, Vec half,
+                                float z) {
+    builder_spend(b, 1);
+    return wide_bits(block_on_level(block, z) & ~block_misses_box(block, box, half));
+}
 
 Hit first_hit(Builder *b, const Tree *tree, Pose ray, float range, float z) {
     Hit hit = {FAR, {0, 0}};
-    FOR_EACH_ON_RAY (block, i, b, tree, ray, range, 0, z) {
-        Vec start = block_start(block, (unsigned)i), end = block_end(block, (unsigned)i);
-        float away = hit_distance(ray, start, end);
-        hit = away < hit.away ? (Hit){away, unit(sub(end, start), (Vec){0, 0})} : hit;
+    Pose middle = middle_of_ray(ray, range);
+    Vec half = {0.5f * range, 0};
+    FOR_EACH_BLOCK (block, tree, middle.at, half.x) {
+        FOR_EACH_BIT (i, segments_in_box(b, block, middle, half, z)) {
+            Vec start = block_start(block, (unsigned)i), end = block_end(block, (unsigned)i);
+            float away = hit_distance(ray, start, end);
+            hit = away < hit.away ? (Hit){away, unit(sub(end, start), (Vec){0, 0})} : hit;
+        }
     }
     return hit;
 }
@@ -41,15 +45,19 @@ Hit first_hit(Builder *b, const Tree *tree, Pose ray, float range, float z) {
 Hit lane_beside(Builder *b, Pose place, float side, float range, float z, bool only_oncoming) {
     Pose ray = {place.at, rotate(place.facing, (Vec){0, side})};
     Hit hit = {FAR, {0, 0}};
+    Pose middle = middle_of_ray(ray, range);
     // Lanes often end at a stop line, so one that ends within a metre of the ray counts too.
-    FOR_EACH_ON_RAY (block, i, b, &b->map.lane_tree, ray, range, 1, z) {
-        Vec facing = b->map.lane_points[block->id[i]].pose.facing;
-        float away =
-            hit_distance(ray, block_start(block, (unsigned)i), block_end(block, (unsigned)i));
-        float alignment = dot(facing, place.facing);
-        if (away > OWN_LANE && away < hit.away &&
-            (only_oncoming ? -alignment : fabsf(alignment)) > IN_LINE_COS) {
-            hit = (Hit){away, facing};
+    Vec half = {0.5f * range, 1};
+    FOR_EACH_BLOCK (block, &b->map.lane_tree, middle.at, half.x + half.y) {
+        FOR_EACH_BIT (i, segments_in_box(b, block, middle, half, z)) {
+            Vec facing = b->map.lane_points[block->id[i]].pose.facing;
+            float away =
+                hit_distance(ray, block_start(block, (unsigned)i), block_end(block, (unsigned)i));
+            float alignment = dot(facing, place.facing);
+            if (away > OWN_LANE && away < hit.away &&
+                (only_oncoming ? -alignment : fabsf(alignment)) > IN_LINE_COS) {
+                hit = (Hit){away, facing};
+            }
         }
     }
     return hit;

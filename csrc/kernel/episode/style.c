@@ -9,9 +9,8 @@
 #define YAW_ACCELERATION_SCALE 3.5f
 #define ROUGHEST 3.0f
 #define FULL_BRAKE_COST                                                                            \
-    0.5f // It is less than a limit's, so that a learner does not shy away from it.
-#define CREEPING                                                                                   \
-    1.5f // One who moves counts as this fast at least, so that it stops with room to spare.
+    0.5f              // It is less than a limit's, so that a learner does not shy away from it.
+#define CREEPING 1.5f // One who moves counts as at least this fast, and so stops with room.
 #define NEAR_KERB 0.7f
 
 // `before` holds the accelerations along and across of the tick before.
