@@ -189,18 +189,20 @@ def _figure_lines(
 
 def _realism_table(summary: dict[str, Any]) -> list[str]:
     realism, difference = summary["realism"], summary.get("difference", {}).get("realism")
+    beside = [realism[end] for end in ENDS]
+    beside += [summary["baseline"]["realism"]] if difference else []
     heading = f"{'':<30}{'policy':>10}   {'95% interval':<20}"
     heading += "".join(f"{end:>10}" for end in ENDS)
     lines = [
         f"realism: {counted(realism['drivers'], 'driver')} in "
         f"{counted(realism['scenes'], 'scene')}, against the logs",
-        heading + ("   difference   95% interval" if difference else ""),
+        heading + (f"{'baseline':>10}   difference   95% interval" if difference else ""),
     ]
     for key, unit in FIGURES.items():
         name = f"{key}, {unit.replace('²', '^2')}" if unit else key  # a console may be ASCII
-        ends = "".join(_number(realism[end][key]) for end in ENDS)
+        others = "".join(_number(figures[key]) for figures in beside)
         against = _cells(difference, key, "+") if difference else ""
-        lines.append(f"{name:<30}{_cells(realism, key)}{ends}   {against}".rstrip())
+        lines.append(f"{name:<30}{_cells(realism, key)}{others}   {against}".rstrip())
     if left_out := realism["scenes_without_logs"]:
         lines.append(
             f"{counted(left_out, 'scene')} left out of realism: no scored driver has a log"

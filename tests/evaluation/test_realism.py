@@ -144,6 +144,19 @@ def test_a_baseline_gives_paired_differences(command, capsys):
     assert difference["intervals"]["speed_ratio"][1] < 0
 
 
+def test_the_table_shows_the_baseline_beside_the_difference(command, capsys):
+    assert main([*command, "--realism", "--baseline", "replay"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    [heading] = [line for line in lines if line.split()[:1] == ["policy"] and "baseline" in line]
+    [ratio] = [line for line in lines if line.startswith("speed_ratio")]
+    policy, replay, baseline, difference = (
+        float(ratio[: heading.index(name) + len(name)].split()[-1])
+        for name in ("policy", "replay", "baseline", "difference")
+    )
+    assert baseline == replay != policy
+    assert difference == pytest.approx(policy - baseline, abs=0.002)
+
+
 def test_the_table_shows_both_ends(command, capsys):
     assert main([*command, "--realism"]) == 0
     text = capsys.readouterr().out
