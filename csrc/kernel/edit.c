@@ -122,4 +122,14 @@ static void change_state(Context *context, World *world, const DriveStateChange 
         }
     }
     context->rows[change->row].just_ended = false;
+    world->was_changed = true;
+}
+
+// A world never goes back to before a change, which would undo it.
+static void take_up_changes(Context *context, World *world) {
+    if (world->was_changed && world->earlier) {
+        keep_earlier_frame(context, world);
+    }
+    world->was_changed = false;
+    refresh_world(context, world);
 }

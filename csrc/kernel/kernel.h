@@ -191,7 +191,7 @@ typedef void WorldTask(Context *context, World *world);
 
 typedef struct Kernel {
     const char *name;
-    WorldTask *start, *step, *resume, *observe, *observe_selected, *list_agents;
+    WorldTask *start, *step, *resume, *take_up_changes, *observe_selected, *list_agents;
     WorldTask *list_routes, *list_planner_poses, *track_plans;
     WorldTask *advise[3]; // by DriveAdvisor
     void (*change_state)(Context *context, World *world, const DriveStateChange *change);

@@ -70,13 +70,13 @@
 #include "learned/cars.c"
 
 #include "query.c"
-#include "edit.c"
 
 #include "episode/style.c"
 #include "episode/account.c"
 #include "episode/rounds.c"
 #include "episode/retries.c"
 #include "episode/episodes.c"
+#include "edit.c"
 #include "controllers.c"
 #include "step.c"
 
@@ -85,7 +85,7 @@ const Kernel KERNEL = {
     .start = start_world,
     .step = step_world,
     .resume = resume_world,
-    .observe = refresh_world,
+    .take_up_changes = take_up_changes,
     .observe_selected = observe_selected,
     .change_state = change_state,
     .list_agents = list_agents,

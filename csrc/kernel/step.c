@@ -71,7 +71,10 @@ static void step_world(Context *context, World *world) {
     }
 
     bool replaced = world->group == context->resampled;
-    bool goes_back = world->earlier && note_incidents(context, world);
+    bool goes_back = world->earlier && note_incidents(context, world, goes_on);
+    if (world->earlier && is_counted_run_due(context->config, world)) {
+        goes_on = goes_back = false;
+    }
     if (!goes_on || replaced || goes_back) {
         end_run(context, world);
     }

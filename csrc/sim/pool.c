@@ -65,15 +65,21 @@ DriveStatus drive_sim_set_pool(DriveSim *sim, DrivePool pool, const int32_t *suc
     return DRIVE_OK;
 }
 
+static void note_opponents(const World *world, bool *in_use) {
+    for (int slot = 0; slot < world->actor_count; slot++) {
+        const Learner *learner = learner_in(world, slot);
+        int status = world->actors[slot].status;
+        if (learner && status != ACTOR_GONE && status != ACTOR_WAITING) {
+            in_use[learner->opponent] = true;
+        }
+    }
+}
+
 void drive_sim_opponents_in_use(const DriveSim *sim, bool *in_use) {
     memset(in_use, false, (size_t)sim->shared.pool.count);
     FOR_EACH_WORLD (world, sim, sim->groups) {
-        for (int slot = 0; slot < world->actor_count; slot++) {
-            const Learner *learner = learner_in(world, slot);
-            int status = world->actors[slot].status;
-            if (learner && status != ACTOR_GONE && status != ACTOR_WAITING) {
-                in_use[learner->opponent] = true;
-            }
+        FOR_EACH_COPY (frame, world) {
+            note_opponents(frame, in_use);
         }
     }
 }

@@ -44,7 +44,7 @@ DriveStatus drive_sim_set_state(DriveSim *sim, const DriveStateChange *changes, 
     for (size_t i = 0; i < count; i++) {
         sim->kernel->change_state(&context, world_of_row(sim, changes[i].row), &changes[i]);
     }
-    sim_run(sim, sim->kernel->observe, 0, sim->config.resample_groups);
+    sim_run(sim, sim->kernel->take_up_changes, 0, sim->config.resample_groups);
     return DRIVE_OK;
 }
 

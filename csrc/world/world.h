@@ -61,6 +61,7 @@ typedef struct World {
     bool reports;         // The last step filled `report`.
     bool rows_marked;     // One of its rows may hold events, or be marked `just_ended`.
     bool has_final;       // The last step filled `final`.
+    bool was_changed;     // The call of drive_sim_set_state that is in progress has changed a row.
     int32_t driven_ticks; // The ticks that its agents drove in the last step.
     int32_t next_record, record_count; // The next frame's likely records, used only to prefetch.
     Mind *minds;                       // [actor_count]

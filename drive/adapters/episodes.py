@@ -19,6 +19,7 @@ ONE_EPISODE = {
     "resample_groups": 1,
     "stagger": False,
     "keep_final_observations": True,
+    "incident_retries": 0,
 }
 ONE_CAR = ONE_EPISODE | {"num_agents": 1, "control_mode": "control_sdc_only"}
 

@@ -46,6 +46,7 @@ BATCHING = {
     "resample_groups": 1,
     "stagger": False,
     "scene_weights": {},
+    "incident_retries": 0,
 }
 # Each policy has these to itself. All other settings are rules, `conditioning` among them: it draws
 # the world's rewards and vehicle limits, though a policy observes those in ranges of its own.

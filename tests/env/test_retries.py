@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from drive import Drive
+from drive.adapters.gymnasium_env import DriveEnv
+from drive.errors import ConfigError
 from tests.helpers.running import BRAKE, COAST, TOWNS, digest, driver, hold, play, started, steps_of
 from tests.helpers.scenes import logged
 
@@ -34,6 +36,31 @@ def test_a_retry_that_comes_through_goes_on():
     hold(env, BRAKE, 25)
     assert steps_of(hold(env, COAST, 26)["truncations"]) == [25]
     assert driver(env)["x"] == pytest.approx(1)
+
+
+def test_a_retry_that_comes_through_to_the_time_limit_is_not_repeated():
+    env = towards_a_parked_car(95, incident_retries=5, resample_frequency=2 * LENGTH, stagger=False)
+    hold(env, COAST, 95)
+    assert steps_of(hold(env, BRAKE, 50)["truncations"]) == [50]
+    assert driver(env)["x"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_world_with_incidents_counts_as_often_as_any_other():
+    env = towards_a_parked_car(80, incident_retries=100)
+    reports = [hold(env, COAST, LENGTH)["infos"] for _ in range(5)]
+    assert [[info["n"] for info in infos] for infos in reports] == [[1], [], [1], [], [1]]
+
+
+def test_going_back_keeps_what_set_state_changed():
+    env = towards_a_parked_car(80, incident_retries=1)
+    env.set_state([0], x=50.0)
+    assert steps_of(hold(env, COAST, 30)["terminals"]) == [30]
+    assert driver(env)["x"] == pytest.approx(50)
+
+
+def test_an_adapter_that_plays_one_episode_refuses_retries():
+    with pytest.raises(ConfigError, match="incident_retries is always 0"):
+        DriveEnv(incident_retries=1)
 
 
 def test_an_incident_that_was_past_avoiding_is_not_retried():

@@ -23,7 +23,7 @@ RAYS, CONTINUOUS = {"observation": "rays"}, {"action_type": "continuous"}
 RASTER = {"observation": "raster", "raster_size": 19}
 SLOTS = {"observation": "vector", "max_roads": 24, "max_partners": 8}
 EXTRAS = {"observe_lanes": True, "max_controls": 3, "conditioning": {"throttle_scale": (0.5, 1.5)}}
-EXTRAS |= {"observe_time": True, "ray_partners": 2}
+EXTRAS |= {"observe_time": True, "ray_partners": 2, "observe_route": True}
 NETWORKS = {
     "mlp": (RAYS | {"dynamics_model": "jerk"}, {"network": "mlp"}, False),
     "mlp-continuous-mirrored": (SLOTS | CONTINUOUS, {"network": "mlp"}, True),

@@ -63,7 +63,7 @@ INLINE bool has_passed(const Context *context, const World *world, int since, do
 }
 
 // Returns whether the world has to go back after the step that it has just made.
-RARE bool note_incidents(const Context *context, World *world) {
+RARE bool note_incidents(const Context *context, World *world, bool goes_on) {
     Retries *retries = &world->state.retries;
     if (has_passed(context, world, world->earlier->state.clock, SHORTEST_RUN_UP) &&
         had_incident(context, world)) {
@@ -75,7 +75,7 @@ RARE bool note_incidents(const Context *context, World *world) {
         }
     }
     if (!world->state.rounds.scored_for && retries->incident_at &&
-        has_passed(context, world, retries->incident_at, CLEAN_AFTER)) {
+        (!goes_on || has_passed(context, world, retries->incident_at, CLEAN_AFTER))) {
         *retries = (Retries){0};
     }
     return false;

@@ -7,6 +7,7 @@
 // end, and is reported then. No outcome has any bearing on what is counted or on when it arrives.
 //
 // Under `incident_retries`, every other round counts no run, and so leaves time for the retries.
+// They are cut short at its end, or worlds with incidents would count less often than others.
 
 static int64_t ticks_until_resample(const Context *context, const World *world) {
     int64_t frequency = context->config->resample_frequency;
@@ -26,6 +27,12 @@ static void enter_round(const Context *context, World *world) {
     bool counts = rounds->taken < round && until_last_step < ticks_until_resample(context, world);
     rounds->scored_for = counts ? round : 0;
     rounds->taken = max_i(rounds->taken, round + (counts && world->earlier));
+}
+
+// Whether this step ends a round, and the next one has not been given its run.
+INLINE bool is_counted_run_due(const DriveConfig *config, const World *world) {
+    const Rounds *rounds = &world->state.rounds;
+    return rounds->clock + config->action_repeat >= config->longest_episode && rounds->taken < 2;
 }
 
 static void count_episode(World *world, const float stats[DRIVE_STAT_COUNT]) {

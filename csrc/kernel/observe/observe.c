@@ -146,7 +146,9 @@ static void observe_in_float16(Context *context, const World *world, int slot, F
 // The caller's bytes need not be aligned for floats.
 static void observe_raster(Context *context, const World *world, int slot, uint8_t *out) {
     const Layout *layout = &context->layout;
-    float values[DRIVE_MAX_FEATURES + DRIVE_MAX_CONTROL_SLOTS * CONTROL_SIZE];
+    // Of the common blocks, only the controls and the route's objects repeat their features.
+    float values[DRIVE_MAX_FEATURES + DRIVE_MAX_CONTROL_SLOTS * CONTROL_SIZE +
+                 ROUTE_OBJECT_SLOTS * ROUTE_OBJECT_SIZE];
     observe_common_blocks(context, world, slot, values);
     draw_picture(context, world, slot, out);
     memcpy(out + raster_bytes(layout->raster), values, layout->size * sizeof *values);
