@@ -51,6 +51,7 @@ TYPICAL = {
     "limit_headroom": 3.0,
     "line_closeness": 0.3,
     "line_braking": 2.0,
+    "needed_slip": 0.08,
     "lane_change": 0.5,
     "waited": 10.0,
     "braking": 2.0,

@@ -7,7 +7,7 @@ from drive import Light, Signal
 from drive.config.env import EnvConfig
 from drive.policies.mirror import Mirror
 from tests.env.forks import FORK, FRAMES, GREEN, LEFT, RED, STRAIGHT, course, light
-from tests.helpers.running import COAST, block, hold, play, steps_of
+from tests.helpers.running import COAST, block, driver, hold, play, steps_of
 from tests.helpers.scenes import line, logged, posed, ring
 
 LANE = line("lane", (-100, 0), (400, 0), id=0, speed_limit=12.0)
@@ -43,6 +43,16 @@ def test_a_bend_allows_the_speed_of_its_cornering():
     seen = first(play(scene, observe_route=True), "route")
     assert seen["bend_headroom"] == pytest.approx(np.sqrt(2.5 * 40) - 8, abs=0.2)
     assert seen["direction_15"] == pytest.approx(np.sin(15 / 40), abs=0.01)
+
+
+@pytest.mark.parametrize("task", ["goal", "route"])
+def test_steering_by_the_needed_slip_keeps_a_car_in_a_tight_bend(task):
+    scene = posed([7.5], 0.0, np.pi / 2, speed=3.0, goal=(0, -7), roads=ring(7).roads)
+    env = play(scene, observe_route=True, action_type="continuous", task=task)
+    for _ in range(60):
+        slip = np.clip(first(env, "route")["needed_slip"], -0.32, 0.32)
+        env.step([[0, np.arctan2(2 * slip, np.sqrt(1 - slip**2)) / 0.6]])
+    assert 6.6 < np.hypot(driver(env)["x"], driver(env)["y"]) < 7  # Inside, as its nose swings out.
 
 
 @pytest.mark.parametrize("colour", [Light.RED, Light.YELLOW, Light.GREEN])

@@ -93,6 +93,7 @@ _Static_assert(SLOT_SIZE == VECTOR_WIDTH, "a slot is written as one vector");
     X(ROUTE, direction_6, 1, -1)                                                                   \
     X(ROUTE, direction_15, 1, -1)                                                                  \
     X(ROUTE, direction_22, 1, -1)                                                                  \
+    X(ROUTE, needed_slip, 1, -1)                                                                   \
     X(ROUTE, kerb_near_0, 1, +1)                                                                   \
     X(ROUTE, kerb_side_0, 1, -1)                                                                   \
     X(ROUTE, kerb_near_2, 1, +1)                                                                   \

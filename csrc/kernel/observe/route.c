@@ -16,6 +16,7 @@
 #define WIDEST_CHANGE 5.0f     // The next lane is at most this far aside.
 #define IN_LINE 2.0f           // One who is behind and this near to the agent's line follows it.
 
+#define SLIP_SECONDS 0.2f  // The slip that is shown is meant to be held this long.
 #define AHEAD_OF_TURN 1.0f // One who turns is expected to head where it will after this long.
 #define WAVERING 0.1f      // It takes more radians a second than this to be turning.
 #define SHARPEST_TURN 0.6f
@@ -105,6 +106,35 @@ INLINE void observe_shape(const Path *path, Pose ego, float *out) {
         out[ROUTE_bearing_3 + i] = cross(ego.facing, off) / max_f(norm(off), 1);
         out[ROUTE_direction_3 + i] = cross(ego.facing, direction);
     }
+}
+
+INLINE Line line_on_itinerary(const DriveMap *map, const Itinerary *itinerary) {
+    NearestLine nearest = {USUAL_LINE, FAR};
+    float s = itinerary->s;
+    for (int i = 0; i < itinerary->count && s > -SQUEEZE_LEAD; i++) {
+        const Stretch *stretch = &itinerary->stretches[i];
+        if (itinerary->lanes[i] >= 0 && s < stretch->length) {
+            consider_squeezes(map, &map->lanes[itinerary->lanes[i]], stretch->from + s, &nearest);
+        }
+        s -= stretch->length;
+    }
+    return nearest.line;
+}
+
+// The slip that keeps the agent on the line with which the map's tight places were tried. The path
+// is too coarse for that.
+INLINE float slip_onto_line(const Context *context, const DriveMap *map, const Actor *actor,
+                            const Path *path) {
+    const Trip *trip = trip_of(context, actor);
+    const Route *route = shown_route(context, actor);
+    float speed = max_f(actor->body.speed, 0), travel = SLIP_SECONDS * speed;
+    Line line = trip ? line_on_itinerary(map, &trip->itinerary) : line_to_take(map, actor, route);
+    float ahead = travel + line.cut_in;
+    Vec target = trip           ? waypoint_at(map, &trip->itinerary, trip->itinerary.s + ahead).at
+                 : route->count ? route_spot(map, route, route->s + ahead).pose.at
+                                : path_point(path, ahead);
+    Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at, target, line);
+    return slip_towards(actor, aim, travel);
 }
 
 // How much faster the agent could go, and still slow gently for every bend and for every limit.
@@ -366,6 +396,7 @@ static void observe_route(Context *context, const World *world, int slot, float 
     WayAhead way;
     sample_way(context, world->map, actor, &way);
     observe_shape(&way.path, actor->body.pose, values);
+    values[ROUTE_needed_slip] = slip_onto_line(context, world->map, actor, &way.path);
     observe_headroom(&way.path, actor->body.speed, values);
     observe_line(context, world, actor, &way.path, values);
     Path kept, changing;

@@ -18,27 +18,37 @@
 // The line for a bicycle, and for a logged path, which is where a car's centre really went.
 #define CLOSE_LINE ((Line){.cut_in = 0.3f})
 
+// The line of the nearest tight place so far, and the metres to that place.
+typedef struct NearestLine {
+    Line line;
+    float away;
+} NearestLine;
+
+// For a car that is `s` metres from the lane's start, which may be before it.
+INLINE void consider_squeezes(const DriveMap *map, const Lane *lane, float s,
+                              NearestLine *nearest) {
+    FOR_EACH_OF (Squeeze, squeeze, map, lane) {
+        float away = max_f(squeeze->from - s, s - squeeze->to);
+        if (s > squeeze->from - SQUEEZE_LEAD && s < squeeze->to + SQUEEZE_TRAIL &&
+            away < nearest->away) {
+            *nearest = (NearestLine){squeeze->line, away};
+        }
+    }
+}
+
 // The line that the map gives for the nearest tight place, or the usual one if none is near.
-static Line line_to_take(const DriveMap *map, const Actor *actor) {
-    const Route *route = actor->route;
+static Line line_to_take(const DriveMap *map, const Actor *actor, const Route *route) {
     if (route->travel == LONG_VEHICLE) {
         return (Line){.cut_in = LONG_CUT_IN * actor->body.length};
     }
-    Line line = route->travel == CYCLING ? CLOSE_LINE : USUAL_LINE;
-    float s = route->s, nearest = FAR;
+    NearestLine nearest = {route->travel == CYCLING ? CLOSE_LINE : USUAL_LINE, FAR};
+    float s = route->s;
     for (int i = 0; i < route->count && s > -SQUEEZE_LEAD; i++) {
         const Lane *lane = &map->lanes[route->lanes[i]];
-        FOR_EACH_OF (Squeeze, squeeze, map, lane) {
-            float away = max_f(squeeze->from - s, s - squeeze->to);
-            if (s > squeeze->from - SQUEEZE_LEAD && s < squeeze->to + SQUEEZE_TRAIL &&
-                away < nearest) {
-                line = squeeze->line;
-                nearest = away;
-            }
-        }
+        consider_squeezes(map, lane, s, &nearest);
         s -= lane->length;
     }
-    return line;
+    return nearest.line;
 }
 
 static Vec direction_at(const Path *path, float ahead, float span) {
@@ -80,7 +90,7 @@ static float steer_along(const Context *context, const DriveMap *map, const Acto
     if (on_log(actor)) {
         return steer_smoothly(actor, path, CLOSE_LINE, by_jerk, dt);
     }
-    Line line = line_to_take(map, actor);
+    Line line = line_to_take(map, actor, actor->route);
     float smooth =
         clamp_f((speed / (by_jerk ? JERK_CLOSE_UP_TO : CLOSE_UP_TO) - 1) / (SMOOTH_FROM - 1), 0, 1);
     float slip = smooth > 0 ? smooth * steer_smoothly(actor, path, line, by_jerk, dt) : 0;

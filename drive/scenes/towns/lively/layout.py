@@ -152,7 +152,7 @@ def _draw_line(variety: Variety, draws: Draws, on_rim: bool) -> Line:
 
 def _assign_controls(plan: Plan, draws: Draws, gates: list[Arm], variety: Variety) -> None:
     for junction in plan.junctions:
-        if junction.control is Control.UNMARKED:
+        if junction.control is Control.UNMARKED and not draws.perhaps(variety.unmarked):
             junction.control = _draw_control(draws, junction, gates)
     # Roundabouts are paved for lanes of one width, and the usual shoulders.
     circling = {a for j in plan.junctions if j.control is Control.ROUNDABOUT for a in j.arms}

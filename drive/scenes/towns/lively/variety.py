@@ -28,6 +28,7 @@ class Variety(NamedTuple):
     wander: float = 12.0  # how far a row or a column may leave its straight line
     tight_corners: float = 0.0  # share of the small junctions whose kerbs leave no room to spare
     narrowed: float = 0.0  # share of the main roads that become small streets
+    unmarked: float = 0.0  # share of the junctions that lose their lights or signs
     pinched: float = 0.0  # share of the junctions of bare small streets whose corners jut out
     odd_junctions: float = 0.0  # share with an arm that is skewed or out of line
     sharp_bends: float = 0.0  # share of the small streets' bends
@@ -44,7 +45,12 @@ class Variety(NamedTuple):
 def draw_cramped_variety(draws: Draws) -> Variety:
     """Small streets without parking, and junctions like those of SUMO's netconvert."""
     return draw_variety(draws)._replace(
-        lane_widths=(3.1, 3.5), shoulders=(0.02, 0.3), parking=0.1, narrowed=0.7, pinched=0.9
+        lane_widths=(3.1, 3.5),
+        shoulders=(0.02, 0.3),
+        parking=0.1,
+        narrowed=draws.uniform(0.3, 1.0),
+        unmarked=0.6,
+        pinched=0.9,
     )
 
 
