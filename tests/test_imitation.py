@@ -46,6 +46,13 @@ def test_each_logged_driver_comes_once(pack):
         drivers[5]
 
 
+@pytest.mark.parametrize("view", [SMALL, {"observation": "raster", "raster_size": 8}])
+def test_the_observations_are_those_of_an_env_with_the_same_settings(view):
+    settings = view | {"map_dir": [north("a", 20)], "observe_route": True}
+    [item], env = LoggedDrivers(**settings), Drive(**settings, num_agents=1)
+    assert np.array_equal(item["observations"][0], env.reset()[0][0])
+
+
 def test_a_window_holds_the_log_as_the_driver_sees_it_at_the_present(pack):
     item, brief, *_ = LoggedDrivers(pack, history=8, future=60, **SMALL)
     assert (item["frame"], item["type"], item["history_valid"].all()) == (8, 1, True)

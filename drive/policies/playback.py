@@ -60,6 +60,7 @@ _NO_RULES = (*_OWN, *BATCHING, "report_interval", "map_dir")
 _SHARED: dict[str, Any] = {
     "action_type": "continuous",
     "observation": "vector",
+    "observe_route": False,
     **dict.fromkeys(("max_partners", "max_roads", "max_controls"), 0),
 }
 _FEWEST_ROWS = 8
@@ -293,17 +294,13 @@ class Player:
 
     def _make_env(self, rows: int, seats: list[tuple[Policy, dict[str, Any]]]) -> Drive:
         """It tracks lanes if anyone observes them, so that each sees what it would see alone."""
-        views = (settings | dict(trained_view(policy)) for policy, settings in seats)
-        # A picture shows the route, but an env that draws pictures itself tracks lanes for them.
-        draws = self.config.observation == "raster" and not self.others
-        lanes = any(
-            view.get("observe_lanes")
-            or view.get("observe_route")
-            or (view.get("observation") == "raster" and not draws)
-            for view in (self._watcher, *views)
-        )
-        config = self.config.replace(num_agents=rows, map_dir=self.pool, observe_lanes=lanes)
-        return Drive(**config.to_dict() | (_SHARED if self.others else {}))
+        views = [self._watcher, *(own | dict(trained_view(policy)) for policy, own in seats)]
+        settings = self.config.to_dict() | (_SHARED if self.others else {})
+        settings["observe_lanes"] = any(view.get("observe_lanes") for view in views)
+        if any(map(_shows_way, views)) and not _shows_way(settings):
+            settings["observe_lanes"] = True
+        settings.update(num_agents=rows, map_dir=self.pool)
+        return Drive(**settings)
 
     def scene_seed(self, scene: str, repeat: int = 0) -> int:
         key = zlib.crc32(scene.encode(errors="replace")), repeat
@@ -320,6 +317,12 @@ def describe_rules(rules: Mapping[str, Any]) -> str:
     usual = rules_of(EnvConfig())
     changed = [f"{key} = {value!r}" for key, value in rules.items() if value != usual.get(key)]
     return "the default settings" + (f" except {', '.join(changed)}" if changed else "")
+
+
+def _shows_way(view: Mapping[str, Any]) -> bool:
+    """An env with such a view tracks its agents' lanes."""
+    has_block = view.get("observe_lanes") or view.get("observe_route")
+    return bool(has_block) or view.get("observation") == "raster"
 
 
 def _view_settings(policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
