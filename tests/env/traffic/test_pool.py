@@ -172,6 +172,18 @@ def test_a_snapshot_of_the_last_release_needs_an_env_that_has_its_weights(paths)
         Drive(**TOWN, traffic=paths[1]).restore(stored.encode())
 
 
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_retired_policy_is_kept_for_cars_that_the_world_may_go_back_to(paths, retries):
+    env = started(**TOWN | {"num_agents": 4}, traffic=paths[0], incident_retries=retries)
+    stored = Snapshot.decode(env.snapshot())
+    status, [actors] = stored.column("actor.status", "<i4").copy(), stored.actor_counts
+    status[4:actors] = 0  # All of the traffic has left.
+    stored.columns["actor.status"] = status.tobytes()
+    env.restore(stored.encode())
+    env.traffic = "idm"
+    assert len(Snapshot.decode(env.snapshot()).opponents) == retries
+
+
 def test_policies_that_drive_no_car_are_let_go(paths):
     env = started(**TOWN | {"episode_length": 3, "resample_frequency": 0}, traffic="idm")
     gc.collect()
