@@ -110,6 +110,7 @@ INLINE BroadInt broad_count(BroadInt counts, BroadMask mask) {
 
 #define WIDES (BROAD_WIDTH / VECTOR_WIDTH)
 
+typedef uint32_t BroadUnsigned __attribute__((vector_size(sizeof(Broad))));
 typedef float LooseBroad __attribute__((vector_size(sizeof(Broad)), aligned(4), may_alias));
 
 INLINE Broad broad_load(const void *from) {
@@ -132,6 +133,10 @@ INLINE Broad broad_gather(const void *const records[WIDES], size_t offset) {
 INLINE Broad broad_repeat(Wide v) {
     Wide parts[] = {v, v};
     return broad_of(parts);
+}
+
+INLINE Broad broad_of_ints(BroadInt v) {
+    return __builtin_convertvector(v, Broad);
 }
 
 INLINE Broad broad_abs(Broad v) {

@@ -36,10 +36,6 @@ typedef struct Sheet {
                [MOST_LINES + 2 * MAX_VECTOR_WIDTH]; // A pen has the bits of an integer.
 } Sheet;
 
-INLINE Broad broad_of_ints(BroadInt v) {
-    return __builtin_convertvector(v, Broad);
-}
-
 // It rounds towards 0.
 INLINE BroadInt broad_truncate(Broad v) {
     return __builtin_convertvector(broad_clamp(v, -FAR_PIXELS, FAR_PIXELS), BroadInt);

@@ -129,8 +129,7 @@ INLINE void add_crossings(const Tables *tables, const Sheet *sheet, Sides *sides
         BroadInt offset = line * crossings->line_step +
                           (parts >> PART_BITS) * crossings->pixel_step +
                           ((int)(sides->by_columns - sides->memory) - crossings->pixel_step);
-        typedef uint32_t Entries __attribute__((vector_size(sizeof(Broad))));
-        Entries entries = (Entries)offset << KEY_BITS | (Entries)key;
+        BroadUnsigned entries = (BroadUnsigned)offset << KEY_BITS | (BroadUnsigned)key;
         broad_store(crossings->list + crossings->count, broad_pack(tables, shown, (Broad)entries));
         crossings->count += (int)count_bits(broad_bits(shown));
         if (crossings->count > MOST_CROSSINGS) {

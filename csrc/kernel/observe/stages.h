@@ -15,5 +15,7 @@
 #include "raster_pens.c"
 #include "raster_surface.c"
 #include "raster.c"
+#include "way_ahead.c"
+#include "route_objects.c"
 #include "route.c"
 #include "observe.c"

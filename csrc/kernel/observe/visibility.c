@@ -12,8 +12,6 @@
 #define ARC_SLACK 2   // A vehicle hides this many steps more, so two that touch leave no gap.
 #define INDEX_BITS 12 // A sorting key holds an arc's start, and below that so much of its index.
 
-typedef uint32_t BroadUnsigned __attribute__((vector_size(sizeof(Broad))));
-
 // An arc's chord joins the ends of the box's outline. It lies within the box, so that of two boxes
 // the one with the nearer chord is in front. Each member has an entry for each arc.
 typedef struct Arcs {
@@ -86,10 +84,6 @@ INLINE BroadInt wrapped(BroadInt steps) {
     return (BroadInt)((BroadUnsigned)steps << (32 - TURN_BITS)) >> (32 - TURN_BITS);
 }
 
-INLINE Broad as_floats(BroadInt numbers) {
-    return __builtin_convertvector(numbers, Broad);
-}
-
 // Fills a vector of arcs from `first` on. A box on another level gets a chord that is behind
 // nothing. So does one around the viewer, whose arc is dead ahead.
 INLINE void find_arcs(const Viewer *viewer, const Scratch *scratch, const Sightlines *lines,
@@ -108,8 +102,8 @@ INLINE void find_arcs(const Viewer *viewer, const Scratch *scratch, const Sightl
         has_chord & broad_int_less(broad_int(0), (BroadInt)broad_load(lines->is_vehicle + first));
     // Rounding may take a width a little below 0, or a little above half a turn.
     BroadInt end = steps_to(b), width = wrapped(end - steps_to(a) - TURN / 4) + TURN / 4;
-    Broad to = broad_keep(is_outside, as_floats(wrapped(end + ARC_SLACK))) + DEAD_AHEAD;
-    Broad span = broad_keep(is_outside, broad_clamp(as_floats(width), 0, TURN / 2));
+    Broad to = broad_keep(is_outside, broad_of_ints(wrapped(end + ARC_SLACK))) + DEAD_AHEAD;
+    Broad span = broad_keep(is_outside, broad_clamp(broad_of_ints(width), 0, TURN / 2));
     broad_store(arcs->from + first, to - span - 2 * ARC_SLACK);
     broad_store(arcs->to + first, broad_select(hides, to, -to));
     broad_store(arcs->x + first, broad_keep(has_chord, a.x));
