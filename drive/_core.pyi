@@ -13,7 +13,6 @@ ACTION_KIND: np.dtype[np.void]
 STATS_BY_TASK: Mapping[str, tuple[str, ...]]
 FEWEST_TRACKED: int
 PLAN_POSES: int  # those of a plan that are shown and saved
-STATS: tuple[str, ...]  # the info keys
 RAY_ANGLES: tuple[float, ...]  # radians, counter-clockwise from straight ahead, ascending
 MIRRORED_RAYS: tuple[int, ...]  # for each ray, the one that takes its place in a mirrored world
 SIMD_CHOICES: dict[str, int]

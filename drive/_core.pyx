@@ -27,7 +27,6 @@ cdef tuple stats_of(int task):
 
 _TASKS = {"goal": DRIVE_GOAL_TASK, "route": DRIVE_ROUTE_TASK}
 STATS_BY_TASK = {name: stats_of(task) for name, task in _TASKS.items()}
-STATS = STATS_BY_TASK["goal"]  # Every task has these.
 _ALL_STATS = STATS_BY_TASK["route"]
 FEWEST_TRACKED = DRIVE_FEWEST_TRACKED
 PLAN_POSES = DRIVE_PLANNER_POINTS

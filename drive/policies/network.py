@@ -162,9 +162,8 @@ class Network(nn.Module):
         if not (picture := self.layout.get(PICTURE)):
             return None, observations
         values = observations[:, picture.slice.stop :]
-        return picture.read(observations), values.view(
-            torch.float32
-        ) if self.takes_bytes else values
+        values = values.view(torch.float32) if self.takes_bytes else values
+        return picture.read(observations), values
 
     def blank_memory(self, rows: int) -> Tensor:
         return self.head.weight.new_zeros(rows, self.memory_size)

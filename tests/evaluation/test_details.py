@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from drive._core import STATS
+from drive._core import STATS_BY_TASK
 from drive.errors import ConfigError, SceneError
 from drive.evaluation import Evaluation, evaluate
 from drive.evaluation.intervals import difference_interval
@@ -25,7 +25,7 @@ def coast(observations):
 
 def test_episodes_name_their_scene_and_driver():
     episodes = evaluate("coast", map_dir=[scenes.clean(), scenes.crash()]).episodes()
-    assert set(episodes) == {"scene", "id", "type", *STATS}
+    assert set(episodes) == {"scene", "id", "type", *STATS_BY_TASK["goal"]}
     keys = ("scene", "id", "score", "collision_rate")
     assert list(zip(*(episodes[key].tolist() for key in keys), strict=True)) == [
         ("clean", 0, 1, 0),

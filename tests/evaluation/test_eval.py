@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from drive import Drive
-from drive._core import STATS
+from drive._core import STATS_BY_TASK
 from drive.cli import main
 from drive.errors import SceneError
 from drive.evaluation import evaluate
@@ -29,7 +29,7 @@ def pack(tmp_path):
 
 def test_the_figures_are_those_worked_out_on_paper(pack, capsys):
     result = run_json(capsys, "eval", "--policy", "coast", "--map-dir", pack)
-    assert set(STATS) <= set(result)
+    assert set(STATS_BY_TASK["goal"]) <= set(result)
     kilometres = (29 + 29 + 59) / 1000
     expected = {
         "n": 4,
@@ -56,7 +56,7 @@ def test_every_share_is_printed_and_has_an_interval_even_if_it_never_happened(pa
     assert main(["eval", "--policy", "coast", "--map-dir", str(pack)]) == 0
     text = capsys.readouterr().out
     assert result["wrong_way_rate"] == 0
-    for key in (key for key in STATS if key.endswith("_rate")):
+    for key in (key for key in STATS_BY_TASK["goal"] if key.endswith("_rate")):
         low, high = result["intervals"][key]
         assert 0 <= low < high <= 1 and key in text, key
 
