@@ -32,6 +32,8 @@ _FOLLOWING_LOGS = {
 _SCENES_WITHOUT_LOGS = 200  # in a row, after which the rest of a pool is taken to have none either
 _MOST_STEPS = 1000  # of one scene
 _ROWS_AT_ONCE = 200
+_LAPSE_EVERY, _LONGEST_LAPSE = 6.0, 2.0  # seconds
+_LAPSE_THROTTLE = 0.3  # as a continuous action
 
 
 class Demonstrations(NamedTuple):
@@ -42,6 +44,23 @@ class Demonstrations(NamedTuple):
 _NOTHING = Demonstrations(np.empty((0, 0), np.float32), np.empty((0, 2), np.float32))
 
 
+class _Lapses:
+    """Now and then a car ignores its teacher's throttle, and speeds on.
+
+    A good driver is never in trouble, so its clone would otherwise not learn to brake hard.
+    """
+
+    def __init__(self, rows: int, dt: float, random: np.random.Generator) -> None:
+        self._left, self._dt, self._random = np.zeros(rows), dt, random
+
+    def apply(self, actions: Floats) -> Floats:
+        draws = self._random.random(len(self._left)) * _LAPSE_EVERY / self._dt
+        self._left = np.where(draws < 1, draws * _LONGEST_LAPSE, self._left - self._dt)
+        taken = actions.copy()
+        taken[self._left > 0, 0] = _LAPSE_THROTTLE
+        return taken
+
+
 class Teacher:
     """The policy `name` on the scenes of `pool`. `replay` stands for the logged drivers."""
 
@@ -50,6 +69,8 @@ class Teacher:
     ) -> None:
         policy = load_policy(name)
         self._follows_logs = policy is BUILT_IN["replay"]
+        self._has_lapses = policy in (BUILT_IN["idm"], BUILT_IN["pdm"])  # They cope with any state.
+        self._random = np.random.default_rng(seed)
         self._view = policy_view(config)
         # It sees and acts in its own way, but has the learner's car.
         own = set(VIEW_SETTINGS) - {"dynamics_model", "conditioning"}
@@ -100,6 +121,7 @@ class Teacher:
         agents, kept = env.agent_state(), driving.copy()
         strayed = np.zeros_like(driving)  # from a log, which shows that it has one
         steps: list[tuple[NDArray[np.intp], Floats, Floats]] = []
+        lapses = _Lapses(env.num_agents, env.dt, self._random) if self._has_lapses else None
         while driving.any() and len(steps) < _MOST_STEPS:
             rows = np.flatnonzero(driving & env.masks)
             seen = (
@@ -107,7 +129,7 @@ class Teacher:
             )
             actions = run.act()
             steps.append((rows, seen, teacher.as_continuous(actions)[rows]))
-            run.move(actions)
+            run.move(lapses.apply(actions) if lapses else actions)
             ended = driving & (env.terminals | env.truncations)
             if self._follows_logs and ended.any():
                 # After a jump in its log, the car brakes, reverses or circles to get back on it.

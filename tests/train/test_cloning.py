@@ -63,6 +63,16 @@ def test_drivers_without_a_log_show_nothing():
     assert not len(demonstrations(None).actions)
 
 
+def test_lapses_make_the_reactive_driver_show_full_braking(monkeypatch):
+    def share_of_full_braking():
+        shown = demonstrations(None, "idm", 20_000, num_maps=4, town_size=2, episode_length=150)
+        return np.mean(shown.actions[:, 0] < -0.9)
+
+    with_lapses = share_of_full_braking()
+    monkeypatch.setattr("drive.train.demonstrations._LONGEST_LAPSE", 0.0)
+    assert with_lapses > max(0.01, 3 * share_of_full_braking())
+
+
 def test_a_teacher_observes_for_itself_and_stops_once_there_is_enough():
     shown = demonstrations(None, "pretrained", 1, num_maps=3, town_size=1, episode_length=5)
     assert 0 < len(shown.actions) <= 5 * 48 and shown.actions[:, 0].std() > 0
