@@ -36,7 +36,7 @@ AGENTS = 1024
 AGAINST_PEER = (
     *("vector", "vector, float16", "vector, occlusion", "vector, area rule and lane changes"),
     *("rays", "raster", "training's observation", "training's observation, lively towns"),
-    *("every feature", "all on"),
+    *("training's observation, with the route", "every feature", "all on"),
 )
 # Two cases that each tree plays.
 WITHIN_A_TREE = [

@@ -27,6 +27,7 @@ EVERY_FEATURE: dict[str, Any] = {
     "reward_lane_center": -0.01,
     "conditioning": {"reward_vehicle_collision": (-1, 0), "max_speed": (20, 40)},
 }
+# The default preset of release 0.2.0, which has no `observe_route`.
 TRAINING = RAYS | AREA_AND_LANES | {"ray_partners": 4, "observe_lanes": True, "observe_time": True}
 ALL_ON = EVERY_FEATURE | AREA_AND_LANES | {"reward_wrong_way": -0.1, "town_style": "lively"}
 
@@ -52,6 +53,9 @@ CASES = {
     "rays": Case(RAYS),
     "raster": Case({"observation": "raster"}),
     "training's observation": Case(TRAINING, "scenes"),
+    "training's observation, with the route": Case(
+        TRAINING | {"observe_route": True, "max_controls": 0}, "scenes"
+    ),
     "training's observation, lively towns": Case(
         TRAINING | {"town_style": "lively", "goal_behavior": "new_goal"}, "towns"
     ),

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from drive.config.env import EnvConfig
+from drive.config.toml import read_config
 from drive.evaluation import evaluate
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,6 +26,16 @@ class Contender(NamedTuple):
     tree: Path
     device: str
     map_dir: Path | None
+    flags: tuple[str, ...] = ()
+
+
+def flags_for_preset_of(tree: Path) -> tuple[str, ...]:
+    """They make this checkout train on the env of another's default preset."""
+    ours = read_config("default")["env"]
+    theirs = vars(EnvConfig()) | read_config(tree / "configs" / "default.toml")["env"]
+    return tuple(
+        f"--env.{key}={json.dumps(theirs[key])}" for key in ours if ours[key] != theirs[key]
+    )
 
 
 def measure(contender: Contender, args: argparse.Namespace, flags: list[str], seed: int) -> Any:
@@ -31,7 +43,7 @@ def measure(contender: Contender, args: argparse.Namespace, flags: list[str], se
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "drive", "train", "--json", "--out", out, *RULES]
         command += ["--steps", str(args.steps), "--seed", str(seed)]
-        command += ["--train.device", contender.device, *flags]
+        command += ["--train.device", contender.device, *contender.flags, *flags]
         command += ["--map-dir", str(contender.map_dir.resolve())] if contender.map_dir else []
         # With -P, the current folder cannot take the place of the contender's.
         command.insert(1, "-P")
@@ -73,19 +85,24 @@ def main() -> None:
     add("--map-dir", type=Path, help="the scenes; default generated towns")
     add("--steps", type=int, default=20_000_000, help="agent-steps of each run")
     add("--rounds", type=int, default=1, help="runs of each, with seeds from 0; speeds are medians")
-    add("--against", type=Path, metavar="CHECKOUT", help="another one, with its core built")
+    add("--against", type=Path, metavar="CHECKOUT", help="another one, built; both use its preset")
     add("--against-map-dir", type=Path, help="the same scenes in a pack which that one wrote")
     add("--eval-map-dir", type=Path, help="score each policy on these scenes")
     args, flags = parser.parse_known_args()
 
-    contenders = [Contender("CPU", ROOT, "cpu", args.map_dir)]
+    contenders: list[Contender] = []
+    alike: tuple[str, ...] = ()
     if args.against:
-        scenes = args.against_map_dir or args.map_dir
-        contenders.insert(0, Contender(f"CPU, {args.against}", args.against, "cpu", scenes))
         if not (args.against / "drive").is_dir():  # or the installed package would stand in for it
             parser.error(f"--against: {args.against} is no checkout of drive")
+        scenes = args.against_map_dir or args.map_dir
+        contenders.append(Contender(f"CPU, {args.against}", args.against, "cpu", scenes))
+        alike = flags_for_preset_of(args.against)
+    contenders.append(Contender("CPU", ROOT, "cpu", args.map_dir, alike))
     if torch.cuda.is_available():
-        contenders.append(Contender(torch.cuda.get_device_name(), ROOT, "cuda", args.map_dir))
+        contenders.append(
+            Contender(torch.cuda.get_device_name(), ROOT, "cuda", args.map_dir, alike)
+        )
     else:
         print("torch finds no GPU, so only the CPU is timed", file=sys.stderr)
     runs: dict[Contender, list[Any]] = {contender: [] for contender in contenders}

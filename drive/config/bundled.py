@@ -4,7 +4,7 @@ from pathlib import Path
 
 from drive.errors import ConfigError
 
-# It comes from scripts/train_pretrained.py.
+# It comes from `drive train --config pretrained`.
 BUNDLED = {"pretrained": Path(__file__).parents[1] / "policies" / "pretrained.npz"}
 
 

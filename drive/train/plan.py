@@ -204,7 +204,9 @@ def _new_config(
     for_class = _FOR_ENV_CLASS if chosen["vec"].get("env_class") else {}
     task = _merged(preset, chosen)["env"].get("task")
     for_task = _FOR_ROUTES if task == "route" else {}
-    layers = *base_presets(task), preset, brought, for_task, for_class, own, tables, shortcuts
+    bases = base_presets(task)
+    preset = {} if preset in bases else preset
+    layers = *bases, preset, brought, for_task, for_class, own, tables, shortcuts
     config = RunConfig.resolve(*layers)
     if init:
         _check_weights_fit(init, config, chosen, str(source))

@@ -260,9 +260,9 @@ def test_runs_that_start_together_get_a_folder_each(tmp_path, monkeypatch):
     assert sorted(int(path.name) for path in claimed) == list(range(8, 208))
 
 
-@pytest.mark.parametrize("config", [None, "self_play"])
+@pytest.mark.parametrize("config", [None, "default", "self_play"])
 def test_the_route_task_brings_its_preset(config):
     env = make_plan(None, False, config, {"env": {"task": "route"}}, {}).config.env
-    assert env.observe_route and env.reward_close_call < 0 and env.goal_behavior == "remove"
-    assert env.episode_length == (600 if config else 200)
-    assert ("reward_close_call" in _rules(env), _rules(env)["task"]) == (False, "route")
+    assert not env.observe_time and env.reward_kerb < 0 and env.goal_behavior == "remove"
+    assert env.episode_length == (600 if config == "self_play" else 200)
+    assert ("reward_kerb" in _rules(env), _rules(env)["task"]) == (False, "route")
