@@ -98,6 +98,7 @@ def draw_settings(draws: random.Random) -> dict[str, Any]:
         "num_threads": draws.choice([1] * 9 + [2]),
     }
     settings["action_repeat"] = draws.choice([1, 1, 1, 3])
+    settings["incident_retries"] = draws.choice([0, 0, 2])
     if settings["task"] == "route":
         settings["goal_behavior"] = "remove"
     # What costs much for each agent-step is kept rare.

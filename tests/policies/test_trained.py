@@ -25,20 +25,21 @@ from tests.helpers.view_scenes import refusal, run_json
 
 def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
     towns = {"map_seed": 1, "num_maps": 12}
-    assert score("pretrained", **towns) >= 0.9  # a wait at a light can outlast the episode
+    assert score("pretrained", **towns, episode_length=600) >= 0.97  # It knows no deadline.
     assert score("coast", **towns) < 0.3
     assert PRETRAINED.stat().st_size < 1_000_000
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("style", ["plain", "lively"])
+@pytest.mark.parametrize("style", ["plain", "lively", "cramped"])
 def test_the_bundled_policy_keeps_to_the_rules_for_a_minute(style):
     minute = {"goal_behavior": "new_goal", "episode_length": 600, "town_style": style}
-    towns = {"map_seed": 1, "num_maps": 8, "town_version": 1}  # the kind that it was trained in
+    towns = {"map_seed": 1, "num_maps": 8}
     result = evaluate("pretrained", **towns, **minute).summary()
     assert result["distance"] > 300
     # Eight towns are a small sample, so the bound is wider than the rates in docs/training.md.
-    assert max(result[f"{kind}_rate"] for kind in ("collision", "offroad", "red_light")) < 0.05
+    assert max(result[f"{kind}_rate"] for kind in ("collision", "offroad", "red_light")) < 0.03
+    assert result["comfort"] > 0.6
 
 
 @pytest.mark.parametrize(
@@ -89,8 +90,8 @@ def test_an_mlp_runs_without_torch():
     code = (
         "import sys; sys.modules['torch'] = sys.modules['pufferlib'] = None\n"
         "from drive.cli import main\n"
-        "sys.exit(main('rollout --policy pretrained --steps 91 --env.num_agents 32 "
-        "--env.resample_frequency 0 --json'.split()))"
+        "sys.exit(main('rollout --policy pretrained --steps 400 --env.num_agents 32 "
+        "--env.episode_length 400 --env.resample_frequency 0 --json'.split()))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["score"] > 0.8
@@ -171,6 +172,7 @@ def test_a_run_brings_only_what_its_policy_needs(make_trainer, tmp_path):
         "observation": "rays",
         "max_controls": 2,
         "observe_lanes": False,
+        "observe_route": False,
         "observe_time": False,
         "ray_partners": 0,
         "conditioning": {"reward_goal": (0, 2), "max_speed": (5, 20)},

@@ -98,7 +98,7 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
         (
             [
                 *("--init=pretrained", "--env.ray_partners=4"),
-                *("--env.observe_lanes=true", "--env.observe_time=true"),
+                *("--env.observe_lanes=true", "--env.observe_route=true", "--env.max_controls=0"),
             ],
             "pretrained was trained with hidden_size = 160",
         ),
