@@ -5,7 +5,7 @@ from gymnasium.spaces import Box, Discrete
 
 from drive import Drive
 
-OBJECTS = ("partners", "object_rays")
+OBJECTS = ("partners", "object_rays", "route_objects")
 
 
 class Same(Drive):

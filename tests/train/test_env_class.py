@@ -39,7 +39,7 @@ def test_validation_plays_the_class(tmp_path):
         for kind in (own.Hiding, Drive)
     )
     assert validated(run).items() <= hidden.items()
-    assert hidden["episode_return"] != plain["episode_return"]
+    assert hidden["distance"] != plain["distance"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_buffers_are_kept_frozen_weights_stay_and_dropout_is_seeded(train, tmp_p
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--policy.network", "gru"], "one of 'auto', 'mlp', 'set', package.module:Class"),
+        (["--policy.network", "gru"], "one of 'auto', 'mlp', 'set', 'cnn', package.module:Class"),
         (["--policy.network", f"{OWN}:Missing"], "has no attribute 'Missing'"),
         (["--policy.network", f"{OWN}:Unrewarded"], "subclass of torch.nn.Module"),
         (["--policy.network", "torch.nn:Linear"], "must take one argument"),
