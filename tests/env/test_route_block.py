@@ -7,7 +7,7 @@ from drive import Light, Signal
 from drive.config.env import EnvConfig
 from drive.policies.mirror import Mirror
 from tests.env.forks import FORK, FRAMES, GREEN, LEFT, RED, STRAIGHT, course, light
-from tests.helpers.running import COAST, block, driver, hold, play, steps_of
+from tests.helpers.running import COAST, THROTTLE, block, driver, hold, play, steps_of
 from tests.helpers.scenes import line, logged, posed, ring
 
 LANE = line("lane", (-100, 0), (400, 0), id=0, speed_limit=12.0)
@@ -153,6 +153,12 @@ def test_the_distance_from_the_log_is_paid_up_to_ten_metres():
     ticks = np.arange(1, 21)
     behind = ticks**2 / 20 + ticks - ticks * env.agent_state()["speed"][0] / 10
     assert hold(env, COAST, 20)["rewards"][:, 0] == pytest.approx(-np.minimum(behind, 10), abs=1e-3)
+
+
+def test_a_driver_that_was_posed_at_rest_has_no_log_to_keep_to():
+    env = play(posed([0.0]), episode_length=20, reward_log_distance=-1.0)
+    [info] = hold(env, THROTTLE, 20)["infos"]
+    assert info["distance"] > 5 and info["return_log_distance"] == info["log_displacement"] == 0
 
 
 def test_an_episode_is_truncated_at_the_end_of_its_route():

@@ -113,7 +113,9 @@ INLINE void account_for_log(RewardSum *sum, const Context *context, const World 
     int steps = agent->steps + 1; // The step that it has just made is not yet counted.
     LogTime time =
         steps == world->state.clock ? context->scratch.crowd.now : log_time(context, world, steps);
-    if (agent->object >= 0 && logged_body(world->map, agent->object, time, &logged)) {
+    // Beyond the last frame there is only the place of one who was posed at rest, which is no log.
+    bool has_log = agent->object >= 0 && time.frame < world->map->header.frames;
+    if (has_log && logged_body(world->map, agent->object, time, &logged)) {
         float away = distance(logged.pose.at, agent->body.pose.at);
         if (sum->weights[DRIVE_TERM_LOG_DISTANCE] != 0) {
             pay(sum, DRIVE_TERM_LOG_DISTANCE, min_f(away, FURTHEST_FROM_LOG));
