@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from drive.config.town_sources import names_towns
 from drive.config.traffic import BUILT_IN_TRAFFIC, ON_PLAIN_DRIVE
 from drive.files import user_path
 from drive.policies.env_class import EnvClass
@@ -28,7 +29,7 @@ def input_files(
         if name not in BUILT_IN_TRAFFIC and isinstance(name, str | Path) and is_trained(name):
             yield from run_files(name)
     for source in map_dir if isinstance(map_dir, tuple | list | dict) else [map_dir]:
-        if isinstance(source, str | Path):
+        if isinstance(source, str | Path) and not names_towns(source):
             yield from _scene_files(user_path(source))
 
 

@@ -37,6 +37,7 @@ def test_the_dict_holds_copies_of_the_blocks():
 @pytest.mark.parametrize("copy", [True, False])
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_the_vector_shows_what_single_envs_do(mode, copy):
+    pytest.importorskip("gymnasium", minversion="1.1")
     envs = gymnasium.make_vec(
         "drive:Drive-v0", 2, autoreset_mode=mode, copy=copy, episode_length=4, **RASTER
     )

@@ -14,7 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
 # These spend nearly all their time inside the C core, and `make test` runs them.
-LEFT_OUT = ["tests/env/traffic", "tests/env/test_surface.py"]
+LEFT_OUT = ["tests/env/traffic", *(f"tests/env/test_{name}.py" for name in ("surface", "raster"))]
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "defusedxml", "pettingzoo"]
 
 
