@@ -46,7 +46,8 @@ def crowd(seed, count, extent):
     heading = rng.uniform(-7, 7, count) if seed % 2 else rng.integers(4, size=count) * np.pi / 2
     table = {"x": x, "y": y, "heading": heading, "length": sizes[:, 0], "width": sizes[:, 1]}
     boxes = visibility.polygons(visibility.boxes(select(table, 0), table, 0.05))
-    table = select(table, ~np.tril(shapely.intersects(boxes[:, None], boxes), -1).any(axis=1))
+    touching = shapely.intersects(boxes[:, None].copy(), boxes)  # Shapely 2.0.0 refuses a view.
+    table = select(table, ~np.tril(touching, -1).any(axis=1))
     x, y, heading = (table.pop(name)[:, None].repeat(2, 1) for name in ("x", "y", "heading"))
     types = np.where(table["length"] < 1, WALKER, CAR)
     return logged(x, y, heading, drivers=4, type=types, z=0.8, **table)
