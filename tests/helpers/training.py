@@ -23,7 +23,6 @@ SMALL = {
         "observe_route": False,
         "observe_time": False,
         "max_controls": 2,
-        "reward_harshness": 0.0,
         "num_agents": 16,
         "episode_length": 30,
         "resample_frequency": 60,
