@@ -193,7 +193,7 @@ def test_a_worse_policy_does_not_replace_the_best(tmp_path):
     run, small = tmp_path / "run", {"num_agents": 8, "num_maps": 1}
     settings = {"eval_map_dir": tmp_path / "towns.pack", "learning_rate": 0.0, "device": "cpu"}
     first = drive.train.train(run, init="pretrained", steps=1, env=small, train=settings)
-    ruin = {"learning_rate": 1.0, "eval_count": 1}
+    ruin = {"learning_rate": 1.0, "anneal_lr": False, "eval_count": 1}
     second = drive.train.train(run, resume=True, steps=4000, train=ruin)
     assert weights(run / "best.npz") == weights(PRETRAINED)
     best = evaluate(run / "best.npz", map_dir=tmp_path / "towns.pack").summary()["score"]
