@@ -209,6 +209,7 @@ DriveStatus drive_sim_stage(DriveSim *sim, int group, const DrivePlan *plans, in
     }
     memset(worlds, 0, size);
     Actor *next_actor = (void *)((char *)worlds + head);
+    // The actors of the present frames come first, then those of the final and of any earlier ones.
     Mind *next_mind = (void *)(next_actor + (frames + 1) * actors);
     uint8_t *next_flag = (uint8_t *)(next_mind + frames * actors);
     int used_rows = 0;

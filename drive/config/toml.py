@@ -33,7 +33,8 @@ def presets() -> dict[str, Path]:
 def base_presets(task: object) -> list[Tables]:
     """What every config of a new run of this task lies on."""
     names = ["default", "route"] if task == "route" else ["default"]
-    return [read_config(presets()[name]) for name in names]  # A file of that name may lie here.
+    # They are read by path, since a user's file of the same name would come first.
+    return [read_config(presets()[name]) for name in names]
 
 
 def read_config(source: str | os.PathLike[str]) -> Tables:

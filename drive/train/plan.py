@@ -35,7 +35,7 @@ from drive.train.folder import check_unused, read_resumable
 from drive.user_code import is_reference
 
 PathLike = str | os.PathLike[str]
-_FOR_ROUTES: Tables = {"env": {"goal_behavior": "remove"}}  # They have no goals to draw anew.
+_FOR_ROUTES: Tables = {"env": {"goal_behavior": "remove"}}  # The route task draws no new goals.
 _IN_MEMORY = "<scenes given in Python>"  # stands for them in config.toml and checkpoints
 _TIMING = ("episode_length", "resample_frequency", "dt", "init_steps", "map_dir")
 # The user's class may tell left from right, which a mirrored row cannot learn. And its `step` must

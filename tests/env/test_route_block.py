@@ -70,8 +70,8 @@ def test_a_red_light_is_shown_as_passed_until_the_judge_rules(red):
     ways = enumerate((STRAIGHT, LEFT, -LEFT))
     scene.signals = [light(id, (RED if way == red else GREEN, FRAMES)) for id, way in ways]
     env = play(scene, observe_route=True, reward_red_light=-1.0)
-    shown, paid = zip(
-        *((hold(env)["rewards"].item(), first(env, "route")["past_red"])[::-1] for _ in range(45)),
+    paid, shown = zip(
+        *((hold(env)["rewards"].item(), first(env, "route")["past_red"]) for _ in range(45)),
         strict=True,
     )
     assert len(steps_of(paid)) == (red == STRAIGHT)

@@ -58,8 +58,8 @@ def test_any_shape_is_trained_resumed_and_scored(train, tmp_path, name, flags):
     assert status == 0, shown
     network = "tests.train.own_classes:Convolving" if "network" in str(flags) else None
     policy, kind = load_policy(tmp_path / "best.npz", network=network), getattr(own, name)
-    rules = {key: SMALL["env"][key] for key in ("episode_length",)}
-    scored = evaluate(policy, env_class=kind, map_dir=yards, **rules).summary()
+    length = SMALL["env"]["episode_length"]
+    scored = evaluate(policy, env_class=kind, map_dir=yards, episode_length=length).summary()
     assert validated(tmp_path).items() <= scored.items()
 
     for refused in (None, Drive, own.Hiding):

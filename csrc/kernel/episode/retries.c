@@ -9,7 +9,7 @@
 #define SHORTEST_RUN_UP 2.0 // An incident that follows the copy sooner may be past avoiding.
 #define CLEAN_AFTER 1.0     // A retry has succeeded this long after the time of its incident.
 
-// The rows of `to` are so many further on than those of `from`.
+// Copies a world's changing state. The rows of `to` lie `row_shift` after those of `from`.
 static void copy_frame(const Context *context, World *to, const World *from, int row_shift) {
     size_t actors = (size_t)from->actor_count;
     memcpy(to->actors, from->actors, actors * sizeof(Actor));

@@ -5,13 +5,16 @@
 // These limits are on a single tick.
 #define TICK_ACCELERATION 3.0f
 #define TICK_JERK 5.0f
+
+// Roughness counts jerk and yaw acceleration in these units, squared, and is at most ROUGHEST.
 #define JERK_SCALE 26.0f // Two steps of the discrete throttle at once are about this much.
 #define YAW_ACCELERATION_SCALE 3.5f
 #define ROUGHEST 3.0f
-#define FULL_BRAKE_COST                                                                            \
-    0.5f              // It is less than a limit's, so that a learner does not shy away from it.
-#define CREEPING 1.5f // One who moves counts as at least this fast, and so stops with room.
-#define NEAR_KERB 0.7f
+// Hard braking costs less than the 1 of other limits, so that a learner does not shy away from it.
+#define FULL_BRAKE_COST 0.5f
+
+#define CREEPING 1.5f  // One who moves counts as at least this fast, and so stops with room.
+#define NEAR_KERB 0.7f // A kerb that is further away than this costs nothing.
 
 // `before` holds the accelerations along and across of the tick before.
 INLINE float limits_exceeded(const Actor *agent, Vec before, float dt) {

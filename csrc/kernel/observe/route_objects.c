@@ -11,7 +11,7 @@
 
 #define AHEAD_OF_TURN 1.0f // One who turns is expected to head where it will after this long.
 #define WAVERING 0.1f      // It takes more radians a second than this to be turning.
-#define SHARPEST_TURN 0.6f
+#define SHARPEST_TURN 0.6f // Nobody is expected to turn by more radians a second than this.
 
 // Where and when an object is in the corridor.
 typedef struct Meeting {
