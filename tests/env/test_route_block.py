@@ -63,12 +63,15 @@ def test_the_first_line_and_the_braking_that_it_takes(colour, task):
     assert seen["line_braking"] == pytest.approx(10**2 / (2 * 25), abs=0.01)
 
 
-@pytest.mark.parametrize("red", [LEFT, STRAIGHT])
-def test_a_red_light_is_shown_as_passed_until_the_judge_rules(red):
+@pytest.mark.parametrize(("red", "frames"), [(LEFT, FRAMES), (STRAIGHT, FRAMES), (STRAIGHT, 24)])
+def test_a_red_light_is_shown_as_passed_until_the_judge_rules(red, frames):
     poses = course(STRAIGHT, 0.6 * (np.arange(FRAMES) - 20.5))
     scene = logged(*(values[None] for values in poses), z=0.8, roads=FORK, goal=(35.0, 0.0))
     ways = enumerate((STRAIGHT, LEFT, -LEFT))
-    scene.signals = [light(id, (RED if way == red else GREEN, FRAMES)) for id, way in ways]
+    scene.signals = [
+        light(id, (RED if way == red else GREEN, frames), (Light.UNKNOWN, FRAMES - frames))
+        for id, way in ways
+    ]
     env = play(scene, observe_route=True, reward_red_light=-1.0)
     paid, shown = zip(
         *((hold(env)["rewards"].item(), first(env, "route")["past_red"]) for _ in range(45)),
@@ -165,3 +168,10 @@ def test_an_episode_is_truncated_at_the_end_of_its_route():
     env = street([380.5], goal=(399.0, 0.0), task="route")
     seen = hold(env, COAST, 21)
     assert steps_of(seen["truncations"]) == [20] and not seen["terminals"].any()
+
+
+@pytest.mark.parametrize(("frames", "last_step"), [(20, 31), (50, 40)])
+def test_a_logged_driver_is_truncated_there_once_the_log_is_over(frames, last_step):
+    scene = logged(359.5 + np.minimum(np.arange(float(frames)), 30)[None], roads=[LANE])
+    seen = hold(play(scene, task="route", episode_length=60), COAST, 45)
+    assert steps_of(seen["truncations"]) == [last_step] and not seen["terminals"].any()

@@ -61,10 +61,11 @@ static void truncate_episode(Context *context, World *world, int slot) {
     end_episode(context, world, slot);
 }
 
-// Whether an agent that has no log to be held against has driven to the end of its route.
-INLINE bool has_run_out_of_route(const Trip *trip) {
+// Whether an agent is at the end of its route, with no more of a log to be held against.
+INLINE bool has_run_out_of_route(const Context *context, const World *world, const Trip *trip) {
     return trip->itinerary.ends && trip->itinerary.s >= trip->itinerary.length &&
-           !trip->marks.follows_log;
+           (!trip->marks.follows_log ||
+            context->scratch.crowd.now.frame >= log_frames(&world->map->header));
 }
 
 // In one step, a crash that removes counts before one that stops, and both before a goal.
@@ -94,7 +95,7 @@ INLINE Ending ending_of(Context *context, World *world, int slot, bool reached_g
         return (Ending){slot, draw_next_goal(context, world, agent) ? ACTOR_DRIVING : ACTOR_WAITING,
                         true};
     default:
-        return context->trips && has_run_out_of_route(trip_of(context, agent))
+        return context->trips && has_run_out_of_route(context, world, trip_of(context, agent))
                    ? (Ending){slot, ACTOR_GONE, true}
                    : (Ending){slot, ACTOR_DRIVING, false};
     }

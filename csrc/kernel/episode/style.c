@@ -53,7 +53,7 @@ static bool has_close_call(const Context *context, const World *world, int slot)
                     : 0;
     LineAsker asker = asker_on_own_lanes(context, world, agent);
     float reach = 0.5f * own.length + 0.1f * TTC_STEPS * own.speed;
-    return (own.speed > 0 && has_red_line(&asker, own.pose, 0, reach)) ||
+    return (own.speed > 0 && has_red_line(&asker, own.pose, world->state.clock, 0, reach)) ||
            is_too_close(context, world, slot, &own, trip ? &trip->marks : &(Marks){0});
 }
 

@@ -90,7 +90,7 @@ INLINE void observe_line(const Context *context, const World *world, const Actor
     LineAsker asker = asker_on_own_lanes(context, world, actor);
     // At a fork, the judge rules seconds after the line. A learner has to see that coming.
     const Doubt *doubt = &actor->conduct.doubt;
-    out[ROUTE_past_red] = doubt->open && has_red_line(&asker, doubt->pose, -1, 1);
+    out[ROUTE_past_red] = doubt->open && has_red_line(&asker, doubt->pose, doubt->clock, -1, 1);
     LinesAhead lines = first_lines(&asker, path, shows_line);
     float ahead = lines.stop.control ? lines.stop.ahead : lines.pass;
     if (ahead < FAR) {

@@ -44,9 +44,10 @@ INLINE bool is_own_line(const LineAsker *asker, const Control *line) {
     return found;
 }
 
-// Whether a line on the car's own lanes shows red, and lies from `nearest` to `furthest` metres
-// ahead of a pose.
-static bool has_red_line(const LineAsker *asker, Pose pose, float nearest, float furthest) {
+// Whether a line on the car's own lanes shows red at the tick `clock`, and lies from `nearest` to
+// `furthest` metres ahead of a pose.
+static bool has_red_line(const LineAsker *asker, Pose pose, int clock, float nearest,
+                         float furthest) {
     const DriveMap *map = asker->world->map;
     float range = furthest + LONGEST_LINE_REACH;
     bool found = false;
@@ -56,7 +57,7 @@ static bool has_red_line(const LineAsker *asker, Pose pose, float nearest, float
             const Control *line = &map->controls[block->id[i]];
             float ahead = dot(line->pose.facing, sub(line->pose.at, pose.at));
             found |= ahead >= nearest && ahead <= furthest && is_own_line(asker, line) &&
-                     control_light(asker->world, asker->context->config->dt, line) == DRIVE_RED;
+                     light_at(asker->world, asker->context->config->dt, line, clock) == DRIVE_RED;
         }
     }
     return found;
