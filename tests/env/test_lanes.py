@@ -8,6 +8,7 @@ from drive import Scene
 from drive.scenes.scene import BIKE_LANE
 from tests.helpers.reference import contact, sight
 from tests.helpers.running import (
+    COAST,
     TOWNS,
     block,
     digest,
@@ -203,3 +204,12 @@ def test_spawning_on_real_maps(data_dir):
     assert env.masks.all()
     for world, id in enumerate(env.scene_ids):
         check_spawn(env, env.scene(id), world)
+
+
+@pytest.mark.parametrize(("goal_x", "ends"), [(95.0, [6]), (130.0, [6]), (107.0, [])])
+def test_at_the_end_of_the_lanes_a_drawn_goal_is_missed_unless_it_is_just_ahead(goal_x, ends):
+    scene = posed(5.0, roads=[line("lane", (0, 0, 0), (100, 0, 0))])
+    alone = {"random_spawn": 1.0, "min_agents_per_world": 1, "max_agents_per_world": 1}
+    env = play(scene, goal_behavior="new_goal", episode_length=20, **alone)
+    env.set_state(0, x=94.5, y=0.0, heading=0.0, speed=10.0, goal_x=goal_x, goal_y=5.0)
+    assert steps_of(hold(env, COAST, 8)["truncations"]) == ends

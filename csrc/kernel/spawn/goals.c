@@ -192,10 +192,14 @@ static bool draw_goal(const Context *context, World *world, int slot) {
 // lanes. That is easily done on another lane, and the way back is long.
 INLINE bool has_missed_goal(const Actor *actor) {
     const Route *route = actor->route;
+    Vec to_goal = sub(actor->goal, actor->body.pose.at);
+    bool is_at_end = route->s >= route->length;
     bool is_well_past =
         may_swerve(actor) && !route->change_side && route->s > route->goal_s + GOAL_MISSED / 2;
-    return route->count && (is_well_past || route->s >= route->length) &&
-           dot(sub(actor->goal, actor->body.pose.at), route->facing) < 0;
+    // A logged goal may lie beyond the end of the lanes, but that of a spawned car is on one.
+    bool is_cut_off = is_at_end && actor->object < 0 && norm(to_goal) > GOAL_MISSED;
+    return route->count &&
+           (is_cut_off || ((is_well_past || is_at_end) && dot(to_goal, route->facing) < 0));
 }
 
 // Whether the reactive driver has come to the end of the road without reaching its goal.

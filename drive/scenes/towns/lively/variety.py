@@ -48,7 +48,7 @@ def draw_cramped_variety(draws: Draws) -> Variety:
         lane_widths=(3.1, 3.5),
         shoulders=(0.02, 0.3),
         parking=0.1,
-        narrowed=draws.uniform(0.3, 1.0),
+        narrowed=draws.uniform(),
         unmarked=0.6,
         pinched=0.9,
     )
