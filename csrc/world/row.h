@@ -5,8 +5,9 @@
 #include "route.h"
 
 #define MOST_CONTACTS 16 // An agent that touches more objects at once is judged on the first 16.
-#define MOST_EVENTS (MOST_CONTACTS + DRIVE_EVENT_KIND_COUNT)
+#define MOST_EVENTS 32   // Snapshots hold lists of this length, so it leaves room for new kinds.
 #define RIDE_SAMPLES 64
+_Static_assert(MOST_EVENTS >= MOST_CONTACTS + DRIVE_EVENT_KIND_COUNT, "a tick's events fit");
 
 // A double that is aligned to only 4 bytes, so that it leaves no padding before it.
 typedef double LooseDouble __attribute__((aligned(4)));
