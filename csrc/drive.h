@@ -169,6 +169,7 @@ void drive_map_lane_points(const DriveMap *map, int lane, double (*points)[3]);
     TERM(CLOSE_CALL, close_call)                                                                   \
     TERM(HARSHNESS, harshness)                                                                     \
     TERM(KERB, kerb)                                                                               \
+    TERM(LANE_CHANGE, lane_change)                                                                 \
     TERM(LOG_DISTANCE, log_distance)                                                               \
     DRIVE_ROUTE_STATS(STAT)
 

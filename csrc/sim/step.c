@@ -178,6 +178,7 @@ DriveStatus drive_sim_step(DriveSim *sim, DriveActions actions, int64_t tick, in
 void sim_note_parameters(DriveSim *sim) {
     sim->shared.pays_for_lanes = is_paid(&sim->config, DRIVE_TERM_LANE_ALIGNMENT) ||
                                  is_paid(&sim->config, DRIVE_TERM_LANE_CENTER) ||
+                                 is_paid(&sim->config, DRIVE_TERM_LANE_CHANGE) ||
                                  is_paid(&sim->config, DRIVE_TERM_SPEED_LIMIT) ||
                                  is_paid(&sim->config, DRIVE_TERM_CLOSE_CALL);
     for (int i = 0; i < DRIVE_PARAMETER_COUNT; i++) {

@@ -316,6 +316,7 @@ class EnvConfig(Settings):
     reward_stop_sign: float = _weight(0.0, "for running a stop sign")
     reward_lane_alignment: float = _weight(0.0, "per metre driven in the lane's direction")
     reward_lane_center: float = _weight(0.0, "per tick and metre off the lane's centre")
+    reward_lane_change: float = _weight(0.0, "per metre towards a lane that the goal calls for")
     reward_speed_limit: float = _weight(0.0, "per tick and m/s over the limit")
     reward_reversing: float = _weight(0.0, "per tick of moving backwards")
     reward_comfort: float = _weight(0.0, "per tick and comfort limit exceeded")

@@ -175,3 +175,17 @@ def test_a_logged_driver_is_truncated_there_once_the_log_is_over(frames, last_st
     scene = logged(359.5 + np.minimum(np.arange(float(frames)), 30)[None], roads=[LANE])
     seen = hold(play(scene, task="route", episode_length=60), COAST, 45)
     assert steps_of(seen["truncations"]) == [last_step] and not seen["terminals"].any()
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_goal_on_the_next_lane_leads_across_and_pays_for_the_way_there(side):
+    beside = line("lane", (-100, 3.5 * side), (400, 3.5 * side), id=1, speed_limit=12.0)
+    env = street(roads=[beside], goal=(60.0, 3.5 * side))
+    seen = first(env, "route")
+    assert side * seen["lane_change"] > 0.99 and side * seen["needed_slip"] > 0.01
+    env.reward_lane_change = 2.0
+    for heading in (0.05, -0.05):
+        env.set_state(0, y=0.0, heading=heading)
+        assert hold(env)["rewards"].item() == pytest.approx(2 * side * np.sin(heading), abs=1e-4)
+    env.set_state(0, y=0.0, heading=0.05, goal_y=0.0)
+    assert hold(env)["rewards"].item() == 0

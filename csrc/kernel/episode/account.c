@@ -91,6 +91,10 @@ INLINE void pay_for_lane(RewardSum *sum, const DriveMap *map, const Actor *agent
             dot(sub(agent->body.pose.at, agent->previous.at),
                 direction_of_lane(map, agent, route)));
     }
+    if (route->change_side && route->s >= route->change_from) {
+        float leftwards = cross(route->facing, sub(agent->body.pose.at, agent->previous.at));
+        pay(sum, DRIVE_TERM_LANE_CHANGE, (float)route->change_side * leftwards);
+    }
     pay(sum, DRIVE_TERM_LANE_CENTER, fabsf(route->offset));
     pay(sum, DRIVE_TERM_SPEED_LIMIT, max_f(fabsf(agent->body.speed) - limit, 0));
 }

@@ -6,6 +6,7 @@
 #define VIEWED_YAW_RATE 0.8f  // or of this many radians a second.
 #define VIEWED_SLOWING 1.5f   // A speed that is due further on is reached by braking this hard.
 #define SLIP_SECONDS 0.2f     // The slip that is shown is meant to be held this long.
+#define CHANGE_LEAD 0.8f      // In a change of lanes, the line to steer for is this far aside.
 
 static const float VIEW_POINTS[] = {3, 6, 15, 22}; // The lane block has points at 10 and 30 m.
 static const float KERB_POINTS[] = {0, 2, 4, 7};
@@ -36,9 +37,10 @@ INLINE Line line_on_itinerary(const DriveMap *map, const Itinerary *itinerary) {
 }
 
 // The slip that keeps the agent on the line with which the map's tight places were tried. The path
-// is too coarse for that.
+// is too coarse for that. Where a change of lanes is due, the line leads the agent across.
 INLINE float slip_onto_line(const Context *context, const DriveMap *map, const Actor *actor,
-                            const Path *path) {
+                            const WayAhead *way) {
+    const Path *path = &way->path;
     const Trip *trip = trip_of(context, actor);
     const Route *route = shown_route(context, actor);
     float speed = max_f(actor->body.speed, 0), travel = SLIP_SECONDS * speed;
@@ -47,7 +49,14 @@ INLINE float slip_onto_line(const Context *context, const DriveMap *map, const A
     Vec target = trip           ? waypoint_at(map, &trip->itinerary, trip->itinerary.s + ahead).at
                  : route->count ? route_spot(map, route, route->s + ahead).pose.at
                                 : path_point(path, ahead);
-    Vec aim = steering_aim(actor->body.pose, speed, travel, path_pose(path, 0).at, target, line);
+    Pose start = path_pose(path, 0);
+    if (way->change != 0 && way->change_from < 1) {
+        float left = clamp_f(way->change, way->offset - CHANGE_LEAD, way->offset + CHANGE_LEAD);
+        Vec shift = rotate(start.facing, (Vec){0, left});
+        start.at = add(start.at, shift);
+        target = add(target, shift);
+    }
+    Vec aim = steering_aim(actor->body.pose, speed, travel, start.at, target, line);
     return slip_towards(actor, aim, travel);
 }
 
@@ -139,7 +148,7 @@ static void observe_route(Context *context, const World *world, int slot, float 
     WayAhead way;
     sample_way(context, world->map, actor, &way);
     observe_shape(&way.path, actor->body.pose, values);
-    values[ROUTE_needed_slip] = slip_onto_line(context, world->map, actor, &way.path);
+    values[ROUTE_needed_slip] = slip_onto_line(context, world->map, actor, &way);
     observe_headroom(&way.path, actor->body.speed, values);
     observe_line(context, world, actor, &way.path, values);
     Path kept, changing;
