@@ -52,9 +52,9 @@ lint-python: .venv/.dev
 lint-format: .venv/.dev
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES) tests/native/*.[ch] tests/native/*/*.c
 
-# Optimised, because some warnings come only from the optimiser.
+# The builds of tests/native add the warnings that come only from the optimiser.
 $(C_CHECKS): lint-%:
-	for unit in $(C_UNITS); do $* -std=c17 -O2 -Icsrc $(WARNINGS) -c $$unit -o /dev/null || exit; done
+	$* -std=c17 -fsyntax-only -Icsrc $(WARNINGS) $(C_UNITS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("drive needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -17,7 +17,9 @@
 #define VECTOR_WIDTH 8      // the elements of a Wide
 #define MAX_VECTOR_WIDTH 16 // of a Broad in any kernel, which is what lists leave room for
 #define COUNT(array) (int)(sizeof(array) / sizeof *(array))
+#ifndef INLINE // Builds that only check results leave inlining to the compiler, which is quicker.
 #define INLINE static inline __attribute__((always_inline))
+#endif
 // For what is seldom needed. Inlined, it would take the registers of the loop around it.
 #define RARE static __attribute__((noinline, unused))
 

@@ -15,6 +15,8 @@ ARM = "aarch64-linux-gnu-gcc"
 # As in setup.py.
 UNITS = ("map", "world", "sim")
 EXACT = ["-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
+# Some warnings come only from the optimiser, so `make lint` does not see them.
+OPTIMISED = "-O3 -Wall -Wextra -Werror"
 ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 THREAD = "-O1 -g1 -fsanitize=thread"
 EMULATED = "-O1 -w -mavx2 -mf16c -mbmi -mbmi2 -mpopcnt"
@@ -25,12 +27,12 @@ def has_flag(flag):
     return platform.system() == "Linux" and flag in Path("/proc/cpuinfo").read_text()
 
 
-def kernels_for(*choices):
-    """The kernels that these choices of instruction set come to on this processor."""
+def kernel_for(choice):
+    """The kernel that this choice of instruction set comes to on this processor."""
     if not has_flag("avx2"):
-        return KERNELS
+        return "baseline"
     widest = "avx512" if has_flag("avx512vl") else "avx2"
-    return {name: KERNELS[name] for name in (widest if c == "auto" else c for c in choices)}
+    return widest if choice == "auto" else choice
 
 
 def need(program):
@@ -49,6 +51,8 @@ class Driver:
             flags.append("-static")
             self.command.insert(0, need("qemu-aarch64"))
         command = [need(compiler), "-std=c17", "-Wno-psabi", "-pthread", *EXACT, *flags]
+        if "-O3" not in flags:
+            command.append("-DINLINE=static inline")
         if any("sanitize" in flag for flag in flags):
             self._prepare_sanitizer(command)
         units = {unit for part in UNITS for unit in CSRC.glob(f"{part}/*.c")} - {*KERNELS.values()}

@@ -124,11 +124,16 @@ Variant make_variant(int number, int rows, int threads) {
 }
 
 void run_hash(Run *run, const void *data, size_t size) {
-    for (size_t at = 0; at < size; at += 8) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + at, size - at < 8 ? size - at : 8);
-        run->digest = mix(run->digest + word + 1);
+    typedef uint64_t Word __attribute__((aligned(1), may_alias));
+    const Word *words = data;
+    uint64_t digest = run->digest, rest = 0;
+    for (size_t i = 0; i < size / 8; i++) {
+        digest = (digest ^ digest >> 29 ^ words[i]) * 0x9E3779B97F4A7C15u + 1;
     }
+    if (size % 8) {
+        memcpy(&rest, words + size / 8, size % 8);
+    }
+    run->digest = mix(digest + rest);
 }
 
 static size_t observation_bytes(const DriveConfig *config) {

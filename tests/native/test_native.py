@@ -13,12 +13,13 @@ from tests.native.scenes import write_maps
 
 pytestmark = pytest.mark.slow
 
-KERNELS = ("auto", "avx2", "baseline")  # "auto" is AVX-512 where the processor has it
-EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in KERNELS]
-EACH_KERNEL = [(1, "auto"), (1, "avx2"), (2, "baseline")]
+# The widest choices of instruction set that come to different kernels on this processor.
+CHOICES = {builds.kernel_for(simd): simd for simd in ("baseline", "avx2", "auto")}
+EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in CHOICES.values()]
+EACH_KERNEL = [(2 if kernel == "baseline" else 1, simd) for kernel, simd in CHOICES.items()]
 BUILDS = {
-    "gcc-O3": ("gcc", "-O3", EVERY_WAY),
-    "clang-O3": ("clang", "-O3", EVERY_WAY),
+    "gcc-O3": ("gcc", builds.OPTIMISED, EVERY_WAY),
+    "clang-O3": ("clang", builds.OPTIMISED, EVERY_WAY),
     "gcc-O0": ("gcc", "-O0", EACH_KERNEL),
     "clang-O0": ("clang", "-O0", EACH_KERNEL),
     "arm-neon": (ARM, "-O3", [(2, "auto")]),
@@ -39,7 +40,8 @@ def driver(tmp_path_factory):
     def build(name):
         compiler, flags, ways = BUILDS[name]
         whole = name in ("gcc-O3", "arm-neon")
-        kernels = builds.KERNELS if whole else builds.kernels_for(*(simd for _, simd in ways))
+        needed = builds.KERNELS if whole else [builds.kernel_for(simd) for _, simd in ways]
+        kernels = {kernel: builds.KERNELS[kernel] for kernel in needed}
         return Driver(tmp_path_factory.mktemp(name), compiler, flags, kernels)
 
     return build
