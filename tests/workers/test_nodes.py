@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from drive.scenes import convert as conversion
-from drive.workers.ray_runtime import connect
 from tests.helpers.commands import drive
 from tests.helpers.ray_cluster import holding
 from tests.helpers.scene_files import write_json
@@ -55,7 +54,7 @@ def cluster(ray_token, tmp_path_factory):
     home = tmp_path_factory.mktemp("head")
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # so that it asks no metadata server
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with holding(HOLDER, home, HOME=str(home), **quiet) as (holder, address), connect(address):
+    with holding(HOLDER, home, HOME=str(home), **quiet) as (holder, address):
         yield holder, address
 
 
