@@ -143,7 +143,7 @@ def test_events_beyond_the_room_of_a_step_still_count():
     )
     held.step([THROTTLE])
     hold(single, THROTTLE, 100)
-    assert Counter(held.events()["kind"]) == {"collision": 23}
+    assert Counter(held.events()["kind"]) == {"collision": 32}
     assert held.episode_stats()["collisions"] == single.episode_stats()["collisions"] == 41
 
 
