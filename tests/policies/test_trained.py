@@ -25,7 +25,9 @@ from tests.helpers.view_scenes import refusal, run_json
 
 def test_the_bundled_policy_drives_in_towns_that_it_never_saw():
     towns = {"map_seed": 1, "num_maps": 12}
-    assert score("pretrained", **towns, episode_length=600) >= 0.9  # It knows no deadline.
+    # It knows no deadline, so it is given time for red lights. A twentieth of the goals lie on
+    # another lane.
+    assert score("pretrained", **towns, episode_length=600) >= 0.98
     assert score("coast", **towns) < 0.3
     assert PRETRAINED.stat().st_size < 1_000_000
 
