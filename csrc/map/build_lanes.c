@@ -8,6 +8,8 @@
 // Without given links, a lane leads into those that start this near to its end
 #define LINK_GAP 0.75f
 #define LINK_COS 0.5f // and within 60 degrees of its direction.
+// A given link across more metres than this leads through a part that was cropped from the map.
+#define LONGEST_GIVEN_GAP 10.0f
 
 static void add_lane(Builder *b, int road, Points points, Segments *segments) {
     double limit = b->scene->speed_limit[road];
@@ -51,10 +53,15 @@ static void add_exit(Builder *b, Lane *lane, int exit) {
 // A source's lane without length is left out of the map, so links to it go on to its exits.
 static void copy_links(Builder *b, Lane *lane, int road, int depth) {
     const DriveScene *scene = b->scene;
+    const LanePoint *points = b->lane_points.at;
+    Vec end = points[lane->first_point + lane->point_count - 1].pose.at;
     for (int i = scene->link_starts[road]; i < scene->link_starts[road + 1]; i++) {
         builder_spend(b, 1);
-        if (b->lane_of_road[scene->links[i]] >= 0) {
-            add_exit(b, lane, b->lane_of_road[scene->links[i]]);
+        int exit = b->lane_of_road[scene->links[i]];
+        if (exit >= 0) {
+            if (distance(end, points[b->lanes.at[exit].first_point].pose.at) <= LONGEST_GIVEN_GAP) {
+                add_exit(b, lane, exit);
+            }
         } else if (depth < 3) {
             copy_links(b, lane, scene->links[i], depth + 1);
         }

@@ -213,3 +213,9 @@ def test_at_the_end_of_the_lanes_a_drawn_goal_is_missed_unless_it_is_just_ahead(
     env = play(scene, goal_behavior="new_goal", episode_length=20, **alone)
     env.set_state(0, x=94.5, y=0.0, heading=0.0, speed=10.0, goal_x=goal_x, goal_y=5.0)
     assert steps_of(hold(env, COAST, 8)["truncations"]) == ends
+
+
+@pytest.mark.parametrize(("gap", "exits"), [(9.0, [1, 2]), (11.0, [])])
+def test_a_link_across_a_cropped_part_of_the_map_is_left_out(gap, exits):
+    env = play(posed(5.0, roads=fork((2, 3), gap)))
+    assert list(env.lane_graph(env.scene_ids[0])[0]["exits"]) == exits
