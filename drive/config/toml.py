@@ -30,13 +30,9 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def base_presets(env: Mapping[str, Any]) -> list[Tables]:
-    """What the config of a new run with these env settings lies on."""
-    names = ["default"]
-    if env.get("task") == "route":
-        names.append("route")
-    elif env.get("map_dir") is None:
-        names.append("towns")
+def base_presets(task: object) -> list[Tables]:
+    """What every config of a new run of this task lies on."""
+    names = ["default", "route"] if task == "route" else ["default"]
     # They are read by path, since a user's file of the same name would come first.
     return [read_config(presets()[name]) for name in names]
 

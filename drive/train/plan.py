@@ -202,9 +202,9 @@ def _new_config(
     init = None if source is None else init or _read_init(source)
     brought = _giving_way(_merged(preset), init) if init else {}
     for_class = _FOR_ENV_CLASS if chosen["vec"].get("env_class") else {}
-    env = _merged(preset, chosen)["env"]
-    for_task = _FOR_ROUTES if env.get("task") == "route" else {}
-    bases = base_presets(env)
+    task = _merged(preset, chosen)["env"].get("task")
+    for_task = _FOR_ROUTES if task == "route" else {}
+    bases = base_presets(task)
     preset = {} if preset in bases else preset
     layers = *bases, preset, brought, for_task, for_class, own, tables, shortcuts
     config = RunConfig.resolve(*layers)

@@ -21,8 +21,7 @@ from drive.train.plan import Plan
 
 def _rules(env: EnvConfig) -> dict[str, Any]:
     """The run's own settings. The base presets', like random starts, only aid learning."""
-    own = env.to_dict()
-    usual = RunConfig.resolve(*base_presets(own)).env.to_dict()
+    usual, own = RunConfig.resolve(*base_presets(env.task)).env.to_dict(), env.to_dict()
     changed = [key for key in own if key not in MAP_SETTINGS and own[key] != usual[key]]
     return {key: own[key] for key in (*changed, "task")}
 

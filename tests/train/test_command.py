@@ -266,14 +266,3 @@ def test_the_route_task_brings_its_preset(config):
     assert not env.observe_time and env.reward_kerb < 0 and env.goal_behavior == "remove"
     assert env.episode_length == (600 if config == "self_play" else 200)
     assert ("reward_kerb" in _rules(env), _rules(env)["task"]) == (False, "route")
-
-
-@pytest.mark.parametrize("config", [None, "default"])
-def test_only_a_run_on_given_scenes_pays_for_harshness(config, yards):
-    def env(**settings):
-        return make_plan(None, False, config, {"env": settings}, {}).config.env
-
-    towns, given = env(), env(map_dir=yards)
-    assert (towns.reward_harshness, given.reward_harshness < 0) == (0, True)
-    assert not any("reward_harshness" in _rules(each) for each in (towns, given))
-    assert env(reward_harshness=-1.0).reward_harshness == -1

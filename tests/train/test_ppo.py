@@ -121,7 +121,7 @@ def test_a_held_action_is_discounted_and_counted_by_its_ticks(make_trainer, torc
     ],
 )
 def test_the_envs_repeat_replaces_that_of_training(layers, played, validated):
-    config = RunConfig.resolve(*base_presets({}), *layers)
+    config = RunConfig.resolve(*base_presets("goal"), *layers)
     assert (config.played_env().action_repeat, config.env.action_repeat) == (played, validated)
 
 
