@@ -13,7 +13,7 @@ from tests.native.scenes import write_maps
 
 pytestmark = pytest.mark.slow
 
-# The widest choices of instruction set that come to different kernels on this processor.
+# Each kernel that this processor can run, with one choice of instruction set that selects it.
 CHOICES = {builds.kernel_for(simd): simd for simd in ("baseline", "avx2", "auto")}
 EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in CHOICES.values()]
 EACH_KERNEL = [(2 if kernel == "baseline" else 1, simd) for kernel, simd in CHOICES.items()]
