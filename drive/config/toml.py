@@ -30,13 +30,6 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def base_presets(task: object) -> list[Tables]:
-    """What every config of a new run of this task lies on."""
-    names = ["default", "route"] if task == "route" else ["default"]
-    # They are read by path, since a user's file of the same name would come first.
-    return [read_config(presets()[name]) for name in names]
-
-
 def read_config(source: str | os.PathLike[str]) -> Tables:
     """The tables of a file or a named preset, each present, with their values unchecked."""
     path = user_path(source)

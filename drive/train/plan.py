@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from drive.config.bundled import is_bundled
 from drive.config.env import EnvConfig
 from drive.config.run import GROUPS, NAMED_POLICIES, RunConfig, TrainConfig
-from drive.config.toml import Tables, base_presets, differences, presets, read_config
+from drive.config.toml import Tables, differences, presets, read_config
 from drive.env import Drive
 from drive.env.pool import open_pool
 from drive.env.timing import timing_of
@@ -31,6 +31,7 @@ from drive.storage.checkpoint import (
 )
 from drive.storage.released_settings import with_released_defaults
 from drive.terminal.console import warn
+from drive.train.bases import base_presets
 from drive.train.folder import check_unused, read_resumable
 from drive.user_code import is_reference
 
@@ -204,10 +205,9 @@ def _new_config(
     for_class = _FOR_ENV_CLASS if chosen["vec"].get("env_class") else {}
     task = _merged(preset, chosen)["env"].get("task")
     for_task = _FOR_ROUTES if task == "route" else {}
-    bases = base_presets(task)
-    preset = {} if preset in bases else preset
-    layers = *bases, preset, brought, for_task, for_class, own, tables, shortcuts
-    config = RunConfig.resolve(*layers)
+    on_top = brought, for_task, for_class, own, tables, shortcuts
+    bases = base_presets(RunConfig.resolve(read_config(presets()["default"]), preset, *on_top).env)
+    config = RunConfig.resolve(*bases, {} if preset in bases else preset, *on_top)
     if init:
         _check_weights_fit(init, config, chosen, str(source))
     return config, init

@@ -5,7 +5,6 @@ from typing import Any
 
 from drive.config.env import MAP_SETTINGS, EnvConfig
 from drive.config.run import RunConfig
-from drive.config.toml import base_presets
 from drive.env import Drive
 from drive.errors import FormatError, SceneError
 from drive.evaluation import evaluate
@@ -16,12 +15,13 @@ from drive.policies.trained import TrainedPolicy
 from drive.stats import main_score
 from drive.storage.checkpoint import Checkpoint
 from drive.terminal.console import warn
+from drive.train.bases import base_presets
 from drive.train.plan import Plan
 
 
 def _rules(env: EnvConfig) -> dict[str, Any]:
     """The run's own settings. The base presets', like random starts, only aid learning."""
-    usual, own = RunConfig.resolve(*base_presets(env.task)).env.to_dict(), env.to_dict()
+    usual, own = RunConfig.resolve(*base_presets(env)).env.to_dict(), env.to_dict()
     changed = [key for key in own if key not in MAP_SETTINGS and own[key] != usual[key]]
     return {key: own[key] for key in (*changed, "task")}
 

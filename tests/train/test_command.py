@@ -7,6 +7,7 @@ import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -18,7 +19,8 @@ from drive.train.folder import claim_numbered
 from drive.train.plan import make_plan
 from drive.train.validation import _rules
 from tests.helpers.running import python
-from tests.helpers.training import metrics, score, weights
+from tests.helpers.scenes import logged
+from tests.helpers.training import metrics, score, weights, yard
 
 
 @pytest.mark.slow
@@ -266,3 +268,33 @@ def test_the_route_task_brings_its_preset(config):
     assert not env.observe_time and env.reward_kerb < 0 and env.goal_behavior == "remove"
     assert env.episode_length == (600 if config == "self_play" else 200)
     assert ("reward_kerb" in _rules(env), _rules(env)["task"]) == (False, "route")
+
+
+def scripted_around_a_posed_driver():
+    valid = np.ones((2, 20), bool)
+    valid[0, 1:] = False
+    return logged([np.zeros(20), 30 + np.arange(20.0)], valid=valid)
+
+
+@pytest.mark.parametrize(
+    ("scenes", "pays"),
+    [
+        (None, False),
+        ("towns:2", False),
+        ([yard(0)], False),
+        ([scripted_around_a_posed_driver()], False),
+        ([logged([np.arange(20.0)])], True),
+        (["towns:2", yard(0), logged([np.arange(20.0)])], True),
+    ],
+)
+def test_a_run_pays_for_harshness_where_drivers_have_logs(scenes, pays):
+    def env(config=None, **settings):
+        return make_plan(
+            None, False, config, {"env": settings | {"map_dir": scenes}}, {}
+        ).config.env
+
+    assert env() == env("default")
+    assert (env().reward_harshness < 0) == pays
+    assert "reward_harshness" not in _rules(env())
+    assert env(reward_harshness=-1.0).reward_harshness == -1
+    assert env("self_play").reward_harshness == 0

@@ -6,7 +6,7 @@ import pytest
 from drive import Drive
 from drive.config.env import EnvConfig
 from drive.config.run import RunConfig
-from drive.config.toml import base_presets
+from drive.config.toml import read_config
 from drive.policies.mirror import Mirror
 from drive.puffer import import_pufferlib
 from drive.train.advantage import estimate_advantages
@@ -121,7 +121,7 @@ def test_a_held_action_is_discounted_and_counted_by_its_ticks(make_trainer, torc
     ],
 )
 def test_the_envs_repeat_replaces_that_of_training(layers, played, validated):
-    config = RunConfig.resolve(*base_presets("goal"), *layers)
+    config = RunConfig.resolve(read_config("default"), *layers)
     assert (config.played_env().action_repeat, config.env.action_repeat) == (played, validated)
 
 
