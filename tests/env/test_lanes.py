@@ -215,6 +215,14 @@ def test_at_the_end_of_the_lanes_a_drawn_goal_is_missed_unless_it_is_just_ahead(
     assert steps_of(hold(env, COAST, 8)["truncations"]) == ends
 
 
+@pytest.mark.parametrize(("goal", "ends"), [({}, []), ({"goal_x": 130.0, "goal_y": 5.0}, [6])])
+def test_of_a_logged_drivers_goals_only_the_logs_own_may_lie_beyond_the_lanes(goal, ends):
+    scene = posed(5.0, goal=(130.0, 0.0), roads=[line("lane", (0, 0, 0), (100, 0, 0))])
+    env = play(scene, goal_behavior="new_goal", episode_length=20)
+    env.set_state(0, x=94.5, y=0.0, heading=0.0, speed=10.0, **goal)
+    assert steps_of(hold(env, COAST, 8)["truncations"]) == ends
+
+
 @pytest.mark.parametrize(("gap", "exits"), [(9.0, [1, 2]), (11.0, [])])
 def test_a_link_across_a_cropped_part_of_the_map_is_left_out(gap, exits):
     env = play(posed(5.0, roads=fork((2, 3), gap)))

@@ -80,9 +80,9 @@ INLINE Ending ending_of(Context *context, World *world, int slot, bool reached_g
         behavior = config->goal_behavior;
     }
     if (config->goal_behavior == DRIVE_NEW_GOAL && behavior == DRIVE_IGNORE) {
-        behavior = is_stranded(agent)       ? DRIVE_RESPAWN
-                   : has_missed_goal(agent) ? DRIVE_NEW_GOAL
-                                            : DRIVE_IGNORE;
+        behavior = is_stranded(agent)                   ? DRIVE_RESPAWN
+                   : has_missed_goal(world->map, agent) ? DRIVE_NEW_GOAL
+                                                        : DRIVE_IGNORE;
     }
     switch (behavior) {
     case DRIVE_STOP:

@@ -7,6 +7,7 @@
 #define VIEWED_SLOWING 1.5f   // A speed that is due further on is reached by braking this hard.
 #define SLIP_SECONDS 0.2f     // The slip that is shown is meant to be held this long.
 #define CHANGE_LEAD 0.8f      // In a change of lanes, the line to steer for is this far aside.
+#define CHANGE_NOTICE 1.0f    // The line moves aside this many metres before the change is due.
 
 static const float VIEW_POINTS[] = {3, 6, 15, 22}; // The lane block has points at 10 and 30 m.
 static const float KERB_POINTS[] = {0, 2, 4, 7};
@@ -50,7 +51,7 @@ INLINE float slip_onto_line(const Context *context, const DriveMap *map, const A
                  : route->count ? route_spot(map, route, route->s + ahead).pose.at
                                 : path_point(path, ahead);
     Pose start = path_pose(path, 0);
-    if (way->change != 0 && way->change_from < 1) {
+    if (way->change != 0 && way->change_from < CHANGE_NOTICE) {
         float left = clamp_f(way->change, way->offset - CHANGE_LEAD, way->offset + CHANGE_LEAD);
         Vec shift = rotate(start.facing, (Vec){0, left});
         start.at = add(start.at, shift);

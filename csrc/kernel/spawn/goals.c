@@ -188,16 +188,20 @@ static bool draw_goal(const Context *context, World *world, int slot) {
     return true;
 }
 
+INLINE bool has_logged_goal(const DriveMap *map, const Actor *actor) {
+    return actor->object >= 0 && distance(actor->goal, map->objects[actor->object].goal) == 0;
+}
+
 // Whether a car has passed its goal for good: at the end of the lanes, or as one that changes
 // lanes. That is easily done on another lane, and the way back is long.
-INLINE bool has_missed_goal(const Actor *actor) {
+INLINE bool has_missed_goal(const DriveMap *map, const Actor *actor) {
     const Route *route = actor->route;
     Vec to_goal = sub(actor->goal, actor->body.pose.at);
     bool is_at_end = route->s >= route->length;
     bool is_well_past =
         may_swerve(actor) && !route->change_side && route->s > route->goal_s + GOAL_MISSED / 2;
-    // A logged goal may lie beyond the end of the lanes, but that of a spawned car is on one.
-    bool is_cut_off = is_at_end && actor->object < 0 && norm(to_goal) > GOAL_MISSED;
+    // A logged goal may lie beyond the end of the lanes, but a drawn one is on a lane.
+    bool is_cut_off = is_at_end && !has_logged_goal(map, actor) && norm(to_goal) > GOAL_MISSED;
     return route->count &&
            (is_cut_off || ((is_well_past || is_at_end) && dot(to_goal, route->facing) < 0));
 }
