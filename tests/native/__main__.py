@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.native.builds import ADDRESS, DIGEST_FILE, Driver
+from tests.native.builds import ADDRESS, DIGEST_FILE, LENGTHS, Driver
 from tests.native.scenes import write_maps
 
 parser = argparse.ArgumentParser("python -m tests.native", description=__doc__)
@@ -17,8 +17,9 @@ with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     maps = write_maps(folder)
     if args.task == "update":
-        digest = Driver(folder, "cc", "-O1").long_run(maps)["digest"]
-        DIGEST_FILE.write_text(f"{digest}\n")
-        print(digest)
+        driver = Driver(folder, "cc", "-O1")
+        digests = [driver.long_run(maps, steps=steps)["digest"] for steps in LENGTHS]
+        DIGEST_FILE.write_text("".join(f"{digest}\n" for digest in digests))
+        print(*digests)
     else:
         print(Driver(folder, "clang", ADDRESS).fuzz(maps, args.first_case, args.cases))

@@ -20,7 +20,13 @@ OPTIMISED = "-O3 -Wall -Wextra -Werror"
 ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 THREAD = "-O1 -g1 -fsanitize=thread"
 EMULATED = "-O1 -w -mavx2 -mf16c -mbmi -mbmi2 -mpopcnt"
+# Steps of each variant. The fewer still span a whole episode, a resample and two restores.
+LENGTHS = ALL_STEPS, FEWER_STEPS = 300, 125
 KERNELS = {name: CSRC / f"sim/kernel_{name}.c" for name in ("baseline", "avx2", "avx512")}
+
+
+def stored_digest(steps=ALL_STEPS):
+    return DIGEST_FILE.read_text().split()[LENGTHS.index(steps)]
 
 
 def has_flag(flag):
@@ -81,9 +87,9 @@ class Driver:
         assert not result.returncode and not result.stderr, f"status {result.returncode}: {report}"
         return result.stdout
 
-    def long_run(self, maps, threads=1, simd="auto"):
+    def long_run(self, maps, threads=1, simd="auto", steps=ALL_STEPS):
         """The digest, the instruction set, and the sum of each statistic."""
-        lines = self.run("digest", threads, simd, *maps).decode().splitlines()
+        lines = self.run("digest", steps, threads, simd, *maps).decode().splitlines()
         return dict(line.split() for line in lines)
 
     def fuzz(self, maps, first_case, cases):

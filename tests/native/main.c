@@ -1,12 +1,10 @@
 //   driver build SCENE                         writes the scene's map
-//   driver digest THREADS auto|avx2|baseline MAP...
+//   driver digest STEPS THREADS auto|avx2|baseline MAP...
 //                                              prints the digest of a long run, and its totals
 //   driver fuzz FIRST_CASE CASES MAP...
 #include <inttypes.h>
 
 #include "driver.h"
-
-#define STEPS 300
 
 static Bytes read_file(const char *path) {
     FILE *file = fopen(path, "rb");
@@ -27,16 +25,16 @@ static void change_settings(Run *run) {
     drive_sim_configure(run->sim, &run->config);
 }
 
-static void print_digest(const Maps *maps, int threads, DriveSimd simd) {
+static void print_digest(const Maps *maps, int steps, int threads, DriveSimd simd) {
     uint64_t digest = 0;
     double totals[DRIVE_STAT_COUNT] = {0};
     const char *instruction_set = NULL;
     for (int variant = 0; variant < VARIANTS; variant++) {
         Run run;
         REQUIRE(run_start(&run, make_variant(variant, MAX_ROWS, threads), maps, simd, digest));
-        for (int step = 1; step <= STEPS; step++) {
+        for (int step = 1; step <= steps; step++) {
             run_step(&run);
-            if (step == STEPS / 2) {
+            if (step == steps / 2) {
                 change_settings(&run);
             }
             if (step % 47 == 0) {
@@ -67,20 +65,21 @@ int main(int count, char **words) {
         free(map.data);
         return 0;
     }
-    REQUIRE(count > 4 && count - 4 <= MAX_MAPS);
-    Maps maps = {.count = count - 4};
+    int first_map = count > 1 && !strcmp(words[1], "fuzz") ? 4 : 5;
+    REQUIRE(count > first_map && count - first_map <= MAX_MAPS);
+    Maps maps = {.count = count - first_map};
     for (int i = 0; i < maps.count; i++) {
-        maps.bytes[i] = read_file(words[4 + i]);
+        maps.bytes[i] = read_file(words[first_map + i]);
         REQUIRE(!drive_map_open(maps.bytes[i].data, maps.bytes[i].size, &maps.open[i]));
     }
     if (!strcmp(words[1], "fuzz")) {
         fuzz(&maps, atoi(words[2]), atoi(words[3]));
     } else {
         REQUIRE(!strcmp(words[1], "digest"));
-        DriveSimd simd = !strcmp(words[3], "baseline") ? DRIVE_SIMD_BASELINE
-                         : !strcmp(words[3], "avx2")   ? DRIVE_SIMD_AVX2
+        DriveSimd simd = !strcmp(words[4], "baseline") ? DRIVE_SIMD_BASELINE
+                         : !strcmp(words[4], "avx2")   ? DRIVE_SIMD_AVX2
                                                        : DRIVE_SIMD_AUTO;
-        print_digest(&maps, atoi(words[2]), simd);
+        print_digest(&maps, atoi(words[2]), atoi(words[3]), simd);
     }
     for (int i = 0; i < maps.count; i++) {
         drive_map_close(maps.open[i]);

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.native import builds
-from tests.native.builds import ADDRESS, ARM, DIGEST_FILE, THREAD, Driver, has_flag, need
+from tests.native.builds import ADDRESS, ARM, THREAD, Driver, has_flag, need
 from tests.native.scenes import write_maps
 
 pytestmark = pytest.mark.slow
@@ -17,14 +17,15 @@ pytestmark = pytest.mark.slow
 CHOICES = {builds.kernel_for(simd): simd for simd in ("baseline", "avx2", "auto")}
 EVERY_WAY = [(threads, simd) for threads in (1, 2, 3, 4) for simd in CHOICES.values()]
 EACH_KERNEL = [(2 if kernel == "baseline" else 1, simd) for kernel, simd in CHOICES.items()]
+# The compiler, its flags, and the ways in which the build plays all steps, and then fewer.
 BUILDS = {
-    "gcc-O3": ("gcc", builds.OPTIMISED, EVERY_WAY),
-    "clang-O3": ("clang", builds.OPTIMISED, EVERY_WAY),
-    "gcc-O0": ("gcc", "-O0", EACH_KERNEL),
-    "clang-O0": ("clang", "-O0", EACH_KERNEL),
-    "arm-neon": (ARM, "-O3", [(2, "auto")]),
-    "address-sanitizer": ("clang", ADDRESS, EACH_KERNEL),
-    "thread-sanitizer": ("clang", THREAD, [(3, "auto")]),
+    "gcc-O3": ("gcc", builds.OPTIMISED, EACH_KERNEL, EVERY_WAY),
+    "clang-O3": ("clang", builds.OPTIMISED, EACH_KERNEL, EVERY_WAY),
+    "gcc-O0": ("gcc", "-O0", [], EACH_KERNEL),
+    "clang-O0": ("clang", "-O0", [], EACH_KERNEL),
+    "arm-neon": (ARM, "-O3", [], [(2, "auto")]),
+    "address-sanitizer": ("clang", ADDRESS, EACH_KERNEL, []),
+    "thread-sanitizer": ("clang", THREAD, [], [(3, "auto")]),
 }
 CASES = 2000
 
@@ -38,7 +39,8 @@ def maps(tmp_path_factory):
 def driver(tmp_path_factory):
     @functools.cache
     def build(name):
-        compiler, flags, ways = BUILDS[name]
+        compiler, flags, in_full, in_short = BUILDS[name]
+        ways = in_full + in_short
         whole = name in ("gcc-O3", "arm-neon")
         needed = builds.KERNELS if whole else [builds.kernel_for(simd) for _, simd in ways]
         kernels = {kernel: builds.KERNELS[kernel] for kernel in needed}
@@ -56,9 +58,10 @@ def test_maps_are_built_as_the_package_builds_them(driver, maps, build):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_the_stored_digest_holds(driver, maps, build):
-    digests = {way: driver(build).long_run(maps, *way)["digest"] for way in BUILDS[build][2]}
     hint = "if results were meant to change, run python -m tests.native update"
-    assert digests == dict.fromkeys(digests, DIGEST_FILE.read_text().strip()), hint
+    for steps, ways in zip(builds.LENGTHS, BUILDS[build][2:], strict=True):
+        digests = {way: driver(build).long_run(maps, *way, steps)["digest"] for way in ways}
+        assert digests == dict.fromkeys(digests, builds.stored_digest(steps)), hint
 
 
 def test_everything_happens_in_the_long_run(driver, maps):
@@ -83,7 +86,7 @@ def test_the_sixteen_wide_kernel_gives_the_digest_without_avx512(tmp_path, maps)
         pytest.skip("this processor is not known to have avx2")
     kernels = {"avx512": builds.HERE / "emulated/kernel_avx512.c"}
     result = Driver(tmp_path, "gcc", builds.EMULATED, kernels).long_run(maps)
-    assert (result["simd"], result["digest"]) == ("emulated", DIGEST_FILE.read_text().strip())
+    assert (result["simd"], result["digest"]) == ("emulated", builds.stored_digest())
 
 
 def test_no_kernel_fuses_a_multiplication(driver):

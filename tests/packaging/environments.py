@@ -14,7 +14,12 @@ import pytest
 ROOT = Path(__file__).parents[2]
 CORE_TESTS = ["tests/env", "tests/storage", "tests/adapters", "tests/stored", "tests/scenes/towns"]
 # These spend nearly all their time inside the C core, and `make test` runs them.
-LEFT_OUT = ["tests/env/traffic", *(f"tests/env/test_{name}.py" for name in ("surface", "raster"))]
+LEFT_OUT = [
+    "tests/env/traffic",
+    *(f"tests/env/test_{name}" for name in ("surface", "raster", "blame", "comfort", "contact")),
+    "tests/env/test_lifecycle.py::test_memory_is_flat",
+    "tests/env/test_real_scenes.py::test_the_bytes_depend_on_no_instruction_set",
+]
 TEST_TOOLS = ["pytest", "hypothesis", "shapely", "defusedxml", "pettingzoo"]
 
 
@@ -100,7 +105,7 @@ class Environment:
         """Against the installed package: the copy has no sources to import by mistake."""
         tree = copy_sources(self.folder / "tree")
         shutil.rmtree(tree / "drive")
-        ignored = (f"--ignore={path}" for path in LEFT_OUT)
+        ignored = (f"--deselect={start}" for start in LEFT_OUT)
         result = run(self.python, "-m", "pytest", "-q", *CORE_TESTS, *others, *ignored, cwd=tree)
         print(self.versions(), result.stdout)
         return int(re.search(r"(\d+) passed", result.stdout)[1])
