@@ -32,6 +32,8 @@ class Contender(NamedTuple):
 def flags_for_preset_of(tree: Path) -> tuple[str, ...]:
     """They make this checkout train on the env of another's default preset."""
     ours = read_config("default")["env"]
+    if not (tree / "configs" / "smooth.toml").exists():  # Otherwise both pick it alike.
+        ours |= read_config("smooth")["env"]
     theirs = vars(EnvConfig()) | read_config(tree / "configs" / "default.toml")["env"]
     return tuple(
         f"--env.{key}={json.dumps(theirs[key])}" for key in ours if ours[key] != theirs[key]

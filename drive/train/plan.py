@@ -81,7 +81,7 @@ def make_plan(
     clone_only: bool = False,
     stored: Stored | None = None,
 ) -> Plan:
-    """The layers are the default preset or the resumed run, the preset or file `config`, `tables`,
+    """The layers are the base presets or the resumed run, the preset or file `config`, `tables`,
     and last `shortcuts` such as --steps. A rank is given `stored` once another has read that.
     """
     if out == "" or (resume and out is None):
