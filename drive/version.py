@@ -1,3 +1,3 @@
 """The release, apart from `__init__.py` so that any module may import it."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -13,7 +13,7 @@ ENVS = {
     | {"town_style": "lively", "num_agents": 16, "traffic": "idm", "traffic_per_world": 8},
     "area": _LOGGED | {"offroad_rule": "area", "resample_frequency": 273},
     "lanes": _SHORT_TOWN
-    | {"town_style": "lively", "lane_changes": True, "goal_behavior": "new_goal"}
+    | {"town_style": "lively", "map_seed": 2, "goal_behavior": "new_goal"}
     | {"num_agents": 24, "episode_length": 150, "observation": "rays"},
     "idm": _LOGGED
     | {"traffic": "idm", "control_mode": "control_sdc_only", "num_agents": 6}
@@ -30,6 +30,11 @@ ENVS = {
     | {"resample_frequency": 273, "resample_groups": 2},
     "short-steps": _LOGGED | {"dt": 0.05},
     "heightless": _FEW_SLOTS | {"num_agents": 4, "map_dir": "without_heights"},
+    "route": _LOGGED | {"task": "route", "traffic": "idm", "observe_route": True},
+    "pool": _SHORT_TOWN | {"traffic": {"idm": 1, "pretrained": 2}, "traffic_per_world": 6},
+    "senses": _SHORT_TOWN | {"occlusion": True, "field_of_view": 200.0, "position_noise": 0.3},
+    "raster": _TOWN | {"observation": "raster", "raster_size": 16, "resample_episodes": 3},
+    "retries": _SHORT_TOWN | {"town_style": "cramped", "incident_retries": 2},
 }
 
 # All that the author of a config chose.

@@ -29,19 +29,19 @@ STEPS_INTO_THE_EPISODE = 25
 PARKED_CAR = 4  # in the column "actor.role"
 
 
-def actors(env, name, dtype):
-    return Snapshot.decode(env.snapshot()).column(f"actor.{name}", dtype)
+def column(env, name, dtype):
+    return np.frombuffer(Snapshot.decode(env.snapshot()).columns[name], dtype)
 
 
 def pulling_out(env):
-    speeds = actors(env, "speed", "<f4")[actors(env, "role", "<i4") == PARKED_CAR]
+    speeds = column(env, "actor.speed", "<f4")[column(env, "actor.role", "<i4") == PARKED_CAR]
     return ((speeds > 0.5) & (speeds < 3)).any()
 
 
 # What must be going on when the sample of these envs is taken.
 MOMENTS = {
     "lively": pulling_out,
-    "lanes": lambda env: actors(env, "route.change_side", "<i4").any(),
+    "lanes": lambda env: column(env, "car.route.change_side", "<i4").any(),
     "float16": lambda env: env.truncations.any() and not env.truncations.all(),
 }
 
