@@ -42,6 +42,9 @@ static bool log_valid(const DriveMap *map) {
     for (int frame = 0; frame <= frames; frame++) {
         valid &= map->frame_starts[frame + 1] - map->frame_starts[frame] <= count->objects;
     }
+    for (int i = 0; i < count->objects; i++) {
+        valid &= is_index(map->objects[i].type, DRIVE_CYCLIST + 1);
+    }
     for (int i = 0; i < count->records; i++) {
         valid &= is_index(map->record_infos[i].object, count->objects);
         valid &= is_unit(map->records[i].pose.facing);

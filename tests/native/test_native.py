@@ -104,3 +104,9 @@ def test_damaged_maps_and_states_are_refused_or_safe(driver, maps):
     accepted_maps, accepted_states = map(int, re.findall(r"\d+", summary))
     for accepted in accepted_maps, accepted_states:
         assert 0.1 < accepted / (CASES / 2) < 0.9  # both outcomes are well tried
+
+
+def test_a_map_with_an_object_of_no_known_type_is_refused(driver, maps):
+    """Drawing that object read beyond a table. The case is the fuzzer's, and follows its maps."""
+    summary = driver("address-sanitizer").fuzz(maps, 10908, 1)
+    assert re.findall(r"\d+", summary) == ["0", "0"]
