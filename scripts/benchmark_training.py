@@ -32,7 +32,8 @@ class Contender(NamedTuple):
 def flags_for_preset_of(tree: Path) -> tuple[str, ...]:
     """They make this checkout train on the env of another's default preset."""
     ours = read_config("default")["env"]
-    if not (tree / "configs" / "smooth.toml").exists():  # Otherwise both pick it alike.
+    # A checkout that has the preset `smooth` picks it by itself, as this one does.
+    if not (tree / "configs" / "smooth.toml").exists():
         ours |= read_config("smooth")["env"]
     theirs = vars(EnvConfig()) | read_config(tree / "configs" / "default.toml")["env"]
     return tuple(

@@ -5,11 +5,11 @@ from drive.config.toml import Tables, presets, read_config
 from drive.env.pool import Pool, open_pool
 from drive.scenes.scene import Tracks
 
-_SCENES_SAMPLED = 16  # at most, evenly spread over the pool
+_SCENES_SAMPLED = 16  # Logs are sought in at most this many scenes, evenly spread over the pool.
 
 
 def base_presets(env: EnvConfig) -> list[Tables]:
-    """They follow from the run's task and scenes."""
+    """`default`, and then `route` for the route task, or `smooth` where drivers have logs."""
     names = ["default"]
     if env.task == "route":
         names.append("route")

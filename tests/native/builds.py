@@ -20,7 +20,7 @@ OPTIMISED = "-O3 -Wall -Wextra -Werror"
 ADDRESS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 THREAD = "-O1 -g1 -fsanitize=thread"
 EMULATED = "-O1 -w -mavx2 -mf16c -mbmi -mbmi2 -mpopcnt"
-# Steps of each variant. The fewer still span a whole episode, a resample and two restores.
+# A run plays each variant for one of these numbers of steps. The shorter still spans a resample.
 LENGTHS = ALL_STEPS, FEWER_STEPS = 300, 125
 KERNELS = {name: CSRC / f"sim/kernel_{name}.c" for name in ("baseline", "avx2", "avx512")}
 
